@@ -29,7 +29,7 @@ HEADERS := $(addprefix $(BUILD)/include/,berth.h berth_app.h berth_loader.h)
 LIBRARY_SOURCES := $(wildcard config/*.c loaders/*.c loaders/system/*.c loaders/source/*.c \
 	bootstrap/*.c bootstrap/*/*.c bootstrap/*/*.S)
 LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%=$(BUILD)/obj/%.o)
-HOST_OBJECTS := $(patsubst %,$(BUILD)/obj/%.o,$(wildcard host/*.c))
+HOST_OBJECTS := $(patsubst %,$(BUILD)/obj/%.o,$(wildcard host/*.c host/*/*.c))
 
 # The command starts faster with inih built in, where the system has a static one.
 STATIC_INIH = $(or $(wildcard $(shell $(CC) -print-file-name=libinih.a)),-linih)
@@ -42,7 +42,7 @@ all: core
 core: $(BERTH) $(HEADERS) $(BUILD)/lib/libberth.so $(BUILD)/lib/libberth.a \
 	$(BUILD)/lib/berth/audit.so
 
-# Objects are rebuilt when the compiler or a flag changes. LIBDIR concerns one: see host/install.mk.
+# Objects are rebuilt when the compiler or a flag changes. LIBDIR concerns one: see host/packaging/install.mk.
 FLAGS_RECORD := $(BUILD)/obj/flags
 $(FLAGS_RECORD): export RECORD = $(filter-out -Werror,$(COMPILE)) $(LDFLAGS) \
 	$(subst $(LIBDIR_FLAGS),,$(LIBRARY_FLAGS))
@@ -61,7 +61,7 @@ $(BUILD)/include/%.h: loaders/%.h
 # The command sees the public headers only.
 $(HOST_OBJECTS): $(BUILD)/obj/%.o: % $(HEADERS) $(FLAGS_RECORD)
 	@mkdir -p $(@D)
-	$(COMPILE) -I$(BUILD)/include -MMD -MP -c $< -o $@
+	$(COMPILE) -Ihost -I$(BUILD)/include -MMD -MP -c $< -o $@
 
 $(LIBRARY_OBJECTS): $(BUILD)/obj/%.o: % $(FLAGS_RECORD)
 	@mkdir -p $(@D)
@@ -103,5 +103,5 @@ ifneq ($(filter setup,$(MAKECMDGOALS)),)
 .NOTPARALLEL:
 endif
 
-include $(wildcard loaders/*/*.mk host/*.mk samples/*.mk tests/*.mk tests/*/*.mk)
+include $(wildcard loaders/*/*.mk host/*/*.mk samples/*.mk tests/*.mk tests/*/*.mk)
 -include $(LIBRARY_OBJECTS:.o=.d) $(HOST_OBJECTS:.o=.d)

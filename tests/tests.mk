@@ -3,7 +3,7 @@
 .PHONY: test test-programs lint lint-format lint-shell lint-warnings format
 
 # For some of them only: make test TESTS=tests/cli/run.bats
-TESTS = $(UNIT_TESTS) $(wildcard tests/cli/*.bats)
+TESTS = $(API_TESTS) $(wildcard tests/*/*.bats)
 
 test: all test-programs
 	@BUILD=$(BUILD) tests/run $(TESTS)
@@ -29,8 +29,8 @@ lint-warnings:
 	@$(MAKE) -s BUILD=$(BUILD)/gcc CC=gcc WERROR=1 all test-programs
 	@$(MAKE) -s BUILD=$(BUILD)/clang CC=clang WERROR=1 all test-programs
 
-# One file: make tidy/host/run.c
+# One file: make tidy/host/main.c
 .PHONY: $(TIDY)
 $(TIDY): tidy/%:
-	@clang-tidy --quiet $* -- $(if $(filter %.c,$*),$(LANGUAGE),-std=c++17) $(LIBRARY_FLAGS) \
+	@clang-tidy --quiet $* -- $(if $(filter %.c,$*),$(LANGUAGE),-std=c++17) $(LIBRARY_FLAGS) -Ihost \
 		-fno-caret-diagnostics

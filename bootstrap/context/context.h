@@ -85,7 +85,7 @@ struct context {
     pid_t obstacle_thread;
 
     struct exit_handler *exit_handlers;
-    LIST_HEAD(, remnant) remnants;
+    LIST_HEAD(, remnant) resources;
     struct services *services;
     struct launch *launch;
 

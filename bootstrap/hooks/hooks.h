@@ -28,7 +28,7 @@ extern const struct hook argp_hooks[], async_hooks[], dl_hooks[], exec_hooks[], 
     signal_hooks[], signal_stack_hooks[], stream_hooks[], thread_hooks[], timer_hooks[],
     variable_hooks[];
 
-/* remnants.c. Something that a context has left in the process. It begins a malloc'd block, which
+/* resources.c. Something that a context has left in the process. It begins a malloc'd block, which
  * is freed after `undo`. */
 struct remnant {
     void (*undo)(struct context *context, struct remnant *remnant);

@@ -179,7 +179,7 @@ void keys_run_own_destructors(struct context *context) {
     if (!this_thread.keys)
         return;
     lock();
-    LIST_FOREACH (remnant, &context->remnants, link)
+    LIST_FOREACH (remnant, &context->resources, link)
         if (remnant->undo == undo_key)
             list_push(&indexes, (void *)remnant->key);
     unlock();

@@ -5,7 +5,7 @@
 
 void remnant_add(struct context *context, struct remnant *remnant) {
     lock();
-    LIST_INSERT_HEAD(&context->remnants, remnant, link);
+    LIST_INSERT_HEAD(&context->resources, remnant, link);
     unlock();
 }
 
@@ -13,7 +13,7 @@ struct remnant *remnant_find_locked(const struct context *context,
                                     void (*undo)(struct context *, struct remnant *),
                                     uintptr_t key) {
     struct remnant *remnant = NULL;
-    LIST_FOREACH (remnant, &context->remnants, link)
+    LIST_FOREACH (remnant, &context->resources, link)
         if (remnant->undo == undo && remnant->key == key)
             break;
     return remnant;
@@ -25,7 +25,7 @@ bool remnant_note(struct context *context, void (*undo)(struct context *, struct
     struct remnant *remnant = remnant_find_locked(context, undo, key);
     if (!remnant && (remnant = malloc(sizeof *remnant))) {
         *remnant = (struct remnant){.undo = undo, .key = key, .early = early};
-        LIST_INSERT_HEAD(&context->remnants, remnant, link);
+        LIST_INSERT_HEAD(&context->resources, remnant, link);
     }
     unlock();
     return remnant != NULL;
@@ -56,11 +56,11 @@ struct context *context_answering_for(const struct module *caller, any_function 
     return owner ? owner : caller->context;
 }
 
-static void undo_remnants(struct context *context, bool early_only) {
+static void undo_resources(struct context *context, bool early_only) {
     for (;;) {
         struct remnant *remnant = NULL;
         lock();
-        LIST_FOREACH (remnant, &context->remnants, link)
+        LIST_FOREACH (remnant, &context->resources, link)
             if (remnant->early || !early_only) {
                 LIST_REMOVE(remnant, link);
                 break;
@@ -76,7 +76,7 @@ static void undo_remnants(struct context *context, bool early_only) {
 /* Timers go before handlers, or one might fire at a signal's default action. */
 static void undo(struct context *context, bool early_only) {
     timers_stop(context);
-    undo_remnants(context, early_only);
+    undo_resources(context, early_only);
     signals_undo(context);
     variables_detach(context);
 }

@@ -106,7 +106,7 @@ void timers_stop(const struct context *context) {
     const struct remnant *remnant = NULL;
     stop_intervals(context);
     lock();
-    LIST_FOREACH (remnant, &context->remnants, link) {
+    LIST_FOREACH (remnant, &context->resources, link) {
         const struct timer *timer = (const struct timer *)remnant;
         if (remnant->undo == delete_timer && timer->process == recorded_process()) {
             timer_settime((timer_t)remnant->key, 0, &(struct itimerspec){0}, NULL);

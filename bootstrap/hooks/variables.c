@@ -59,7 +59,7 @@ static void detach_string(struct context *context, struct remnant *remnant) {
 static struct remnant *take_string(struct context *context, bool present) {
     struct remnant *remnant = NULL;
     lock();
-    LIST_FOREACH (remnant, &context->remnants, link)
+    LIST_FOREACH (remnant, &context->resources, link)
         /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): what was freed is off the list */
         if (remnant->undo == detach_string &&
             (find_entry((const char *)remnant->key) != NULL) == present) {

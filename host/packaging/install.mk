@@ -18,10 +18,10 @@ all: $(MAN_PAGES)
 man_page = LC_ALL=C $(AWK) -v page=$(@F) -v version=$(VERSION) $(addprefix -f ,$(filter %.awk,$^)) \
 	$(filter %.md %.h,$^) >$@
 
-$(BUILD)/share/man/man1/berth.1: docs/command.md host/manual/markdown.awk
-$(BUILD)/share/man/man3/libberth.3: $(HEADERS) host/manual/headers.awk
-$(BUILD)/share/man/man5/berth.ini.5: docs/configuration.md host/manual/markdown.awk
-$(MAN_PAGES): host/manual/roff.awk Makefile
+$(BUILD)/share/man/man1/berth.1: docs/command.md host/packaging/manual/markdown.awk
+$(BUILD)/share/man/man3/libberth.3: $(HEADERS) host/packaging/manual/headers.awk
+$(BUILD)/share/man/man5/berth.ini.5: docs/configuration.md host/packaging/manual/markdown.awk
+$(MAN_PAGES): host/packaging/manual/roff.awk Makefile
 	@mkdir -p $(@D)
 	$(man_page)
 
@@ -53,7 +53,7 @@ $(LIBRARY_OBJECTS): private LIBRARY_FLAGS += -fno-lto
 
 pass = $(foreach name,$(1),$(name)=$(call quote,$($(name))))
 INSTALLER = $(call pass,VERSION SONAME BUILD DESTDIR PREFIX BINDIR LIBDIR INCLUDEDIR DATADIR \
-	MANDIR ZSHDIR LDCONFIG) host/package/install
+	MANDIR ZSHDIR LDCONFIG) host/packaging/install
 
 install: all
 	@$(INSTALLER) install
@@ -76,4 +76,4 @@ deb:
 	$(MAKE) all install BUILD=$(BUILD)/deb/build DESTDIR=$(DEB_TREE) PREFIX=/usr BINDIR=/usr/bin \
 		LIBDIR=/usr/lib/x86_64-linux-gnu INCLUDEDIR=/usr/include DATADIR=/usr/share \
 		MANDIR=/usr/share/man ZSHDIR=/usr/share/zsh/vendor-completions SYSCONFDIR=/etc
-	@$(call pass,VERSION DEB_MAINTAINER) host/package/deb $(BUILD)/deb $(BUILD)
+	@$(call pass,VERSION DEB_MAINTAINER) host/packaging/deb $(BUILD)/deb $(BUILD)

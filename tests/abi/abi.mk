@@ -1,4 +1,4 @@
-# `make abi` renews the record that tests/cli/interfaces.bats compares the ABI with.
+# `make abi` renews the record that tests/abi/interfaces.bats compares the ABI with.
 
 .PHONY: abi
 abi: core

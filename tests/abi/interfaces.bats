@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # What berth promises to others' code: the headers, the ABI, and who may depend on what.
 
-load common
+load ../cli/common
 
 HEADERS=(berth.h berth_app.h berth_loader.h)
 
@@ -19,7 +19,7 @@ needed() {
 project_headers() (
     set -o pipefail
     cd "$ROOT" || exit
-    find "$1" -name '*.c' -exec cc -MM -MG -D_GNU_SOURCE -Ibootstrap -Iconfig -Iloaders {} + |
+    find "$1" -name '*.c' -exec cc -MM -MG -D_GNU_SOURCE -Ibootstrap -Iconfig -Iloaders -Ihost {} + |
         tr ' ' '\n' | grep '/.*\.h$' | xargs realpath -m --relative-to=. | sort -u
 )
 

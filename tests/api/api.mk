@@ -1,33 +1,33 @@
 # The cmocka programs, and the fixture libraries that they load.
 #
-# tests/unit/TOPIC_test.c becomes $(BUILD)/tests/unit/TOPIC_test, linked with support.c and
+# tests/api/TOPIC_test.c becomes $(BUILD)/tests/api/TOPIC_test, linked with support.c and
 # libberth.so.
 #
 # tests/fixtures/TOPIC/NAME.so.c (or .so.cpp, .so.f90, .so.rs) becomes
 # $(BUILD)/tests/fixtures/TOPIC/NAME.so, which a test names as fixture("TOPIC/NAME.so"). Its soname
-# is its file's name. Anything more goes into a fragment of the topic's own, tests/unit/TOPIC.mk:
+# is its file's name. Anything more goes into a fragment of the topic's own, tests/api/TOPIC.mk:
 #
 #     $(BUILD)/tests/fixtures/shop/shop.so: private EXTRA_FLAGS = -fopenmp -lz
 #     $(BUILD)/tests/fixtures/shop/shop.so: $(BUILD)/tests/fixtures/shop/libcart.so  # links it
-#     $(BUILD)/tests/unit/shop_test: private EXTRA_FLAGS = -lm
-#     $(BUILD)/tests/unit/shop_test: tests/unit/shop_model.c                         # one more source
+#     $(BUILD)/tests/api/shop_test: private EXTRA_FLAGS = -lm
+#     $(BUILD)/tests/api/shop_test: tests/api/shop_model.c                         # one more source
 #
 #     test-programs: $(BUILD)/tests/fixtures/shop/v2/libcart.so                      # a second build
 #     $(BUILD)/tests/fixtures/shop/v2/libcart.so: tests/fixtures/shop/libcart.so.c
 #     	$(C_FIXTURE) -DVERSION=2
 
-UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*_test.c))
-UNIT_SUPPORT := $(BUILD)/tests/unit/support.o
-UNIT_FIXTURES := $(addprefix $(BUILD)/,$(basename \
+API_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/api/*_test.c))
+API_SUPPORT := $(BUILD)/tests/api/support.o
+API_FIXTURES := $(addprefix $(BUILD)/,$(basename \
 	$(wildcard $(addprefix tests/fixtures/*/*.so.,c cpp f90 rs))))
 
-test-programs: $(UNIT_TESTS) $(UNIT_FIXTURES)
+test-programs: $(API_TESTS) $(API_FIXTURES)
 
-$(UNIT_SUPPORT): tests/unit/support.c tests/unit/unit.h $(HEADERS) $(FLAGS_RECORD)
+$(API_SUPPORT): tests/api/support.c tests/api/support.h $(HEADERS) $(FLAGS_RECORD)
 	@mkdir -p $(@D)
 	$(COMPILE) -I$(BUILD)/include -c $< -o $@
 
-$(UNIT_TESTS): $(BUILD)/%: %.c $(UNIT_SUPPORT) $(wildcard tests/unit/*.h) | $(BUILD)/lib/libberth.so
+$(API_TESTS): $(BUILD)/%: %.c $(API_SUPPORT) $(wildcard tests/api/*.h) | $(BUILD)/lib/libberth.so
 	$(COMPILE) -I$(BUILD)/include $(LDFLAGS) $(filter %.c %.o %.so,$^) $(EXTRA_FLAGS) \
 		$(call with_libberth,../../lib) -lcmocka -o $@
 

@@ -1,5 +1,5 @@
 /* The caches of files and images. */
-#include "unit.h"
+#include "support.h"
 
 #include <fcntl.h>
 #include <ftw.h>

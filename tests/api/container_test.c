@@ -1,5 +1,5 @@
 /* Loaders and services that hosts and programs add and remove at run time. */
-#include "unit.h"
+#include "support.h"
 
 #include <berth_loader.h>
 #include <pthread.h>

@@ -3,7 +3,7 @@
 #define LIFETIME_H
 
 #include "probe.h"
-#include "unit.h"
+#include "support.h"
 
 #include <pthread.h>
 

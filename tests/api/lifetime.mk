@@ -1,12 +1,12 @@
 # The tests of contexts, handles and unloading.
 
 LIFETIME := $(BUILD)/tests/fixtures/lifetime
-LIFETIME_TESTS := $(patsubst %,$(BUILD)/tests/unit/%_test,contexts imports handles holders stacks \
-	signals remnants languages dlopen process_exit scale model concurrency)
+LIFETIME_TESTS := $(patsubst %,$(BUILD)/tests/api/%_test,contexts imports handles holders stacks \
+	signals resources languages dlopen process_exit scale model concurrency)
 
-$(LIFETIME_TESTS): $(BUILD)/tests/unit/lifetime.o
+$(LIFETIME_TESTS): $(BUILD)/tests/api/lifetime.o
 $(LIFETIME_TESTS): private EXTRA_FLAGS = -rdynamic -Wl,-rpath,'$$ORIGIN/../fixtures/lifetime'
-$(BUILD)/tests/unit/lifetime.o: tests/unit/lifetime.c $(wildcard tests/unit/*.h) $(HEADERS) \
+$(BUILD)/tests/api/lifetime.o: tests/api/lifetime.c $(wildcard tests/api/*.h) $(HEADERS) \
 		$(FLAGS_RECORD)
 	@mkdir -p $(@D)
 	$(COMPILE) -I$(BUILD)/include -c $< -o $@
@@ -15,7 +15,7 @@ $(BUILD)/tests/unit/lifetime.o: tests/unit/lifetime.c $(wildcard tests/unit/*.h)
 test-programs: $(LIFETIME)/v1/libversion.so $(LIFETIME)/v2/libversion.so
 $(LIFETIME)/v%/libversion.so: tests/fixtures/lifetime/libversion.so.c
 	$(C_FIXTURE) -DVERSION=$*
-$(BUILD)/tests/unit/contexts_test $(LIFETIME)/needs_version.so: $(LIFETIME)/libversion.so
+$(BUILD)/tests/api/contexts_test $(LIFETIME)/needs_version.so: $(LIFETIME)/libversion.so
 
 # Without a soname, one context can have it under many names.
 test-programs: $(LIFETIME)/nameless.so

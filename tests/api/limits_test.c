@@ -1,5 +1,5 @@
 /* Many contexts at once, and running out of what they need. */
-#include "unit.h"
+#include "support.h"
 
 #include <limits.h>
 #include <link.h>

@@ -1,5 +1,5 @@
 /* The relocations that berth applies itself must come out as glibc's do. */
-#include "unit.h"
+#include "support.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>

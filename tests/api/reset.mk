@@ -1,4 +1,4 @@
 # The probes call the test's `record`.
-$(BUILD)/tests/unit/reset_test: private EXTRA_FLAGS = -Wl,--export-dynamic-symbol=record
+$(BUILD)/tests/api/reset_test: private EXTRA_FLAGS = -Wl,--export-dynamic-symbol=record
 $(BUILD)/tests/fixtures/reset/sqlite.so: private EXTRA_FLAGS = -lsqlite3
 $(BUILD)/tests/fixtures/reset/zlib.so: private EXTRA_FLAGS = -lz

@@ -1,5 +1,5 @@
 /* A reset against what it stands for: unloading the context and repeating the host's loads. */
-#include "unit.h"
+#include "support.h"
 
 #include "../fixtures/reset/probe.h"
 

@@ -14,7 +14,7 @@
 #include <sys/time.h>
 #include <unistd.h>
 
-#define REMNANTS "lifetime/remnants.so"
+#define REMNANTS "lifetime/resources.so"
 
 static berth_context *after_calling(const char *function, const char *name) {
     berth_context *context = context_with(REMNANTS);

@@ -1,5 +1,5 @@
 /* Seeded properties of berth.ini and of commands: what is written is what is read. */
-#include "unit.h"
+#include "support.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* What the cmocka programs share. Only the test's own thread may use what asserts. */
-#ifndef UNIT_H
-#define UNIT_H
+#ifndef SUPPORT_H
+#define SUPPORT_H
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # The benchmark works. What it measures is no concern of a test's.
 
-load common
+load ../cli/common
 
 @test "a row reports its peer, a ratio and a verdict that the status agrees with" {
     run "$BUILD/bench/bench" --cpu handle

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # Each fuzz target, for a fixed number of runs from a fixed seed. `make fuzz` runs them at length.
 
-load common
+load ../cli/common
 
 setup_file() {
     MAKEFLAGS='' make -s -C "$ROOT" -j"$(nproc)" BUILD="$BUILD" fuzzers

@@ -2,15 +2,15 @@
 # Completion, by pressing Tab in a real bash and a real zsh on a terminal.
 # shellcheck disable=SC2016 # the lines are for those shells
 
-load common
+load ../cli/common
 
 setup() {
     enter_sandbox
     export HOME=$BATS_TEST_TMPDIR/home TERM=dumb SHELL=/bin/sh
     mkdir -p "$HOME/bin" "$HOME/functions"
-    cp "$ROOT/host/completion/berth.zsh" "$HOME/functions/_berth"
+    cp "$ROOT/host/packaging/completion/berth.zsh" "$HOME/functions/_berth"
     echo 'fpath=(~/functions $fpath); autoload compinit; compinit -u; bindkey -e' >"$HOME/.zshrc"
-    cp "$ROOT/host/completion/berth.bash" "$HOME/.bashrc"
+    cp "$ROOT/host/packaging/completion/berth.bash" "$HOME/.bashrc"
 
     # This berth answers the completion's questions, and records the lines that are entered.
     cat >"$HOME/bin/berth" <<'END'
@@ -54,8 +54,8 @@ completes() {
     options=$("$REAL" --help | grep -oE -- '--[a-z][a-z-]+' | sort -u)
     contains "$options" --config
     for option in $options; do
-        grep -qw -- "$option" "$ROOT/host/completion/berth.bash"
-        grep -qw -- "$option" "$ROOT/host/completion/berth.zsh"
+        grep -qw -- "$option" "$ROOT/host/packaging/completion/berth.bash"
+        grep -qw -- "$option" "$ROOT/host/packaging/completion/berth.zsh"
     done
 }
 

@@ -5,5 +5,5 @@ DEBIAN_GOALS ?= test
 
 .PHONY: test-debian13
 test-debian13: dist
-	tests/debian/run $(call quote,$(DEBIAN_ROOT)) $(TARBALL) -s -j$$(nproc) $(DEBIAN_GOALS) \
+	tests/packaging/debian-root $(call quote,$(DEBIAN_ROOT)) $(TARBALL) -s -j$$(nproc) $(DEBIAN_GOALS) \
 		$(if $(filter command line,$(origin TESTS)),TESTS=$(call quote,$(TESTS)))

@@ -3,7 +3,7 @@
 # checkout or bats' folders, so all starts from a tarball in a folder of that user's.
 # shellcheck disable=SC2016 # some commands are for another shell
 
-load common
+load ../cli/common
 
 user() {
     local drop=()

@@ -2,7 +2,7 @@
 # The manual pages, which the build makes from docs/ and the headers.
 # shellcheck disable=SC2016 # backquotes are Markdown here
 
-load common
+load ../cli/common
 
 MAN=$BUILD/share/man
 
@@ -13,8 +13,8 @@ render() {
 # Converts the standard input, after a title and a summary.
 convert() {
     { printf '# Title\n\nx does things.\n\n## Part\n\n' && cat; } >page.md
-    LC_ALL=C mawk -v page=x.1 -v version=1 -f "$ROOT/host/manual/markdown.awk" \
-        -f "$ROOT/host/manual/roff.awk" page.md
+    LC_ALL=C mawk -v page=x.1 -v version=1 -f "$ROOT/host/packaging/manual/markdown.awk" \
+        -f "$ROOT/host/packaging/manual/roff.awk" page.md
 }
 
 words() {

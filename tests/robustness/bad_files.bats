@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # Files that cannot run, and the limits.
 
-load common
+load ../cli/common
 
 refuses() {
     run -126 berth run "$1"

@@ -2,7 +2,7 @@
 # Damaged modules are refused or load harmlessly, and sound ones are never refused.
 # BERTH_DAMAGE_SEEDS sets the number of corruptions of each module.
 
-load common
+load ../cli/common
 
 setup_file() {
     cd -P "$BATS_FILE_TMPDIR" || return

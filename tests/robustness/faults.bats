@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # Every allocation and system call of a load fails in turn. See tests/fixtures/faults/faults.c.
 
-load common
+load ../cli/common
 
 # What must be found is in first/, and for each of it there is a decoy in second/.
 build_libraries() {

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # One test for each kind of damage that crashed the linker, or berth, before the reader checked it.
 
-load common
+load ../cli/common
 
 setup_file() {
     shared_object "$BATS_FILE_TMPDIR/sound.so" damage/module.c -lm -fcf-protection -Wl,-z,ibt

@@ -3,7 +3,7 @@
 # in a namespace or under a filter of the test's own.
 # shellcheck disable=SC2016 # the inner shell expands them
 
-load common
+load ../cli/common
 
 setup_file() {
     cd -P "$BATS_FILE_TMPDIR" || return

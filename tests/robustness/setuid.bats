@@ -3,7 +3,7 @@
 # root starts and which becomes nobody; each setting is first shown to work in a plain copy.
 # shellcheck disable=SC2016 # the dollars are for berth
 
-load common
+load ../cli/common
 
 setup() {
     ((EUID == 0)) || skip "only root can make a program set-uid to another user"

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # Debuggers and memory checkers on modules in contexts, and on berth itself.
 
-load common
+load ../cli/common
 
 marked_line() {
     grep -n 'the marked line' "$FIXTURES/lifetime/overflow.c" | cut -d: -f1
@@ -11,7 +11,7 @@ marked_line() {
 sanitized() {
     local folder=$BUILD/sanitize-$1 programs
     programs=("${@:2}")
-    programs=("${programs[@]/#/$folder/tests/unit/}")
+    programs=("${programs[@]/#/$folder/tests/api/}")
     make -s -j2 -C "$ROOT" BUILD="$folder" CC=gcc CFLAGS="-O1 -g -fsanitize=$1" "${programs[@]}"
     cp -R "$BUILD/tests/fixtures" "$folder/tests"
     for program in "${programs[@]}"; do
