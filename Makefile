@@ -16,18 +16,29 @@ WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wmissing-prototypes -Wstrict-pr
 LANGUAGE := -std=c11 -D_GNU_SOURCE
 quote = '$(subst ','\'',$(1))'
 c_string = $(call quote,"$(subst ",\",$(subst \,\\,$(1)))")
-LIBRARY_FLAGS = -Ibootstrap -Iconfig -Iloaders -DBERTH_RELEASE='"$(VERSION)"' $(LIBDIR_FLAGS) \
+# The processor's folder. For a processor without one, any other gives the refusal.
+ARCH := $(firstword $(wildcard bootstrap/arch/$(shell $(CC) -dumpmachine | cut -d- -f1)/ \
+	bootstrap/arch/*/))
+include $(ARCH)arch.mk
+LIBRARY_FLAGS = -I$(ARCH) -DBERTH_LD_CACHE_FLAGS=$(LD_CACHE_FLAGS) \
+	-Ibootstrap -Iconfig -Iloaders -DBERTH_RELEASE='"$(VERSION)"' $(LIBDIR_FLAGS) \
 	-DBERTH_SYSCONFDIR=$(call c_string,$(SYSCONFDIR)) -DBERTH_SYSTEM_LIB='"$(SYSTEM_LIB)"'
 LIBDIR_FLAGS := -DBERTH_LIBDIR=$(call c_string,$(LIBDIR)) -DBERTH_LIBDIR_FROM_BINDIR=$(call c_string,$(shell \
 	realpath -ms --relative-to=$(call quote,$(BINDIR)) -- $(call quote,$(LIBDIR))))
 # What ld.so has for $LIB.
-SYSTEM_LIB := $(if $(wildcard /usr/lib/x86_64-linux-gnu),lib/x86_64-linux-gnu,lib64)
+SYSTEM_LIB := $(if $(wildcard /usr/lib/$(MULTIARCH)),lib/$(MULTIARCH),lib64)
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS)
+
+# A recipe prints one short line, or with V=1 its commands.
+ifeq ($(V),)
+.SILENT:
+STEP = $(if $(findstring s,$(firstword -$(MAKEFLAGS))),,@echo '  $(1) $(@:$(BUILD)/%=%)')
+endif
 
 BERTH := $(BUILD)/bin/berth
 HEADERS := $(addprefix $(BUILD)/include/,berth.h berth_app.h berth_loader.h)
 LIBRARY_SOURCES := $(wildcard config/*.c loaders/*.c loaders/system/*.c loaders/source/*.c \
-	bootstrap/*.c bootstrap/*/*.c bootstrap/*/*.S)
+	bootstrap/*/*.c bootstrap/hooks/*/*.c $(ARCH)*.[cS])
 LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%=$(BUILD)/obj/%.o)
 HOST_OBJECTS := $(patsubst %,$(BUILD)/obj/%.o,$(wildcard host/*.c host/*/*.c))
 
@@ -49,7 +60,7 @@ $(FLAGS_RECORD): export RECORD = $(filter-out -Werror,$(COMPILE)) $(LDFLAGS) \
 $(FLAGS_RECORD): FORCE
 	@mkdir -p $(@D)
 	@printf '%s\n' "$$RECORD" | cmp -s - $@ || { \
-		$(CC) $(CPPFLAGS) $(CFLAGS) -E bootstrap/image/platform.h >/dev/null && \
+		$(CC) $(CPPFLAGS) $(CFLAGS) -I$(ARCH) -E bootstrap/glibc/platform.h >/dev/null && \
 		printf '%s\n' "$$RECORD" >$@; }
 FORCE:
 
@@ -61,15 +72,18 @@ $(BUILD)/include/%.h: loaders/%.h
 # The command sees the public headers only.
 $(HOST_OBJECTS): $(BUILD)/obj/%.o: % $(HEADERS) $(FLAGS_RECORD)
 	@mkdir -p $(@D)
+	$(call STEP,CC)
 	$(COMPILE) -Ihost -I$(BUILD)/include -MMD -MP -c $< -o $@
 
 $(LIBRARY_OBJECTS): $(BUILD)/obj/%.o: % $(FLAGS_RECORD)
 	@mkdir -p $(@D)
+	$(call STEP,CC)
 	$(COMPILE) $(LIBRARY_FLAGS) -fPIC -fvisibility=hidden -MMD -MP -c $< -o $@
 
 # Never unloaded, since the process keeps pointers to its handlers.
 $(BUILD)/lib/libberth.so: $(LIBRARY_OBJECTS) bootstrap/libberth.map
 	@mkdir -p $(@D)
+	$(call STEP,LD)
 	$(CC) $(CFLAGS) $(LDFLAGS) -shared -static-libgcc -Wl,-soname,$(SONAME) -Wl,-z,nodelete \
 		-Wl,--version-script=bootstrap/libberth.map $(LIBRARY_OBJECTS) -linih -o $@.$(VERSION)
 	ln -sf libberth.so.$(VERSION) $(@D)/$(SONAME)
@@ -78,19 +92,22 @@ $(BUILD)/lib/libberth.so: $(LIBRARY_OBJECTS) bootstrap/libberth.map
 # One object, so that internal names cannot clash with a host's.
 $(BUILD)/lib/libberth.a: $(LIBRARY_OBJECTS)
 	@mkdir -p $(@D)
+	$(call STEP,AR)
 	$(LD) -r $^ -o $(BUILD)/obj/berth.o
 	$(OBJCOPY) --localize-hidden $(BUILD)/obj/berth.o
 	$(AR) rcs $@ $(BUILD)/obj/berth.o
 
 $(BERTH): $(HOST_OBJECTS) $(BUILD)/lib/libberth.a
 	@mkdir -p $(@D)
+	$(call STEP,LD)
 	$(CC) $(CFLAGS) $(LDFLAGS) -static-libgcc $^ $(STATIC_INIH) -o $@
 
 # ld.so loads it before libc, so it takes no flags that could bring in a runtime.
-$(BUILD)/lib/berth/audit.so: $(wildcard bootstrap/image/audit/*) $(FLAGS_RECORD)
+$(BUILD)/lib/berth/audit.so: $(wildcard bootstrap/run/audit/* $(ARCH)*.h) $(FLAGS_RECORD)
 	@mkdir -p $(@D)
+	$(call STEP,LD)
 	$(CC) $(LANGUAGE) $(WARNINGS) -O2 -fPIC -shared -nostdlib -ffreestanding -fno-builtin \
-		-fno-stack-protector $(filter %.c,$^) -o $@
+		-fno-stack-protector -I$(ARCH) $(filter %.c,$^) -o $@
 
 clean:
 	rm -rf $(BUILD)

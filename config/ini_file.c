@@ -1,9 +1,9 @@
-/* Reading one ini file with inih.
+/* Reading one ini file with inih, which tells headings, comments and assignments apart, and splits
+ * and trims them.
  *
- * Builds of inih differ, and the usual ones cut long lines, take an indented key for a
- * continuation, end a value at " ;" inside quotes and say nothing of an empty section. So inih
- * gets each line from a reader that has checked it and taken off its indentation, and the key
- * and the value, which inih may have cut, are taken from the reader's copy of the line. */
+ * Its options are global, and the host's to set. As usually built it cuts a long line, takes an
+ * indented key for a continuation, ends a key at any colon and a value at " ;" inside quotes, and
+ * says nothing of an empty section. The reader makes up for those five things. */
 #include "internal.h"
 
 #include <errno.h>
@@ -28,8 +28,8 @@ struct reader {
     const char *next;
     const char *end;
     char line[CONFIG_MAX_LINE + 1];
-    char key[MAX_KEY + 1];
-    char *value;        /* in `line`, after the separator */
+    char *start;        /* in `line`, after its indentation */
+    char *given;        /* inih's copy of that; NULL unless it is an assignment */
     bool after_heading; /* inih is about to get an empty key, which makes it report the section */
     bool expects_handler;
     bool failed;
@@ -81,24 +81,30 @@ static void normalize_heading(const char *typed, char out[MAX_HEADING + 1]) {
     config_lower(out);
 }
 
-static bool accept_entry(struct reader *reader, const char *section) {
-    const char *key = reader->key;
-    struct config *config = reader->config;
-    if (!reader->value)
-        return schema_check_section(config, &reader->place, section) &&
-               (!schema_is_loader(section) || config_add(config, &reader->place, section, "", ""));
-    return schema_check_key(config, &reader->place, section, key) &&
-           config_add(config, &reader->place, section, key, isolate_value(reader->value));
+/* inih's value may be cut short, so only its start is used. */
+static bool accept_assignment(struct reader *reader, const char *section, const char *key,
+                              const char *value) {
+    char *whole = reader->start + (value - reader->given);
+    while (whole[-1] != '=' && whole[-1] != ':')
+        whole--;
+    memcpy(reader->given, reader->start, strlen(key)); /* gives the key its colons back */
+    return schema_check_key(reader->config, &reader->place, section, key) &&
+           config_add(reader->config, &reader->place, section, key, isolate_value(whole));
+}
+
+static bool accept_heading(struct reader *reader, const char *section) {
+    return schema_check_section(reader->config, &reader->place, section) &&
+           (!schema_is_loader(section) ||
+            config_add(reader->config, &reader->place, section, "", ""));
 }
 
 static int on_entry(void *user, const char *typed_section, const char *key, const char *value) {
     struct reader *reader = user;
     char section[MAX_HEADING + 1];
-    (void)key;
-    (void)value;
     normalize_heading(typed_section, section);
     reader->expects_handler = false;
-    reader->failed = !accept_entry(reader, section);
+    reader->failed = reader->given ? !accept_assignment(reader, section, key, value)
+                                   : !accept_heading(reader, section);
     return !reader->failed;
 }
 
@@ -126,7 +132,7 @@ static bool take_line(struct reader *reader) {
     return true;
 }
 
-static bool pass_heading(struct reader *reader, const char *line, char *out, size_t size) {
+static bool check_heading(struct reader *reader, const char *line) {
     size_t length = strcspn(line, "]");
     if (!line[length])
         return refuse(reader, "the heading has no closing ']'");
@@ -136,54 +142,60 @@ static bool pass_heading(struct reader *reader, const char *line, char *out, siz
     if (length - 1 > MAX_HEADING)
         return config_fail(reader->config, &reader->place,
                            "the heading is over the limit of %d bytes", MAX_HEADING);
-    snprintf(out, size, "%.*s]", (int)length, line);
     reader->after_heading = true;
     return true;
 }
 
-/* As inih has it a colon separates too; but not the one inside a key such as db:migrate. */
-static size_t separator_of(const char *line) {
+/* Hides from inih the colons inside a key, such as db:migrate. Gives the separator's position. */
+static size_t hide_colons(const char *line, char *out, size_t size) {
     size_t at = strcspn(line, "=:");
-    while (line[at] == ':' && !is_blank(line[at + 1]) && strchr(line + at, '='))
-        at += 1 + strcspn(line + at + 1, "=:");
+    for (; line[at] == ':' && !is_blank(line[at + 1]) && strchr(line + at, '=');
+         at += 1 + strcspn(line + at + 1, "=:"))
+        if (at + 1 < size)
+            out[at] = '_';
     return at;
 }
 
 static bool pass_assignment(struct reader *reader, char *line, char *out, size_t size) {
-    size_t separator = separator_of(line);
+    size_t separator = hide_colons(line, out, size);
     size_t length = separator;
     while (length && is_blank(line[length - 1]))
         length--;
-    if (!line[separator] && strstr(line, "\xC2\xA0"))
-        return refuse(reader, "the line contains a no-break space; retype it");
-    if (!line[separator])
-        return refuse(reader, "expected 'key = value' or '[section]'");
-    if (length > MAX_KEY)
+    if (line[separator] && length > MAX_KEY)
         return config_fail(reader->config, &reader->place, "the key is over the limit of %d bytes",
                            MAX_KEY);
-    if (strncmp(line, "\xEF\xBB\xBF", 3) == 0)
+    if (line[separator] && strncmp(line, "\xEF\xBB\xBF", 3) == 0)
         return refuse(reader, "a stray byte order mark; retype the start of the line");
-    snprintf(out, size, "%.*s=", (int)length, line);
-    snprintf(reader->key, sizeof reader->key, "%.*s", (int)length, line);
-    reader->value = line + separator + 1;
+    if (separator + 1 >= size && line[separator]) {
+        /* So many blanks that inih would not see the separator. */
+        memmove(line + length, line + separator, strlen(line + separator) + 1);
+        snprintf(out + length, size - length, "%s", line + length);
+    }
+    reader->given = out;
     reader->expects_handler = true;
     return true;
 }
 
 static bool pass_line(struct reader *reader, char *out, size_t size) {
-    char *line = reader->line + strspn(reader->line, BLANKS "\f\v");
-    *out = '\0';
+    char *line = reader->start = reader->line + strspn(reader->line, BLANKS "\f\v");
+    snprintf(out, size, "%s", line);
     if (!*line || *line == ';' || *line == '#')
         return true;
-    return *line == '[' ? pass_heading(reader, line, out, size)
-                        : pass_assignment(reader, line, out, size);
+    return *line == '[' ? check_heading(reader, line) : pass_assignment(reader, line, out, size);
+}
+
+/* inih has not called back, so it has made nothing of the line. */
+static bool refuse_line(struct reader *reader) {
+    return refuse(reader, strstr(reader->line, "\xC2\xA0")
+                              ? "the line contains a no-break space; retype it"
+                              : "expected 'key = value' or '[section]'");
 }
 
 static char *next_line(char *out, int size, void *user) {
     struct reader *reader = user;
     if (reader->expects_handler && !reader->failed)
-        reader->failed = !refuse(reader, "expected 'key = value' or '[section]'");
-    reader->value = NULL;
+        reader->failed = !refuse_line(reader);
+    reader->given = NULL;
     if (reader->failed)
         return NULL;
     if (reader->after_heading) {

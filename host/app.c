@@ -1,6 +1,10 @@
-/* What TARGET means: which folder is the app's, and which program runs with which words. */
-#include "host.h"
+#include "app.h"
 
+#include "options.h"
+#include "report.h"
+
+#include <stdbool.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -169,9 +173,14 @@ static void add_command_name(const berth_setting *setting, void *user) {
     *names = longer;
 }
 
-static void list_commands(const struct app *app) {
+static char *command_names(const struct app *app) {
     char *names = NULL;
     berth_runtime_settings(app->runtime, add_command_name, &names);
+    return names;
+}
+
+static void list_commands(const struct app *app) {
+    char *names = command_names(app);
     if (names)
         say("the app's commands are: %s", names);
     free(names);
@@ -206,17 +215,42 @@ int app_choose_program(struct app *app) {
     return 0;
 }
 
+static void note_program(const berth_resolution *resolution, void *is_found) {
+    if (resolution->depth == 0)
+        *(bool *)is_found = resolution->path != NULL;
+}
+
+/* Whether the name led to a program, so that what has failed is something that it needs. */
+static bool program_exists(const struct app *app) {
+    berth_context *context = NULL;
+    bool is_found = false;
+    if (berth_context_open(app->runtime, NULL, &context) == BERTH_OK)
+        berth_context_explain(context, app->program, NULL, note_program, &is_found);
+    berth_context_close(context);
+    return is_found;
+}
+
+/* A bare name that leads nowhere may have been meant as a folder or a command. */
+static void suggest_other_meanings(const struct app *app, berth_status status) {
+    bool is_folder = has_settings(app->target);
+    char *commands = status == BERTH_NOT_FOUND ? command_names(app) : NULL;
+    if ((is_folder || commands) && !program_exists(app)) {
+        if (is_folder)
+            say("to run the app in that folder, write %s/", app->target);
+        if (commands)
+            list_commands(app);
+    }
+    free(commands);
+}
+
 int app_report(const struct app *app, berth_status status) {
     if (status == BERTH_NEEDS_PROCESS)
         say("%s needs a context, but %s",
             app->options->given & OPTION_WATCH ? "--watch" : "--check-unload", berth_error());
     else
         say("%s", berth_error());
-    bool may_be_mistaken = app->may_mean_command && !strstr(berth_error(), ", needed by ");
-    if (may_be_mistaken && has_settings(app->target))
-        say("to run the app in that folder, write %s/", app->target);
-    if (may_be_mistaken && status == BERTH_NOT_FOUND)
-        list_commands(app);
+    if (app->may_mean_command)
+        suggest_other_meanings(app, status);
     return exit_status_for(status);
 }
 

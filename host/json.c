@@ -1,7 +1,8 @@
 /* JSON strings. A file name is any bytes, and JSON is UTF-8. */
-#include "host.h"
+#include "json.h"
 
 #include <locale.h>
+#include <stdio.h>
 #include <string.h>
 #include <wchar.h>
 

@@ -1,6 +1,12 @@
 /* Choosing the subcommand. */
-#include "host.h"
+#include "commands/commands.h"
+#include "macros.h"
+#include "options.h"
+#include "report.h"
+#include "shell/shell.h"
 
+#include <stdbool.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 

@@ -1,6 +1,10 @@
-/* The command line. getopt is not used: its hidden state must be untouched for the program. */
-#include "host.h"
+/* getopt is not used, since its hidden state must be untouched for the program. */
+#include "options.h"
 
+#include "macros.h"
+#include "report.h"
+
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 

@@ -1,9 +1,10 @@
-/* berth's own messages and exit statuses. */
-#include "host.h"
+#include "report.h"
 
 #include <fcntl.h>
 #include <limits.h>
 #include <stdarg.h>
+#include <stdbool.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>

@@ -6,4 +6,5 @@ test-programs: $(LADSPA_HOST)
 
 $(LADSPA_HOST): samples/ladspa/ladspa.c $(HEADERS) $(BUILD)/lib/libberth.so
 	@mkdir -p $(@D)
+	$(call STEP,CC)
 	$(COMPILE) $(LDFLAGS) -I$(BUILD)/include $< $(call with_libberth,../lib) -lm -o $@

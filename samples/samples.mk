@@ -18,10 +18,12 @@ $(SAMPLES)/plot.so: samples/plot/plot.c
 $(SAMPLES)/counter.so: samples/counter/counter.c
 $(addprefix $(SAMPLES)/,hello.so store.so server.so plot.so counter.so): $(HEADERS)
 	@mkdir -p $(@D)
+	$(call STEP,CC)
 	$(COMPILE) $(LDFLAGS) -I$(BUILD)/include -shared -fPIC $(filter %.c,$^) -lm -o $@
 
 $(SAMPLES)/generate: samples/generate/generate.c $(HEADERS) $(BUILD)/lib/libberth.so
 	@mkdir -p $(@D)
+	$(call STEP,CC)
 	$(COMPILE) $(LDFLAGS) -I$(BUILD)/include $< $(call with_libberth,../lib) -o $@
 
 $(SAMPLES)/words/berth.ini: samples/words/berth.ini
@@ -29,7 +31,9 @@ $(SAMPLES)/words/berth.ini: samples/words/berth.ini
 
 $(SAMPLES)/words/lib/libtokens.so: samples/words/tokens.c samples/words/tokens.h
 	@mkdir -p $(@D)
+	$(call STEP,CC)
 	$(COMPILE) $(LDFLAGS) -shared -fPIC $< -o $@
 
 $(SAMPLES)/words/words.so: samples/words/words.c $(SAMPLES)/words/lib/libtokens.so
+	$(call STEP,CC)
 	$(COMPILE) $(LDFLAGS) -shared -fPIC $< -L$(@D)/lib -ltokens -lsqlite3 -o $@

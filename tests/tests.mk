@@ -1,6 +1,6 @@
 # `make test`, `make lint` and `make format`. The other fragments add to test-programs.
 
-.PHONY: test test-programs lint lint-format lint-shell lint-warnings format
+.PHONY: test test-programs lint lint-format lint-python lint-shell lint-warnings format
 
 # For some of them only: make test TESTS=tests/cli/run.bats
 TESTS = $(API_TESTS) $(wildcard tests/*/*.bats)
@@ -14,13 +14,21 @@ SCRIPTS = $(shell find $(SOURCE_FOLDERS) -name '*.bats' -o -name '*.bash') \
 	$(shell grep -rlE '^.!/bin/(ba)?sh' $(SOURCE_FOLDERS) .ci --exclude='*.bats')
 TIDY := $(addprefix tidy/,$(filter-out %.h,$(CODE)))
 
-lint: lint-format lint-shell lint-warnings $(TIDY)
+PYTHON_SCRIPTS = $(shell grep -rl '^.!/usr/bin/env python3' $(SOURCE_FOLDERS) --exclude='*.bats')
+
+lint: lint-python lint-format lint-shell lint-warnings $(TIDY)
 
 lint-format:
 	@clang-format --dry-run --Werror $(CODE)
 
 format:
 	@clang-format -i $(CODE)
+
+# Debian's, which another Python earlier in PATH would not find.
+lint-python:
+	@/usr/bin/python3 -m flake8 --max-line-length 100 $(PYTHON_SCRIPTS)
+	@/usr/bin/python3 -m mypy --strict --scripts-are-modules --no-error-summary \
+		--cache-dir $(BUILD)/mypy $(PYTHON_SCRIPTS)
 
 lint-shell:
 	@shellcheck -x -P SCRIPTDIR $(sort $(SCRIPTS))

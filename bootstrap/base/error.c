@@ -1,9 +1,10 @@
-/* Each thread's last failure. */
-#include "context/thread.h"
-#include "support.h"
+#include "error.h"
+
+#include "macros.h"
+#include "text.h"
+#include "thread_end.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -29,9 +30,10 @@ void error_set_memory(void) {
 }
 
 static void PRINTF(1, 0) error_set_list(const char *format, va_list arguments) {
+    static const struct thread_end freeing = {THREAD_END_MEMORY, error_clear};
     text_replace(&message, format, arguments);
     out_of_memory = !message;
-    thread_self(); /* arranges for error_clear when the thread ends */
+    at_thread_end(&freeing);
 }
 
 void error_set(const char *format, ...) {
@@ -63,22 +65,4 @@ berth_status error_set_system(const char *format, ...) {
     error_set_list(format, arguments);
     va_end(arguments);
     return append_cause(error);
-}
-
-berth_status read_options(void *out, size_t size, const void *given, const char *type) {
-    enum {
-        LARGEST = 4096
-    };
-    memset(out, 0, size);
-    if (!given)
-        return BERTH_OK;
-    size_t given_size = *(const size_t *)given;
-    if (given_size < sizeof(size_t) || given_size > LARGEST || given_size % sizeof(uint32_t))
-        return fail(BERTH_INVALID, "%s: size is %zu; set it to sizeof(%s)", type, given_size, type);
-    for (size_t i = size; i < given_size; i++)
-        if (((const unsigned char *)given)[i])
-            return fail(BERTH_INVALID, "%s sets members that berth %s does not know", type,
-                        berth_version());
-    memcpy(out, given, given_size < size ? given_size : size);
-    return BERTH_OK;
 }

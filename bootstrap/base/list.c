@@ -1,6 +1,6 @@
-/* A growing list of pointers. */
-#include "support.h"
+#include "list.h"
 
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -34,11 +34,23 @@ bool list_push_once(struct list *list, void *item) {
     return list_has(list, item) || list_push(list, item);
 }
 
+bool list_push_all(struct list *list, const struct list *more) {
+    if (!list_reserve(list, more->count))
+        return false;
+    for (size_t i = 0; i < more->count; i++)
+        list->items[list->count++] = more->items[i];
+    return true;
+}
+
+size_t list_position(const struct list *list, const void *item) {
+    size_t position = 0;
+    while (position < list->count && list->items[position] != item)
+        position++;
+    return position;
+}
+
 bool list_has(const struct list *list, const void *item) {
-    for (size_t i = 0; i < list->count; i++)
-        if (list->items[i] == item)
-            return true;
-    return false;
+    return list_position(list, item) < list->count;
 }
 
 void list_remove(struct list *list, const void *item) {

@@ -1,5 +1,4 @@
-/* The one lock, and the clock that waits go by. */
-#include "support.h"
+#include "lock.h"
 
 #include <pthread.h>
 #include <time.h>
@@ -31,10 +30,4 @@ void lock_notify(void) {
 void lock_reset_after_fork(void) {
     pthread_cond_init(&changed, NULL);
     unlock();
-}
-
-uint64_t monotonic_ns(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000U + (uint64_t)now.tv_nsec;
 }

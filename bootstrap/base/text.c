@@ -1,5 +1,7 @@
-/* Building strings. */
-#include "support.h"
+#include "text.h"
+
+#include "lock.h"
+#include "macros.h"
 
 #include <search.h>
 #include <stdio.h>

@@ -1,7 +1,10 @@
-/* Telling the host what happens. */
-#include "context/context.h"
+#include "events.h"
 
-#include <stdio.h>
+#include "base/clock.h"
+#include "base/text.h"
+#include "context.h"
+#include "runtime.h"
+
 #include <stdlib.h>
 
 void runtime_tell(const berth_runtime *runtime, const struct context *context,

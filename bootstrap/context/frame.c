@@ -1,49 +1,53 @@
-#include "thread.h"
+#include "frame.h"
 
-#include "hooks/hooks.h"
+#include "arch/calls.h"
+#include "base/macros.h"
+#include "base/process.h"
+#include "context.h"
 
-#include <stdlib.h>
+#include <pthread.h>
+#include <setjmp.h>
 #include <unistd.h>
 
-THREAD_LOCAL struct thread this_thread;
+static THREAD_LOCAL struct {
+    struct frame *frame; /* the innermost */
+    uint64_t home;
+    struct ending ending;
+} this_thread;
 
-static pthread_key_t end_key;
-static bool has_end_key;
-static _Atomic pid_t process;
-
-static void thread_ends(void *unused) {
-    (void)unused;
-    duties_run(NULL);
-    keys_end_thread();
-    duties_run(NULL);
-    error_clear();
-    free(this_thread.dl_error);
-    free(this_thread.dl_error_shown);
-    this_thread = (struct thread){.home = this_thread.home};
-    /* Orders all that this thread did before whatever the unloading thread does next. */
-    lock();
-    unlock();
+struct frame *innermost_frame(void) {
+    return this_thread.frame;
 }
 
-static void create_end_key(void) {
-    has_end_key = pthread_key_create(&end_key, thread_ends) == 0;
+struct ending last_ending(void) {
+    return this_thread.ending;
 }
 
-struct thread *thread_self(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (!this_thread.watched) {
-        pthread_once(&once, create_end_key);
-        this_thread.watched = has_end_key && pthread_setspecific(end_key, &this_thread) == 0;
-    }
-    return &this_thread;
+uint64_t thread_home(void) {
+    return this_thread.home;
 }
 
-pid_t recorded_process(void) {
-    return process;
+void thread_set_home(uint64_t context_id) {
+    this_thread.home = context_id;
 }
 
-void record_process(void) {
-    process = getpid();
+struct frame *frame_of_run(void) {
+    struct frame *frame = this_thread.frame;
+    while (frame && !frame->is_run)
+        frame = frame->outer;
+    return frame;
+}
+
+bool run_is_final(void) {
+    const struct frame *run = frame_of_run();
+    return run && run->before_process_ends;
+}
+
+void call_without_frames(void (*function)(void *), void *argument) {
+    struct frame *outer = this_thread.frame;
+    this_thread.frame = NULL;
+    call_behind_barrier(function, argument);
+    this_thread.frame = outer;
 }
 
 struct frame *frame_of_this_process(void) {
@@ -68,7 +72,7 @@ static void pop_frame(void *frame) {
 bool frame_call(struct frame *frame, void (*function)(void *), void *argument) {
     volatile bool returned = false;
     frame->outer = this_thread.frame;
-    frame->process = process;
+    frame->process = recorded_process();
     this_thread.frame = frame;
     pthread_cleanup_push(pop_frame, frame);
     returned = call_until_exit(frame, function, argument);
@@ -80,7 +84,7 @@ bool guarded(struct context *context, void (*function)(void *), void *argument) 
     struct frame frame;
     frame.context = context;
     frame.restores_mask = false;
-    frame.run = NULL;
+    frame.is_run = false;
     frame.before_jump = NULL;
     if (frame_call(&frame, function, argument))
         return true;

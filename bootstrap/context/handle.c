@@ -1,8 +1,14 @@
 /* Handles. A handle is a generation and the index of a slot. Slots are never freed, so a stale
  * handle can always be checked, and all that decides a slot's fate is one atomic word. */
-#include "context.h"
-#include "thread.h"
+#include "handle.h"
 
+#include "base/error.h"
+#include "base/lock.h"
+#include "context.h"
+#include "frame.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 

@@ -1,7 +1,18 @@
-/* Saying what holds a context. */
-#include "context.h"
-#include "thread.h"
+#include "hold_report.h"
 
+#include "base/error.h"
+#include "base/list.h"
+#include "base/lock.h"
+#include "base/paths.h"
+#include "base/text.h"
+#include "context.h"
+#include "elf/symbols.h"
+#include "handle.h"
+#include "holds.h"
+#include "image/module.h"
+#include "modules.h"
+
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -57,23 +68,35 @@ static void add_handle(const char *label, bool closed, unsigned calls, void *rep
 
 static void add_holders(struct report *report, struct context *context);
 
+static const char *const dependencies[] = {[HOLD_IMPORTER] = "imports a module from it",
+                                           [HOLD_CHILD] = "was opened by its code",
+                                           [HOLD_SERVICE_USER] = "uses a service of it",
+                                           [HOLD_LOADER_USER] =
+                                               "runs a program through its loader"};
+
+static berth_holder_kind public_kind(const struct hold *hold) {
+    if (hold->holder)
+        return BERTH_HOLDER_CONTEXT;
+    return hold_is_by_thread(hold) ? BERTH_HOLDER_THREAD : BERTH_HOLDER_OTHER;
+}
+
 static void add_hold(struct report *report, const struct hold *hold) {
     struct text text = {0};
     if (hold->holder) {
         context_add_name(&text, hold->holder);
         text_add(&text, " (%s), which ",
-                 hold->holder->state == BERTH_STATE_OPEN ? "open" : "unloading");
-    } else if (hold->kind == BERTH_HOLDER_THREAD) {
+                 hold->holder->life.state == BERTH_STATE_OPEN ? "open" : "unloading");
+    } else if (hold_is_by_thread(hold)) {
         while (!hold->thread) /* it has been created, and is about to run */
             sched_yield();
         text_add(&text, "thread %d, ", hold->thread);
     }
-    text_add(&text, "%s", hold->what);
+    text_add(&text, "%s", hold->holder ? dependencies[hold->kind] : hold->what);
     if (hold->code && context_contains(hold->held, (uintptr_t)hold->code)) {
         text_add(&text, " at ");
         context_add_place(&text, hold->held, (uintptr_t)hold->code);
     }
-    add(report, hold->kind, hold->thread, &text);
+    add(report, public_kind(hold), hold->thread, &text);
     if (hold->holder && !list_has(&report->opened, hold->holder)) {
         report->failed |= !list_push(&report->opened, hold->holder);
         report->depth++;
@@ -86,23 +109,23 @@ static void add_holders(struct report *report, struct context *context) {
     const struct hold *hold = NULL;
     context_reap_holds_locked(context);
     handle_describe_locked(context, add_handle, report);
-    for (unsigned i = 0; i < context->calls; i++)
+    for (unsigned i = 0; i < context->life.calls; i++)
         add_words(report, BERTH_HOLDER_CALL, 0, "a run, load or callback in progress");
-    LIST_FOREACH (hold, &context->holds, link)
-        if (!hold->is_duty || hold->key != &this_thread)
+    LIST_FOREACH (hold, &context->holds.list, link)
+        if (!hold_is_own_task(hold))
             add_hold(report, hold);
-    if (context->finalized)
+    if (context->life.finalized)
         add_words(report, BERTH_HOLDER_OTHER, 0,
                   "the process's exit, during which it stays mapped");
-    if (context->busy)
+    if (context->life.busy)
         add_words(report, BERTH_HOLDER_CALL, 0, "an unload or reset in progress");
-    else if (context->obstacle)
-        add_words(report, context->obstacle_thread ? BERTH_HOLDER_THREAD : BERTH_HOLDER_OTHER,
-                  context->obstacle_thread, context->obstacle);
+    else if (context->holds.obstacle)
+        add_words(report, context->holds.obstacle_thread ? BERTH_HOLDER_THREAD : BERTH_HOLDER_OTHER,
+                  context->holds.obstacle_thread, context->holds.obstacle);
 }
 
-static bool visit_holders(struct context *context, void (*visit)(const berth_holder *, void *),
-                          void *user) {
+bool context_visit_holders(struct context *context, void (*visit)(const berth_holder *, void *),
+                           void *user) {
     struct report report = {0};
     lock();
     add_holders(&report, context);
@@ -114,14 +137,6 @@ static bool visit_holders(struct context *context, void (*visit)(const berth_hol
     return !report.failed;
 }
 
-berth_status berth_context_holders(berth_context *reference,
-                                   void (*visit)(const berth_holder *holder, void *user),
-                                   void *user) {
-    if (!reference || !visit)
-        return fail(BERTH_INVALID, "berth_context_holders was given a NULL argument");
-    return visit_holders(reference->context, visit, user) ? BERTH_OK : fail_memory();
-}
-
 static void add_line(const berth_holder *holder, void *text) {
     text_add(text, "\n%*s%s", 2 + 2 * (int)holder->depth, "", holder->description);
 }
@@ -131,7 +146,7 @@ berth_status context_fail_held(struct context *context) {
     context_add_name(&text, context);
     text_add(&text, " is still held by");
     size_t heading = text.length;
-    visit_holders(context, add_line, &text);
+    context_visit_holders(context, add_line, &text);
     if (text.length == heading)
         text_add(&text, " something that has just let go");
     error_set("%s", text.failed ? "the context is still held" : text.data);

@@ -1,25 +1,26 @@
-/* Adding and ending holds, and the dependencies between contexts. */
+#include "holds.h"
+
+#include "base/error.h"
+#include "base/list.h"
+#include "base/lock.h"
 #include "context.h"
-#include "thread.h"
 
 #include <stdlib.h>
-
-const char holds_as_importer[] = "imports a module from it";
-const char holds_as_child[] = "was opened by its code";
+#include <unistd.h>
 
 void hold_add_locked(struct context *context, struct hold *hold) {
     hold->held = context;
-    LIST_INSERT_HEAD(&context->holds, hold, link);
+    LIST_INSERT_HEAD(&context->holds.list, hold, link);
 }
 
 bool context_add_hold(struct context *context, const char *what, const void *key) {
     struct hold *hold = malloc(sizeof *hold);
     lock();
     if (hold) {
-        *hold = (struct hold){.kind = BERTH_HOLDER_OTHER, .what = what, .key = key};
+        *hold = (struct hold){.kind = HOLD_OTHER, .what = what, .key = key};
         hold_add_locked(context, hold);
     } else {
-        context->calls++; /* a leak, which is better than a crash */
+        context->life.calls++; /* a leak, which is better than a crash */
     }
     unlock();
     return hold != NULL;
@@ -28,8 +29,8 @@ bool context_add_hold(struct context *context, const char *what, const void *key
 void context_drop_hold(struct context *context, const void *key) {
     struct hold *hold = NULL;
     lock();
-    LIST_FOREACH (hold, &context->holds, link)
-        if (hold->kind == BERTH_HOLDER_OTHER && hold->key == key && !hold->has_ended) {
+    LIST_FOREACH (hold, &context->holds.list, link)
+        if (hold->kind == HOLD_OTHER && hold->key == key) {
             LIST_REMOVE(hold, link);
             break;
         }
@@ -46,18 +47,18 @@ static bool reap(struct hold *hold) {
 }
 
 void context_reap_holds_locked(struct context *context) {
-    for (struct hold *hold = LIST_FIRST(&context->holds), *next; hold; hold = next) {
+    for (struct hold *hold = LIST_FIRST(&context->holds.list), *next; hold; hold = next) {
         next = LIST_NEXT(hold, link);
         reap(hold);
     }
 }
 
 bool context_is_held_locked(struct context *context) {
-    if (context->calls || context->finalized || !LIST_EMPTY(&context->handles))
+    if (context->life.calls || context->life.finalized || !LIST_EMPTY(&context->handles))
         return true;
-    for (struct hold *hold = LIST_FIRST(&context->holds), *next; hold; hold = next) {
+    for (struct hold *hold = LIST_FIRST(&context->holds.list), *next; hold; hold = next) {
         next = LIST_NEXT(hold, link);
-        if (!(hold->is_duty && hold->key == &this_thread) && !reap(hold))
+        if (!hold_is_own_task(hold) && !reap(hold))
             return true;
     }
     return false;
@@ -69,8 +70,8 @@ static berth_status find_cycle(const struct context *context, struct context *pr
     for (size_t i = 0; i < reached.count && !status; i++) {
         const struct context *each = reached.items[i];
         status = each == context ? BERTH_CYCLE : BERTH_OK;
-        for (size_t n = 0; n < each->dependencies.count && !status; n++)
-            if (!list_push_once(&reached, ((struct hold *)each->dependencies.items[n])->held))
+        for (size_t n = 0; n < each->holds.dependencies.count && !status; n++)
+            if (!list_push_once(&reached, ((struct hold *)each->holds.dependencies.items[n])->held))
                 status = BERTH_LIMIT;
     }
     list_free(&reached);
@@ -78,10 +79,10 @@ static berth_status find_cycle(const struct context *context, struct context *pr
 }
 
 berth_status context_depend_locked(struct context *context, struct context *provider,
-                                   const char *what) {
-    for (size_t i = 0; i < context->dependencies.count; i++) {
-        const struct hold *hold = context->dependencies.items[i];
-        if (hold->held == provider && hold->what == what)
+                                   enum hold_kind kind) {
+    for (size_t i = 0; i < context->holds.dependencies.count; i++) {
+        const struct hold *hold = context->holds.dependencies.items[i];
+        if (hold->held == provider && hold->kind == kind)
             return BERTH_OK;
     }
     berth_status status = find_cycle(context, provider);
@@ -89,18 +90,37 @@ berth_status context_depend_locked(struct context *context, struct context *prov
         return fail(status, "that would be a cycle: the provider already depends on this context, "
                             "so neither could ever unload");
     struct hold *hold = status ? NULL : malloc(sizeof *hold);
-    if (!hold || !list_push_owned(&context->dependencies, hold))
+    if (!hold || !list_push_owned(&context->holds.dependencies, hold))
         return fail_memory();
-    *hold = (struct hold){.kind = BERTH_HOLDER_CONTEXT, .what = what, .holder = context};
+    *hold = (struct hold){.kind = kind, .holder = context};
     hold_add_locked(provider, hold);
     return BERTH_OK;
 }
 
 void context_set_obstacle(struct context *context, pid_t thread, char *description) {
     lock();
-    char *old = context->obstacle;
-    context->obstacle = description;
-    context->obstacle_thread = thread;
+    char *old = context->holds.obstacle;
+    context->holds.obstacle = description;
+    context->holds.obstacle_thread = thread;
     unlock();
     free(old);
+}
+
+bool context_is_child_locked(const struct context *context) {
+    for (size_t i = 0; i < context->holds.dependencies.count; i++)
+        if (((const struct hold *)context->holds.dependencies.items[i])->kind == HOLD_CHILD)
+            return true;
+    return false;
+}
+
+void holds_forget_other_threads(struct context *context, pid_t forking_thread) {
+    for (struct hold *hold = LIST_FIRST(&context->holds.list), *next; hold; hold = next) {
+        next = LIST_NEXT(hold, link);
+        if (!hold_is_by_thread(hold))
+            continue;
+        if (hold->thread == forking_thread)
+            hold->thread = getpid();
+        else
+            LIST_REMOVE(hold, link);
+    }
 }

@@ -1,9 +1,14 @@
 /* exit() cannot jump out of an OpenMP team. Its other threads, which the shared libgomp has started
  * past the hooks, would go on in the context's code, with variables on the stack that was left. */
-#include "hooks.h"
+#include "openmp.h"
 
+#include "arch/calls.h"
+#include "base/macros.h"
+#include "context.h"
+#include "image/module.h"
 #include "image/shared.h"
-#include "image/stacks.h"
+#include "modules.h"
+#include "stacks.h"
 
 #include <dlfcn.h>
 #include <unwind.h>

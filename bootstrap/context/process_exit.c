@@ -1,26 +1,31 @@
 /* Contexts that are still loaded when the process exits get their exit handlers and destructors,
  * and stay mapped, since other threads may be inside. */
+#include "process_exit.h"
+
+#include "base/lock.h"
+#include "construction.h"
 #include "context.h"
-#include "hooks/hooks.h"
-#include "thread.h"
+#include "exit_handlers.h"
+#include "holds.h"
+#include "thread_tasks.h"
 
 #include <stdlib.h>
 
 static struct context *dependent_to_finalize_locked(const struct context *context) {
     const struct hold *hold = NULL;
-    LIST_FOREACH (hold, &context->holds, link)
-        if (hold->holder && !hold->holder->finalized && !hold->holder->busy)
+    LIST_FOREACH (hold, &context->holds.list, link)
+        if (hold->holder && !hold->holder->life.finalized && !hold->holder->life.busy)
             return hold->holder;
     return NULL;
 }
 
 /* Dependents go first. The lock is held on entry and on return. */
 static void finalize_locked(struct context *context, int status) {
-    context->finalized = true;
+    context->life.finalized = true;
     for (struct context *dependent; (dependent = dependent_to_finalize_locked(context));)
         finalize_locked(dependent, status);
     unlock();
-    duties_run(context);
+    thread_tasks_run(context);
     exit_handlers_run_all(context, status);
     context_run_destructors(context);
     lock();
@@ -29,9 +34,9 @@ static void finalize_locked(struct context *context, int status) {
 static void finalize_all(int status, void *unused) {
     (void)unused;
     lock();
-    for (struct context *context = TAILQ_LAST(&all_contexts, context_queue); context;
+    for (struct context *context = TAILQ_LAST(all_contexts(), context_queue); context;
          context = TAILQ_PREV(context, context_queue, in_process))
-        if (!context->finalized && !context->busy)
+        if (!context->life.finalized && !context->life.busy)
             finalize_locked(context, status);
     unlock();
 }

@@ -1,90 +1,102 @@
-/* The list of what a context has left in the process, and its undoing. */
-#include "hooks.h"
+#include "resource.h"
 
-#include <stdlib.h>
+#include "base/lock.h"
+#include "context.h"
 
-void remnant_add(struct context *context, struct remnant *remnant) {
-    lock();
-    LIST_INSERT_HEAD(&context->resources, remnant, link);
-    unlock();
-}
+#include <assert.h>
+#include <string.h>
 
-struct remnant *remnant_find_locked(const struct context *context,
-                                    void (*undo)(struct context *, struct remnant *),
-                                    uintptr_t key) {
-    struct remnant *remnant = NULL;
-    LIST_FOREACH (remnant, &context->resources, link)
-        if (remnant->undo == undo && remnant->key == key)
-            break;
-    return remnant;
-}
+static struct {
+    const struct resource *const *rows;
+    size_t count;
+    size_t size;
+} table;
 
-bool remnant_note(struct context *context, void (*undo)(struct context *, struct remnant *),
-                  uintptr_t key, bool early) {
-    lock();
-    struct remnant *remnant = remnant_find_locked(context, undo, key);
-    if (!remnant && (remnant = malloc(sizeof *remnant))) {
-        *remnant = (struct remnant){.undo = undo, .key = key, .early = early};
-        LIST_INSERT_HEAD(&context->resources, remnant, link);
+void resources_install(const struct resource *const *rows, size_t count) {
+    assert(count <= 64);
+    table.rows = rows;
+    table.count = count;
+    for (size_t i = 0; i < count; i++) {
+        struct resource_slot *slot = rows[i]->slot;
+        slot->bit = (uint64_t)1 << i;
+        slot->offset = table.size;
+        table.size += (slot->size + sizeof(uint64_t) - 1) & -sizeof(uint64_t);
+        if (rows[i]->prepare)
+            rows[i]->prepare();
     }
-    unlock();
-    return remnant != NULL;
 }
 
-void remnant_drop(struct context *context, void (*undo)(struct context *, struct remnant *),
-                  uintptr_t key) {
-    lock();
-    struct remnant *remnant = remnant_find_locked(context, undo, key);
-    if (remnant)
-        LIST_REMOVE(remnant, link);
-    unlock();
-    free(remnant);
+size_t resources_size(void) {
+    return table.size;
 }
 
-/* An importer is among the holds, so most callers need no search. */
-struct context *context_answering_for(const struct module *caller, any_function function) {
-    struct context *owner = NULL;
-    if (context_contains(caller->context, (uintptr_t)function))
-        return caller->context;
-    lock();
-    if (!LIST_EMPTY(&caller->context->holds))
-        TAILQ_FOREACH (owner, &all_contexts, in_process)
-            if ((!owner->sealed || context_has_insider_locked(owner)) &&
-                context_contains(owner, (uintptr_t)function))
-                break;
-    unlock();
-    return owner ? owner : caller->context;
+void resources_use_for_traits(struct context *context) {
+    for (size_t i = 0; context->modules.traits && i < table.count; i++)
+        if (table.rows[i]->traits & context->modules.traits)
+            resource_use(context, table.rows[i]);
 }
 
-static void undo_resources(struct context *context, bool early_only) {
-    for (;;) {
-        struct remnant *remnant = NULL;
+/* The next resource that the context uses, or the first for NULL. A step may start using more. */
+static const struct resource *next_used(const struct context *context,
+                                        const struct resource *previous) {
+    uint64_t later =
+        context->resources_used & (previous ? -(previous->slot->bit << 1) : UINT64_MAX);
+    return later ? table.rows[__builtin_ctzll(later)] : NULL;
+}
+
+static void take_step(struct context *context, size_t member) {
+    for (const struct resource *each = NULL; (each = next_used(context, each));) {
+        resource_step *step = *(resource_step *const *)((const char *)each + member);
+        if (step)
+            step(context);
+    }
+}
+
+void resources_withdraw(struct context *context) {
+    take_step(context, offsetof(struct resource, withdraw));
+}
+
+bool resources_let_go(struct context *context) {
+    for (const struct resource *each = NULL; (each = next_used(context, each));)
+        if (each->let_go && !each->let_go(context))
+            return false;
+    return true;
+}
+
+void resources_quiet(struct context *context) {
+    take_step(context, offsetof(struct resource, quiet));
+}
+
+void resources_destroy(struct context *context) {
+    take_step(context, offsetof(struct resource, destroy));
+}
+
+void resources_undo(struct context *context) {
+    take_step(context, offsetof(struct resource, undo));
+}
+
+void resources_free(struct context *context) {
+    take_step(context, offsetof(struct resource, free));
+}
+
+void resources_reset(struct context *context) {
+    for (const struct resource *each = NULL; (each = next_used(context, each));) {
+        if (each->reset) {
+            each->reset(context);
+            continue;
+        }
+        if (each->free)
+            each->free(context);
         lock();
-        LIST_FOREACH (remnant, &context->resources, link)
-            if (remnant->early || !early_only) {
-                LIST_REMOVE(remnant, link);
-                break;
-            }
+        memset(resource_state(context, each), 0, each->slot->size);
         unlock();
-        if (!remnant)
-            return;
-        remnant->undo(context, remnant);
-        free(remnant);
     }
 }
 
-/* Timers go before handlers, or one might fire at a signal's default action. */
-static void undo(struct context *context, bool early_only) {
-    timers_stop(context);
-    undo_resources(context, early_only);
-    signals_undo(context);
-    variables_detach(context);
+void resources_after_jump(struct context *context) {
+    take_step(context, offsetof(struct resource, after_jump));
 }
 
-void hooks_quiet(struct context *context) {
-    undo(context, true);
-}
-
-void hooks_undo(struct context *context) {
-    undo(context, false);
+void resources_after_fork(struct context *context) {
+    take_step(context, offsetof(struct resource, after_fork));
 }

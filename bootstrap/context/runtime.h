@@ -1,13 +1,17 @@
-/* The runtime: settings, the chain of loaders and the services that its contexts share. */
-#ifndef BERTH_RUNTIME_H
-#define BERTH_RUNTIME_H
+/* What a family of contexts shares. runtime/ fills it in; the comments name who keeps each part. */
+#ifndef BERTH_CONTEXT_RUNTIME_H
+#define BERTH_CONTEXT_RUNTIME_H
 
+#include "base/list.h"
+#include "berth.h"
 #include "config.h"
-#include "support.h"
 
+#include <stdint.h>
 #include <sys/queue.h>
 
+struct berth_contexts_service;
 struct context;
+struct state_store;
 
 TAILQ_HEAD(context_queue, context);
 
@@ -21,36 +25,19 @@ struct berth_runtime {
     struct list folders; /* the search path, then the app folder if it is trusted */
     char *distrust;      /* why the app folder is passed over, or NULL */
     struct state_store *state;
+    const struct berth_contexts_service *contexts_service;
+    void (*destroy)(berth_runtime *runtime); /* once the last reference has gone */
 
     /* Under the lock. */
     unsigned references; /* the host's, and one for each context that is not gone */
-    struct list loaders; /* the chain, in order */
-    struct list services;
     struct context_queue contexts;
     struct context_queue unloading;
     void *names;              /* of the open contexts, for tsearch */
-    unsigned environment_use; /* runs that have [environment] in force */
+    struct list loaders;      /* resolve/container.c: the chain, in order */
+    struct list services;     /* services/registry.c */
+    unsigned environment_use; /* run/environment.c: runs that have [environment] in force */
 };
 
 void runtime_release(berth_runtime *runtime);
-
-/* events.c */
-static inline bool runtime_wants(const berth_runtime *runtime, berth_event_kind kind) {
-    return runtime->events & BERTH_EVENT_BIT(kind);
-}
-/* `context` may be NULL. */
-void runtime_tell(const berth_runtime *runtime, const struct context *context,
-                  berth_event_kind kind, const char *text, int exit_code);
-/* The time to pass to trace(); it reads no clock if nobody listens. */
-uint64_t trace_start(const berth_runtime *runtime);
-void trace(const berth_runtime *runtime, const struct context *context, uint64_t start,
-           const char *format, ...) PRINTF(4, 5);
-
-/* settings.c */
-berth_status runtime_read_settings(berth_runtime *runtime, const berth_runtime_options *options);
-bool runtime_shares(const berth_runtime *runtime, const char *name);
-
-/* installed.c. The path of one of berth's own modules, which the caller frees; or NULL. */
-char *installed_module(const char *name);
 
 #endif

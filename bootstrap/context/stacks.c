@@ -2,9 +2,13 @@
  * scanned word by word, since scanning also finds frames that have long returned. */
 #include "stacks.h"
 
+#include "base/clock.h"
+#include "machine.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -69,13 +73,8 @@ static uintptr_t end_of_mapping(uintptr_t address) {
     return end;
 }
 
-/* A thread's control block lies just above its stack, whose mapping may have merged with the next
- * one. The block's first and third words point to itself. */
-static bool is_control_block(uintptr_t address, const uintptr_t *words, size_t count) {
-    return count >= 3 && words[0] == address && words[1] != address && words[2] == address;
-}
-
-/* Through the kernel, since the thread may end and its stack go meanwhile. */
+/* A thread's stack ends at its control block, since its mapping may have merged with the next.
+ * It is read through the kernel, since the thread may end and its stack go meanwhile. */
 static uintptr_t scan(const struct stack_search *search, uintptr_t from) {
     uintptr_t words[512];
     for (uintptr_t at = from & ~(uintptr_t)7, end = end_of_mapping(from); at < end;) {

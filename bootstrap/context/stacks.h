@@ -2,8 +2,8 @@
 #ifndef BERTH_STACKS_H
 #define BERTH_STACKS_H
 
-#include "support.h"
-
+#include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 struct stack_search {

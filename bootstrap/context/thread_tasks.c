@@ -1,62 +1,76 @@
-/* Work that only one thread can do for a context, such as a thread_local's destructor. */
-#include "context.h"
-#include "thread.h"
+#include "thread_tasks.h"
 
+#include "base/lock.h"
+#include "base/macros.h"
+#include "base/thread_end.h"
+#include "context.h"
+#include "frame.h"
+#include "holds.h"
+
+#include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-struct duty {
+struct thread_task {
     struct hold hold;
-    struct duty *earlier;
+    struct thread_task *earlier;
     void (*function)(void *);
     void *argument;
 };
 
-bool duty_add(struct context *context, const char *what, void (*function)(void *), void *argument) {
-    struct duty *duty = malloc(sizeof *duty);
-    if (!duty)
+static THREAD_LOCAL struct thread_task *latest_task;
+
+static void run_all(void) {
+    thread_tasks_run(NULL);
+}
+
+bool thread_task_add(struct context *context, const char *what, void (*function)(void *),
+                     void *argument) {
+    static const struct thread_end running = {THREAD_END_DESTRUCTORS, run_all};
+    struct thread_task *task = malloc(sizeof *task);
+    if (!task)
         return false;
-    struct thread *thread = thread_self();
-    *duty = (struct duty){.earlier = thread->duties, .function = function, .argument = argument};
-    duty->hold = (struct hold){.kind = BERTH_HOLDER_THREAD,
+    at_thread_end(&running);
+    *task =
+        (struct thread_task){.earlier = latest_task, .function = function, .argument = argument};
+    task->hold = (struct hold){.kind = HOLD_THREAD_TASK,
                                .what = what,
                                .code = as_address((any_function)function),
-                               .key = thread,
-                               .thread = gettid(),
-                               .is_duty = true};
-    thread->duties = duty;
+                               .key = (void *)pthread_self(),
+                               .thread = gettid()};
+    latest_task = task;
     lock();
-    hold_add_locked(context, &duty->hold);
+    hold_add_locked(context, &task->hold);
     unlock();
     return true;
 }
 
-/* A duty may add others, so the search starts over each time. */
+/* A task may add others, so the search starts over each time. */
 static bool run_next(const struct context *context, void (*function)(void *)) {
-    struct duty **link = &this_thread.duties;
+    struct thread_task **link = &latest_task;
     while (*link && ((context && (*link)->hold.held != context) ||
                      (function && (*link)->function != function)))
         link = &(*link)->earlier;
-    struct duty *duty = *link;
-    if (!duty)
+    struct thread_task *task = *link;
+    if (!task)
         return false;
-    *link = duty->earlier;
-    guarded(duty->hold.held, duty->function, duty->argument);
+    *link = task->earlier;
+    guarded(task->hold.held, task->function, task->argument);
     lock();
-    LIST_REMOVE(&duty->hold, link);
+    LIST_REMOVE(&task->hold, link);
     unlock();
-    free(duty);
+    free(task);
     return true;
 }
 
-bool duties_run(struct context *context) {
+bool thread_tasks_run(struct context *context) {
     bool ran = false;
     while (run_next(context, NULL))
         ran = true;
     return ran;
 }
 
-void duties_run_kind(struct context *context, void (*function)(void *)) {
+void thread_tasks_run_kind(struct context *context, void (*function)(void *)) {
     while (run_next(context, function)) {
     }
 }

@@ -1,15 +1,22 @@
-/* Threads that a context starts, and destructors that it leaves with any thread. */
-#include "hooks.h"
+#include "threads.h"
 
-#include "image/shared.h"
+#include "base/clock.h"
+#include "base/lock.h"
+#include "base/macros.h"
+#include "base/thread_end.h"
+#include "context.h"
+#include "frame.h"
+#include "holds.h"
+#include "image/module.h"
+#include "modules.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <threads.h>
 #include <unistd.h>
-
-#define LIBSTDCXX "libstdc++.so.6"
 
 struct started {
     struct hold hold;
@@ -40,7 +47,7 @@ static bool has_ended(struct hold *hold) {
     return true;
 }
 
-struct hold *thread_hold_new(const char *what, const void *code) {
+struct hold *thread_hold_new(enum hold_kind kind, const void *code) {
     struct started *started = calloc(1, sizeof *started);
     if (!started)
         return NULL;
@@ -49,14 +56,25 @@ struct hold *thread_hold_new(const char *what, const void *code) {
     pthread_mutexattr_setrobust(&robust, PTHREAD_MUTEX_ROBUST);
     pthread_mutex_init(&started->life, &robust);
     pthread_mutexattr_destroy(&robust);
-    started->hold = (struct hold){
-        .kind = BERTH_HOLDER_THREAD, .what = what, .code = code, .has_ended = has_ended};
+    started->hold =
+        (struct hold){.kind = kind,
+                      .what = kind == HOLD_THREAD ? "started" : "started for a notification",
+                      .code = code,
+                      .has_ended = has_ended};
     return &started->hold;
 }
 
+/* Orders all that this thread did before whatever the unloading thread does next. */
+static void publish_writes(void) {
+    lock();
+    unlock();
+}
+
 void thread_hold_begin(struct hold *hold, uint64_t context_id) {
+    static const struct thread_end publishing = {THREAD_END_MEMORY, publish_writes};
     pthread_mutex_lock(&((struct started *)hold)->life);
-    thread_self()->home = context_id;
+    thread_set_home(context_id);
+    at_thread_end(&publishing);
     hold->thread = gettid();
 }
 
@@ -64,8 +82,8 @@ bool context_has_threads(struct context *context) {
     const struct hold *hold = NULL;
     lock();
     context_reap_holds_locked(context);
-    LIST_FOREACH (hold, &context->holds, link)
-        if (hold->has_ended == has_ended)
+    LIST_FOREACH (hold, &context->holds.list, link)
+        if (hold->kind == HOLD_THREAD || hold->kind == HOLD_NOTIFICATION)
             break;
     unlock();
     return hold != NULL;
@@ -84,16 +102,11 @@ static bool has_own_stack(const pthread_attr_t *attributes) {
            (uintptr_t)stack + size != 0;
 }
 
-struct thread_start {
-    void *(*function)(void *);
-    void *argument;
-    any_function shown; /* what a list of holders names */
-};
-
-static int start_thread(const struct module *caller, pthread_t *thread,
-                        const pthread_attr_t *attributes, struct thread_start start) {
+int thread_start(const struct module *caller, pthread_t *thread, const pthread_attr_t *attributes,
+                 struct thread_start start) {
     struct context *context = context_answering_for(caller, start.shown);
-    struct started *started = (struct started *)thread_hold_new("started", as_address(start.shown));
+    struct started *started =
+        (struct started *)thread_hold_new(HOLD_THREAD, as_address(start.shown));
     if (!started)
         return EAGAIN;
     started->own_stack = has_own_stack(attributes);
@@ -113,112 +126,3 @@ static int start_thread(const struct module *caller, pthread_t *thread,
     }
     return result;
 }
-
-/* std::thread::_State in the Itanium C++ ABI. */
-struct cxx_state {
-    const struct {
-        void (*destroy)(struct cxx_state *);
-        void (*destroy_and_free)(struct cxx_state *);
-        void (*run)(struct cxx_state *);
-    } * methods;
-};
-
-/* libstdc++ starts all threads at one function, whose argument tells them apart. */
-static int hook_pthread_create(const struct module *caller, pthread_t *thread,
-                               const pthread_attr_t *attributes, void *(*start)(void *),
-                               void *argument) {
-    any_function shown = module_answers_to(caller, LIBSTDCXX)
-                             ? (any_function)((struct cxx_state *)argument)->methods->run
-                             : (any_function)start;
-    return start_thread(caller, thread, attributes, (struct thread_start){start, argument, shown});
-}
-
-/* thrd_join reads only the low half of the result, so the function's type need not be adapted. */
-static int hook_thrd_create(const struct module *caller, pthread_t *thread, void *(*start)(void *),
-                            void *argument) {
-    return hook_pthread_create(caller, thread, NULL, start, argument) ? thrd_error : thrd_success;
-}
-
-static void *run_cxx_state(void *argument) {
-    struct cxx_state *state = argument;
-    state->methods->run(state);
-    state->methods->destroy_and_free(state);
-    return NULL;
-}
-
-/* A shared libstdc++ would call pthread_create past the hook. Failure is left to it to throw. */
-#define CXX_START                                                                                  \
-    "_ZNSt6thread15_M_start_threadESt10unique_ptrINS_6_StateESt14default_deleteIS1_EEPFvvE"
-static void hook_cxx_start(const struct module *caller, pthread_t *thread, struct cxx_state **state,
-                           any_function unused) {
-    struct thread_start start = {run_cxx_state, *state, (any_function)(*state)->methods->run};
-    struct shared *library = NULL;
-    if (start_thread(caller, thread, NULL, start) == 0)
-        *state = NULL;
-    else if (shared_find(LIBSTDCXX, &library) == BERTH_OK && library)
-        ((void (*)(pthread_t *, struct cxx_state **, any_function))as_function(
-            shared_symbol(library, CXX_START, NULL)))(thread, state, unused);
-    else
-        abort();
-}
-
-static bool clone_has_ended(struct hold *hold) {
-    return hold->thread > 0 && kill(hold->thread, 0) != 0;
-}
-
-static int hook_clone(int (*start)(void *), void *stack, int flags, void *argument, ...) {
-    struct context *context = hook_caller()->context;
-    va_list rest;
-    va_start(rest, argument);
-    void *parent_id = va_arg(rest, void *);
-    void *tls = va_arg(rest, void *);
-    void *child_id = va_arg(rest, void *);
-    va_end(rest);
-    bool shares_memory = (flags & (CLONE_VM | CLONE_VFORK)) == CLONE_VM;
-    struct hold *hold = shares_memory ? malloc(sizeof *hold) : NULL;
-    int child = hold || !shares_memory
-                    ? clone(start, stack, flags, argument, parent_id, tls, child_id)
-                    : -1;
-    if (child < 0 || !hold) {
-        free(hold);
-        return child;
-    }
-    *hold = (struct hold){.kind = BERTH_HOLDER_THREAD,
-                          .what = "cloned",
-                          .code = as_address((any_function)start),
-                          .thread = child,
-                          .has_ended = clone_has_ended};
-    lock();
-    hold_add_locked(context, hold);
-    unlock();
-    return child;
-}
-
-/* When main ends its thread, a process goes on until its other threads have ended. */
-static _Noreturn void hook_pthread_exit(const struct module *caller, void *result) {
-    const struct frame *frame = frame_of_this_process();
-    if (!frame || !frame->run || this_thread.home == frame->context->id)
-        pthread_exit(result);
-    while (context_has_threads(frame->context))
-        usleep(1000);
-    context_exit(caller->context, (struct ending){0});
-}
-
-/* With the real function, glibc would never unload the module. */
-static int hook_thread_atexit(const struct module *caller, void (*destroy)(void *), void *object) {
-    struct context *context = context_answering_for(caller, (any_function)destroy);
-    return duty_add(context, "which has a thread-local destructor pending", destroy, object) ? 0
-                                                                                             : -1;
-}
-
-const struct hook thread_hooks[] = {
-    WITH_CALLER("pthread_create", hook_pthread_create),
-    WITH_CALLER("thrd_create", hook_thrd_create),
-    WITH_CALLER(CXX_START, hook_cxx_start),
-    VARIADIC("clone", hook_clone),
-    WITH_CALLER("pthread_exit", hook_pthread_exit),
-    WITH_CALLER("thrd_exit", hook_pthread_exit),
-    WITH_CALLER("__cxa_thread_atexit", hook_thread_atexit),
-    WITH_CALLER("__cxa_thread_atexit_impl", hook_thread_atexit),
-    {0},
-};

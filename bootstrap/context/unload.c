@@ -1,12 +1,26 @@
-/* Unloading: the request, the teardown once the last holder has gone, and the wait between. */
-#include "container.h"
-#include "context.h"
-#include "hooks/hooks.h"
-#include "image/stacks.h"
-#include "program.h"
-#include "services/services.h"
-#include "thread.h"
+#include "unload.h"
 
+#include "base/clock.h"
+#include "base/list.h"
+#include "base/lock.h"
+#include "base/text.h"
+#include "construction.h"
+#include "context.h"
+#include "elf/file.h"
+#include "events.h"
+#include "exit_handlers.h"
+#include "frame.h"
+#include "handle.h"
+#include "hold_report.h"
+#include "holds.h"
+#include "image/module.h"
+#include "modules.h"
+#include "resource.h"
+#include "runtime.h"
+#include "stacks.h"
+#include "thread_tasks.h"
+
+#include <pthread.h>
 #include <stdlib.h>
 #include <time.h>
 
@@ -18,14 +32,12 @@ enum {
 
 static bool begin_request(struct context *context) {
     lock();
-    while (context->resetting && !context_has_insider_locked(context))
+    while (context->life.resetting && !context_has_insider_locked(context))
         lock_wait();
-    bool first = context->state == BERTH_STATE_OPEN;
+    bool first = context->life.state == BERTH_STATE_OPEN;
     if (first) {
-        context->state = BERTH_STATE_UNLOADING;
-        context->calls++;
-        context_forget_name_locked(context);
-        TAILQ_INSERT_TAIL(&context->runtime->unloading, context, in_unloading);
+        context_set_unloading_locked(context);
+        context->life.calls++;
     }
     unlock();
     return first;
@@ -35,29 +47,29 @@ void context_request_unload(struct context *context) {
     if (!begin_request(context))
         return;
     runtime_tell(context->runtime, context, BERTH_EVENT_UNLOADING, "", 0);
-    services_withdraw(context);
+    resources_withdraw(context);
     context_leave(context);
 }
 
-bool context_has_calling_thread(struct context *context) {
-    for (const struct frame *frame = this_thread.frame; frame; frame = frame->outer)
+static bool has_calling_thread(struct context *context) {
+    for (const struct frame *frame = innermost_frame(); frame; frame = frame->outer)
         if (frame->context == context)
             return true;
-    return this_thread.home == context->id;
+    return thread_home() == context->id;
 }
 
 bool context_claim_locked(struct context *context) {
-    if (context->busy || context_has_calling_thread(context) || context_is_held_locked(context))
+    if (context->life.busy || has_calling_thread(context) || context_is_held_locked(context))
         return false;
-    context->busy = true;
-    context->finisher = pthread_self();
+    context->life.busy = true;
+    context->life.finisher = pthread_self();
     return true;
 }
 
 static bool seal_if_free(struct context *context) {
     lock();
     bool is_free = !context_is_held_locked(context);
-    context->sealed |= is_free;
+    context->life.sealed |= is_free;
     unlock();
     return is_free;
 }
@@ -86,9 +98,9 @@ static bool is_on_a_stack(struct context *context) {
 }
 
 bool context_is_obstructed(struct context *context) {
-    if (context->obstacle)
+    if (context->holds.obstacle)
         context_set_obstacle(context, 0, NULL);
-    return !launch_release(context) || is_on_a_stack(context);
+    return !resources_let_go(context) || is_on_a_stack(context);
 }
 
 /* Each step takes what it does off a list, so a later attempt goes on where this one stops.
@@ -97,31 +109,32 @@ bool context_is_obstructed(struct context *context) {
 bool context_wind_down(struct context *context) {
     if (!seal_if_free(context))
         return false;
-    hooks_quiet(context);
+    resources_quiet(context);
     if (!seal_if_free(context))
         return false;
     do {
-        duties_run(context);
-        keys_run_own_destructors(context);
+        thread_tasks_run(context);
+        resources_destroy(context);
         exit_handlers_run_all(context, 0);
         context_run_destructors(context);
-    } while (duties_run(context) || context->exit_handlers);
+    } while (thread_tasks_run(context) || context->exit_handlers);
     if (!seal_if_free(context))
         return false;
-    hooks_undo(context);
+    resources_quiet(context);
+    resources_undo(context);
     return seal_if_free(context);
 }
 
 static bool finish_alone(struct context *context);
 
 void context_release_providers(struct context *context, bool imports_too) {
-    for (size_t i = context->dependencies.count; i--;) {
-        struct hold *hold = context->dependencies.items[i];
-        if (!imports_too && (hold->what == holds_as_importer || hold->what == holds_as_child))
+    for (size_t i = context->holds.dependencies.count; i--;) {
+        struct hold *hold = context->holds.dependencies.items[i];
+        if (!imports_too && (hold->kind == HOLD_IMPORTER || hold->kind == HOLD_CHILD))
             continue;
         struct context *provider = hold->held;
         lock();
-        list_remove(&context->dependencies, hold);
+        list_remove(&context->holds.dependencies, hold);
         LIST_REMOVE(hold, link);
         provider->references++;
         unlock();
@@ -131,32 +144,19 @@ void context_release_providers(struct context *context, bool imports_too) {
     }
 }
 
-void context_close_children(struct context *context) {
-    while (context->children.count)
-        berth_context_close(context->children.items[0]);
-    list_free(&context->children);
-}
-
 static void dissolve(struct context *context, uint64_t start) {
     berth_runtime *runtime = context->runtime;
     context_drop_batches(context, NULL);
-    context_close_children(context);
-    services_free(context);
-    list_free(&context->host_loads);
-    list_free(&context->global_scope);
-    list_free_with_items(&context->folders);
+    resources_free(context);
+    list_free(&context->modules.host_loads);
+    list_free(&context->modules.global_scope);
     lock();
-    context->state = BERTH_STATE_GONE;
-    context->runtime = NULL;
-    context->busy = false;
-    TAILQ_REMOVE(&runtime->contexts, context, in_runtime);
-    TAILQ_REMOVE(&runtime->unloading, context, in_unloading);
-    TAILQ_REMOVE(&all_contexts, context, in_process);
+    context_set_gone_locked(context);
     unlock();
     trace(runtime, context, start, "unload: gone");
     runtime_tell(runtime, context, BERTH_EVENT_UNLOADED, "", 0);
     context_release_providers(context, true);
-    list_free(&context->dependencies);
+    list_free(&context->holds.dependencies);
     context_release(context);
     runtime_release(runtime);
 }
@@ -164,7 +164,7 @@ static void dissolve(struct context *context, uint64_t start) {
 /* The caller has a reference to the struct. */
 static bool finish_alone(struct context *context) {
     lock();
-    berth_state state = context->state;
+    berth_state state = context->life.state;
     bool claimed = state == BERTH_STATE_UNLOADING && context_claim_locked(context);
     unlock();
     if (!claimed)
@@ -176,7 +176,7 @@ static bool finish_alone(struct context *context) {
         return true;
     }
     lock();
-    context->busy = false;
+    context->life.busy = false;
     unlock();
     return false;
 }
@@ -184,11 +184,10 @@ static bool finish_alone(struct context *context) {
 static bool is_held_by_children_only_locked(struct context *context) {
     const struct hold *hold = NULL;
     context_reap_holds_locked(context);
-    LIST_FOREACH (hold, &context->holds, link)
-        if (hold->holder ? !hold->holder->opened_by_code
-                         : !(hold->is_duty && hold->key == &this_thread))
+    LIST_FOREACH (hold, &context->holds.list, link)
+        if (hold->holder ? !context_is_child_locked(hold->holder) : !hold_is_own_task(hold))
             return false;
-    return !context->calls && !context->finalized && LIST_EMPTY(&context->handles);
+    return !context->life.calls && !context->life.finalized && LIST_EMPTY(&context->handles);
 }
 
 /* Contexts that hold this one go first, if they are unloading too, or are plugins that no code is
@@ -198,12 +197,12 @@ static void finish_dependents(struct context *context) {
     struct list orphans = {0};
     const struct hold *hold = NULL;
     lock();
-    bool unloading = context->state == BERTH_STATE_UNLOADING;
+    bool unloading = context->life.state == BERTH_STATE_UNLOADING;
     bool deserted = unloading && is_held_by_children_only_locked(context);
-    LIST_FOREACH (hold, &context->holds, link)
-        if (deserted && hold->what == holds_as_child)
+    LIST_FOREACH (hold, &context->holds.list, link)
+        if (deserted && hold->kind == HOLD_CHILD)
             contexts_push_locked(&orphans, hold->holder);
-        else if (unloading && hold->holder && hold->holder->state == BERTH_STATE_UNLOADING)
+        else if (unloading && hold->holder && hold->holder->life.state == BERTH_STATE_UNLOADING)
             contexts_push_locked(&dependents, hold->holder);
     unlock();
     for (size_t i = 0; i < orphans.count; i++) {
@@ -221,18 +220,18 @@ bool context_try_finish(struct context *context) {
     if (finish_alone(context))
         return true;
     lock();
-    bool has_holds = !LIST_EMPTY(&context->holds);
+    bool has_holds = !LIST_EMPTY(&context->holds.list);
     unlock();
     /* The last dependent to go finishes its provider. */
     if (has_holds)
         finish_dependents(context);
-    return berth_context_state(&(berth_context){.context = context}) == BERTH_STATE_GONE;
+    return context_state(context) == BERTH_STATE_GONE;
 }
 
 /* Waiting there would be waiting for oneself. A callback that the module made to the host has no
  * frame of berth's, but shows on the stack. */
 static bool is_asked_from_inside(struct context *context) {
-    if (context_has_calling_thread(context))
+    if (has_calling_thread(context))
         return true;
     if (!context_enter(context))
         return false;
@@ -243,7 +242,7 @@ static bool is_asked_from_inside(struct context *context) {
 
 static bool stays_for_the_exit(const struct context *context) {
     lock();
-    bool finalized = context->finalized;
+    bool finalized = context->life.finalized;
     unlock();
     return finalized;
 }
@@ -262,10 +261,7 @@ static bool wait_until_gone(struct context *context, int timeout_ms) {
     return false;
 }
 
-berth_status berth_context_unload(berth_context *reference, int timeout_ms) {
-    if (!reference)
-        return fail(BERTH_INVALID, "the context is NULL");
-    struct context *context = reference->context;
+berth_status context_unload(struct context *context, int timeout_ms) {
     context_request_unload(context);
     if (context_try_finish(context) ||
         (timeout_ms && !is_asked_from_inside(context) && wait_until_gone(context, timeout_ms)))

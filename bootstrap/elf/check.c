@@ -1,5 +1,7 @@
-/* Checking the contents of the tables, which glibc follows without looking. */
-#include "elf_file.h"
+#include "check.h"
+
+#include "file.h"
+#include "symbols.h"
 
 enum {
     VERSION_INDEX = 0x7fff,

@@ -1,7 +1,9 @@
-/* Finding the tables that the dynamic section points to. */
-#include "elf_file.h"
+#include "dynamic.h"
 
-#include <string.h>
+#include "check.h"
+#include "file.h"
+#include "relocations.h"
+#include "symbols.h"
 
 #ifndef DT_RELR
 #define DT_RELRSZ 35
@@ -12,42 +14,6 @@
 enum {
     MAX_DYNAMIC = 4 * ELF_MAX_NEEDED
 };
-
-/* Of repeated entries the last counts, as it does for glibc. */
-static const Elf64_Dyn *find_tag(const struct elf *elf, int64_t tag) {
-    for (size_t i = elf->dynamic_count; i--;)
-        if (elf->dynamic[i].d_tag == tag)
-            return &elf->dynamic[i];
-    return NULL;
-}
-
-bool elf_has_tag(const struct elf *elf, int64_t tag) {
-    return find_tag(elf, tag) != NULL;
-}
-
-uint64_t elf_tag(const struct elf *elf, int64_t tag) {
-    const Elf64_Dyn *entry = find_tag(elf, tag);
-    return entry ? entry->d_un.d_val : 0;
-}
-
-const char *elf_needed(const struct elf *elf, size_t index) {
-    for (size_t i = 0; i < elf->dynamic_count; i++)
-        if (elf->dynamic[i].d_tag == DT_NEEDED && index-- == 0)
-            return elf_string(elf, elf->dynamic[i].d_un.d_val);
-    return NULL;
-}
-
-size_t elf_needed_index(const struct elf *elf, const char *name) {
-    size_t index = 0;
-    for (size_t i = 0; i < elf->dynamic_count; i++) {
-        if (elf->dynamic[i].d_tag != DT_NEEDED)
-            continue;
-        if (strcmp(elf_string(elf, elf->dynamic[i].d_un.d_val), name) == 0)
-            break;
-        index++;
-    }
-    return index;
-}
 
 static bool locate(struct elf *elf, enum elf_table_kind kind, int64_t tag, uint64_t size,
                    size_t alignment) {

@@ -8,21 +8,14 @@
 #include <stdint.h>
 
 enum {
-    ELF_PAGE = 4096,
     ELF_REASON_SIZE = 160,
     ELF_MAX_NEEDED = 4096
 };
 
-static inline uint64_t page_down(uint64_t value) {
-    return value & ~(uint64_t)(ELF_PAGE - 1);
-}
-static inline uint64_t page_up(uint64_t value) {
-    return page_down(value + ELF_PAGE - 1);
-}
-
 enum elf_verdict {
     ELF_USABLE,
-    ELF_FOREIGN, /* something else altogether: a search goes on */
+    ELF_NOT_ELF, /* a file of another format, such as a script: a search goes on */
+    ELF_FOREIGN, /* something else that was not meant: a search goes on */
     ELF_DAMAGED  /* what was meant, but broken: a search stops */
 };
 
@@ -44,16 +37,6 @@ enum elf_table_kind {
     ELF_PLT_RELA,
     ELF_RELR,
     ELF_TABLE_KINDS
-};
-
-/* A table, the dynamic section or a header. */
-struct elf_part {
-    uint64_t offset;
-    uint64_t address; /* UINT64_MAX if it is not loaded */
-    uint64_t size;
-};
-enum {
-    ELF_PARTS = ELF_TABLE_KINDS + 3
 };
 
 struct elf {
@@ -84,9 +67,11 @@ struct elf {
     bool has_copies;
 };
 
-/* elf_headers.c */
-enum elf_verdict elf_read(struct elf *elf, const void *bytes, size_t size,
-                          char reason[ELF_REASON_SIZE]);
+/* The end of a range, or UINT64_MAX if that would overflow. */
+static inline uint64_t end_of(uint64_t offset, uint64_t size) {
+    return offset > UINT64_MAX - size ? UINT64_MAX : offset + size;
+}
+
 const Elf64_Phdr *elf_segment(const struct elf *elf, uint32_t type);
 /* The loadable segment whose memory holds the whole range, or NULL. */
 const Elf64_Phdr *elf_segment_holding(const struct elf *elf, uint64_t address, uint64_t size);
@@ -97,48 +82,11 @@ static inline uint64_t elf_offset_of(const struct elf *elf, const void *data) {
     return (uint64_t)((const unsigned char *)data - elf->bytes);
 }
 
-/* elf_dynamic.c. Gives NULL, or what is malformed. */
-const char *elf_read_dynamic(struct elf *elf);
 /* The value of a dynamic entry, or 0. */
 uint64_t elf_tag(const struct elf *elf, int64_t tag);
 bool elf_has_tag(const struct elf *elf, int64_t tag);
 const char *elf_needed(const struct elf *elf, size_t index);
 /* The position of a name among the DT_NEEDED entries; needed_count if it is not there. */
 size_t elf_needed_index(const struct elf *elf, const char *name);
-
-/* elf_check.c. Each check gives NULL, or what is malformed. */
-const char *elf_check_versions(struct elf *elf);
-const char *elf_check_symbols(struct elf *elf);
-const char *elf_check_overlaps(const struct elf *elf);
-/* All that the linker reads; gives their number. */
-size_t elf_list_parts(const struct elf *elf, struct elf_part parts[ELF_PARTS]);
-
-/* elf_relocations.c */
-/* Raises symbol_count, since relocations may name symbols that the hash table leaves out. */
-void elf_count_relocated_symbols(struct elf *elf);
-/* Gives NULL, or what is malformed. */
-const char *elf_check_relocations(struct elf *elf);
-
-/* elf_symbols.c */
-const char *elf_string(const struct elf *elf, uint64_t offset);
-static inline const Elf64_Sym *elf_symbol(const struct elf *elf, size_t index) {
-    return (const Elf64_Sym *)elf->tables[ELF_SYMBOLS].data + index;
-}
-static inline const char *elf_symbol_name(const struct elf *elf, const Elf64_Sym *symbol) {
-    return (const char *)elf->tables[ELF_STRINGS].data + symbol->st_name;
-}
-/* The version that a symbol has or asks for, or NULL. */
-const char *elf_symbol_version(const struct elf *elf, size_t index);
-/* An exported definition; of the default version if `version` is NULL. */
-const Elf64_Sym *elf_find(const struct elf *elf, const char *name, const char *version);
-bool elf_imports(const struct elf *elf, const char *name);
-/* Whether any relocation uses the symbol, so that linking has to find it. */
-bool elf_relocates(const struct elf *elf, size_t index);
-bool elf_defines_version(const struct elf *elf, const char *version);
-/* Each gives the first for NULL, and NULL after the last. */
-const Elf64_Verneed *elf_next_need(const struct elf *elf, const Elf64_Verneed *need);
-const Elf64_Vernaux *elf_next_version(const Elf64_Verneed *need, const Elf64_Vernaux *version);
-/* The function that holds an address, from the full symbol table if there is one; or NULL. */
-const char *elf_function_at(const struct elf *elf, uint64_t address);
 
 #endif

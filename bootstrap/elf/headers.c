@@ -1,18 +1,16 @@
 /* What kind of file this is, and whether its segments are all there. A file that is cut short
  * would raise SIGBUS inside dlopen. */
-#include "elf_file.h"
+#include "headers.h"
 
-#include "support.h"
+#include "arch/pages.h"
+#include "base/macros.h"
+#include "dynamic.h"
+#include "file.h"
+#include "machine.h"
+#include "symbols.h"
 
 #include <stdio.h>
 #include <string.h>
-
-#if !defined(__linux__) || !defined(__x86_64__) || defined(__ILP32__)
-#error "berth runs on Linux for x86-64 only"
-#endif
-#if !defined(__GLIBC__) || __GLIBC__ < 2 || (__GLIBC__ == 2 && __GLIBC_MINOR__ < 34)
-#error "berth needs glibc 2.34 or later"
-#endif
 
 enum {
     MAX_SEGMENTS = 256,
@@ -49,7 +47,7 @@ static const char *machine_name(unsigned machine) {
 }
 
 static const char *describe_other_file(const unsigned char *bytes, size_t size) {
-    size_t head = size < ELF_PAGE ? size : ELF_PAGE;
+    size_t head = size < PAGE_BYTES ? size : PAGE_BYTES;
     bool is_script = size >= 2 && memcmp(bytes, "#!", 2) == 0;
     if (!is_script && !memchr(bytes, 0, head) &&
         (memmem(bytes, head, "GROUP (", 7) || memmem(bytes, head, "GROUP(", 6) ||
@@ -69,16 +67,17 @@ static enum elf_verdict identify(const struct elf *elf, char *reason) {
     if (elf->size == 0)
         return refuse(reason, ELF_DAMAGED, "the file is empty (truncated to nothing?)");
     if (memcmp(elf->bytes, ELFMAG, elf->size < SELFMAG ? elf->size : SELFMAG) != 0)
-        return refuse(reason, ELF_FOREIGN, "%s", describe_other_file(elf->bytes, elf->size));
+        return refuse(reason, ELF_NOT_ELF, "%s", describe_other_file(elf->bytes, elf->size));
     if (elf->size > EI_CLASS && elf->bytes[EI_CLASS] == ELFCLASS32)
-        return refuse(reason, ELF_FOREIGN, "a 32-bit file, this host is 64-bit x86-64");
+        return refuse(reason, ELF_FOREIGN, "a 32-bit file, this host is 64-bit " MACHINE_NAME);
     if (elf->size < sizeof(Elf64_Ehdr))
         return truncated(elf, sizeof(Elf64_Ehdr), reason);
     const Elf64_Ehdr *header = elf->header;
     if (header->e_ident[EI_DATA] == ELFDATA2MSB)
-        return refuse(reason, ELF_FOREIGN, "built for a big-endian processor, this host is x86-64");
-    if (header->e_machine != EM_X86_64)
-        return refuse(reason, ELF_FOREIGN, "built for %s, this host is x86-64",
+        return refuse(reason, ELF_FOREIGN,
+                      "built for a big-endian processor, this host is " MACHINE_NAME);
+    if (header->e_machine != MACHINE_ELF_CODE)
+        return refuse(reason, ELF_FOREIGN, "built for %s, this host is " MACHINE_NAME,
                       machine_name(header->e_machine));
     if (header->e_type != ET_DYN && header->e_type != ET_EXEC)
         return refuse(reason, ELF_FOREIGN, "%s, not a shared object or an executable",
@@ -88,10 +87,6 @@ static enum elf_verdict identify(const struct elf *elf, char *reason) {
         header->e_phnum > MAX_SEGMENTS || header->e_phoff % _Alignof(Elf64_Phdr))
         return refuse(reason, ELF_DAMAGED, "malformed: the ELF header");
     return ELF_USABLE;
-}
-
-static uint64_t end_of(uint64_t offset, uint64_t size) {
-    return offset > UINT64_MAX - size ? UINT64_MAX : offset + size;
 }
 
 static enum elf_verdict check_length(struct elf *elf, char *reason) {
@@ -119,7 +114,7 @@ static bool is_power_of_two(uint64_t value) {
 /* The first page is mapped from the file even if the segment has none of its bytes. */
 static bool is_sound_load(const struct elf *elf, const Elf64_Phdr *load) {
     return load->p_filesz <= load->p_memsz && end_of(load->p_vaddr, load->p_memsz) <= MAX_ADDRESS &&
-           (load->p_vaddr - load->p_offset) % ELF_PAGE == 0 && load->p_align <= MAX_ALIGNMENT &&
+           (load->p_vaddr - load->p_offset) % PAGE_BYTES == 0 && load->p_align <= MAX_ALIGNMENT &&
            (page_down(load->p_offset) < elf->size || load->p_offset == page_up(elf->size)) &&
            (load->p_flags & (PF_R | PF_X));
 }
@@ -257,34 +252,4 @@ enum elf_verdict elf_read(struct elf *elf, const void *bytes, size_t size,
     if (elf->executable && !elf_is_code(elf, elf->header->e_entry))
         return refuse(reason, ELF_DAMAGED, "malformed: the entry point");
     return ELF_USABLE;
-}
-
-const Elf64_Phdr *elf_segment(const struct elf *elf, uint32_t type) {
-    for (size_t i = 0; i < elf->segment_count; i++)
-        if (elf->segments[i].p_type == type)
-            return &elf->segments[i];
-    return NULL;
-}
-
-const Elf64_Phdr *elf_segment_holding(const struct elf *elf, uint64_t address, uint64_t size) {
-    for (size_t i = 0; i < elf->segment_count; i++) {
-        const Elf64_Phdr *load = &elf->segments[i];
-        if (load->p_type == PT_LOAD && address >= load->p_vaddr &&
-            end_of(address - load->p_vaddr, size) <= load->p_memsz)
-            return load;
-    }
-    return NULL;
-}
-
-bool elf_is_code(const struct elf *elf, uint64_t address) {
-    const Elf64_Phdr *load = elf_segment_holding(elf, address, 1);
-    return load && (load->p_flags & PF_X) && address - load->p_vaddr < load->p_filesz;
-}
-
-const void *elf_at(const struct elf *elf, uint64_t address, uint64_t size, size_t alignment) {
-    const Elf64_Phdr *load = elf_segment_holding(elf, address, size ? size : 1);
-    if (!load || !(load->p_flags & PF_R) || address % alignment ||
-        address - load->p_vaddr + size > load->p_filesz || !load->p_filesz)
-        return NULL;
-    return elf->bytes + load->p_offset + (address - load->p_vaddr);
 }

@@ -1,5 +1,9 @@
-/* Checking where relocations write and what they make the linker call. */
-#include "elf_file.h"
+#include "relocations.h"
+
+#include "check.h"
+#include "file.h"
+#include "machine.h"
+#include "symbols.h"
 
 enum {
     ARRAYS = 3, /* of constructors and destructors */
@@ -113,10 +117,10 @@ static bool is_import(const Elf64_Sym *symbol) {
 
 static bool gives_function(const struct elf *elf, const Elf64_Rela *relocation) {
     uint64_t addend = (uint64_t)relocation->r_addend;
-    if (type_of(relocation) == R_X86_64_RELATIVE || type_of(relocation) == R_X86_64_IRELATIVE)
+    if (type_of(relocation) == RELOCATION_RELATIVE || type_of(relocation) == RELOCATION_INDIRECT)
         return elf_is_code(elf, addend);
     const Elf64_Sym *symbol = symbol_of(elf, relocation);
-    if (type_of(relocation) != R_X86_64_64 || symbol->st_shndx == SHN_ABS)
+    if (type_of(relocation) != RELOCATION_ADDRESS || symbol->st_shndx == SHN_ABS)
         return false;
     return is_import(symbol) ? !addend : elf_is_code(elf, symbol->st_value + addend);
 }
@@ -153,29 +157,23 @@ static bool check_relocation(struct checker *checker, const Elf64_Rela *relocati
     const Elf64_Sym *symbol = symbol_of(elf, relocation);
     uint32_t type = type_of(relocation);
     switch (type) {
-    case R_X86_64_NONE:
+    case RELOCATION_NONE:
         return true;
-    case R_X86_64_COPY:
+    case RELOCATION_COPY:
         return may_copy(checker, relocation);
-    case R_X86_64_IRELATIVE:
+    case RELOCATION_INDIRECT:
         elf->linker_needs_code = true;
         return gives_function(elf, relocation) && may_write(checker, relocation, 8);
-    case R_X86_64_TPOFF64:
-    case R_X86_64_DTPMOD64:
-    case R_X86_64_TLSDESC:
+    case RELOCATION_TLS_OFFSET:
+    case RELOCATION_TLS_MODULE:
+    case RELOCATION_TLS_DESCRIPTOR:
         elf->imports_tls |= is_import(symbol);
-        elf->static_tls |= type == R_X86_64_TPOFF64;
+        elf->static_tls |= type == RELOCATION_TLS_OFFSET;
         return is_thread_local(elf, symbol) &&
-               may_write(checker, relocation, type == R_X86_64_TLSDESC ? 16 : 8);
-    case R_X86_64_SIZE32:
-    case R_X86_64_SIZE64: /* glibc reads the size even if it has found no symbol */
-        return ELF64_ST_BIND(symbol->st_info) != STB_WEAK &&
-               may_write(checker, relocation, type == R_X86_64_SIZE32 ? 4 : 8);
-    case R_X86_64_32:
-    case R_X86_64_PC32:
-        return may_write(checker, relocation, 4);
-    default:
-        return may_write(checker, relocation, 8);
+               may_write(checker, relocation, relocation_width(type));
+    default: /* glibc reads a symbol's size even if it has found no such symbol */
+        return !(relocation_takes_size(type) && ELF64_ST_BIND(symbol->st_info) == STB_WEAK) &&
+               may_write(checker, relocation, relocation_width(type));
     }
 }
 
@@ -183,7 +181,7 @@ static size_t count_of(const struct elf *elf, enum elf_table_kind kind) {
     return elf->tables[kind].size / sizeof(Elf64_Rela);
 }
 
-/* glibc takes the first `relative` entries to be R_X86_64_RELATIVE, and asserts it. Their
+/* glibc takes the first `relative` entries to be RELOCATION_RELATIVE, and asserts it. Their
  * symbols are not counted, so they must name none. */
 static bool check_table(struct checker *checker, enum elf_table_kind kind, uint64_t relative) {
     const Elf64_Rela *table = checker->elf->tables[kind].data;
@@ -191,7 +189,7 @@ static bool check_table(struct checker *checker, enum elf_table_kind kind, uint6
     if (relative > count)
         return false;
     for (size_t i = 0; i < relative; i++)
-        if (table[i].r_info != R_X86_64_RELATIVE || !may_write(checker, &table[i], 8))
+        if (table[i].r_info != RELOCATION_RELATIVE || !may_write(checker, &table[i], 8))
             return false;
     for (size_t i = relative; i < count; i++)
         if (!has_listed_version(checker->elf, &table[i]) || !check_relocation(checker, &table[i]))

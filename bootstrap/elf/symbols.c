@@ -1,5 +1,7 @@
-/* Looking up symbols and versions in a checked file. */
-#include "elf_file.h"
+#include "symbols.h"
+
+#include "file.h"
+#include "gnu_hash.h"
 
 #include <string.h>
 
@@ -79,20 +81,12 @@ static bool matches(const struct elf *elf, size_t index, const char *name, const
 }
 
 static size_t find_gnu(const struct elf *elf, const char *name, const char *version) {
-    const uint32_t *head = elf->tables[ELF_GNU_HASH].data;
-    const uint32_t *buckets = head + 4 + (size_t)head[2] * 2;
-    const uint32_t *chains = buckets + head[0];
-    uint32_t hash = 5381;
-    for (const char *at = name; *at; at++)
-        hash = hash * 33 + (unsigned char)*at;
-    for (uint32_t i = buckets[hash % head[0]]; i; i++) {
-        uint32_t word = chains[i - head[1]];
-        if ((word | 1) == (hash | 1) && matches(elf, i, name, version))
-            return i;
-        if (word & 1)
-            break;
-    }
-    return 0;
+    uint32_t hash = gnu_hash_of(name);
+    size_t index = 0;
+    do
+        index = gnu_hash_next(elf->tables[ELF_GNU_HASH].data, hash, index);
+    while (index && !matches(elf, index, name, version));
+    return index;
 }
 
 static size_t find_sysv(const struct elf *elf, const char *name, const char *version) {

@@ -1,9 +1,11 @@
-/* Lending stdin, stdout and stderr to an executable, which may close, reopen or rebuffer them.
- *
- * glibc has no call that makes a stream new or puts it back, so the members of FILE, which are
+/* glibc has no call that makes a stream new or puts it back, so the members of FILE, which are
  * part of its ABI, are set aside and restored. The host keeps even what it has read ahead. */
-#include "hooks.h"
+#include "standard_streams.h"
 
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdio.h>
 #include <stdio_ext.h>
 #include <string.h>
 #include <unistd.h>
@@ -51,6 +53,18 @@ static const void **methods_of(FILE *stream) {
 
 static int lock_depth(const FILE *stream) {
     return ((const struct stream_lock *)stream->_lock)->depth;
+}
+
+bool standard_streams_can_be_lent(void) {
+    bool as_expected = (unsigned)(stderr->_flags & MAGIC) == 0xFBAD0000;
+    if (as_expected && ftrylockfile(stderr) == 0) {
+        int depth = lock_depth(stderr);
+        flockfile(stderr);
+        as_expected = lock_depth(stderr) == depth + 1;
+        funlockfile(stderr);
+        funlockfile(stderr);
+    }
+    return as_expected;
 }
 
 static void set_aside(struct lent *each, int number) {

@@ -1,9 +1,22 @@
 /* argp exits inside libc, unless it is told not to; but then it parses on. So it is told not to,
  * its own options are supplied from here, and the exits are made from here. */
-#include "hooks.h"
+#include "argp.h"
+
+#include "arch/thunk.h"
+#include "base/list.h"
+#include "base/locked_list.h"
+#include "base/macros.h"
+#include "base/text.h"
+#include "context/context.h"
+#include "context/exit.h"
+#include "context/frame.h"
+#include "context/resource.h"
+#include "image/hook.h"
+#include "image/module.h"
 
 #include <argp.h>
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 enum {
@@ -12,7 +25,6 @@ enum {
 
 /* A parser may call exit(), so the context owns this. */
 struct parse {
-    struct remnant remnant;
     FILE *complaints;
     const struct module *caller;
     const char *version;
@@ -127,10 +139,12 @@ static error_t parse_standard(int key, char *argument, struct argp_state *state)
     leave(parse->caller, 0);
 }
 
-static void close_complaints(struct context *context, struct remnant *parse) {
-    (void)context;
-    fclose(((struct parse *)parse)->complaints);
+static void free_parses(struct context *context) {
+    for (void *parse; locked_pop(resource_state(context, &argp_resource), &parse); free(parse))
+        fclose(((struct parse *)parse)->complaints);
 }
+
+const struct resource argp_resource = {RESOURCE_STATE(struct list), .undo = free_parses};
 
 static struct parse *parse_new(const struct module *caller, void *input) {
     struct parse *parse = calloc(1, sizeof *parse);
@@ -144,14 +158,16 @@ static struct parse *parse_new(const struct module *caller, void *input) {
     void *print = variable(caller, "argp_program_version_hook",
                            as_address((any_function)argp_program_version_hook));
     *parse = (struct parse){
-        .remnant.undo = close_complaints,
         .complaints = complaints,
         .caller = caller,
         .version = variable(caller, "argp_program_version", (void *)argp_program_version),
         .print_version = (void (*)(FILE *, struct argp_state *))as_function(print),
         .input = input};
-    remnant_add(caller->context, &parse->remnant);
-    return parse;
+    if (locked_push(resource_use(caller->context, &argp_resource), parse))
+        return parse;
+    fclose(complaints);
+    free(parse);
+    return NULL;
 }
 
 static error_t hook_parse(const struct argp *argp, int argc, char **argv, unsigned flags,

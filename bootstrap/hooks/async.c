@@ -1,11 +1,21 @@
 /* Work that libc does on threads of its own, with the caller's buffers: asynchronous I/O, name
  * lookups and message queues. A request holds the context until its code has seen it finish. */
-#include "hooks.h"
+#include "async.h"
+
+#include "base/list.h"
+#include "base/locked_list.h"
+#include "context/context.h"
+#include "context/holds.h"
+#include "context/resource.h"
+#include "hooks/common/notifications.h"
+#include "image/hook.h"
+#include "image/module.h"
 
 #include <aio.h>
 #include <errno.h>
 #include <mqueue.h>
 #include <netdb.h>
+#include <signal.h>
 
 /* The callback is read from the control block when the request ends, so it cannot be wrapped. */
 static void hold_request(struct context *context, const struct aiocb *request) {
@@ -67,7 +77,7 @@ static bool wrap(const struct module *caller, struct sigevent **event, struct si
         return true;
     *copy = **event;
     *event = copy;
-    return notice_wrap(caller, copy, true) >= 0;
+    return notification_wrap(caller, copy, true) >= 0;
 }
 
 static int hook_lio_listio(const struct module *caller, int mode, struct aiocb *const list[],
@@ -103,21 +113,23 @@ static int hook_gai_error(const struct module *caller, struct gaicb *request) {
     return result;
 }
 
-static void cancel_queue_notice(struct context *context, struct remnant *remnant) {
-    (void)context;
-    mq_notify((mqd_t)remnant->key, NULL);
+static void cancel_notifications(struct context *context) {
+    for (void *queue; locked_pop(resource_state(context, &queue_resource), &queue);)
+        mq_notify((mqd_t)(intptr_t)queue, NULL);
 }
+
+const struct resource queue_resource = {RESOURCE_STATE(struct list), .quiet = cancel_notifications};
 
 static int hook_mq_notify(const struct module *caller, mqd_t queue, struct sigevent *event) {
     struct sigevent copy;
     if (!wrap(caller, &event, &copy) ||
-        !remnant_note(caller->context, cancel_queue_notice, (uintptr_t)queue, true))
+        !locked_push_once(resource_use(caller->context, &queue_resource), (void *)(intptr_t)queue))
         return -1;
     return mq_notify(queue, event);
 }
 
 static int hook_mq_close(const struct module *caller, mqd_t queue) {
-    remnant_drop(caller->context, cancel_queue_notice, (uintptr_t)queue);
+    locked_remove(resource_state(caller->context, &queue_resource), (void *)(intptr_t)queue);
     return mq_close(queue);
 }
 

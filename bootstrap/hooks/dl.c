@@ -1,29 +1,53 @@
 /* dlopen and its kin, inside a context. A handle is the module's link_map, as it is for glibc. A
  * module stays until its context goes, so dlclose does nothing. */
-#include "hooks.h"
-#include "lending.h"
+#include "dl.h"
 
+#include "base/list.h"
+#include "base/lock.h"
+#include "base/macros.h"
+#include "base/paths.h"
+#include "base/text.h"
+#include "base/thread_end.h"
+#include "context/context.h"
+#include "context/exit.h"
+#include "context/frame.h"
+#include "context/modules.h"
+#include "glibc/libraries.h"
 #include "image/copies.h"
-#include "image/shared.h"
-#include "plan.h"
+#include "image/hook.h"
+#include "image/link_errors.h"
+#include "image/module.h"
+#include "load/driver.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
+static THREAD_LOCAL char *pending_error; /* for the next dlerror */
+static THREAD_LOCAL char *shown_error;   /* the one that dlerror gave last */
+
+static void free_errors(void) {
+    free(pending_error);
+    free(shown_error);
+    pending_error = shown_error = NULL;
+}
+
 /* Takes over the message. */
 static void *fail_with(char *message) {
-    struct thread *thread = thread_self();
-    free(thread->dl_error);
-    thread->dl_error = message;
+    static const struct thread_end freeing = {THREAD_END_MEMORY, free_errors};
+    if (message)
+        at_thread_end(&freeing);
+    free(pending_error);
+    pending_error = message;
     return NULL;
 }
 
 static char *hook_dlerror(void) {
-    free(this_thread.dl_error_shown);
-    this_thread.dl_error_shown = this_thread.dl_error;
-    this_thread.dl_error = NULL;
-    return this_thread.dl_error_shown ? this_thread.dl_error_shown : dlerror();
+    free(shown_error);
+    shown_error = pending_error;
+    pending_error = NULL;
+    return shown_error ? shown_error : dlerror();
 }
 
 static void *handle_of(const struct module *module) {
@@ -51,31 +75,55 @@ static struct module *module_with_handle(const struct context *context, const vo
     if (module)
         return module;
     lock();
-    TAILQ_FOREACH (context, &all_contexts, in_process)
-        if (!context->sealed && (module = find_handle(context, handle)) && module->object)
+    TAILQ_FOREACH (context, all_contexts(), in_process)
+        if (!context->life.sealed && (module = find_handle(context, handle)) && module->object)
             break;
     unlock();
     return context ? module : NULL;
+}
+
+/* With RTLD_NOLOAD, glibc opens the file and checks its header, and goes no further. */
+static const char *complaint_about_file(const char *path) {
+    void *handle = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
+    if (handle)
+        dlclose(handle);
+    return handle ? NULL : dlerror();
+}
+
+/* What glibc's dlerror would say of the failure, since programs print and parse that. */
+static char *linker_complaint(const struct driver *driver) {
+    const char *name = driver->options.name;
+    const char *of_file = strchr(name, '/') ? complaint_about_file(name) : NULL;
+    const struct link_failure *undefined = &driver->failure;
+    const char *culprit =
+        undefined->culprit ? undefined->culprit->object->path : driver->plan.missing;
+    if (of_file || !culprit)
+        return strdup(of_file ? of_file : berth_error());
+    bool is_root = strchr(name, '/') && strcmp(basename(name), basename(culprit)) == 0;
+    const char *shown = is_root ? name : path_for_people(culprit);
+    errno = ENOENT;
+    return undefined->culprit ? text_format("%s: %s", shown, undefined->words)
+                              : text_format("%s: cannot open shared object file: %m", shown);
 }
 
 static void *hook_dlopen(struct module *caller, const char *name, int flags) {
     fail_with(NULL);
     if (!name || !*name)
         return program_handle();
-    struct load load = {.name = name,
-                        .requester = caller,
-                        .global = flags & RTLD_GLOBAL,
-                        .own_symbols_first = flags & RTLD_DEEPBIND,
-                        .lazy = (flags & RTLD_BINDING_MASK) == RTLD_LAZY,
-                        .only_if_loaded = flags & RTLD_NOLOAD};
-    struct module *module = NULL;
-    berth_status status = load_for_code(caller->context, &load, &module);
-    if (status == BERTH_EXITED)
-        context_exit(caller->context, this_thread.ending);
+    struct driver driver = {{.name = name,
+                             .requester = caller,
+                             .global = flags & RTLD_GLOBAL,
+                             .own_symbols_first = flags & RTLD_DEEPBIND,
+                             .lazy = (flags & RTLD_BINDING_MASK) == RTLD_LAZY,
+                             .only_if_loaded = flags & RTLD_NOLOAD}};
+    berth_status status = driver_load_for_code(&driver, caller->context);
     if (status)
-        return fail_with(caller->context->executable ? linker_complaint(name, status)
-                                                     : strdup(berth_error()));
-    return module ? handle_of(module) : NULL;
+        fail_with(caller->context->modules.executable ? linker_complaint(&driver)
+                                                      : strdup(berth_error()));
+    driver_free(&driver);
+    if (status == BERTH_EXITED)
+        context_exit(caller->context, last_ending());
+    return !status && driver.root ? handle_of(driver.root) : NULL;
 }
 
 static void *hook_dlmopen(struct module *caller, Lmid_t space, const char *name, int flags) {
@@ -95,9 +143,9 @@ static int hook_dlclose(const struct module *caller, void *handle) {
 static bool default_scope(struct module *caller, struct list *scope) {
     struct context *context = caller->context;
     lock();
-    bool whole = list_reserve(scope, context->global_scope.count);
-    for (size_t i = 0; whole && i < context->global_scope.count; i++)
-        list_push(scope, context->global_scope.items[i]);
+    bool whole = list_reserve(scope, context->modules.global_scope.count);
+    for (size_t i = 0; whole && i < context->modules.global_scope.count; i++)
+        list_push(scope, context->modules.global_scope.items[i]);
     unlock();
     return whole && module_add_closure(scope, caller->group ? caller->group : caller);
 }
@@ -125,9 +173,8 @@ static void *search(struct module *caller, const struct list *scope, size_t firs
         address = host_symbol(name, version);
     const struct hook *hook = hook_find(name);
     bool replaced = hook && hook->style != HOOK_WATCHED &&
-                    (!hook->executables_only || caller->context->executable);
-    return replaced && (address || with_host) ? hook_address(caller, hook)
-                                              : copies_current(address);
+                    (!hook->executables_only || caller->context->modules.executable);
+    return replaced && (address || with_host) ? hook_address(caller, hook) : libc_variable(address);
 }
 
 static void *hook_dlvsym(struct module *caller, void *handle, const char *name,
@@ -155,7 +202,7 @@ static void *hook_dlsym(struct module *caller, void *handle, const char *name) {
 
 static int hook_dlinfo(const struct module *caller, void *handle, int request, void *out) {
     const struct module *module = handle == program_handle()
-                                      ? caller->context->executable
+                                      ? caller->context->modules.executable
                                       : module_with_handle(caller->context, handle);
     if (!module || !module->object)
         return dlinfo(handle, request, out);

@@ -1,12 +1,21 @@
 /* exec would replace the host. Unless the host has handed the process over, the new program runs
  * as a child, and the run ends with its status. */
-#include "lending.h"
+#include "exec.h"
 
+#include "base/process.h"
+#include "context/context.h"
+#include "context/exit.h"
+#include "context/frame.h"
+#include "context/resource.h"
+#include "context/threads.h"
+#include "hooks/common/lent_descriptors.h"
+#include "hooks/common/self_path.h"
 #include "image/copies.h"
-#include "program.h"
+#include "image/hook.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/prctl.h>
 #include <sys/time.h>
 #include <unistd.h>
@@ -69,10 +78,10 @@ static pid_t start_child(const struct exec *call, const struct inheritance *inhe
 
 /* The program is over, so its handlers must not run, nor its pipes stay open. */
 static void retire(const struct frame *frame) {
-    if (!frame->run)
+    if (!frame->is_run)
         return;
-    hooks_quiet(frame->context);
-    if (frame->context->executable && !context_has_threads(frame->context))
+    resources_quiet(frame->context);
+    if (frame->context->modules.executable && !context_has_threads(frame->context))
         descriptors_close_own(true);
 }
 
@@ -125,10 +134,6 @@ static int exec(struct exec call) {
     context_exit(NULL, (struct ending){.code = code, .abrupt = true});
 }
 
-static char **current_environment(void) {
-    return *(char ***)copies_current(&environ);
-}
-
 static int hook_execveat(int folder, const char *path, char *const argv[],
                          char *const environment[], int flags) {
     return exec((struct exec){false, folder, path, argv, environment, flags});
@@ -143,7 +148,7 @@ static int hook_fexecve(int file, char *const argv[], char *const environment[])
 }
 
 static int hook_execv(const char *path, char *const argv[]) {
-    return hook_execve(path, argv, current_environment());
+    return hook_execve(path, argv, libc_environment());
 }
 
 static int hook_execvpe(const char *name, char *const argv[], char *const environment[]) {
@@ -151,7 +156,7 @@ static int hook_execvpe(const char *name, char *const argv[], char *const enviro
 }
 
 static int hook_execvp(const char *name, char *const argv[]) {
-    return hook_execvpe(name, argv, current_environment());
+    return hook_execvpe(name, argv, libc_environment());
 }
 
 /* The words stay on the stack, since a vforked child may not allocate. */
@@ -169,7 +174,7 @@ static int exec_list(struct exec call, char *first, va_list rest, bool has_envir
     }
     call.folder = AT_FDCWD;
     call.argv = argv;
-    call.environment = has_environment ? va_arg(rest, char **) : current_environment();
+    call.environment = has_environment ? va_arg(rest, char **) : libc_environment();
     return exec(call);
 }
 

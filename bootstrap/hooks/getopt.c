@@ -1,13 +1,17 @@
-/* getopt's state. Beside optind, libc keeps a pointer into the last argument, the operands that
- * it has skipped, and the ordering that the first option string chose. */
-#include "hooks.h"
+#include "getopt.h"
 
+#include "base/lock.h"
+#include "base/macros.h"
+#include "context/context.h"
+#include "context/resource.h"
+#include "glibc/getopt_state.h"
 #include "image/copies.h"
+#include "image/hook.h"
+#include "image/module.h"
 
 #include <getopt.h>
-#include <gnu/lib-names.h>
-#include <link.h>
-#include <string.h>
+#include <stdatomic.h>
+#include <unistd.h>
 
 int posix_getopt(int argc, char *const *argv, const char *options) __asm__("__posix_getopt");
 
@@ -17,51 +21,14 @@ typedef int (*getopt_function)(int, char *const *, const char *);
 static atomic_int host_index = 1;
 static atomic_int left_index;
 
-/* glibc's struct _getopt_data. */
-struct libc_state {
-    int index;
-    int report;
-    int unknown;
-    char *argument;
-    uint64_t place[4]; /* all zero before the first call */
-};
-
-enum {
-    INDEX_MARK = 0x6f707469,
-    REPORT_MARK = 0x6f707465
-};
-
-static struct libc_state *libc_state;
-
-static int search_module(struct dl_phdr_info *module, size_t size, void *unused) {
-    (void)size;
-    (void)unused;
-    if (strcmp(basename(module->dlpi_name), LIBC_SO) != 0)
-        return 0;
-    for (const Elf64_Phdr *load = module->dlpi_phdr; load < module->dlpi_phdr + module->dlpi_phnum;
-         load++) {
-        uintptr_t start = module->dlpi_addr + load->p_vaddr;
-        uintptr_t end = start + load->p_memsz - sizeof *libc_state;
-        for (uintptr_t at = (start + load->p_filesz) & ~7UL;
-             load->p_type == PT_LOAD && (load->p_flags & PF_W) && at <= end; at += 8)
-            if (((struct libc_state *)at)->index == INDEX_MARK &&
-                ((struct libc_state *)at)->report == REPORT_MARK)
-                libc_state = (struct libc_state *)at;
-    }
-    return 1;
-}
-
-/* libc does not export it. With no arguments, getopt copies optind and opterr there and returns. */
-static void find_libc_state(void) {
-    optind = INDEX_MARK;
-    opterr = REPORT_MARK;
-    (void)getopt(0, (char *[]){NULL}, "");
-    dl_iterate_phdr(search_module, NULL);
+/* Whether the context has called getopt since its run began. */
+static atomic_bool *has_begun(struct context *context) {
+    return resource_use(context, &getopt_resource);
 }
 
 /* An optind of 0 makes getopt forget the rest. */
 static void start_over(getopt_function function, const char *options) {
-    int *index = copies_current(&optind);
+    int *index = libc_variable(&optind);
     int saved = *index;
     *index = 0;
     function(1, (char *[]){"", NULL}, options);
@@ -73,17 +40,12 @@ static unsigned runs;
 static struct option_state outermost;
 
 struct option_state options_begin(struct context *context) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    struct option_state host = {optind, opterr, optopt, optarg};
-    pthread_once(&once, find_libc_state);
-    if (libc_state) {
-        memcpy(host.place, libc_state->place, sizeof host.place);
-        *libc_state = (struct libc_state){0};
-    }
+    struct option_state host = {optind, opterr, optopt, optarg,
+                                getopt_state_exchange((struct option_place){{0}})};
     optind = opterr = 1;
     optopt = '?';
     optarg = NULL;
-    context->options_begun = false;
+    *has_begun(context) = false;
     lock();
     if (runs++ == 0)
         outermost = host;
@@ -93,8 +55,7 @@ struct option_state options_begin(struct context *context) {
 
 static void restore(struct option_state host) {
     start_over(getopt, "");
-    if (libc_state)
-        memcpy(libc_state->place, host.place, sizeof host.place);
+    getopt_state_exchange(host.place);
     optind = host.index;
     opterr = host.report;
     optopt = host.unknown;
@@ -111,19 +72,19 @@ void options_end(struct option_state host) {
 }
 
 /* For calls outside a run. If the host has moved optind since, the state is its own. */
-static void undo_options(struct context *context, struct remnant *remnant) {
+static void undo_options(struct context *context) {
     (void)context;
-    (void)remnant;
     if (left_index && optind == left_index)
-        restore((struct option_state){host_index, opterr, optopt, NULL});
+        restore((struct option_state){host_index, opterr, optopt, NULL, {{0}}});
 }
 
+const struct resource getopt_resource = {RESOURCE_STATE(atomic_bool), .undo = undo_options};
+
 static void before_call(struct context *context, getopt_function function, const char *options) {
-    if (atomic_exchange(&context->options_begun, true))
+    if (atomic_exchange(has_begun(context), true))
         return;
     if (optind != left_index)
         host_index = optind;
-    remnant_note(context, undo_options, 0, false);
     start_over(function, options);
 }
 

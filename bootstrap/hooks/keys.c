@@ -1,10 +1,22 @@
 /* pthread keys. A process has 1,024, and libcrypto alone takes six for each instance, so contexts
  * get keys of berth's, numbered above the real ones. A context's keys go with it: values that
  * other threads still have are dropped, as pthread_key_delete drops them. */
-#include "hooks.h"
+#include "keys.h"
+
+#include "base/list.h"
+#include "base/lock.h"
+#include "base/macros.h"
+#include "base/thread_end.h"
+#include "context/context.h"
+#include "context/frame.h"
+#include "context/modules.h"
+#include "context/resource.h"
+#include "image/hook.h"
+#include "image/module.h"
 
 #include <errno.h>
 #include <limits.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <threads.h>
@@ -31,6 +43,14 @@ static _Atomic(struct key *) chunks[MAX_CHUNKS];
 static size_t keys_made;
 static size_t first_free;
 
+static THREAD_LOCAL struct key_value *thread_values;
+static THREAD_LOCAL size_t thread_capacity;
+
+/* The indexes of the context's keys. */
+static struct list *keys_of(const struct context *context) {
+    return resource_state(context, &key_resource);
+}
+
 static struct key *key_at(size_t index) {
     struct key *chunk = index / CHUNK_KEYS < MAX_CHUNKS ? chunks[index / CHUNK_KEYS] : NULL;
     return chunk ? &chunk[index % CHUNK_KEYS] : NULL;
@@ -56,10 +76,11 @@ static void free_index_locked(size_t index) {
     first_free = index + 1;
 }
 
-static void undo_key(struct context *context, struct remnant *remnant) {
-    (void)context;
+static void delete_keys(struct context *context) {
     lock();
-    free_index_locked(remnant->key);
+    while (keys_of(context)->count)
+        free_index_locked((uintptr_t)list_pop(keys_of(context)));
+    list_free(keys_of(context));
     unlock();
 }
 
@@ -68,22 +89,19 @@ static int hook_key_create(const struct module *caller, pthread_key_t *out,
     static uint64_t serials;
     struct context *context =
         destroy ? context_answering_for(caller, (any_function)destroy) : caller->context;
-    struct remnant *remnant = malloc(sizeof *remnant);
+    struct list *keys = resource_use(context, &key_resource);
     size_t index = 0;
     lock();
-    bool made = remnant && take_index_locked(&index);
+    bool made = list_reserve(keys, 1) && take_index_locked(&index);
     if (made) {
         key_at(index)->context = context;
         key_at(index)->destroy = destroy;
         key_at(index)->serial = ++serials;
+        list_push(keys, (void *)index);
     }
     unlock();
-    if (!made) {
-        free(remnant);
+    if (!made)
         return EAGAIN;
-    }
-    *remnant = (struct remnant){.undo = undo_key, .key = index};
-    remnant_add(context, remnant);
     *out = (pthread_key_t)(FIRST_KEY + index);
     return 0;
 }
@@ -94,35 +112,35 @@ static int hook_key_delete(pthread_key_t number) {
     size_t index = number - FIRST_KEY;
     lock();
     const struct key *key = key_at(index);
-    struct remnant *remnant =
-        key && key->serial ? remnant_find_locked(key->context, undo_key, index) : NULL;
-    if (remnant) {
-        LIST_REMOVE(remnant, link);
+    bool exists = key && key->serial;
+    if (exists) {
+        list_remove(keys_of(key->context), (void *)index);
         free_index_locked(index);
     }
     unlock();
-    free(remnant);
-    return remnant ? 0 : EINVAL;
+    return exists ? 0 : EINVAL;
 }
 
 static void *hook_getspecific(pthread_key_t number) {
     if (number < FIRST_KEY)
         return pthread_getspecific(number);
     size_t index = number - FIRST_KEY;
-    const struct key *key = index < this_thread.key_capacity ? key_at(index) : NULL;
-    return key && this_thread.keys[index].serial == key->serial ? this_thread.keys[index].value
-                                                                : NULL;
+    const struct key *key = index < thread_capacity ? key_at(index) : NULL;
+    return key && thread_values[index].serial == key->serial ? thread_values[index].value : NULL;
 }
 
+static void end_thread(void);
+
 static bool make_room(size_t index) {
-    struct thread *thread = thread_self();
+    static const struct thread_end destroying = {THREAD_END_KEYS, end_thread};
+    at_thread_end(&destroying);
     size_t capacity = index + index / 2 + 8;
-    struct key_value *values = reallocarray(thread->keys, capacity, sizeof *values);
+    struct key_value *values = reallocarray(thread_values, capacity, sizeof *values);
     if (!values)
         return false;
-    memset(values + thread->key_capacity, 0, (capacity - thread->key_capacity) * sizeof *values);
-    thread->keys = values;
-    thread->key_capacity = capacity;
+    memset(values + thread_capacity, 0, (capacity - thread_capacity) * sizeof *values);
+    thread_values = values;
+    thread_capacity = capacity;
     return true;
 }
 
@@ -133,16 +151,15 @@ static int hook_setspecific(pthread_key_t number, void *value) {
     const struct key *key = key_at(index);
     if (!key || !key->serial)
         return EINVAL;
-    if (index >= this_thread.key_capacity && !make_room(index))
+    if (index >= thread_capacity && !make_room(index))
         return ENOMEM;
-    this_thread.keys[index] = (struct key_value){key->serial, value};
+    thread_values[index] = (struct key_value){key->serial, value};
     return 0;
 }
 
 /* The context is held while its destructor runs. One that is being destroyed gets no call. */
 static bool destroy_value(size_t index, const struct context *only) {
-    struct key_value slot =
-        index < this_thread.key_capacity ? this_thread.keys[index] : (struct key_value){0};
+    struct key_value slot = index < thread_capacity ? thread_values[index] : (struct key_value){0};
     if (!slot.value)
         return false;
     lock();
@@ -153,40 +170,40 @@ static bool destroy_value(size_t index, const struct context *only) {
                context_enter_locked(context);
     unlock();
     if (due) {
-        this_thread.keys[index].value = NULL;
+        thread_values[index].value = NULL;
         guarded(context, destroy, slot.value);
         context_leave(context);
     }
     return due;
 }
 
-void keys_end_thread(void) {
+static void end_thread(void) {
     bool again = true;
     for (int round = 0; again && round < PTHREAD_DESTRUCTOR_ITERATIONS; round++) {
         again = false;
-        for (size_t i = 0; i < this_thread.key_capacity; i++)
+        for (size_t i = 0; i < thread_capacity; i++)
             again |= destroy_value(i, NULL);
     }
-    free(this_thread.keys);
-    this_thread.keys = NULL;
-    this_thread.key_capacity = 0;
+    free(thread_values);
+    thread_values = NULL;
+    thread_capacity = 0;
 }
 
 /* As the thread's own end would, so that loading and unloading in a loop leaks nothing. */
-void keys_run_own_destructors(struct context *context) {
+static void destroy_own_values(struct context *context) {
     struct list indexes = {0};
-    const struct remnant *remnant = NULL;
-    if (!this_thread.keys)
+    if (!thread_values)
         return;
     lock();
-    LIST_FOREACH (remnant, &context->resources, link)
-        if (remnant->undo == undo_key)
-            list_push(&indexes, (void *)remnant->key);
+    list_push_all(&indexes, keys_of(context));
     unlock();
-    while (indexes.count)
-        destroy_value((uintptr_t)list_pop(&indexes), context);
+    for (size_t i = 0; i < indexes.count; i++)
+        destroy_value((uintptr_t)indexes.items[i], context);
     list_free(&indexes);
 }
+
+const struct resource key_resource = {RESOURCE_STATE(struct list), .destroy = destroy_own_values,
+                                      .undo = delete_keys};
 
 static int hook_tss_create(const struct module *caller, pthread_key_t *out,
                            void (*destroy)(void *)) {

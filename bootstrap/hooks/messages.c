@@ -1,13 +1,16 @@
-/* err() and error(), which print and then exit inside libc, past the hook on exit; and
- * the dynamic linker's words for a failed dlopen. */
-#include "lending.h"
+#include "messages.h"
 
-#include <dlfcn.h>
+#include "arch/thunk.h"
+#include "base/macros.h"
+#include "context/exit.h"
+#include "context/frame.h"
+#include "image/hook.h"
+#include "image/module.h"
+
 #include <err.h>
-#include <errno.h>
 #include <error.h>
+#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 static _Noreturn void leave(const struct module *caller, int status) {
     context_exit(caller->context, (struct ending){.code = status});
@@ -80,36 +83,6 @@ static void PRINTF(5, 6) hook_error_at_line(int status, int number, const char *
     va_end(arguments);
     if (status)
         leave(caller, status);
-}
-
-/* With RTLD_NOLOAD, glibc opens the file and checks its header, and goes no further. */
-static const char *complaint_about_file(const char *path) {
-    void *handle = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
-    if (handle)
-        dlclose(handle);
-    return handle ? NULL : dlerror();
-}
-
-char *linker_complaint(const char *name, berth_status status) {
-    static const char opening[] = "cannot load ";
-    const char *own = berth_error();
-    const char *of_file = strchr(name, '/') ? complaint_about_file(name) : NULL;
-    const char *end = starts_with(own, opening) ? strstr(own, ", needed by ") : NULL;
-    if (of_file || !end)
-        return strdup(of_file ? of_file : own);
-    char *culprit = strndup(own + strlen(opening), (size_t)(end - own) - strlen(opening));
-    if (!culprit)
-        return NULL;
-    const char *shown =
-        strchr(name, '/') && !strcmp(basename(name), basename(culprit)) ? name : culprit;
-    const char *undefined = strstr(end, ": undefined symbol: ");
-    errno = ENOENT;
-    char *complaint = status == BERTH_NOT_FOUND
-                          ? text_format("%s: cannot open shared object file: %m", shown)
-                      : undefined ? text_format("%s%s", shown, undefined)
-                                  : strdup(own);
-    free(culprit);
-    return complaint;
 }
 
 const struct hook message_hooks[] = {

@@ -1,7 +1,14 @@
-/* Alternate signal stacks. Only its own thread can take one back, so each is a duty. */
-#include "hooks.h"
+/* Only its own thread can take a signal stack back, so each is a task of that thread. */
+#include "signal_stacks.h"
+
+#include "base/macros.h"
+#include "context/context.h"
+#include "context/thread_tasks.h"
+#include "image/hook.h"
+#include "image/module.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 
 struct signal_stack {
@@ -30,13 +37,13 @@ static void take_back(void *argument) {
 }
 
 void signal_stack_restore(struct context *context) {
-    duties_run_kind(context, take_back);
+    thread_tasks_run_kind(context, take_back);
 }
 
 static int install(struct context *context, const stack_t *wanted) {
     struct signal_stack *stack = malloc(sizeof *stack);
     if (!stack ||
-        !duty_add(context, "which has a signal stack of the context's", take_back, stack)) {
+        !thread_task_add(context, "which has a signal stack of the context's", take_back, stack)) {
         free(stack);
         errno = ENOMEM;
         return -1;

@@ -1,33 +1,24 @@
-/* Streams that would keep a module's buffer or call its functions. */
-#include "hooks.h"
-#include "lending.h"
+#include "streams.h"
 
-#include "program.h"
+#include "base/list.h"
+#include "base/lock.h"
+#include "base/locked_list.h"
+#include "base/macros.h"
+#include "context/context.h"
+#include "context/frame.h"
+#include "context/modules.h"
+#include "context/resource.h"
+#include "glibc/standard_streams.h"
+#include "glibc/streams.h"
+#include "hooks/common/lent_descriptors.h"
+#include "image/hook.h"
+#include "image/module.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdio_ext.h>
 #include <stdlib.h>
 #include <unistd.h>
-
-/* glibc's flag for a buffer that it must not free, and its list of all streams. */
-enum {
-    USER_BUFFER = 1
-};
-void lock_stream_list(void) __asm__("_IO_list_lock");
-void unlock_stream_list(void) __asm__("_IO_list_unlock");
-FILE *first_stream(void) __asm__("_IO_iter_begin");
-
-/* fflush(NULL) would wait for a thread that is blocked reading stdin. */
-void streams_flush(void) {
-    lock_stream_list();
-    for (FILE *stream = first_stream(); stream; stream = stream->_chain)
-        if (ftrylockfile(stream) == 0) {
-            if (__fwriting(stream) && __fpending(stream))
-                fflush_unlocked(stream);
-            funlockfile(stream);
-        }
-    unlock_stream_list();
-}
 
 /* The C standard leaves it open whether the caller's array is used. One of the same size that
  * libc owns behaves alike, and leaves nothing to undo. */
@@ -35,9 +26,7 @@ static int hook_setvbuf(FILE *stream, char *buffer, int mode, size_t size) {
     char *own = buffer && size && mode != _IONBF ? malloc(size) : NULL;
     flockfile(stream);
     int result = setvbuf(stream, own, mode, size);
-    bool taken = own && stream->_IO_buf_base == own;
-    if (taken)
-        stream->_flags &= ~USER_BUFFER;
+    bool taken = stream_adopt_buffer(stream, own);
     funlockfile(stream);
     if (!taken)
         free(own);
@@ -54,15 +43,16 @@ static void hook_setbuf(FILE *stream, char *buffer) {
 
 /* Tools close their standard streams to learn of write errors. The host needs them afterwards. */
 static int hook_fclose(FILE *stream) {
-    descriptors_forget(stream->_fileno);
+    descriptors_forget(stream_number(stream));
     bool standard = stream == stdin || stream == stdout || stream == stderr;
-    if (!standard || stream->_fileno > STDERR_FILENO || stream->_fileno < 0 || run_is_final())
+    if (!standard || stream_number(stream) > STDERR_FILENO || stream_number(stream) < 0 ||
+        run_is_final())
         return fclose(stream);
     int result = fflush(stream);
     if (!standard_streams_are_lent())
         return result;
-    result |= close(stream->_fileno);
-    stream->_fileno = -1;
+    result |= close(stream_number(stream));
+    stream_forget_number(stream);
     return result;
 }
 
@@ -119,68 +109,89 @@ static int close_memory_stream(void *inner) {
     return fclose(inner);
 }
 
+static FILE **const streams[] = {&stdin, &stdout, &stderr};
+static FILE *original_streams[COUNT(streams)];
+
+static void remember_standard_streams(void) {
+    for (size_t i = 0; i < COUNT(streams); i++)
+        original_streams[i] = *streams[i];
+}
+
+/* Puts stdin, stdout or stderr back if it is that stream. */
+static void forget_standard_stream(const FILE *stream) {
+    for (size_t i = 0; i < COUNT(streams); i++)
+        if (*streams[i] == stream)
+            *streams[i] = original_streams[i];
+}
+
+static struct list *cookies_of(const struct context *context) {
+    return resource_state(context, &stream_resource);
+}
+
 /* What the destructors have written is flushed, as at a process's exit; and as there, the module's
  * close function is not called. */
-static void cut_off(struct context *context, struct remnant *remnant) {
-    struct cookie *cookie = (struct cookie *)remnant->key;
+static void cut_off_all(struct context *context) {
+    for (;;) {
+        lock();
+        struct cookie *cookie = list_pop(cookies_of(context));
+        struct cookie last = cookie ? *cookie : (struct cookie){0};
+        if (cookie)
+            cookie->context = NULL;
+        else
+            list_free(cookies_of(context));
+        unlock();
+        if (!cookie)
+            return;
+        if (last.functions.close == close_memory_stream)
+            fclose(last.inner);
+        if (last.stream)
+            forget_standard_stream(last.stream);
+        else
+            free(cookie);
+    }
+}
+
+static void flush(struct context *context) {
     (void)context;
     streams_flush();
-    lock();
-    struct cookie last = *cookie;
-    cookie->context = NULL;
-    unlock();
-    if (last.functions.close == close_memory_stream)
-        fclose(last.inner);
-    if (last.stream)
-        variables_forget_stream(last.stream);
-    else
-        free(cookie);
 }
+
+const struct resource stream_resource = {RESOURCE_STATE(struct list),
+                                         .prepare = remember_standard_streams, .quiet = flush,
+                                         .undo = cut_off_all};
 
 static int cookie_close(void *argument) {
     struct cookie *cookie = argument;
     struct context *context = enter_cookie(cookie);
     int result = context && cookie->functions.close ? cookie->functions.close(cookie->inner) : 0;
     lock();
-    struct remnant *remnant =
-        context ? remnant_find_locked(context, cut_off, (uintptr_t)cookie) : NULL;
-    if (remnant)
-        LIST_REMOVE(remnant, link);
-    bool last_user = remnant || !cookie->context;
+    if (context)
+        list_remove(cookies_of(context), cookie);
+    bool last_user = context || !cookie->context;
     cookie->stream = NULL;
     unlock();
     if (context)
         context_leave(context);
-    free(remnant);
     if (last_user)
         free(cookie);
     return result;
 }
 
-static void flush_early(struct context *context, struct remnant *remnant) {
-    (void)context;
-    (void)remnant;
-    streams_flush();
-}
-
 static FILE *open_cookie(struct context *context, void *inner, const char *mode,
                          cookie_io_functions_t functions) {
     struct cookie *cookie = malloc(sizeof *cookie);
-    struct remnant *remnant = malloc(sizeof *remnant);
     cookie_io_functions_t guards = {functions.read ? cookie_read : NULL,
                                     functions.write ? cookie_write : NULL,
                                     functions.seek ? cookie_seek : NULL, cookie_close};
-    FILE *stream = cookie && remnant && remnant_note(context, flush_early, 0, true)
-                       ? fopencookie(cookie, mode, guards)
-                       : NULL;
-    if (!stream) {
-        free(cookie);
-        free(remnant);
+    if (cookie)
+        *cookie = (struct cookie){context, NULL, inner, functions};
+    if (!locked_push_owned(resource_use(context, &stream_resource), cookie))
         return NULL;
+    FILE *stream = cookie->stream = fopencookie(cookie, mode, guards);
+    if (!stream) {
+        locked_remove(cookies_of(context), cookie);
+        free(cookie);
     }
-    *cookie = (struct cookie){context, stream, inner, functions};
-    *remnant = (struct remnant){.undo = cut_off, .key = (uintptr_t)cookie};
-    remnant_add(context, remnant);
     return stream;
 }
 

@@ -1,23 +1,43 @@
-/* Timers, which would call into the context, or signal the host, after it has gone. */
-#include "hooks.h"
+#include "timers.h"
+
+#include "base/clock.h"
+#include "base/list.h"
+#include "base/lock.h"
+#include "base/locked_list.h"
+#include "base/macros.h"
+#include "context/context.h"
+#include "context/resource.h"
+#include "hooks/common/notifications.h"
+#include "hooks/common/signal_actions.h"
+#include "image/hook.h"
+#include "image/module.h"
 
 #include <errno.h>
+#include <signal.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/time.h>
 #include <time.h>
 #include <unistd.h>
 
 struct timer {
-    struct remnant remnant; /* its key is the timer */
-    int64_t notice;
-    int signal;    /* that it sends, or 0 */
-    pid_t process; /* a child inherits no timers, and its own reuse the numbers */
+    timer_t id;
+    int64_t notification;
+    int signal; /* that it sends, or 0 */
 };
 
-static void delete_timer(struct context *context, struct remnant *remnant) {
-    (void)context;
-    if (((struct timer *)remnant)->process == recorded_process())
-        timer_delete((timer_t)remnant->key);
+static struct list *timers_of(const struct context *context) {
+    return resource_state(context, &timer_resource);
+}
+
+static void delete_timers(struct context *context) {
+    for (void *timer; locked_pop(timers_of(context), &timer); free(timer))
+        timer_delete(((struct timer *)timer)->id);
+}
+
+/* A child inherits no timers, and its own reuse the numbers. */
+static void forget_timers(struct context *context) {
+    list_free_with_items(timers_of(context));
 }
 
 static int hook_timer_create(const struct module *caller, clockid_t clock,
@@ -26,33 +46,43 @@ static int hook_timer_create(const struct module *caller, clockid_t clock,
         event ? *event : (struct sigevent){.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGALRM};
     bool signals = wrapped.sigev_notify == SIGEV_SIGNAL || wrapped.sigev_notify == SIGEV_THREAD_ID;
     struct timer *timer = malloc(sizeof *timer);
-    int64_t notice = timer ? notice_wrap(caller, &wrapped, false) : -1;
-    if (notice < 0 || timer_create(clock, event ? &wrapped : NULL, out) != 0) {
-        notice_withdraw(notice);
+    int64_t notification = timer ? notification_wrap(caller, &wrapped, false) : -1;
+    if (notification < 0 || timer_create(clock, event ? &wrapped : NULL, out) != 0) {
+        notification_withdraw(notification);
         free(timer);
         return -1;
     }
-    *timer = (struct timer){{.undo = delete_timer, .key = (uintptr_t)*out},
-                            notice,
-                            signals ? wrapped.sigev_signo : 0,
-                            recorded_process()};
-    remnant_add(caller->context, &timer->remnant);
-    return 0;
+    *timer = (struct timer){*out, notification, signals ? wrapped.sigev_signo : 0};
+    if (locked_push_owned(resource_use(caller->context, &timer_resource), timer))
+        return 0;
+    timer_delete(*out);
+    notification_withdraw(notification);
+    errno = EAGAIN;
+    return -1;
+}
+
+static struct timer *take_timer_locked(const struct context *context, timer_t id) {
+    for (size_t i = 0; i < timers_of(context)->count; i++) {
+        struct timer *timer = timers_of(context)->items[i];
+        if (timer->id == id) {
+            list_remove(timers_of(context), timer);
+            return timer;
+        }
+    }
+    return NULL;
 }
 
 /* The timer may be one that another context has made. */
 static int hook_timer_delete(const struct module *caller, timer_t id) {
     lock();
-    struct remnant *remnant = remnant_find_locked(caller->context, delete_timer, (uintptr_t)id);
-    for (const struct context *owner = TAILQ_FIRST(&all_contexts); owner && !remnant;
+    struct timer *timer = take_timer_locked(caller->context, id);
+    for (const struct context *owner = TAILQ_FIRST(all_contexts()); owner && !timer;
          owner = TAILQ_NEXT(owner, in_process))
-        remnant = remnant_find_locked(owner, delete_timer, (uintptr_t)id);
-    if (remnant)
-        LIST_REMOVE(remnant, link);
+        timer = take_timer_locked(owner, id);
     unlock();
-    if (remnant)
-        notice_withdraw(((struct timer *)remnant)->notice);
-    free(remnant);
+    if (timer)
+        notification_withdraw(timer->notification);
+    free(timer);
     return timer_delete(id);
 }
 
@@ -97,26 +127,27 @@ static void stop_intervals(const struct context *context) {
             continue;
         if (is_same(intervals[which].setting, read_setting(which)))
             setitimer(which, &(struct itimerval){0}, NULL);
-        signal_expect_straggler(context, signals[which]);
+        signal_expect_late(context, signals[which]);
     }
 }
 
 /* Timers are deleted only after the destructors, which may still use them. */
-void timers_stop(const struct context *context) {
-    const struct remnant *remnant = NULL;
+static void stop_timers(struct context *context) {
     stop_intervals(context);
     lock();
-    LIST_FOREACH (remnant, &context->resources, link) {
-        const struct timer *timer = (const struct timer *)remnant;
-        if (remnant->undo == delete_timer && timer->process == recorded_process()) {
-            timer_settime((timer_t)remnant->key, 0, &(struct itimerspec){0}, NULL);
-            signal_expect_straggler(context, timer->signal);
-        }
+    for (size_t i = 0; i < timers_of(context)->count; i++) {
+        const struct timer *timer = timers_of(context)->items[i];
+        timer_settime(timer->id, 0, &(struct itimerspec){0}, NULL);
+        signal_expect_late(context, timer->signal);
     }
     unlock();
 }
 
+const struct resource timer_resource = {RESOURCE_STATE(struct list), .quiet = stop_timers,
+                                        .undo = delete_timers, .after_fork = forget_timers};
+
 static void own_interval(const struct module *caller, unsigned which) {
+    resource_use(caller->context, &timer_resource);
     intervals[which].setting = read_setting(which);
     intervals[which].owner = caller->context->id;
 }

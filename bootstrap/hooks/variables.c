@@ -1,14 +1,22 @@
-/* The environment, and libc's other variables that a module can point at itself. */
-#include "hooks.h"
+#include "variables.h"
 
+#include "base/list.h"
+#include "base/lock.h"
+#include "base/locked_list.h"
+#include "base/macros.h"
+#include "base/text.h"
+#include "context/context.h"
+#include "context/modules.h"
+#include "context/resource.h"
 #include "image/copies.h"
+#include "image/hook.h"
+#include "image/module.h"
 
 #include <argp.h>
 #include <errno.h>
 #include <error.h>
 #include <obstack.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 static void **const pointers[] = {
@@ -18,20 +26,9 @@ static void **const pointers[] = {
     (void **)&argp_program_bug_address};
 static void *originals[COUNT(pointers)];
 
-static FILE **const streams[] = {&stdin, &stdout, &stderr};
-static FILE *original_streams[COUNT(streams)];
-
-void variables_remember(void) {
+static void remember_variables(void) {
     for (size_t i = 0; i < COUNT(pointers); i++)
         originals[i] = *pointers[i];
-    for (size_t i = 0; i < COUNT(streams); i++)
-        original_streams[i] = *streams[i];
-}
-
-void variables_forget_stream(const FILE *stream) {
-    for (size_t i = 0; i < COUNT(streams); i++)
-        if (*streams[i] == stream)
-            *streams[i] = original_streams[i];
 }
 
 /* Only the entry changes, so this is as safe beside getenv as replacing a variable can be. */
@@ -41,39 +38,30 @@ static void replace_with_copy(char **entry) {
 }
 
 static char **find_entry(const char *string) {
-    char **entry = *(char ***)copies_current(&environ);
+    char **entry = libc_environment();
     while (entry && *entry && *entry != string)
         entry++;
     return entry && *entry ? entry : NULL;
 }
 
-/* The variable stays, as it would after setenv. */
-static void detach_string(struct context *context, struct remnant *remnant) {
-    (void)context;
-    char **entry = find_entry((const char *)remnant->key);
-    if (entry)
-        replace_with_copy(entry);
+/* What the context has given to putenv. */
+static struct list *strings_of(const struct context *context) {
+    return resource_state(context, &variable_resource);
 }
 
-/* Takes off the list the strings that are in the environment, or those that no longer are. */
-static struct remnant *take_string(struct context *context, bool present) {
-    struct remnant *remnant = NULL;
+/* Without this, a program that sets one variable over and over would fill the list. */
+static void forget_replaced_strings(struct list *strings) {
     lock();
-    LIST_FOREACH (remnant, &context->resources, link)
-        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): what was freed is off the list */
-        if (remnant->undo == detach_string &&
-            (find_entry((const char *)remnant->key) != NULL) == present) {
-            LIST_REMOVE(remnant, link);
-            break;
-        }
+    for (size_t i = strings->count; i--;)
+        if (!find_entry(strings->items[i]))
+            list_remove(strings, strings->items[i]);
     unlock();
-    return remnant;
 }
 
 /* The string may also be on the stack, or on the heap for a destructor to free. */
 static int hook_putenv(const struct module *caller, char *string) {
-    free(take_string(caller->context, false));
-    if (!remnant_note(caller->context, detach_string, (uintptr_t)string, true))
+    forget_replaced_strings(strings_of(caller->context));
+    if (!locked_push_once(resource_use(caller->context, &variable_resource), string))
         return -1;
     return putenv(string);
 }
@@ -92,15 +80,23 @@ static void detach_environment(const struct context *context) {
 }
 
 void variables_detach(struct context *context) {
-    if (!(context->traits & TRAIT_SETS_VARIABLES))
+    if (!(context->modules.traits & TRAIT_SETS_VARIABLES))
         return;
-    for (struct remnant *remnant; (remnant = take_string(context, true)); free(remnant))
-        detach_string(context, remnant);
+    /* Each variable stays, as it would after setenv. */
+    for (void *string; locked_pop(strings_of(context), &string);) {
+        char **entry = find_entry(string);
+        if (entry)
+            replace_with_copy(entry);
+    }
     detach_environment(context);
     for (size_t i = 0; i < COUNT(pointers); i++)
         if (context_contains(context, (uintptr_t)*pointers[i]))
             *pointers[i] = originals[i];
 }
+
+const struct resource variable_resource = {RESOURCE_STATE(struct list), TRAIT_SETS_VARIABLES,
+                                           .prepare = remember_variables,
+                                           .quiet = variables_detach};
 
 const struct hook variable_hooks[] = {
     {"putenv", (any_function)hook_putenv, HOOK_CALLER_FIRST, TRAIT_SETS_VARIABLES, false},

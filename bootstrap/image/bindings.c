@@ -1,8 +1,17 @@
-/* The changes to an image's symbol table.
- *
- * glibc does not look up a local symbol, so making an import local binds it to an address of
+/* glibc does not look up a local symbol, so making an import local binds it to an address of
  * berth's choice, in every kind of relocation and with no write to the linked module. */
-#include "link.h"
+#include "bindings.h"
+
+#include "base/list.h"
+#include "elf/file.h"
+#include "elf/symbols.h"
+#include "glibc/libraries.h"
+#include "hook.h"
+#include "image.h"
+#include "machine.h"
+#include "module.h"
+#include "patcher.h"
+#include "self_references.h"
 #include "shared.h"
 
 #include <string.h>
@@ -39,18 +48,16 @@ static void bind_to_thunk(struct binder *binder, size_t index, const struct hook
         ANY_SECTION = 1
     };
     struct list *hooks = &binder->bindings->hooks;
-    size_t slot = 0;
     binder->failed |= !list_push_once(hooks, (void *)hook);
-    while (slot < hooks->count && hooks->items[slot] != hook)
-        slot++;
-    bind_locally(binder, index, ANY_SECTION, binder->thunks + slot * THUNK_SIZE);
+    bind_locally(binder, index, ANY_SECTION,
+                 binder->thunks + list_position(hooks, hook) * THUNK_SIZE);
 }
 
 static bool is_defined_privately(const struct binder *binder, size_t index, const char *name) {
     const char *version = elf_symbol_version(binder->elf, index);
     for (size_t i = 0; i < binder->job->scope.count; i++) {
         const struct module *module = binder->job->scope.items[i];
-        if (module->sharing == BERTH_MODULE_PRIVATE && elf_find(module_elf(module), name, version))
+        if (module->sharing == BERTH_MODULE_PRIVATE && module_defines(module, name, version))
             return true;
     }
     return false;
@@ -114,9 +121,7 @@ static bool imports_dlsym(const struct elf *elf) {
 static void add_all_hooks(struct binder *binder) {
     struct list *hooks = &binder->bindings->hooks;
     binder->bindings->all_hooks = true;
-    binder->failed = !list_reserve(hooks, hook_count());
-    for (size_t i = 0; !binder->failed && i < hook_count(); i++)
-        list_push(hooks, (void *)hook_at(i));
+    binder->failed = !list_push_all(hooks, hooks_with_thunks());
 }
 
 bool bindings_write(struct bindings *bindings, struct patcher *patcher, const struct module *module,

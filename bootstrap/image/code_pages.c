@@ -1,6 +1,11 @@
 /* Sharing code among instances. An image leaves out the read-only pages that linking does not
  * touch, and the object's own pages are mapped over the gaps afterwards. */
-#include "link.h"
+#include "code_pages.h"
+
+#include "arch/pages.h"
+#include "elf/file.h"
+#include "image.h"
+#include "module.h"
 
 #include <fcntl.h>
 #include <linux/mman.h>

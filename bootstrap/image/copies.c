@@ -1,11 +1,23 @@
 #include "copies.h"
 
+#include "base/error.h"
+#include "base/list.h"
+#include "base/macros.h"
+#include "elf/file.h"
+#include "elf/symbols.h"
+#include "glibc/libraries.h"
+#include "glibc/link_maps.h"
+#include "glibc/relro.h"
+#include "machine.h"
+#include "module.h"
 #include "shared.h"
 
 #include <gnu/lib-names.h>
 #include <link.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 enum {
     MAX_REDIRECTS = 128
@@ -41,7 +53,7 @@ static const Elf64_Rela *next_copy(const struct elf *elf, const Elf64_Rela *prev
     size_t count = elf->has_copies ? elf->tables[ELF_RELA].size / sizeof *table : 0;
     for (size_t i = previous ? (size_t)(previous - table) + 1 : elf_tag(elf, DT_RELACOUNT);
          i < count; i++)
-        if (ELF64_R_TYPE(table[i].r_info) == R_X86_64_COPY)
+        if (ELF64_R_TYPE(table[i].r_info) == RELOCATION_COPY)
             return &table[i];
     return NULL;
 }
@@ -75,27 +87,11 @@ const char *copies_first_unknown(const struct list *scope) {
     return NULL;
 }
 
-static bool protect_relro(uintptr_t base, const Elf64_Phdr *segments, size_t count, int access) {
-    for (size_t i = 0; i < count; i++) {
-        uintptr_t start = page_down(base + segments[i].p_vaddr);
-        uintptr_t end = page_down(base + segments[i].p_vaddr + segments[i].p_memsz);
-        if (segments[i].p_type == PT_GNU_RELRO)
-            return mprotect((void *)start, end - start, access) == 0;
-    }
-    return true;
-}
-
-static bool protect_library(const struct link_map *map, int access) {
-    const Elf64_Ehdr *header = (const Elf64_Ehdr *)map->l_addr;
-    return protect_relro(map->l_addr, (const Elf64_Phdr *)(map->l_addr + header->e_phoff),
-                         header->e_phnum, access);
-}
-
 /* glibc found the executable's own symbol first, and so copied each onto itself. */
 static bool fill(const struct list *scope) {
     const struct module *executable = scope->items[0];
     const struct elf *elf = module_elf(executable);
-    if (!protect_relro(executable->base, elf->segments, elf->segment_count, PROT_READ | PROT_WRITE))
+    if (!relro_protect(executable->base, elf->segments, elf->segment_count, PROT_READ | PROT_WRITE))
         return false;
     for (const Elf64_Rela *copy = NULL; (copy = next_copy(elf, copy));) {
         const Elf64_Sym *symbol = elf_symbol(elf, ELF64_R_SYM(copy->r_info));
@@ -108,7 +104,7 @@ static bool fill(const struct list *scope) {
         if (from)
             memcpy((void *)(executable->base + copy->r_offset), from, size);
     }
-    return protect_relro(executable->base, elf->segments, elf->segment_count, PROT_READ);
+    return relro_protect(executable->base, elf->segments, elf->segment_count, PROT_READ);
 }
 
 static size_t copied_size(const struct elf *elf, const Elf64_Sym *symbol) {
@@ -118,43 +114,25 @@ static size_t copied_size(const struct elf *elf, const Elf64_Sym *symbol) {
     return 0;
 }
 
-/* In a loaded module, glibc has made the addresses in the dynamic section absolute. */
-static uintptr_t loaded_tag(const struct link_map *map, int64_t tag) {
-    for (const Elf64_Dyn *entry = map->l_ld; entry->d_tag != DT_NULL; entry++)
-        if (entry->d_tag == tag)
-            return entry->d_un.d_val;
-    return 0;
-}
-
-static void find_redirects(const struct link_map *map, const struct module *executable) {
-    const Elf64_Sym *symbols = (const Elf64_Sym *)loaded_tag(map, DT_SYMTAB);
-    const char *strings = (const char *)loaded_tag(map, DT_STRTAB);
-    const Elf64_Rela *table = (const Elf64_Rela *)loaded_tag(map, DT_RELA);
-    size_t count = table && symbols ? loaded_tag(map, DT_RELASZ) / sizeof *table : 0;
-    for (size_t i = 0; i < count && redirect_count < MAX_REDIRECTS; i++) {
-        const Elf64_Sym *wanted = &symbols[ELF64_R_SYM(table[i].r_info)];
-        if (ELF64_R_TYPE(table[i].r_info) != R_X86_64_GLOB_DAT ||
-            ELF64_ST_TYPE(wanted->st_info) != STT_OBJECT)
-            continue;
-        const Elf64_Sym *own = elf_find(module_elf(executable), strings + wanted->st_name, NULL);
-        void **slot = (void **)(map->l_addr + table[i].r_offset);
-        if (!own)
-            continue;
-        redirects[redirect_count] =
-            (struct redirect){slot, *slot, (void *)(executable->base + own->st_value),
-                              copied_size(module_elf(executable), own)};
-        redirect_count++;
-    }
+static void add_redirect(const char *name, void **slot, void *program) {
+    const struct module *executable = program;
+    const Elf64_Sym *own = elf_find(module_elf(executable), name, NULL);
+    if (!own || redirect_count == MAX_REDIRECTS)
+        return;
+    redirects[redirect_count] =
+        (struct redirect){slot, *slot, (void *)(executable->base + own->st_value),
+                          copied_size(module_elf(executable), own)};
+    redirect_count++;
 }
 
 static bool switch_slots(bool to_copies) {
     bool writable = true;
     for (size_t i = 0; i < COUNT(redirected) && redirected[i]; i++)
-        writable &= protect_library(redirected[i], PROT_READ | PROT_WRITE);
+        writable &= link_map_protect(redirected[i], PROT_READ | PROT_WRITE);
     for (size_t i = 0; writable && i < redirect_count; i++)
         *redirects[i].slot = to_copies ? redirects[i].copy : redirects[i].original;
     for (size_t i = 0; i < COUNT(redirected) && redirected[i]; i++)
-        protect_library(redirected[i], PROT_READ);
+        link_map_protect(redirected[i], PROT_READ);
     return writable;
 }
 
@@ -166,7 +144,7 @@ berth_status copies_install(const struct list *scope) {
         if (!shared || (strcmp(shared->name, LIBC_SO) != 0 && strcmp(shared->name, LIBM_SO) != 0))
             continue;
         size_t before = redirect_count;
-        find_redirects(shared->map, scope->items[0]);
+        link_map_visit_variables(shared->map, add_redirect, scope->items[0]);
         if (redirect_count > before)
             redirected[libraries++] = shared->map;
     }
@@ -187,9 +165,13 @@ void copies_remove(void) {
     redirect_count = 0;
 }
 
-void *copies_current(void *address) {
+void *libc_variable(void *address) {
     for (size_t i = 0; i < redirect_count; i++)
         if (redirects[i].original == address)
             return redirects[i].copy;
     return address;
+}
+
+char **libc_environment(void) {
+    return *(char ***)libc_variable(&environ);
 }

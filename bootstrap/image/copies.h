@@ -6,7 +6,8 @@
 #ifndef BERTH_COPIES_H
 #define BERTH_COPIES_H
 
-#include "module.h"
+#include "base/list.h"
+#include "berth.h"
 
 /* The name of the first copy that is not known to be handled, or NULL. `scope` is the
  * executable's closure, itself first. */
@@ -18,6 +19,8 @@ berth_status copies_install(const struct list *scope);
 void copies_remove(void);
 
 /* Where glibc now keeps the variable that the host has at `address`. */
-void *copies_current(void *address);
+void *libc_variable(void *address);
+/* The value of `environ` as libc sees it. */
+char **libc_environment(void);
 
 #endif

@@ -1,13 +1,13 @@
-/* How a hook learns who called it.
- *
- * The return address will not do, since tail calls lose it. So a module's import is bound to a
- * thunk in that module's image, which passes the module on. */
-#ifndef BERTH_THUNK_H
-#define BERTH_THUNK_H
+/* A hook is a function of berth's that a module's import is bound to, in place of libc's. */
+#ifndef BERTH_IMAGE_HOOK_H
+#define BERTH_IMAGE_HOOK_H
 
-#include "support.h"
+#include "base/list.h"
+#include "base/macros.h"
+#include "module.h"
 
-struct module;
+#include <stdbool.h>
+#include <stddef.h>
 
 enum hook_style {
     HOOK_WATCHED,      /* not replaced; importing it only sets traits */
@@ -30,26 +30,26 @@ struct hook {
     unsigned traits;
     bool executables_only;
 };
+/* The rows of a family's table, which ends with {0}. */
+#define HOOK(symbol, handler, how)                                                                 \
+    { .name = (symbol), .function = (any_function)(handler), .style = (how) }
+#define PLAIN(symbol, handler) HOOK(symbol, handler, HOOK_PLAIN)
+#define WITH_CALLER(symbol, handler) HOOK(symbol, handler, HOOK_CALLER_FIRST)
+#define VARIADIC(symbol, handler) HOOK(symbol, handler, HOOK_CALLER_ASIDE)
+#define WATCHED(symbol, trait)                                                                     \
+    { .name = (symbol), .style = HOOK_WATCHED, .traits = (trait) }
+#define IN_EXECUTABLES(symbol, handler)                                                            \
+    {                                                                                              \
+        .name = (symbol), .function = (any_function)(handler), .style = HOOK_PLAIN,                \
+        .executables_only = true                                                                   \
+    }
 
-/* hooks/table.c */
+/* Makes the families' hooks known, for good. Later calls do nothing. False if memory ran out. */
+bool hooks_install(const struct hook *const *families, size_t count);
 const struct hook *hook_find(const char *name);
-/* Of those that need a thunk. */
-size_t hook_count(void);
-const struct hook *hook_at(size_t index);
-
-enum {
-    THUNK_SIZE = 40
-};
-void thunk_write(unsigned char code[THUNK_SIZE], const struct hook *hook,
-                 struct module *const *caller);
+/* The hooks that need a thunk, in the order that their thunks have in an image with all of them. */
+const struct list *hooks_with_thunks(void);
 /* The address to give `module`, which imports dlsym, for a hook; NULL if it is not replaced. */
 void *hook_address(const struct module *module, const struct hook *hook);
-struct module *hook_caller(void);
-
-/* trampolines.S */
-/* Calls function(argument). An exception that reaches this frame finds no handler. */
-void call_behind_barrier(void (*function)(void *), void *argument);
-/* Enters an executable as the kernel would, but for its arguments. */
-_Noreturn void jump_to_entry(uintptr_t entry);
 
 #endif

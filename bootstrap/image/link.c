@@ -1,12 +1,29 @@
-/* Linking a set of images with one dlopen, and making sure that it has gone again. */
 #include "link.h"
+
+#include "base/error.h"
+#include "base/list.h"
+#include "base/text.h"
+#include "base/tools.h"
+#include "code_pages.h"
+#include "glibc/complaints.h"
+#include "glibc/libraries.h"
+#include "glibc/link_maps.h"
+#include "image.h"
+#include "link_errors.h"
+#include "machine.h"
+#include "module.h"
+#include "relocations.h"
+#include "rewrite.h"
+#include "scope_image.h"
+#include "set_cache.h"
+#include "set_files.h"
 #include "shared.h"
+#include "valgrind.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <gnu/lib-names.h>
 #include <link.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -14,7 +31,7 @@
  * holds private modules only, and malloc and environ stay the host's. */
 #define OPEN_FLAGS (RTLD_LOCAL | RTLD_DEEPBIND)
 
-static void assign_images(const struct link_job *job, struct linkset *set) {
+static void assign_images(const struct link_job *job, struct image_set *set) {
     for (size_t i = 0; i < job->fresh.count; i++) {
         struct module *module = job->fresh.items[i];
         module->image = set ? &set->images[i] : NULL;
@@ -30,9 +47,9 @@ static berth_status write_module(struct image *image, const struct link_job *job
     return image->shown_name ? image_write(image, job) : fail_memory();
 }
 
-static berth_status write_images(const struct link_job *job, struct linkset *set) {
+static berth_status write_images(const struct link_job *job, struct image_set *set) {
     berth_status status = link_check_thread_locals(job);
-    status = status ? status : linkset_create_files(set);
+    status = status ? status : image_set_create_files(set);
     for (size_t i = 0; i < job->fresh.count && !status; i++)
         status = write_module(&set->images[i], job);
     if (!status && set->count > job->fresh.count)
@@ -46,32 +63,32 @@ static bool add_libm(void) {
     return shared_open(LIBM_SO, NULL, &libm) == BERTH_OK;
 }
 
-static berth_status try_open(const struct link_job *job, struct linkset *set, bool *undefined) {
+static berth_status try_open(const struct link_job *job, struct image_set *set,
+                             struct link_failure *failure) {
     const char *root = set->images[set->count > job->fresh.count ? job->fresh.count : 0].name;
     errno = 0;
     if ((set->handle = libc_dlopen(root, OPEN_FLAGS | (set->lazy ? RTLD_LAZY : RTLD_NOW))))
         return BERTH_OK;
     const char *complaint = dlerror();
     complaint = complaint ? complaint : "out of memory";
-    *undefined = strstr(complaint, "undefined symbol") != NULL;
-    bool half_mapped = linker_lacks_memory(complaint);
-    berth_status status = link_explain_failure(job, set, complaint);
+    bool half_mapped = complaint_kind(complaint) == COMPLAINT_NO_MEMORY;
+    berth_status status = link_explain_failure(job, set, complaint, failure);
     if (half_mapped)
-        linkset_unmap_leftovers(set);
+        image_set_unmap_leftovers(set);
     return status;
 }
 
-static berth_status open_set(const struct link_job *job, struct linkset *set) {
-    bool undefined = false;
+static berth_status open_set(const struct link_job *job, struct image_set *set,
+                             struct link_failure *failure) {
     set->lazy = false;
-    berth_status status = try_open(job, set, &undefined);
-    if (status && undefined && add_libm())
-        status = try_open(job, set, &undefined);
-    set->lazy = status && undefined && job->lazy;
-    return set->lazy ? try_open(job, set, &undefined) : status;
+    berth_status status = try_open(job, set, failure);
+    if (status && failure->culprit && add_libm())
+        status = try_open(job, set, failure);
+    set->lazy = status && failure->culprit && job->lazy;
+    return set->lazy ? try_open(job, set, failure) : status;
 }
 
-static struct image *image_named(struct linkset *set, const char *name) {
+static struct image *image_named(struct image_set *set, const char *name) {
     for (size_t i = 0; i < set->count; i++)
         if (strcmp(set->images[i].name, name) == 0)
             return &set->images[i];
@@ -80,7 +97,7 @@ static struct image *image_named(struct linkset *set, const char *name) {
 
 /* One dlopen appends its maps side by side. Only the links between them are read: the rest of
  * the list changes under other threads' loads. */
-static berth_status find_maps(struct linkset *set) {
+static berth_status find_maps(struct image_set *set) {
     struct link_map *map = NULL;
     dlinfo(set->handle, RTLD_DI_LINKMAP, &map);
     for (size_t found = 0;; map = map->l_next) {
@@ -99,15 +116,13 @@ static berth_status find_maps(struct linkset *set) {
     }
 }
 
-/* Other threads may be comparing either name, so neither is freed while the map exists. */
-static void show_real_names(struct linkset *set) {
+static void show_real_names(struct image_set *set) {
     for (size_t i = 0; i < set->count; i++) {
         struct image *image = &set->images[i];
         if (image->shown_name)
-            image->glibc_name =
-                __atomic_exchange_n(&image->map->l_name, image->shown_name, __ATOMIC_RELEASE);
+            image->glibc_name = link_map_rename(image->map, image->shown_name);
     }
-    ((any_function)_r_debug.r_brk)(); /* where debuggers wait to read the list again */
+    link_maps_tell_debugger();
 }
 
 static bool complete(const struct image *image) {
@@ -115,7 +130,7 @@ static bool complete(const struct image *image) {
            (!image->without_code || module_map_code(image->module));
 }
 
-static berth_status finish_linking(const struct link_job *job, struct linkset *set) {
+static berth_status finish_linking(const struct link_job *job, struct image_set *set) {
     berth_status status = find_maps(set);
     for (size_t i = 0; i < job->fresh.count && !status; i++)
         if (!complete(&set->images[i]))
@@ -127,35 +142,36 @@ static berth_status finish_linking(const struct link_job *job, struct linkset *s
     return status;
 }
 
-berth_status link_modules(const struct link_job *job, struct linkset **out) {
-    struct linkset *set = NULL;
+berth_status link_modules(const struct link_job *job, struct image_set **out,
+                          struct link_failure *failure) {
+    struct image_set *set = NULL;
     bool written = false;
-    berth_status status = linkset_acquire(job, &set, &written);
+    berth_status status = image_set_acquire(job, &set, &written);
     if (status)
         return status;
     assign_images(job, set);
     status = written ? BERTH_OK : write_images(job, set);
-    status = status ? status : open_set(job, set);
+    status = status ? status : open_set(job, set, failure);
     status = status ? status : finish_linking(job, set);
     if (status) {
-        bool try_disk = !set->handle && linkset_was_refused_as_code(set);
-        linkset_close(set);
+        bool try_disk = !set->handle && image_set_was_refused_as_code(set);
+        image_set_close(set);
         assign_images(job, NULL);
-        linkset_discard(set);
-        return try_disk ? link_modules(job, out) : status;
+        image_set_discard(set);
+        return try_disk ? link_modules(job, out, failure) : status;
     }
-    linkset_settle(set, job->cache);
+    image_set_settle(set, job->cache);
     *out = set;
     return BERTH_OK;
 }
 
-void linkset_close(struct linkset *set) {
+void image_set_close(struct image_set *set) {
     if (!set->handle)
         return;
     for (size_t i = 0; i < set->count; i++) {
         struct image *image = &set->images[i];
         if (image->glibc_name)
-            __atomic_store_n(&image->map->l_name, image->glibc_name, __ATOMIC_RELEASE);
+            link_map_rename(image->map, image->glibc_name);
         image->glibc_name = NULL;
     }
     dlclose(set->handle);
@@ -170,12 +186,12 @@ static int is_named(struct dl_phdr_info *info, size_t size, void *name) {
 /* An empty address settles it at once. An occupied one may have a new tenant. */
 static bool is_mapped(const struct image *image) {
     unsigned char resident = 0; /* with msync, valgrind would report the empty address */
-    if (mincore((void *)image->mapped, ELF_PAGE, &resident) != 0 && errno == ENOMEM)
+    if (mincore((void *)image->mapped, PAGE_BYTES, &resident) != 0 && errno == ENOMEM)
         return false;
     return dl_iterate_phdr(is_named, image->name) != 0;
 }
 
-const struct image *linkset_survivor(const struct linkset *set) {
+const struct image *image_set_survivor(const struct image_set *set) {
     for (size_t i = 0; i < set->count; i++)
         if (is_mapped(&set->images[i]))
             return &set->images[i];
@@ -202,15 +218,15 @@ berth_status link_name_shared(const struct shared *shared, const char *name) {
         return BERTH_OK;
     }
     dlerror();
-    struct linkset *set = linkset_single();
+    struct image_set *set = image_set_single();
     if (!set)
         return fail_memory();
     struct list needed = {(void *[]){(void *)shared->path}, 1, 1};
-    berth_status status = linkset_create_files(set);
+    berth_status status = image_set_create_files(set);
     status = status ? status : image_write_empty(set->images, &needed, name);
     if (!status && !dlopen(set->images[0].name, RTLD_NOW | RTLD_LOCAL))
         status =
             fail(BERTH_SYSTEM, "cannot make %s known as %s: %s", shared->path, name, dlerror());
-    linkset_release(set);
+    image_set_release(set);
     return status;
 }

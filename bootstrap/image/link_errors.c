@@ -1,42 +1,17 @@
-/* Saying why modules do not link, in terms of their real files. */
-#include "link.h"
-#include "shared.h"
+#include "link_errors.h"
+
+#include "base/error.h"
+#include "base/paths.h"
+#include "base/text.h"
+#include "elf/file.h"
+#include "elf/symbols.h"
+#include "glibc/complaints.h"
+#include "image.h"
+#include "module.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-
-/* glibc only warns of a library without versions, but then aborts if it has no table at all. */
-static bool lacks_version(const struct module *dependency, const Elf64_Vernaux *version,
-                          const char *name) {
-    if (!dependency->object || (version->vna_flags & VER_FLG_WEAK))
-        return false;
-    const struct elf *elf = module_elf(dependency);
-    return elf->tables[ELF_VERDEF].data ? !elf_defines_version(elf, name)
-                                        : !elf->tables[ELF_VERSYM].data;
-}
-
-berth_status link_check_versions(const struct module *module, struct list *problems) {
-    const struct elf *elf = module_elf(module);
-    bool added = true;
-    for (const Elf64_Verneed *need = NULL; (need = elf_next_need(elf, need));) {
-        const char *file = elf_string(elf, need->vn_file);
-        const struct module *dependency = module_dependency(module, file);
-        if (elf_needed_index(elf, file) == elf->needed_count && strcmp(file, "libc.so.6") != 0 &&
-            !starts_with(file, "ld-linux-x86-64.so.2"))
-            added &= list_push_owned(
-                problems, text_format("it needs versions of %s, but not that library", file));
-        for (const Elf64_Vernaux *each = NULL;
-             dependency && (each = elf_next_version(need, each));) {
-            const char *name = elf_string(elf, each->vna_name);
-            if (lacks_version(dependency, each, name))
-                added &= list_push_owned(problems,
-                                         text_format("it needs version %s, which %s lacks", name,
-                                                     path_for_people(module_path(dependency))));
-        }
-    }
-    return added ? BERTH_OK : fail_memory();
-}
 
 /* glibc does not compare the types, and divides by zero if the library has no TLS at all. */
 static berth_status check_thread_local(const struct link_job *job, const struct module *module,
@@ -72,7 +47,7 @@ berth_status link_check_thread_locals(const struct link_job *job) {
     return status;
 }
 
-static const struct image *image_at(const struct linkset *set, const char *text) {
+static const struct image *image_at(const struct image_set *set, const char *text) {
     for (size_t i = 0; i < set->count; i++) {
         const char *name = set->images[i].name;
         if (starts_with(text, name) && (text[strlen(name)] < '0' || text[strlen(name)] > '9'))
@@ -81,7 +56,7 @@ static const struct image *image_at(const struct linkset *set, const char *text)
     return NULL;
 }
 
-static void add_with_real_names(struct text *text, const struct linkset *set, const char *from) {
+static void add_with_real_names(struct text *text, const struct image_set *set, const char *from) {
     while (*from) {
         const struct image *image = image_at(set, from);
         const struct module *module =
@@ -95,9 +70,9 @@ static void add_with_real_names(struct text *text, const struct linkset *set, co
     }
 }
 
-static berth_status add_cause(struct text *text, const struct linkset *set,
+static berth_status add_cause(struct text *text, const struct image_set *set,
                               const struct module *culprit, const char *cause, int error) {
-    if (strstr(cause, "static TLS")) {
+    if (complaint_kind(cause) == COMPLAINT_NO_STATIC_TLS) {
         text_add(text,
                  "it needs %llu bytes of static (initial-exec) TLS, more than the process has left"
                  "\nrebuild it with -ftls-model=global-dynamic, load it once for all contexts with "
@@ -107,19 +82,24 @@ static berth_status add_cause(struct text *text, const struct linkset *set,
         return BERTH_BAD_MODULE;
     }
     add_with_real_names(text, set, cause);
-    errno = linker_lacks_memory(cause) ? ENOMEM : error;
+    errno = complaint_kind(cause) == COMPLAINT_NO_MEMORY ? ENOMEM : error;
     if (errno == ENOMEM || errno == EMFILE || errno == ENFILE)
         return BERTH_LIMIT;
     return errno && strstr(cause, strerror(errno)) ? BERTH_SYSTEM : BERTH_BAD_MODULE;
 }
 
-berth_status link_explain_failure(const struct link_job *job, const struct linkset *set,
-                                  const char *complaint) {
+berth_status link_explain_failure(const struct link_job *job, const struct image_set *set,
+                                  const char *complaint, struct link_failure *failure) {
     int error = errno; /* dlerror has set it, if the system was the cause */
     const struct image *image = image_at(set, complaint);
     const struct module *culprit = image && image->module ? image->module : job->fresh.items[0];
     if (image)
         complaint += strlen(image->name) + strspn(complaint + strlen(image->name), ": ");
+    free(failure->words);
+    *failure = (struct link_failure){0};
+    if (complaint_kind(complaint) == COMPLAINT_UNDEFINED_SYMBOL &&
+        (failure->words = strdup(complaint)))
+        failure->culprit = culprit;
     struct text text = {0};
     text_add(&text, "cannot load ");
     module_add_chain(&text, culprit->object->path, culprit->requester);

@@ -1,19 +1,20 @@
 #include "module.h"
 
+#include "arch/calls.h"
+#include "base/list.h"
+#include "base/macros.h"
+#include "base/paths.h"
+#include "base/text.h"
+#include "elf/file.h"
+#include "elf/symbols.h"
+#include "glibc/libraries.h"
+#include "object/cache.h"
+#include "object/object.h"
 #include "shared.h"
 
 #include <dlfcn.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
-
-/* From the x86-64 ABI for thread-local storage. */
-struct tls_index {
-    unsigned long module;
-    unsigned long offset;
-};
-void *tls_address(struct tls_index *index) __asm__("__tls_get_addr");
 
 struct module *module_new(struct context *context, const char *name, berth_sharing sharing) {
     size_t size = strlen(name) + 1;
@@ -42,13 +43,6 @@ const char *module_path(const struct module *module) {
     return module->shared ? module->shared->path : module->name;
 }
 
-const char *path_for_people(const char *path) {
-    char here[PATH_MAX];
-    size_t length = getcwd(here, sizeof here) ? strlen(here) : 0;
-    bool below = length > 1 && starts_with(path, here) && path[length] == '/' && path[length + 1];
-    return below ? path + length + 1 : path;
-}
-
 void module_add_chain(struct text *text, const char *name, const struct module *requester) {
     text_add(text, "%s", path_for_people(name));
     for (; requester; requester = requester->requester)
@@ -67,6 +61,19 @@ bool module_contains(const struct module *module, uintptr_t address) {
            address < module->base + module_elf(module)->memory_end;
 }
 
+bool module_defines(const struct module *module, const char *name, const char *version) {
+    if (module->object)
+        return elf_find(module_elf(module), name, version) != NULL;
+    return module->shared && shared_symbol(module->shared, name, version);
+}
+
+bool module_answers_to(const struct module *module, const char *name) {
+    const struct object *object = module->target ? module->target->object : module->object;
+    const char *soname = object ? object->elf.soname : NULL;
+    return module->stage != MODULE_FAILED &&
+           (strcmp(module->name, name) == 0 || (soname && strcmp(soname, name) == 0));
+}
+
 /* dlsym would need a handle for each dependency, and would search on into the others. */
 void *module_symbol(const struct module *module, const char *name, const char *version) {
     if (module->sharing == BERTH_MODULE_SHARED)
@@ -77,9 +84,9 @@ void *module_symbol(const struct module *module, const char *name, const char *v
     if (is_allocator_function(name))
         return host_symbol(name, NULL);
     if (ELF64_ST_TYPE(symbol->st_info) == STT_TLS) {
-        struct tls_index index = {.offset = symbol->st_value};
-        dlinfo(module->map, RTLD_DI_TLS_MODID, &index.module);
-        return index.module ? tls_address(&index) : NULL;
+        size_t id = 0;
+        dlinfo(module->map, RTLD_DI_TLS_MODID, &id);
+        return id ? thread_local_address(id, symbol->st_value) : NULL;
     }
     void *address = (void *)(symbol->st_value + (symbol->st_shndx == SHN_ABS ? 0 : module->base));
     if (ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC)

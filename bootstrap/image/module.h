@@ -3,10 +3,21 @@
 #ifndef BERTH_MODULE_H
 #define BERTH_MODULE_H
 
-#include "object.h"
+#include "base/list.h"
+#include "base/text.h"
+#include "berth.h"
+#include "elf/file.h"
+#include "object/object.h"
+#include "shared.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+struct context;
+struct image;
+struct link_map;
 
 enum module_stage {
     MODULE_LINKED,
@@ -53,12 +64,14 @@ static inline const struct elf *module_elf(const struct module *module) {
 const char *module_path(const struct module *module);
 /* Adds "NAME, needed by PATH, needed by PATH". */
 void module_add_chain(struct text *text, const char *name, const struct module *requester);
-/* The file as the user would write it: relative to the current folder if it lies below. */
-const char *path_for_people(const char *path);
 
 /* What one of its DT_NEEDED names stands for, or NULL. */
 struct module *module_dependency(const struct module *module, const char *name);
 bool module_contains(const struct module *module, uintptr_t address);
+/* Whether it exports the symbol. It need not be linked. */
+bool module_defines(const struct module *module, const char *name, const char *version);
+/* Whether a request for `name` means this module. */
+bool module_answers_to(const struct module *module, const char *name);
 /* The address of what the module itself exports under that name, or NULL. It may run an IFUNC
  * resolver, and gives a thread-local variable's address in the calling thread. */
 void *module_symbol(const struct module *module, const char *name, const char *version);
@@ -66,22 +79,5 @@ void *module_symbol(const struct module *module, const char *name, const char *v
 bool module_add_closure(struct list *modules, struct module *root);
 /* The same for what the list's modules need, from position `first` on. */
 bool modules_add_needed(struct list *modules, size_t first);
-
-/* initializers.c */
-struct arguments {
-    int count;
-    char **words;
-};
-void module_run_constructors(const struct module *module, struct arguments arguments);
-void module_run_destructors(const struct module *module);
-/* Frees what a private libstdc++ would otherwise leak, after its destructors. */
-void module_free_runtime(const struct module *module);
-
-/* pristine.c */
-/* Whether restoring the writable data is all it takes to make the module new again. */
-bool module_is_restorable(const struct module *module);
-/* Before the constructors have run. */
-bool module_save_pristine(struct module *module);
-void module_restore_pristine(const struct module *module);
 
 #endif

@@ -1,6 +1,7 @@
 #include "patcher.h"
 
-#include "descriptor.h"
+#include "base/memory_file.h"
+#include "elf/file.h"
 
 #include <errno.h>
 #include <string.h>

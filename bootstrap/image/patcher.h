@@ -2,7 +2,11 @@
 #ifndef BERTH_PATCHER_H
 #define BERTH_PATCHER_H
 
-#include "elf_file.h"
+#include "elf/file.h"
+#include "machine.h"
+
+#include <stddef.h>
+#include <stdint.h>
 
 struct patcher {
     const struct elf *elf;
@@ -10,7 +14,7 @@ struct patcher {
     int error;      /* errno of the first failure */
     uint64_t start; /* the offset of what waits in the window */
     size_t size;
-    unsigned char window[2 * ELF_PAGE];
+    unsigned char window[2 * PAGE_BYTES];
 };
 
 void patcher_begin(struct patcher *patcher, const struct elf *elf, int file);

@@ -1,5 +1,10 @@
-/* Saving and restoring a module's writable data, which makes a reset cheap. */
-#include "link.h"
+#include "pristine.h"
+
+#include "arch/pages.h"
+#include "elf/file.h"
+#include "hook.h"
+#include "image.h"
+#include "module.h"
 
 #include <stdlib.h>
 #include <string.h>

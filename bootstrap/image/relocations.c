@@ -3,7 +3,16 @@
  * They are most of a large library's tables. Its image leaves them out, which spares copying them
  * and spares glibc the lookups, and they are applied from the object once glibc has done the rest.
  * Nothing can notice the delay, since no code runs while an image without code is linked. */
-#include "link.h"
+#include "relocations.h"
+
+#include "base/list.h"
+#include "elf/file.h"
+#include "glibc/relro.h"
+#include "image.h"
+#include "machine.h"
+#include "module.h"
+#include "patcher.h"
+#include "self_references.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -21,13 +30,13 @@ bool may_defer_relocations(const struct image *image, const struct link_job *job
 /* glibc's releases differ on whether the addend of a GOT entry counts. */
 static bool takes_address(const Elf64_Rela *relocation) {
     uint64_t type = ELF64_R_TYPE(relocation->r_info);
-    return type == R_X86_64_64 ||
-           ((type == R_X86_64_GLOB_DAT || type == R_X86_64_JUMP_SLOT) && !relocation->r_addend);
+    return type == RELOCATION_ADDRESS ||
+           ((type == RELOCATION_GOT || type == RELOCATION_PLT) && !relocation->r_addend);
 }
 
 struct sorter {
     const Elf64_Phdr *tls;
-    struct rivals rivals;
+    struct lookup_order order;
     size_t symbol; /* the latest that was asked about: linkers sort relocations by symbol */
     bool is_own;
 };
@@ -36,13 +45,13 @@ struct sorter {
 static bool can_wait(struct sorter *sorter, const Elf64_Rela *relocation) {
     if (sorter->tls && relocation->r_offset - sorter->tls->p_vaddr < sorter->tls->p_memsz)
         return false;
-    if (relocation->r_info == R_X86_64_RELATIVE)
+    if (relocation->r_info == RELOCATION_RELATIVE)
         return true;
     if (!takes_address(relocation))
         return false;
     if (sorter->symbol != ELF64_R_SYM(relocation->r_info)) {
         sorter->symbol = ELF64_R_SYM(relocation->r_info);
-        sorter->is_own = binds_to_itself(&sorter->rivals, sorter->symbol);
+        sorter->is_own = binds_to_itself(&sorter->order, sorter->symbol);
     }
     return sorter->is_own;
 }
@@ -65,10 +74,10 @@ static bool split_table(struct list *kept, struct patcher *patcher, enum elf_tab
 
 bool relocations_split(struct image *image, struct patcher *patcher, const struct link_job *job) {
     struct sorter sorter = {elf_segment(patcher->elf, PT_TLS),
-                            rivals_of(image->module, &job->scope)};
+                            lookup_order_of(image->module, &job->scope)};
     bool whole = split_table(&image->kept, patcher, ELF_RELA, &sorter) &&
                  split_table(&image->kept_plt, patcher, ELF_PLT_RELA, &sorter);
-    list_free(&sorter.rivals.tables);
+    list_free(&sorter.order.tables);
     return whole;
 }
 
@@ -89,18 +98,16 @@ static void apply_table(const struct module *module, enum elf_table_kind kind,
         }
 }
 
-static bool protect_relro(const struct module *module, int access) {
-    const Elf64_Phdr *relro = elf_segment(module_elf(module), PT_GNU_RELRO);
-    uintptr_t start = relro ? page_down(module->base + relro->p_vaddr) : 0;
-    uintptr_t end = relro ? page_down(module->base + relro->p_vaddr + relro->p_memsz) : 0;
-    return start == end || mprotect((void *)start, end - start, access) == 0;
+static bool protect(const struct module *module, int access) {
+    const struct elf *elf = module_elf(module);
+    return relro_protect(module->base, elf->segments, elf->segment_count, access);
 }
 
 /* The image hides RELRO from the linker; should one find it anyway, the first call undoes that. */
 bool module_finish_relocations(const struct module *module) {
-    if (!protect_relro(module, PROT_READ | PROT_WRITE))
+    if (!protect(module, PROT_READ | PROT_WRITE))
         return false;
     apply_table(module, ELF_RELA, &module->image->kept);
     apply_table(module, ELF_PLT_RELA, &module->image->kept_plt);
-    return protect_relro(module, PROT_READ);
+    return protect(module, PROT_READ);
 }

@@ -1,14 +1,29 @@
 /* Writing a module's image: its segments, with what glibc must not see changed or left out.
  *
- * Thunks, the paths of dependencies and a longer table of program headers go into an annex, one
- * further segment that the image has only if it needs it. Its strings lie past DT_STRSZ, which
+ * Thunks, the paths of dependencies and a longer table of program headers go into an extra
+ * segment, which the image has only if it needs it. Its strings lie past DT_STRSZ, which
  * glibc does not check. */
-#include "link.h"
-#include "shared.h"
+#include "rewrite.h"
+
+#include "arch/pages.h"
+#include "arch/thunk.h"
+#include "base/error.h"
+#include "base/list.h"
+#include "base/tools.h"
+#include "bindings.h"
+#include "code_pages.h"
+#include "elf/file.h"
+#include "elf/symbols.h"
+#include "hook.h"
+#include "image.h"
+#include "machine.h"
+#include "module.h"
+#include "patcher.h"
+#include "relocations.h"
+#include "segments.h"
 
 #include <assert.h>
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -17,9 +32,9 @@ struct writer {
     const struct module *module;
     const struct elf *elf;
     struct bindings bindings;
-    uint64_t annex_at; /* both its address and its offset, so e_phoff is right in memory too */
-    unsigned char *annex;
-    size_t annex_size;
+    uint64_t extra_at; /* both its address and its offset, so e_phoff is right in memory too */
+    unsigned char *extra;
+    size_t extra_size;
     uint64_t strings_at; /* where DT_STRTAB points */
     struct patcher *patcher;
 };
@@ -33,22 +48,22 @@ static void replace(struct writer *writer, const void *original, const void *byt
 }
 
 /* Gives the address at which the bytes will be. */
-static uint64_t annex_add(struct writer *writer, const void *bytes, size_t size) {
-    uint64_t address = writer->annex_at + writer->annex_size;
-    unsigned char *grown = realloc(writer->annex, writer->annex_size + size + 1);
+static uint64_t extra_add(struct writer *writer, const void *bytes, size_t size) {
+    uint64_t address = writer->extra_at + writer->extra_size;
+    unsigned char *grown = realloc(writer->extra, writer->extra_size + size + 1);
     if (!grown) {
         writer->patcher->error = ENOMEM;
         return address;
     }
-    memcpy(grown + writer->annex_size, bytes, size);
-    writer->annex = grown;
-    writer->annex_size += size;
+    memcpy(grown + writer->extra_size, bytes, size);
+    writer->extra = grown;
+    writer->extra_size += size;
     return address;
 }
 
 static Elf64_Word add_string(struct writer *writer, const char *string) {
     assert(string);
-    return (Elf64_Word)(annex_add(writer, string, strlen(string) + 1) - writer->strings_at);
+    return (Elf64_Word)(extra_add(writer, string, strlen(string) + 1) - writer->strings_at);
 }
 
 /* Leaves out the tables of relocations from `kind` on, if they are written separately. */
@@ -95,27 +110,25 @@ static void copy_contents(struct writer *writer) {
 static void add_thunks(struct writer *writer) {
     const struct list *hooks = &writer->bindings.hooks;
     unsigned char *code = hooks->count ? malloc(hooks->count * THUNK_SIZE) : NULL;
-    for (size_t i = 0; code && i < hooks->count; i++)
-        thunk_write(code + i * THUNK_SIZE, hooks->items[i], &writer->image->module);
+    for (size_t i = 0; code && i < hooks->count; i++) {
+        const struct hook *hook = hooks->items[i];
+        thunk_write(code + i * THUNK_SIZE, hook->function, hook->style == HOOK_CALLER_ASIDE,
+                    &writer->image->module);
+    }
     if (code)
-        annex_add(writer, code, hooks->count * THUNK_SIZE);
+        extra_add(writer, code, hooks->count * THUNK_SIZE);
     else if (hooks->count)
         writer->patcher->error = ENOMEM;
     free(code);
 }
 
-/* Offsets of strings have 32 bits, so gigabytes of zeroed data put the annex out of reach. */
+/* Offsets of strings have 32 bits, so gigabytes of zeroed data put the extra segment out of reach.
+ */
 static void place_strings(struct writer *writer) {
     const struct elf_table *strings = &writer->elf->tables[ELF_STRINGS];
     writer->strings_at = elf_tag(writer->elf, DT_STRTAB);
-    if (writer->annex_at - writer->strings_at > INT32_MAX)
-        writer->strings_at = annex_add(writer, strings->data, strings->size);
-}
-
-const char *image_dependency_name(const struct module *dependency) {
-    if (dependency->sharing == BERTH_MODULE_PRIVATE)
-        return dependency->image->name;
-    return dependency->shared->global ? NULL : dependency->shared->path;
+    if (writer->extra_at - writer->strings_at > INT32_MAX)
+        writer->strings_at = extra_add(writer, strings->data, strings->size);
 }
 
 /* Changes an entry for the image; false if the image goes without it. */
@@ -188,7 +201,7 @@ static void write_version_files(struct writer *writer) {
     }
 }
 
-static void write_annex(struct writer *writer, Elf64_Ehdr *header) {
+static void write_extra_segment(struct writer *writer, Elf64_Ehdr *header) {
     static const unsigned char padding[8];
     header->e_phnum = (Elf64_Half)image_segment_count(writer->elf);
     Elf64_Phdr *table = calloc(header->e_phnum, sizeof *table);
@@ -196,18 +209,18 @@ static void write_annex(struct writer *writer, Elf64_Ehdr *header) {
         writer->patcher->error = ENOMEM;
         return;
     }
-    annex_add(writer, padding, -writer->annex_size % sizeof padding);
+    extra_add(writer, padding, -writer->extra_size % sizeof padding);
     size_t size = header->e_phnum * sizeof *table;
-    uint64_t table_at = writer->annex_at + writer->annex_size;
+    uint64_t table_at = writer->extra_at + writer->extra_size;
     uint64_t end = table_at + (writer->image->without_code ? 2 * size : size);
-    struct annex_layout layout = {writer->annex_at, table_at, end, writer->bindings.hooks.count};
+    struct extra_segment layout = {writer->extra_at, table_at, end, writer->bindings.hooks.count};
     image_true_segments(table, writer->elf, layout);
-    header->e_phoff = annex_add(writer, table, size);
+    header->e_phoff = extra_add(writer, table, size);
     if (writer->image->without_code) {
         image_loading_segments(table, writer->image);
-        header->e_phoff = annex_add(writer, table, size);
+        header->e_phoff = extra_add(writer, table, size);
     }
-    put(writer, writer->annex_at, writer->annex, writer->annex_size);
+    put(writer, writer->extra_at, writer->extra, writer->extra_size);
     free(table);
 }
 
@@ -218,14 +231,14 @@ static void write_headers(struct writer *writer) {
      * code. valgrind reads its symbols from the image. */
     if (!running_on_valgrind())
         header.e_shoff = header.e_shnum = header.e_shstrndx = 0;
-    if (writer->annex_size || writer->image->without_code || !elf_segment(elf, PT_GNU_STACK))
-        write_annex(writer, &header);
+    if (writer->extra_size || writer->image->without_code || !elf_segment(elf, PT_GNU_STACK))
+        write_extra_segment(writer, &header);
     else if (header.e_phoff != sizeof header)
         replace(writer, elf->segments, elf->segments, elf->segment_count * sizeof(Elf64_Phdr));
     put(writer, 0, &header, sizeof header);
 }
 
-static uint64_t annex_address(const struct elf *elf) {
+static uint64_t extra_address(const struct elf *elf) {
     uint64_t size = contents_size(elf);
     return page_up(elf->memory_end > size ? elf->memory_end : size);
 }
@@ -234,16 +247,16 @@ berth_status image_write(struct image *image, const struct link_job *job) {
     const struct elf *elf = module_elf(image->module);
     struct patcher patcher;
     patcher_begin(&patcher, elf, image->file.number);
-    struct writer writer = {image, image->module, elf, .annex_at = annex_address(elf),
+    struct writer writer = {image, image->module, elf, .extra_at = extra_address(elf),
                             .patcher = &patcher};
     image->defers = may_defer_relocations(image, job);
     copy_contents(&writer);
-    if (!bindings_write(&writer.bindings, &patcher, image->module, job, writer.annex_at) ||
+    if (!bindings_write(&writer.bindings, &patcher, image->module, job, writer.extra_at) ||
         (image->defers && !relocations_split(image, &patcher, job)))
         patcher.error = ENOMEM;
     image->own_symbols = writer.bindings.changes_definitions;
     image->traits = writer.bindings.traits;
-    image->thunks = writer.bindings.all_hooks ? writer.annex_at : 0;
+    image->thunks = writer.bindings.all_hooks ? writer.extra_at : 0;
 
     add_thunks(&writer);
     place_strings(&writer);
@@ -252,7 +265,7 @@ berth_status image_write(struct image *image, const struct link_job *job) {
     write_headers(&writer);
 
     list_free(&writer.bindings.hooks);
-    free(writer.annex);
+    free(writer.extra);
     errno = patcher.error;
     return patcher.error ? fail_system("cannot write an image of %s", module_path(image->module))
                          : BERTH_OK;

@@ -1,6 +1,13 @@
 /* The order of lookup is that of the root's dependencies, the root itself first. To put the
  * program ahead of a plugin, the root has to be an empty module that needs both. */
-#include "link.h"
+#include "scope_image.h"
+
+#include "base/error.h"
+#include "base/list.h"
+#include "base/macros.h"
+#include "base/memory_file.h"
+#include "image.h"
+#include "machine.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -21,13 +28,13 @@ static void fill_headers(struct scope_file *file, size_t dynamic_size, size_t si
     file->header = (Elf64_Ehdr){
         .e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
         .e_type = ET_DYN,
-        .e_machine = EM_X86_64,
+        .e_machine = MACHINE_ELF_CODE,
         .e_version = EV_CURRENT,
         .e_phoff = offsetof(struct scope_file, segments),
         .e_ehsize = sizeof file->header,
         .e_phentsize = sizeof *file->segments,
         .e_phnum = COUNT(file->segments)};
-    file->segments[0] = (Elf64_Phdr){PT_LOAD, PF_R | PF_W, 0, 0, 0, size, size, ELF_PAGE};
+    file->segments[0] = (Elf64_Phdr){PT_LOAD, PF_R | PF_W, 0, 0, 0, size, size, PAGE_BYTES};
     file->segments[1] = (Elf64_Phdr){PT_DYNAMIC, PF_R | PF_W,  dynamic,      dynamic,
                                      dynamic,    dynamic_size, dynamic_size, 8};
     file->segments[2] = (Elf64_Phdr){.p_type = PT_GNU_STACK, .p_flags = PF_R | PF_W};

@@ -1,24 +1,31 @@
-/* An image's program headers. It has two tables of one length: the true one, which PT_PHDR names
+/* An image has two tables of program headers: the true one, which PT_PHDR names
  * and so all but the linker see, and the one that the linker loads by. */
-#include "link.h"
+#include "segments.h"
+
+#include "arch/pages.h"
+#include "code_pages.h"
+#include "elf/file.h"
+#include "image.h"
+#include "machine.h"
+#include "module.h"
 
 size_t image_segment_count(const struct elf *elf) {
     return elf->segment_count + 1 + !elf_segment(elf, PT_PHDR) + !elf_segment(elf, PT_GNU_STACK);
 }
 
 static Elf64_Phdr segment_at(uint32_t type, uint32_t flags, uint64_t at, uint64_t size) {
-    return (Elf64_Phdr){type, flags, at, at, at, size, size, type == PT_LOAD ? ELF_PAGE : 8};
+    return (Elf64_Phdr){type, flags, at, at, at, size, size, type == PT_LOAD ? PAGE_BYTES : 8};
 }
 
-void image_true_segments(Elf64_Phdr *table, const struct elf *elf, struct annex_layout annex) {
+void image_true_segments(Elf64_Phdr *table, const struct elf *elf, struct extra_segment extra) {
     Elf64_Phdr own =
-        segment_at(PT_PHDR, PF_R, annex.table_at, image_segment_count(elf) * sizeof *table);
+        segment_at(PT_PHDR, PF_R, extra.table_at, image_segment_count(elf) * sizeof *table);
     if (!elf_segment(elf, PT_PHDR))
         *table++ = own;
     for (size_t i = 0; i < elf->segment_count; i++)
         *table++ = elf->segments[i].p_type == PT_PHDR ? own : elf->segments[i];
-    *table++ = segment_at(PT_LOAD, annex.has_code ? PF_R | PF_X : PF_R, annex.start,
-                          annex.end - annex.start);
+    *table++ = segment_at(PT_LOAD, extra.has_code ? PF_R | PF_X : PF_R, extra.start,
+                          extra.end - extra.start);
     /* Without this, as from tcc, glibc makes every stack executable or refuses. */
     if (!elf_segment(elf, PT_GNU_STACK))
         *table = (Elf64_Phdr){.p_type = PT_GNU_STACK, .p_flags = PF_R | PF_W};

@@ -1,6 +1,15 @@
-/* Sets of images that are kept for the next load of the same files. */
-#include "link.h"
+#include "set_cache.h"
 
+#include "base/error.h"
+#include "base/kept_file.h"
+#include "base/list.h"
+#include "base/lock.h"
+#include "code_pages.h"
+#include "image.h"
+#include "module.h"
+#include "set_files.h"
+
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -24,7 +33,7 @@ static bool linker_needs_code(const struct link_job *job) {
 }
 
 static bool can_share_code(const struct module *module) {
-    return module->object->mapped && descriptor_is_open(&module->object->source);
+    return module->object->mapped && kept_file_is_open(&module->object->source);
 }
 
 /* Two bits tell apart a shared library, an image linked earlier, and a member of this set. */
@@ -61,11 +70,11 @@ static uint64_t *sign(const struct link_job *job, size_t *length) {
     return signature;
 }
 
-static struct linkset *take(const uint64_t *signature, size_t length) {
-    struct linkset *found = NULL;
+static struct image_set *take(const uint64_t *signature, size_t length) {
+    struct image_set *found = NULL;
     lock();
     for (size_t i = cached.count; i-- && !found;) {
-        struct linkset *set = cached.items[i];
+        struct image_set *set = cached.items[i];
         if (!set->in_use && set->generation == generation && set->signature_length == length &&
             memcmp(set->signature, signature, length * sizeof *signature) == 0)
             found = set;
@@ -76,27 +85,28 @@ static struct linkset *take(const uint64_t *signature, size_t length) {
     return found;
 }
 
-static bool files_are_open(const struct linkset *set) {
+static bool files_are_open(const struct image_set *set) {
     for (size_t i = 0; i < set->count; i++)
-        if (!descriptor_is_open(&set->images[i].file))
+        if (!kept_file_is_open(&set->images[i].file))
             return false;
     return true;
 }
 
-static struct linkset *linkset_new(const struct link_job *job, uint64_t *signature, size_t length) {
+static struct image_set *image_set_new(const struct link_job *job, uint64_t *signature,
+                                       size_t length) {
     size_t count = job->fresh.count + (job->heads.count > 1);
-    struct linkset *set = calloc(1, sizeof *set + count * sizeof *set->images);
+    struct image_set *set = calloc(1, sizeof *set + count * sizeof *set->images);
     if (!set)
         return NULL;
-    *set = (struct linkset){.signature = signature,
-                            .signature_length = length,
-                            .generation = generation,
-                            .in_use = true,
-                            .count = count};
+    *set = (struct image_set){.signature = signature,
+                              .signature_length = length,
+                              .generation = generation,
+                              .in_use = true,
+                              .count = count};
     for (size_t i = 0; i < count; i++) {
         bool without_code = i < job->fresh.count && (signature[i] & 1);
-        set->images[i] = (struct image){
-            .serial = ++serials, .file = NO_DESCRIPTOR, .without_code = without_code};
+        set->images[i] =
+            (struct image){.serial = ++serials, .file = NO_FILE, .without_code = without_code};
         if (i < job->fresh.count)
             set->bytes +=
                 ((const struct module *)job->fresh.items[i])->object->size / (without_code ? 4 : 1);
@@ -104,42 +114,42 @@ static struct linkset *linkset_new(const struct link_job *job, uint64_t *signatu
     return set;
 }
 
-struct linkset *linkset_single(void) {
-    struct linkset *set = calloc(1, sizeof *set + sizeof *set->images);
+struct image_set *image_set_single(void) {
+    struct image_set *set = calloc(1, sizeof *set + sizeof *set->images);
     if (!set)
         return NULL;
     set->count = 1;
-    set->images[0] = (struct image){.serial = ++serials, .file = NO_DESCRIPTOR};
+    set->images[0] = (struct image){.serial = ++serials, .file = NO_FILE};
     return set;
 }
 
-berth_status linkset_acquire(const struct link_job *job, struct linkset **out, bool *written) {
+berth_status image_set_acquire(const struct link_job *job, struct image_set **out, bool *written) {
     size_t length = 0;
     uint64_t *signature = sign(job, &length);
     if (!signature)
         return fail_memory();
     while ((*out = take(signature, length)) && !files_are_open(*out))
-        linkset_discard(*out);
+        image_set_discard(*out);
     *written = *out != NULL;
-    if (!*out && (*out = linkset_new(job, signature, length)))
+    if (!*out && (*out = image_set_new(job, signature, length)))
         return BERTH_OK;
     free(signature);
     return *out ? BERTH_OK : fail_memory();
 }
 
-static bool admit(struct linkset *set) {
+static bool admit(struct image_set *set) {
     size_t alike = 0;
     for (size_t i = 0; i < cached.count; i++)
-        alike += ((const struct linkset *)cached.items[i])->signature[0] == set->signature[0];
+        alike += ((const struct image_set *)cached.items[i])->signature[0] == set->signature[0];
     if (set->folder || alike >= MAX_ALIKE || set->count > MAX_IDLE_IMAGES)
         return false;
     for (size_t i = 0; i < set->count; i++)
-        if (!descriptor_keep(&set->images[i].file))
+        if (!kept_file_keep(&set->images[i].file))
             return false;
     return list_push(&cached, set);
 }
 
-void linkset_settle(struct linkset *set, bool cache) {
+void image_set_settle(struct image_set *set, bool cache) {
     if (set->cached)
         return;
     lock();
@@ -149,11 +159,11 @@ void linkset_settle(struct linkset *set, bool cache) {
         if (set->images[i].module)
             image_shrink(&set->images[i]);
     if (!set->cached)
-        linkset_close_files(set);
+        image_set_close_files(set);
 }
 
-static void linkset_free(struct linkset *set) {
-    linkset_close_files(set);
+static void image_set_free(struct image_set *set) {
+    image_set_close_files(set);
     for (size_t i = 0; i < set->count; i++) {
         free(set->images[i].name);
         free(set->images[i].shown_name);
@@ -164,19 +174,19 @@ static void linkset_free(struct linkset *set) {
     free(set);
 }
 
-void linkset_discard(struct linkset *set) {
+void image_set_discard(struct image_set *set) {
     lock();
     list_remove(&cached, set);
     unlock();
-    linkset_free(set);
+    image_set_free(set);
 }
 
-static struct linkset *next_to_evict(unsigned collections) {
-    struct linkset *oldest = NULL;
+static struct image_set *next_to_evict(unsigned collections) {
+    struct image_set *oldest = NULL;
     size_t images = 0;
     size_t bytes = 0;
     for (size_t i = cached.count; i--;) {
-        struct linkset *set = cached.items[i];
+        struct image_set *set = cached.items[i];
         if (set->in_use)
             continue;
         if (set->generation != generation)
@@ -193,20 +203,20 @@ static struct linkset *next_to_evict(unsigned collections) {
 static void evict(unsigned collections) {
     for (;;) {
         lock();
-        struct linkset *set = next_to_evict(collections);
+        struct image_set *set = next_to_evict(collections);
         list_remove(&cached, set);
         if (!cached.count)
             list_free(&cached);
         unlock();
         if (!set)
             return;
-        linkset_free(set);
+        image_set_free(set);
     }
 }
 
-void linkset_release(struct linkset *set) {
+void image_set_release(struct image_set *set) {
     if (!set->cached) {
-        linkset_free(set);
+        image_set_free(set);
         return;
     }
     lock();
@@ -218,13 +228,13 @@ void linkset_release(struct linkset *set) {
     evict(UINT32_MAX);
 }
 
-void link_cache_age(unsigned collections) {
+void set_cache_age(unsigned collections) {
     lock();
     epoch++;
     unlock();
     evict(collections);
 }
 
-void link_cache_forget_after_fork(void) {
+void set_cache_forget_after_fork(void) {
     generation++;
 }

@@ -1,14 +1,26 @@
 /* Where images live: in memory files that glibc opens through /proc, or, where that cannot be,
  * in a private temporary folder for as long as linking takes. */
-#include "link.h"
+#include "set_files.h"
+
+#include "base/error.h"
+#include "base/kept_file.h"
+#include "base/macros.h"
+#include "base/memory_file.h"
+#include "base/text.h"
+#include "base/tools.h"
+#include "image.h"
+#include "machine.h"
+#include "module.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
@@ -18,16 +30,6 @@ enum {
 };
 
 static atomic_bool memory_is_no_code;
-
-/* valgrind 3.19 aborts once a module in a memory file has been unloaded. */
-bool running_on_valgrind(void) {
-    static atomic_int answer = -1;
-    if (answer < 0) {
-        const char *preload = secure_getenv("LD_PRELOAD");
-        answer = preload && strstr(preload, "vgpreload_");
-    }
-    return answer;
-}
 
 static const char *short_name(const struct image *image) {
     return image->module ? basename(module_path(image->module)) : "scope";
@@ -45,21 +47,21 @@ static char *unique_path(const char *pid, const struct image *image) {
 }
 
 /* A security policy may forbid it. Asking beforehand would cost every process two calls. */
-bool linkset_was_refused_as_code(const struct linkset *set) {
+bool image_set_was_refused_as_code(const struct image_set *set) {
     if (set->folder || set->images[0].file.number < 0)
         return false;
     void *page =
-        mmap(NULL, ELF_PAGE, PROT_READ | PROT_EXEC, MAP_PRIVATE, set->images[0].file.number, 0);
+        mmap(NULL, PAGE_BYTES, PROT_READ | PROT_EXEC, MAP_PRIVATE, set->images[0].file.number, 0);
     bool refused = page == MAP_FAILED && (errno == EPERM || errno == EACCES);
     if (page != MAP_FAILED)
-        munmap(page, ELF_PAGE);
+        munmap(page, PAGE_BYTES);
     if (refused)
         memory_is_no_code = true;
     return refused;
 }
 
 /* Gives NULL, or what the system lacks, with errno. */
-static const char *create_in_memory(struct linkset *set) {
+static const char *create_in_memory(struct image_set *set) {
     /* Not getpid: /proc may belong to another PID namespace. */
     char pid[PID_SIZE] = "";
     if (readlink("/proc/self", pid, sizeof pid - 1) <= 0)
@@ -87,7 +89,7 @@ static char *make_folder_in(const char *parent) {
     return NULL;
 }
 
-static berth_status create_on_disk(struct linkset *set, const char *why) {
+static berth_status create_on_disk(struct image_set *set, const char *why) {
     const char *parents[] = {secure_getenv("TMPDIR"), secure_getenv("XDG_RUNTIME_DIR"), "/tmp",
                              "/dev/shm"};
     for (size_t i = 0; i < COUNT(parents) && !set->folder; i++)
@@ -111,7 +113,8 @@ static berth_status create_on_disk(struct linkset *set, const char *why) {
     return BERTH_OK;
 }
 
-berth_status linkset_create_files(struct linkset *set) {
+berth_status image_set_create_files(struct image_set *set) {
+    /* valgrind 3.19 aborts once a module in a memory file has been unloaded. */
     if (running_on_valgrind())
         return create_on_disk(set, "valgrind cannot use memory files");
     if (memory_is_no_code)
@@ -121,11 +124,11 @@ berth_status linkset_create_files(struct linkset *set) {
         return BERTH_OK;
     if (errno == EMFILE || errno == ENFILE || errno == ENOMEM)
         return fail_system("cannot create an image of %s", short_name(&set->images[0]));
-    linkset_close_files(set);
+    image_set_close_files(set);
     return create_on_disk(set, lack);
 }
 
-static bool is_image(const struct linkset *set, dev_t device, ino_t inode) {
+static bool is_image(const struct image_set *set, dev_t device, ino_t inode) {
     struct stat status;
     for (size_t i = 0; i < set->count; i++)
         if (fstat(set->images[i].file.number, &status) == 0 && status.st_dev == device &&
@@ -136,7 +139,7 @@ static bool is_image(const struct linkset *set, dev_t device, ino_t inode) {
 
 /* glibc leaves a module half mapped if one of its segments fails, so each load that is refused
  * for lack of mappings would make the lack worse. */
-void linkset_unmap_leftovers(const struct linkset *set) {
+void image_set_unmap_leftovers(const struct image_set *set) {
     FILE *maps = set->folder ? NULL : fopen("/proc/self/maps", "re");
     char line[PATH_MAX];
     while (maps && fgets(line, sizeof line, maps)) {
@@ -151,12 +154,12 @@ void linkset_unmap_leftovers(const struct linkset *set) {
         fclose(maps);
 }
 
-void linkset_close_files(struct linkset *set) {
+void image_set_close_files(struct image_set *set) {
     for (size_t i = 0; i < set->count; i++) {
         struct image *image = &set->images[i];
         if (set->folder && image->file.number >= 0)
             unlink(image->name);
-        descriptor_close(&image->file);
+        kept_file_close(&image->file);
     }
     if (set->folder)
         rmdir(set->folder);

@@ -2,30 +2,45 @@
  *
  * The first reset links the modules again and saves their writable data, so contexts that are
  * never reset pay nothing. Later ones only copy that data back. */
-#include "context.h"
-#include "plan.h"
-#include "services/services.h"
+#include "reset.h"
+
+#include "base/error.h"
+#include "base/list.h"
+#include "base/lock.h"
+#include "context/context.h"
+#include "context/hold_report.h"
+#include "context/imports.h"
+#include "context/modules.h"
+#include "context/resource.h"
+#include "context/unload.h"
+#include "driver.h"
+#include "image/link_errors.h"
+#include "image/module.h"
+#include "image/pristine.h"
+#include "object/cache.h"
+#include "object/object.h"
+#include "resolve/plan.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 static const struct module *first_of(const struct context *context, const struct batch *batch) {
-    return batch->after ? batch->after->next : context->modules;
+    return batch->after ? batch->after->next : context->modules.first;
 }
 
 /* The latest batch up to which all are the host's. What a run or dlopen added goes, and with it
  * all that came later and so may be bound to it. */
 static struct batch *last_kept_batch(const struct context *context) {
-    struct batch *result = context->batches;
-    for (struct batch *batch = context->batches; batch; batch = batch->previous)
-        if (!list_has(&context->host_loads, first_of(context, batch)))
+    struct batch *result = context->modules.batches;
+    for (struct batch *batch = context->modules.batches; batch; batch = batch->previous)
+        if (!list_has(&context->modules.host_loads, first_of(context, batch)))
             result = batch->previous;
     return result;
 }
 
 static bool is_kept(const struct context *context, const struct batch *last,
                     const struct module *wanted) {
-    const struct batch *next = context->batches;
+    const struct batch *next = context->modules.batches;
     while (next != last && next->previous != last)
         next = next->previous;
     const struct module *module = next == last ? NULL : first_of(context, next);
@@ -57,7 +72,7 @@ static struct repeat *repeat_of(const struct module *module) {
 
 /* Moves the host's loads, from the first that is not kept, to `repeats`. */
 static bool take_repeats(struct context *context, const struct batch *last, struct list *repeats) {
-    struct list *loads = &context->host_loads;
+    struct list *loads = &context->modules.host_loads;
     size_t kept = 0;
     while (kept < loads->count && is_kept(context, last, loads->items[kept]))
         kept++;
@@ -69,18 +84,17 @@ static bool take_repeats(struct context *context, const struct batch *last, stru
 }
 
 static berth_status repeat_load(struct context *context, const struct repeat *repeat) {
-    berth_context reference = {.context = context};
     const char *name = repeat->name;
     if (repeat->provider)
-        return berth_context_import(&reference, &(berth_context){repeat->provider}, name);
-    return repeat->size
-               ? berth_context_load_bytes(&reference, name, name + strlen(name) + 1, repeat->size)
-               : berth_context_load(&reference, name);
+        return context_import(context, repeat->provider, name);
+    const char *bytes = repeat->size ? name + strlen(name) + 1 : NULL;
+    return driver_load_for_host(
+        context, (struct load_options){.name = name, .bytes = bytes, .size = repeat->size});
 }
 
 static bool can_restore(const struct batch *batch) {
-    for (size_t i = 0; i < batch->fresh.count; i++) {
-        const struct module *module = batch->fresh.items[i];
+    for (size_t i = 0; i < batch->job.fresh.count; i++) {
+        const struct module *module = batch->job.fresh.items[i];
         if (!module->pristine)
             return false;
     }
@@ -96,19 +110,15 @@ static struct batch *last_restorable_batch(struct batch *last) {
     return result;
 }
 
-static berth_status relink(const struct context *context, struct batch *batch) {
-    struct link_job job = {.fresh = batch->fresh,
-                           .heads = batch->heads,
-                           .in_executable = batch->in_executable,
-                           .lazy = batch->lazy,
-                           .cache = !(context->runtime->flags & BERTH_RUNTIME_NO_CACHE)};
-    for (size_t i = 0; i < job.fresh.count; i++)
-        object_loading_again(((struct module *)job.fresh.items[i])->object);
-    berth_status status =
-        link_job_fill_scope(&job) ? link_modules(&job, &batch->set) : fail_memory();
-    list_free(&job.scope);
-    for (size_t i = 0; i < job.fresh.count; i++) {
-        struct module *module = job.fresh.items[i];
+static berth_status relink(struct batch *batch) {
+    const struct list *fresh = &batch->job.fresh;
+    struct link_failure failure = {0};
+    for (size_t i = 0; i < fresh->count; i++)
+        object_loading_again(((struct module *)fresh->items[i])->object);
+    berth_status status = driver_link(batch, &failure);
+    free(failure.words);
+    for (size_t i = 0; i < fresh->count; i++) {
+        struct module *module = fresh->items[i];
         object_loaded(module->object);
         if (!status && module_is_restorable(module))
             module_save_pristine(module);
@@ -117,35 +127,19 @@ static berth_status relink(const struct context *context, struct batch *batch) {
 }
 
 /* Oldest first, as they were loaded. */
-static berth_status renew(const struct context *context, struct batch *batch) {
-    berth_status status = batch->previous ? renew(context, batch->previous) : BERTH_OK;
-    if (status || !batch->fresh.count)
+static berth_status renew(struct batch *batch) {
+    berth_status status = batch->previous ? renew(batch->previous) : BERTH_OK;
+    if (status || !batch->job.fresh.count)
         return status;
     if (!batch->set)
-        return relink(context, batch);
-    for (size_t i = 0; i < batch->fresh.count; i++)
-        module_restore_pristine(batch->fresh.items[i]);
+        return relink(batch);
+    for (size_t i = 0; i < batch->job.fresh.count; i++)
+        module_restore_pristine(batch->job.fresh.items[i]);
     return BERTH_OK;
 }
 
-static void forget_use(struct context *context) {
-    context_close_children(context);
-    services_free(context);
-    context_release_providers(context, false);
-    lock();
-    FOR_EACH_MODULE (module, context)
-        if (module->stage == MODULE_READY)
-            module->stage = MODULE_LINKED;
-    context->global_scope.count = 0;
-    context->executable = NULL;
-    context->has_run = false;
-    context->options_begun = false;
-    context->shutdown_signal = 0;
-    unlock();
-}
-
 static berth_status start_over(struct context *context, struct list *repeats) {
-    services_withdraw(context);
+    resources_withdraw(context);
     if (!context_wind_down(context))
         return BERTH_HELD;
     struct batch *last = last_kept_batch(context);
@@ -154,13 +148,15 @@ static berth_status start_over(struct context *context, struct list *repeats) {
     if (!context_unlink(context, last_restorable_batch(last)))
         return BERTH_HELD;
     context_drop_batches(context, last);
-    forget_use(context);
-    berth_status status = last ? renew(context, last) : BERTH_OK;
+    resources_reset(context);
+    context_release_providers(context, false);
+    context_renew_modules(context);
+    berth_status status = last ? renew(last) : BERTH_OK;
     lock();
-    context->sealed = status != BERTH_OK;
+    context->life.sealed = status != BERTH_OK;
     unlock();
-    for (size_t i = 0; i < context->host_loads.count && !status; i++)
-        status = context_construct(context->host_loads.items[i], host_arguments());
+    for (size_t i = 0; i < context->modules.host_loads.count && !status; i++)
+        status = driver_construct(context->modules.host_loads.items[i]);
     for (size_t i = 0; i < repeats->count && !status; i++)
         status = repeat_load(context, repeats->items[i]);
     return status;
@@ -168,20 +164,19 @@ static berth_status start_over(struct context *context, struct list *repeats) {
 
 static void end_reset(struct context *context) {
     lock();
-    context->busy = context->resetting = false;
+    context->life.busy = context->life.resetting = false;
     lock_notify();
     unlock();
 }
 
-berth_status berth_context_reset(berth_context *reference) {
-    berth_status status = context_admit(reference);
+berth_status context_reset(struct context *context) {
+    berth_status status = context_admit_code(context);
     if (status)
         return status;
-    struct context *context = reference->context;
     lock();
-    context->calls--;
-    bool claimed = context->state == BERTH_STATE_OPEN && context_claim_locked(context);
-    context->resetting |= claimed;
+    context->life.calls--;
+    bool claimed = context->life.state == BERTH_STATE_OPEN && context_claim_locked(context);
+    context->life.resetting |= claimed;
     unlock();
     if (!claimed)
         return context_fail_held(context);

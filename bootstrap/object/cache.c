@@ -1,9 +1,15 @@
-/* The process's objects by path: those in use, and a bounded number of recent ones. */
+#include "cache.h"
+
+#include "base/kept_file.h"
+#include "base/lock.h"
+#include "base/macros.h"
 #include "object.h"
 
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <time.h>
 
 enum {
     MAX_IDLE = 64,
@@ -80,14 +86,14 @@ void object_loading_again(struct object *object) {
 }
 
 void object_loaded(struct object *object) {
-    struct descriptor spare = NO_DESCRIPTOR;
+    struct kept_file spare = NO_FILE;
     lock();
-    if (--object->loading == 0 && !(object->keep && descriptor_keep(&object->source))) {
+    if (--object->loading == 0 && !(object->keep && kept_file_keep(&object->source))) {
         spare = object->source;
-        object->source = NO_DESCRIPTOR;
+        object->source = NO_FILE;
     }
     unlock();
-    descriptor_close(&spare);
+    kept_file_close(&spare);
 }
 
 void object_release(struct object *object) {
@@ -165,7 +171,7 @@ static bool same_content(struct object *object, const struct stat *status) {
 
 /* Without its source an object has no code to share, so a fresh read is better. */
 static bool has_source(const struct object *object) {
-    return !object->mapped || descriptor_is_open(&object->source);
+    return !object->mapped || kept_file_is_open(&object->source);
 }
 
 static bool is_current(struct object *object, const struct stat *status,

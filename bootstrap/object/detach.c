@@ -1,15 +1,16 @@
 #include "detach.h"
 
-#include "link.h"
+#include "arch/pages.h"
+#include "base/tools.h"
+#include "elf/file.h"
+#include "elf/symbols.h"
+#include "glibc/relro.h"
+#include "machine.h"
 
 #include <dlfcn.h>
 #include <link.h>
+#include <pthread.h>
 #include <sys/mman.h>
-
-/* Not memcpy, whose sanitized form objects to the gaps between a module's variables. */
-static void copy_pages(void *to, const void *from, size_t size) {
-    __asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
-}
 
 /* Writing to each page would not do: truncating a file discards private copies too. */
 static void replace_with_copy(uintptr_t start, uintptr_t end, int protection) {
@@ -17,7 +18,8 @@ static void replace_with_copy(uintptr_t start, uintptr_t end, int protection) {
     void *copy = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (copy == MAP_FAILED)
         return;
-    copy_pages(copy, (const void *)start, size);
+    /* A sanitizer's memcpy would object to the gaps between the module's variables. */
+    copy_unchecked(copy, (const void *)start, size);
     if (mprotect(copy, size, protection) != 0 ||
         mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, (void *)start) == MAP_FAILED)
         munmap(copy, size);
@@ -30,10 +32,7 @@ static void detach(uintptr_t base, const struct elf *elf) {
                               base + page_up(load->p_vaddr + load->p_filesz),
                               PROT_READ | (load->p_flags & PF_W ? PROT_WRITE : 0) |
                                   (load->p_flags & PF_X ? PROT_EXEC : 0));
-    const Elf64_Phdr *relro = elf_segment(elf, PT_GNU_RELRO);
-    if (relro)
-        mprotect((void *)(base + page_down(relro->p_vaddr)),
-                 page_down(relro->p_vaddr + relro->p_memsz) - page_down(relro->p_vaddr), PROT_READ);
+    relro_protect(base, elf->segments, elf->segment_count, PROT_READ);
 }
 
 /* A write during the copy would be lost. The mutex keeps other runtimes out, and a module that

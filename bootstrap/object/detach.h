@@ -3,7 +3,7 @@
 #ifndef BERTH_DETACH_H
 #define BERTH_DETACH_H
 
-#include "elf_file.h"
+#include "elf/file.h"
 
 /* dlopen. A module that this call has mapped then gets copies in place of its file's pages, where
  * the system allows that, so overwriting the file cannot reach it. `elf` describes the file. */

@@ -2,7 +2,17 @@
  * checked is what runs. */
 #include "object.h"
 
-#include "file_errors.h"
+#include "base/error.h"
+#include "base/kept_file.h"
+#include "base/macros.h"
+#include "base/memory_file.h"
+#include "base/paths.h"
+#include "base/text.h"
+#include "config.h"
+#include "elf/file.h"
+#include "elf/headers.h"
+#include "initializers.h"
+#include "machine.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,6 +23,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
+#include <sys/stat.h>
 #include <sys/statfs.h>
 #include <sys/statvfs.h>
 #include <sys/xattr.h>
@@ -56,7 +67,7 @@ void object_free(struct object *object) {
         munmap(object->bytes, object->size);
     else
         free(object->bytes);
-    descriptor_close(&object->source);
+    kept_file_close(&object->source);
     free(object->path);
     free(object->real_path);
     free(object);
@@ -75,7 +86,7 @@ static struct object *object_new(const char *path, char *real_path) {
     object->serial = ++serials;
     object->path = copy;
     object->real_path = real_path;
-    object->source = NO_DESCRIPTOR;
+    object->source = NO_FILE;
     object->references = object->loading = 1;
     return object;
 }
@@ -142,7 +153,7 @@ static bool take_snapshot(struct object *object, int file) {
     }
     /* Where memory files are forbidden, or the file changes under the copy, the heap serves. */
     if ((size_t)copied != object->size) {
-        descriptor_close(&object->source);
+        kept_file_close(&object->source);
         return read_to_heap(object, file);
     }
     object->snapshot = true;
@@ -158,7 +169,7 @@ static bool begins_as_elf(int file) {
 static bool take_bytes(struct object *object, int *file, enum config_snapshot snapshot) {
     bool copied = object_wants_snapshot(object->real_path, snapshot);
     if (copied && !object_is_small(object) && !begins_as_elf(*file))
-        object->size = ELF_PAGE; /* enough to say what it is */
+        object->size = PAGE_BYTES; /* enough to say what it is */
     if (object_is_small(object))
         return read_to_heap(object, *file);
     if (copied)
@@ -282,24 +293,4 @@ bool object_matches_file(const struct object *object, bool *settled) {
     if (file >= 0)
         close(file);
     return same;
-}
-
-const char *object_why_privileged(const struct object *object) {
-    mode_t mode = object->status.st_mode;
-    if ((mode & S_ISUID) || ((mode & S_ISGID) && (mode & S_IXGRP)))
-        return "it is set-uid or set-gid";
-    if (!object->from_bytes && getxattr(object->path, "security.capability", NULL, 0) > 0)
-        return "it has file capabilities";
-    return NULL;
-}
-
-const char *object_why_no_paths(const struct object *object) {
-    const char *privilege = object_why_privileged(object);
-    if (privilege)
-        return privilege;
-    if (!object->elf.interpreter)
-        return "it is statically linked";
-    if (strcmp(object->elf.interpreter, "/lib64/ld-linux-x86-64.so.2") != 0)
-        return "it has another interpreter than the system's";
-    return NULL;
 }

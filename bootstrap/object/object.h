@@ -2,33 +2,19 @@
 #ifndef BERTH_OBJECT_H
 #define BERTH_OBJECT_H
 
+#include "base/kept_file.h"
+#include "berth.h"
 #include "config.h"
-#include "descriptor.h"
-#include "elf_file.h"
-#include "support.h"
+#include "elf/file.h"
+#include "initializers.h"
 
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 #include <sys/queue.h>
 #include <sys/stat.h>
 
 #define OBJECT_MAX_SIZE ((uint64_t)4 << 30)
-
-struct function_array {
-    uint64_t address;
-    size_t count;
-};
-
-/* Looked up once, since a reset does little else than call them. */
-struct initializers {
-    struct function_array before; /* an executable's */
-    uint64_t init;
-    struct function_array constructors;
-    struct function_array destructors;
-    uint64_t fini;
-    bool frees_runtime;
-};
-
-/* initializers.c */
-struct initializers initializers_of(const struct elf *elf);
 
 struct object {
     struct elf elf;
@@ -44,7 +30,7 @@ struct object {
     void *bytes;
     size_t size;
     bool mapped;
-    struct descriptor source;
+    struct kept_file source;
 
     /* The cache's, under the lock. */
     unsigned references;
@@ -64,24 +50,6 @@ struct object_result {
     char reason[ELF_REASON_SIZE];
 };
 
-struct object_policy {
-    enum config_snapshot snapshot;
-    bool cache;
-};
-
-/* object_cache.c. The caller follows an accepted object with object_loaded, then object_release. */
-berth_status object_open(const char *path, struct object_policy policy, struct object_result *out);
-berth_status object_from_bytes(const char *label, const void *bytes, size_t size,
-                               struct object_policy policy, struct object_result *out);
-/* Says that the caller has no more use for `source`. */
-void object_loaded(struct object *object);
-/* Undoes object_loaded, for linking the object once more. */
-void object_loading_again(struct object *object);
-void object_release(struct object *object);
-/* Drops the unused objects that have been so for more than `collections`. */
-void object_cache_age(unsigned collections);
-
-/* object_file.c */
 berth_status object_read(const char *path, enum config_snapshot snapshot,
                          struct object_result *out);
 berth_status object_copy(const char *label, const void *bytes, size_t size,
@@ -93,10 +61,6 @@ bool object_matches_file(const struct object *object, bool *settled);
 bool object_is_small(const struct object *object);
 bool file_is_settled(const struct stat *status);
 void object_free(struct object *object);
-/* Why the kernel would start an executable with other rights than ours; NULL if it would not. */
-const char *object_why_privileged(const struct object *object);
-/* Why an executable cannot be given libraries of our choice; NULL if it can. */
-const char *object_why_no_paths(const struct object *object);
 
 static inline bool object_is_same_file(const struct object *a, const struct object *b) {
     return a == b || (!a->from_bytes && !b->from_bytes && a->status.st_dev == b->status.st_dev &&

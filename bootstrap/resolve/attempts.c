@@ -1,5 +1,13 @@
-/* The record of a search, and the message made from it. */
-#include "container.h"
+#include "attempts.h"
+
+#include "base/error.h"
+#include "base/list.h"
+#include "base/paths.h"
+#include "base/text.h"
+#include "context/context.h"
+#include "context/runtime.h"
+#include "image/module.h"
+#include "resolution.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,23 +1,29 @@
-/* Whether what a loader offers is what the request wants. */
+#include "candidate.h"
+
+#include "base/error.h"
+#include "base/paths.h"
+#include "base/text.h"
+#include "berth_loader.h"
 #include "builtin.h"
-#include "container.h"
-#include "image/file_errors.h"
+#include "context/context.h"
+#include "context/runtime.h"
+#include "elf/file.h"
+#include "object/cache.h"
+#include "object/object.h"
+#include "resolution.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* As much as the kernel reads. */
 enum {
     SCRIPT_LINE = 256
 };
-
-bool resolution_is_found(const struct resolution *resolution) {
-    return resolution->object || resolution->path || resolution->bytes;
-}
 
 static struct object_policy policy_of(const struct context *context) {
     return (struct object_policy){context->runtime->config.snapshot,
@@ -31,7 +37,7 @@ static berth_status reject(struct object_result *result, const char *reason) {
 }
 
 static bool is_rejected(const struct object_result *result) {
-    return result->reason[0] != '\0';
+    return result->verdict != ELF_USABLE;
 }
 
 static berth_status check_permission(const char *path, const char *reason,
@@ -102,7 +108,7 @@ static berth_status check_script(const char *path, struct resolution *out,
     const char *flaw = flaw_of_script(line);
     if (flaw)
         return reject(result, flaw);
-    result->reason[0] = '\0';
+    result->verdict = ELF_USABLE;
     status = check_permission(path, "a script without permission to execute", result);
     if (status || is_rejected(result))
         return status;
@@ -134,9 +140,7 @@ berth_status candidate_check_path(const struct context *context, berth_request_k
         return status;
     if (result->object)
         return accept_object(kind, out, result);
-    bool may_be_script = kind == BERTH_REQUEST_PROGRAM && !result->absent &&
-                         result->verdict == ELF_FOREIGN &&
-                         starts_with(result->reason, "not an ELF");
+    bool may_be_script = kind == BERTH_REQUEST_PROGRAM && result->verdict == ELF_NOT_ELF;
     return may_be_script ? check_script(path, out, result) : BERTH_OK;
 }
 

@@ -1,7 +1,14 @@
-/* The chain of loaders: building it from the settings, and changing it while requests run. */
 #include "container.h"
 
-#include "context/thread.h"
+#include "base/error.h"
+#include "base/list.h"
+#include "base/lock.h"
+#include "base/text.h"
+#include "berth_loader.h"
+#include "config.h"
+#include "context/context.h"
+#include "context/runtime.h"
+#include "loader.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -21,7 +28,7 @@ static berth_status insert_locked(berth_runtime *runtime, struct loader *loader,
     struct list *chain = &runtime->loaders;
     if (find(chain, loader->name))
         return fail(BERTH_EXISTS, "there is already a loader named '%s'", loader->name);
-    if (loader->owner && loader->owner->state != BERTH_STATE_OPEN)
+    if (loader->owner && loader->owner->life.state != BERTH_STATE_OPEN)
         return fail(BERTH_CLOSED, "the context is unloading");
     if (!list_push(chain, loader))
         return fail_memory();

@@ -1,9 +1,10 @@
-/* Finding berth's own modules and headers, wherever the installed tree lies. */
 #include "installed.h"
-#include "image/file_errors.h"
-#include "runtime.h"
+
+#include "base/paths.h"
+#include "base/text.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <limits.h>
 #include <link.h>
 #include <stdlib.h>
@@ -81,6 +82,13 @@ char *installed_module(const char *name) {
     return find("berth", "berth", name);
 }
 
-char *installed_header(const char *name) {
-    return find(BERTH_INCLUDEDIR_FROM_LIBDIR, "../include", name);
+const char *headers_folder(void) {
+    static _Atomic(const char *) folder;
+    char *header = folder ? NULL : find(BERTH_INCLUDEDIR_FROM_LIBDIR, "../include", "berth_app.h");
+    if (header) {
+        *strrchr(header, '/') = '\0';
+        folder = text_intern(header);
+        free(header);
+    }
+    return folder;
 }

@@ -1,8 +1,11 @@
-/* Finding berth's own files. */
-#ifndef BERTH_INSTALLED_H
-#define BERTH_INSTALLED_H
+/* Finding berth's own modules and headers, wherever the installed tree lies. */
+#ifndef BERTH_RESOLVE_INSTALLED_H
+#define BERTH_RESOLVE_INSTALLED_H
 
-/* A path that the caller frees; or NULL, with errno set. installed_module answers likewise. */
-char *installed_header(const char *name);
+/* The path of one of berth's modules, which the caller frees; or NULL, with errno set. */
+char *installed_module(const char *name);
+/* The folder of the public headers. NULL if they lie apart from the library, as in a system's own
+ * folders. */
+const char *headers_folder(void);
 
 #endif

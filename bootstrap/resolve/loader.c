@@ -1,11 +1,26 @@
-/* One loader: where its descriptor comes from, and whether this release can use it. */
+#include "loader.h"
+
+#include "base/error.h"
+#include "base/list.h"
+#include "base/paths.h"
+#include "base/sized_struct.h"
+#include "base/text.h"
+#include "berth_loader.h"
 #include "builtin.h"
-#include "container.h"
-#include "context/thread.h"
-#include "image/detach.h"
-#include "image/file_errors.h"
+#include "config.h"
+#include "context/events.h"
+#include "context/frame.h"
+#include "context/runtime.h"
+#include "elf/symbols.h"
+#include "installed.h"
+#include "loader_setup.h"
+#include "object/detach.h"
+#include "object/object.h"
+#include "request.h"
 
 #include <dlfcn.h>
+#include <errno.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>

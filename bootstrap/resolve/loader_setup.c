@@ -1,6 +1,13 @@
-/* Handing a loader its keys, and noticing those that it never reads. */
-#include "container.h"
-#include "context/thread.h"
+#include "loader_setup.h"
+
+#include "base/error.h"
+#include "base/list.h"
+#include "base/macros.h"
+#include "base/text.h"
+#include "berth_loader.h"
+#include "config.h"
+#include "context/frame.h"
+#include "loader.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -131,7 +138,7 @@ berth_status loader_set_up(struct loader *loader, const struct config *config,
                           section,
                           .answer = BERTH_FOUND};
     if (loader->functions.open && !guarded(loader->owner, call_open, &setup))
-        setup.answer = fail_setup(&setup.public, "it called exit(%d)", this_thread.ending.code);
+        setup.answer = fail_setup(&setup.public, "it called exit(%d)", last_ending().code);
     loader->opened = setup.answer == BERTH_FOUND;
     berth_status status = setup.status ? setup.status : conclude(&setup);
     list_free_with_items(&setup.asked);

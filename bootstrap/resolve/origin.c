@@ -1,10 +1,17 @@
-/* The folders that modules name themselves: RPATH, RUNPATH and $ORIGIN. */
-#include "container.h"
+#include "origin.h"
+
+#include "base/list.h"
+#include "base/text.h"
+#include "berth_loader.h"
+#include "config.h"
+#include "image/module.h"
+#include "object/object.h"
 
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/stat.h>
 
 /* The length of $NAME or ${NAME} at `text`, or 0. */
 static size_t token_length(const char *text, const char *name) {

@@ -1,13 +1,47 @@
-/* Working out which modules a load needs. Every name at every depth comes through here. */
 #include "plan.h"
 
+#include "base/error.h"
+#include "base/list.h"
+#include "base/lock.h"
+#include "base/paths.h"
+#include "base/text.h"
+#include "berth_loader.h"
+#include "config.h"
+#include "context/context.h"
+#include "context/modules.h"
+#include "context/runtime.h"
+#include "elf/file.h"
+#include "glibc/libraries.h"
+#include "image/module.h"
 #include "image/shared.h"
+#include "object/cache.h"
+#include "object/object.h"
+#include "object/privileges.h"
+#include "origin.h"
+#include "request.h"
+#include "resolution.h"
+#include "script.h"
+#include "versions.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
 static bool is_shared(const struct plan *plan, const char *name) {
-    return name && (is_shared_by_default(name) || runtime_shares(plan->context->runtime, name));
+    const struct config *config = &plan->context->runtime->config;
+    const struct setting *share = NULL;
+    for (size_t i = 0; name && (share = config_find(config, "search", "share", i)); i++)
+        if (fnmatch(share->value, name, 0) == 0)
+            return true;
+    return name && is_shared_by_default(name);
+}
+
+static berth_status search_for(struct plan *plan, const struct query *query,
+                               struct resolution *found) {
+    berth_status status = resolve(plan->context, query, found);
+    if (status == BERTH_NOT_FOUND && !plan->missing && !(plan->missing = strdup(query->name)))
+        return fail_memory();
+    return status;
 }
 
 static bool needs_shared(const struct module *requester) {
@@ -22,7 +56,7 @@ struct step *plan_step_of(const struct plan *plan, const struct module *module) 
 }
 
 berth_status plan_note_problem(struct plan *plan, struct step *step, berth_status status) {
-    if (!plan->load->thorough || status == BERTH_LIMIT)
+    if (!plan->options->thorough || status == BERTH_LIMIT)
         return status;
     if (!plan->status && !(plan->first_problem = strdup(berth_error())))
         return fail_memory();
@@ -58,13 +92,13 @@ static berth_status add_step(struct plan *plan, const char *name, struct module 
     const struct step *above = plan_step_of(plan, requester);
     if (above && above->depth >= MAX_DEPTH)
         return fail(BERTH_LIMIT, "cannot load %s: dependencies nest deeper than the limit of %d",
-                    path_for_people(plan->load->name), MAX_DEPTH);
+                    path_for_people(plan->options->name), MAX_DEPTH);
     lock();
-    size_t count = plan->context->module_count + plan->steps.count;
+    size_t count = plan->context->modules.count + plan->steps.count;
     unlock();
     if (count >= MAX_MODULES)
         return fail(BERTH_LIMIT, "cannot load %s: over the limit of %d modules in a context",
-                    path_for_people(plan->load->name), MAX_MODULES);
+                    path_for_people(plan->options->name), MAX_MODULES);
     struct step *step = calloc(1, sizeof *step);
     if (!list_push_owned(&plan->steps, step))
         return fail_memory();
@@ -110,7 +144,7 @@ static berth_status describe_glibcs_choice(struct plan *plan, struct step *step)
 static berth_status plan_shared(struct plan *plan, const struct query *query, const char *name,
                                 struct resolution *found, struct module **out) {
     struct step *step = NULL;
-    bool thorough = plan->load->thorough;
+    bool thorough = plan->options->thorough;
     bool left_to_glibc = is_runtime_library(name) && !thorough;
     berth_status status =
         add_step(plan, name, (struct module *)query->requester, BERTH_MODULE_SHARED, &step);
@@ -124,7 +158,7 @@ static berth_status plan_shared(struct plan *plan, const struct query *query, co
     if (is_runtime_library(name) && !is_sanitizer_runtime(name))
         return describe_glibcs_choice(plan, step);
     if (!resolution_is_found(found))
-        status = resolve(plan->context, query, found);
+        status = search_for(plan, query, found);
     adopt(step, found);
     if (!status && (!step->module->object || step->module->object->from_bytes))
         status = fail(BERTH_BAD_MODULE, "cannot share %s: it is not a file", name);
@@ -135,7 +169,7 @@ static berth_status plan_private(struct plan *plan, const struct query *query,
                                  struct resolution *found, berth_status search,
                                  struct module **out) {
     struct step *step = NULL;
-    if (search && (!plan->load->thorough || search == BERTH_LIMIT))
+    if (search && (!plan->options->thorough || search == BERTH_LIMIT))
         return search;
     berth_status status =
         add_step(plan, query->name, (struct module *)query->requester, BERTH_MODULE_PRIVATE, &step);
@@ -151,7 +185,8 @@ static berth_status plan_name(struct plan *plan, struct query query, struct modu
 static berth_status plan_found(struct plan *plan, const struct query *query,
                                struct resolution *found, struct module **out) {
     if (found->script) {
-        berth_status status = plan_add_script(plan, query->name, found);
+        berth_status status =
+            script_add_words(&plan->prefix, plan->options->name, query->name, found);
         return status ? status
                       : plan_name(plan,
                                   (struct query){.name = plan->prefix.items[0],
@@ -178,7 +213,7 @@ static berth_status plan_query(struct plan *plan, const struct query *query, str
         return BERTH_OK;
     if (library && (needs_shared(query->requester) || is_shared(plan, query->name)))
         status = plan_shared(plan, query, query->name, &found, out);
-    else if ((status = resolve(plan->context, query, &found)))
+    else if ((status = search_for(plan, query, &found)))
         status = plan_private(plan, query, &found, status, out);
     else
         status = plan_found(plan, query, &found, out);
@@ -243,14 +278,16 @@ static berth_status check_versions(struct plan *plan, struct step *step) {
     return status;
 }
 
-berth_status plan_build(struct plan *plan, struct context *context, const struct load *load) {
-    *plan = (struct plan){.context = context, .load = load};
+berth_status plan_build(struct plan *plan, struct context *context,
+                        const struct load_options *options) {
+    *plan = (struct plan){.context = context, .options = options};
     lock();
-    plan->generation = context->generation;
+    plan->generation = context->modules.generation;
     unlock();
-    struct query query = {load->name, load->requester, load->kind, load->bytes, load->size};
+    struct query query = {options->name, options->requester, options->kind, options->bytes,
+                          options->size};
     berth_status status = plan_name(plan, query, &plan->root);
-    if (load->only_if_loaded)
+    if (options->only_if_loaded)
         return status;
     for (size_t i = 0; i < plan->steps.count && !status; i++)
         status = plan_dependencies(plan, ((struct step *)plan->steps.items[i])->module);
@@ -260,10 +297,6 @@ berth_status plan_build(struct plan *plan, struct context *context, const struct
 }
 
 void plan_free(struct plan *plan) {
-    if (plan->set) {
-        linkset_close(plan->set);
-        linkset_release(plan->set);
-    }
     for (size_t i = 0; i < plan->steps.count; i++) {
         struct step *step = plan->steps.items[i];
         if (step->loading)
@@ -275,9 +308,7 @@ void plan_free(struct plan *plan) {
     }
     list_free_with_items(&plan->steps);
     list_free_with_items(&plan->prefix);
-    list_free(&plan->job.fresh);
-    list_free(&plan->job.heads);
-    list_free(&plan->job.scope);
+    free(plan->missing);
     free(plan->first_problem);
     *plan = (struct plan){0};
 }

@@ -1,8 +1,30 @@
-/* A request's way along the chain of loaders, and the calls that a loader makes on it. */
-#include "container.h"
-#include "context/thread.h"
-#include "image/file_errors.h"
+/* The calls that a loader makes on a request are here too. */
+#include "request.h"
 
+#include "attempts.h"
+#include "base/error.h"
+#include "base/list.h"
+#include "base/lock.h"
+#include "base/macros.h"
+#include "base/paths.h"
+#include "base/text.h"
+#include "berth_loader.h"
+#include "candidate.h"
+#include "config.h"
+#include "container.h"
+#include "context/context.h"
+#include "context/events.h"
+#include "context/frame.h"
+#include "elf/file.h"
+#include "folders.h"
+#include "image/module.h"
+#include "installed.h"
+#include "loader.h"
+#include "object/object.h"
+#include "origin.h"
+#include "resolution.h"
+
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -23,6 +45,8 @@ struct search {
     struct list linked[2];
     bool has_linked[2];
 };
+
+static THREAD_LOCAL struct search *innermost_search;
 
 static berth_answer standing(const struct search *search) {
     if (search->status)
@@ -182,15 +206,6 @@ static berth_answer PRINTF(2, 3) fail_request(berth_request *request, const char
     return BERTH_FAILED;
 }
 
-static const char *search_folder(const struct context *context, size_t index) {
-    const struct list *common = &context->runtime->folders;
-    lock();
-    size_t own = context->folders.count;
-    const char *folder = index < own ? context->folders.items[index] : NULL;
-    unlock();
-    return folder || index - own >= common->count ? folder : common->items[index - own];
-}
-
 static const char *own_headers(struct search *search) {
     errno = ENOENT;
     const char *folder = headers_folder();
@@ -232,7 +247,7 @@ static struct search search_new(struct context *context, const struct query *que
                                       context->name, context->id, query->kind, offer_path,
                                       offer_bytes, claim, forward, decline, fail_request, folder_at,
                                       depend, notice},
-                           .outer = this_thread.search,
+                           .outer = innermost_search,
                            .context = context,
                            .query = query,
                            .result = result};
@@ -288,7 +303,7 @@ static bool goes_in_a_circle(struct search *search) {
 static void walk_chain(struct search *search) {
     if (goes_in_a_circle(search))
         return;
-    this_thread.search = search;
+    innermost_search = search;
     for (int64_t rank = INT64_MIN;
          standing(search) == BERTH_DECLINED &&
          (search->loader = container_next(search->context->runtime, rank));) {
@@ -296,7 +311,7 @@ static void walk_chain(struct search *search) {
         ask_loader(search);
         loader_release(search->loader);
     }
-    this_thread.search = search->outer;
+    innermost_search = search->outer;
     list_free_with_items(&search->linked[0]);
     list_free_with_items(&search->linked[1]);
 }
@@ -328,20 +343,4 @@ berth_status resolve(struct context *context, const struct query *query, struct 
                       search.status ? search.status : status_for_nothing(&search), search.cause);
     free(search.cause);
     return status;
-}
-
-void resolution_free(struct resolution *resolution) {
-    if (resolution->object) {
-        object_loaded(resolution->object);
-        object_release(resolution->object);
-    }
-    if (resolution->runner)
-        loader_release(resolution->runner);
-    free(resolution->script);
-    free(resolution->path);
-    free(resolution->bytes);
-    free(resolution->loader);
-    free(resolution->rule);
-    list_free_with_items(&resolution->attempts);
-    *resolution = (struct resolution){0};
 }

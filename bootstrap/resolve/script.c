@@ -1,9 +1,10 @@
-/* #! scripts. The program is the interpreter, so it gets the search paths like any other.
- *
- * A plan's prefix is the interpreter's file, then its argv up to the script's name. */
-#include "plan.h"
+#include "script.h"
 
-#include "image/file_errors.h"
+#include "base/error.h"
+#include "base/list.h"
+#include "base/paths.h"
+#include "base/text.h"
+#include "resolution.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -100,26 +101,25 @@ static bool skip_env(struct list *words) {
 }
 
 /* An interpreter that is a script itself gets its file's name, and loses its argv[0]. */
-static bool add_script_words(struct list *words, const struct plan *plan, const char *path) {
-    const struct list *earlier = &plan->prefix;
-    const char *typed = strchr(plan->load->name, '/') ? plan->load->name : path;
+static bool add_script_words(struct list *words, const struct list *earlier, const char *typed) {
     bool whole = list_push_owned(words, strdup(earlier->count ? earlier->items[0] : typed));
     for (size_t i = 2; whole && i < earlier->count; i++)
         whole = list_push_owned(words, strdup(earlier->items[i]));
     return whole;
 }
 
-berth_status plan_add_script(struct plan *plan, const char *name, const struct resolution *script) {
+berth_status script_add_words(struct list *prefix, const char *typed, const char *name,
+                              const struct resolution *script) {
     struct list words = {0};
-    if (plan->prefix.count >= MAX_PREFIX)
+    if (prefix->count >= MAX_PREFIX)
         return fail(BERTH_BAD_MODULE, "the interpreter of %s is a script, and so on without end",
                     path_for_people(name));
     if (!split_line(&words, script->script) || !skip_env(&words) ||
-        !add_script_words(&words, plan, script->path)) {
+        !add_script_words(&words, prefix, strchr(typed, '/') ? typed : script->path)) {
         list_free_with_items(&words);
         return fail_memory();
     }
-    list_free_with_items(&plan->prefix);
-    plan->prefix = words;
+    list_free_with_items(prefix);
+    *prefix = words;
     return BERTH_OK;
 }

@@ -1,10 +1,13 @@
-/* A program's own copy of its arguments and, for an executable, of the environment.
- *
- * They lie as the kernel lays them out, because programs rely on that: they find the environment
+/* They lie as the kernel lays them out, because programs rely on that: they find the environment
  * behind argv, and write a process title across all the strings. */
-#include "program.h"
+#include "arguments.h"
 
-#include "hooks/hooks.h"
+#include "base/error.h"
+#include "base/list.h"
+#include "context/context.h"
+#include "context/resource.h"
+#include "image/initializers.h"
+#include "program.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -12,9 +15,10 @@
 
 /* A script's words replace argv[0]. */
 static bool add_words(struct list *words, const struct program *program, const char *const *argv) {
-    const struct list *prefix = &program->plan.prefix;
+    const struct list *prefix = &program->driver.plan.prefix;
     bool given = argv && argv[0];
-    bool whole = prefix->count || list_push(words, (void *)(given ? argv[0] : program->load.name));
+    bool whole =
+        prefix->count || list_push(words, (void *)(given ? argv[0] : program->driver.options.name));
     for (size_t i = 1; i < prefix->count; i++)
         whole &= list_push(words, prefix->items[i]);
     for (size_t i = 1; given && argv[i]; i++)
@@ -32,25 +36,24 @@ static bool add_environment(struct list *words) {
     return whole;
 }
 
-static void keep_until_unload(struct context *context, struct remnant *block) {
-    (void)context;
-    (void)block;
+static void free_arguments(struct context *context) {
+    free(context->construction.arguments.words);
+    context->construction.arguments = (struct arguments){0};
 }
 
-static char **copy_into(struct context *context, const struct list *words) {
-    size_t size = sizeof(struct remnant) + words->count * sizeof(char *);
+const struct resource argument_resource = {NO_RESOURCE_STATE, .free = free_arguments};
+
+static char **copy_words(const struct list *words) {
+    size_t size = words->count * sizeof(char *);
     for (size_t i = 0; i < words->count; i++)
         size += words->items[i] ? strlen(words->items[i]) + 1 : 0;
-    struct remnant *block = calloc(1, size);
-    if (!block)
+    char **copies = calloc(1, size);
+    if (!copies)
         return NULL;
-    char **copies = (char **)(block + 1);
     char *next = (char *)(copies + words->count);
     for (size_t i = 0; i < words->count; i++)
         if (words->items[i])
             next = stpcpy(copies[i] = next, words->items[i]) + 1;
-    block->undo = keep_until_unload;
-    remnant_add(context, block);
     return copies;
 }
 
@@ -60,7 +63,13 @@ berth_status arguments_copy(const struct program *program, const char *const *ar
     bool whole = add_words(&words, program, argv);
     out->count = (int)words.count - 1;
     whole = whole && (program->route != ROUTE_EXECUTABLE || add_environment(&words));
-    out->words = whole ? copy_into(program->plan.context, &words) : NULL;
+    out->words = whole ? copy_words(&words) : NULL;
     list_free(&words);
-    return out->words ? BERTH_OK : fail_memory();
+    if (!out->words)
+        return fail_memory();
+    struct context *context = program->context;
+    resource_use(context, &argument_resource);
+    free_arguments(context); /* of a process that never started */
+    context->construction.arguments = *out;
+    return BERTH_OK;
 }

@@ -1,8 +1,19 @@
-/* A shared object's entry point, and the instance form. */
-#include "program.h"
+#include "entry.h"
 
+#include "base/error.h"
+#include "base/paths.h"
+#include "base/text.h"
 #include "berth_app.h"
-#include "services/services.h"
+#include "config.h"
+#include "context/context.h"
+#include "context/runtime.h"
+#include "elf/file.h"
+#include "elf/symbols.h"
+#include "image/initializers.h"
+#include "image/module.h"
+#include "object/object.h"
+#include "program.h"
+#include "services/registry.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -50,11 +61,11 @@ static berth_status choose_by_file_name(struct program *program, const struct ob
 }
 
 berth_status program_find_entry(struct program *program) {
-    const struct object *object = program->plan.root->object;
+    const struct object *object = program->driver.plan.root->object;
     const struct elf *elf = &object->elf;
     const char *given = program->options.entry;
     if (!given)
-        given = config_value(&program->plan.context->runtime->config, "app", "entry");
+        given = config_value(&program->context->runtime->config, "app", "entry");
     if ((!given || strcmp(given, DESCRIPTOR) == 0) && elf_find(elf, DESCRIPTOR, NULL))
         return choose(program, DESCRIPTOR);
     if (is_function(elf, given ? given : "main"))
@@ -67,7 +78,7 @@ berth_status program_find_entry(struct program *program) {
 }
 
 berth_status program_check_descriptor(const struct program *program) {
-    const struct module *module = program->plan.root;
+    const struct module *module = program->driver.plan.root;
     const berth_program_descriptor *descriptor = module_symbol(module, DESCRIPTOR, NULL);
     const char *name = path_for_people(module->object->path);
     if (elf_find(module_elf(module), DESCRIPTOR, NULL)->st_size < sizeof *descriptor ||

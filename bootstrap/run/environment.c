@@ -1,6 +1,12 @@
-/* What a run changes in the process for any program: [environment], and the program's name.
- * Runs may overlap and end in any order, also those of different runtimes. */
-#include "program.h"
+/* Runs may overlap and end in any order, also those of different runtimes. */
+#include "environment.h"
+
+#include "base/error.h"
+#include "base/list.h"
+#include "base/lock.h"
+#include "base/text.h"
+#include "config.h"
+#include "context/runtime.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,20 +1,38 @@
 /* An executable takes the process for its own. This gives it the state that a new process has,
  * and gives the host its own back afterwards. */
-#include "program.h"
+#include "executable.h"
 
-#include "hooks/lending.h"
+#include "base/error.h"
+#include "base/list.h"
+#include "base/macros.h"
+#include "base/text.h"
+#include "context/context.h"
+#include "context/resource.h"
+#include "context/threads.h"
+#include "float_state.h"
+#include "glibc/getopt_state.h"
+#include "glibc/standard_streams.h"
+#include "glibc/streams.h"
+#include "hooks/common/lent_descriptors.h"
+#include "hooks/common/self_path.h"
+#include "hooks/executable/time_zone.h"
+#include "hooks/getopt.h"
 #include "image/copies.h"
-#include "image/float_state.h"
+#include "image/initializers.h"
+#include "image/module.h"
 
 #include <error.h>
+#include <fcntl.h>
 #include <libintl.h>
 #include <locale.h>
 #include <obstack.h>
 #include <regex.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -88,6 +106,10 @@ static void forget_host(void) {
 }
 
 static berth_status remember_host(void) {
+    if (!standard_streams_can_be_lent() || !getopt_state_is_known())
+        return fail(BERTH_SYSTEM,
+                    "cannot lend the process to an executable: this glibc keeps its streams or "
+                    "getopt's state in a way that berth does not know; run it as a process");
     host.locale = strdup(setlocale(LC_ALL, NULL));
     host.text_domain = strdup(textdomain(NULL));
     host.mask = umask(S_IRWXG | S_IRWXO);
@@ -170,13 +192,14 @@ berth_status executable_begin(struct module *module, struct arguments arguments,
         return status;
     }
     prctl(PR_SET_NAME, basename(started_as));
+    time_zone_forget();
     self_set_executable(module_path(module), text_intern(started_as));
     return BERTH_OK;
 }
 
 /* Threads that are left may be using the program's descriptors. */
 void executable_end(struct context *context, bool abrupt) {
-    hooks_quiet(context);
+    resources_quiet(context);
     if (!context_has_threads(context))
         descriptors_close_own(abrupt);
     self_set_executable(NULL, NULL);

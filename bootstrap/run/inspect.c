@@ -1,9 +1,20 @@
-/* Deciding by inspection whether an executable can run in a context. Only what is known to give
- * the native result is accepted. */
-#include "program.h"
+/* Only what is known to give the native result is accepted. */
+#include "inspect.h"
 
+#include "base/error.h"
+#include "base/list.h"
+#include "base/macros.h"
+#include "base/text.h"
+#include "base/tools.h"
+#include "elf/file.h"
+#include "elf/symbols.h"
+#include "glibc/libraries.h"
 #include "image/copies.h"
-#include "image/shared.h"
+#include "image/hook.h"
+#include "image/module.h"
+#include "object/object.h"
+#include "object/privileges.h"
+#include "resolve/plan.h"
 
 #include <gnu/lib-names.h>
 #include <stdlib.h>
@@ -91,12 +102,12 @@ static void inspect_module(const struct module *module, bool is_root, struct tex
         text_add(reason, "LD_PRELOAD overrides %s", import);
 }
 
-/* The name of a symbol that `user` takes from glibc, and `rival` defines too; or NULL. */
-static const char *contested_symbol(const struct elf *user, const struct elf *rival) {
+/* The name of a symbol that `user` takes from glibc, and `library` defines too; or NULL. */
+static const char *contested_symbol(const struct elf *user, const struct elf *library) {
     for (size_t i = 1; i < user->symbol_count; i++) {
         const Elf64_Sym *symbol = elf_symbol(user, i);
         const char *name = elf_symbol_name(user, symbol);
-        const char *version = symbol->st_shndx == SHN_UNDEF && elf_find(rival, name, NULL)
+        const char *version = symbol->st_shndx == SHN_UNDEF && elf_find(library, name, NULL)
                                   ? elf_symbol_version(user, i)
                                   : NULL;
         if (version && starts_with(version, "GLIBC_"))
@@ -110,43 +121,19 @@ static const char *contested_symbol(const struct elf *user, const struct elf *ri
 static void inspect_order(const struct list *closure, struct text *reason) {
     bool past_libc = false;
     for (size_t i = 0; i < closure->count; i++) {
-        const struct module *rival = closure->items[i];
-        past_libc |= strcmp(rival->name, LIBC_SO) == 0;
-        if (!past_libc || rival->sharing != BERTH_MODULE_PRIVATE ||
-            module_elf(rival)->tables[ELF_VERDEF].data)
+        const struct module *library = closure->items[i];
+        past_libc |= strcmp(library->name, LIBC_SO) == 0;
+        if (!past_libc || library->sharing != BERTH_MODULE_PRIVATE ||
+            module_elf(library)->tables[ELF_VERDEF].data)
             continue;
         for (size_t n = 0; n < closure->count && !reason->length; n++) {
             const struct module *user = closure->items[n];
             const char *name = user->sharing == BERTH_MODULE_PRIVATE
-                                   ? contested_symbol(module_elf(user), module_elf(rival))
+                                   ? contested_symbol(module_elf(user), module_elf(library))
                                    : NULL;
             if (name)
-                text_add(reason, "%s would override libc's %s", rival->name, name);
+                text_add(reason, "%s would override libc's %s", library->name, name);
         }
-    }
-}
-
-static bool is_defined(const struct list *closure, const char *name, const char *version) {
-    for (size_t i = 0; i < closure->count; i++) {
-        const struct module *module = closure->items[i];
-        if (module->object ? elf_find(module_elf(module), name, version) != NULL
-                           : module->shared && shared_symbol(module->shared, name, version))
-            return true;
-    }
-    return hook_find(name) != NULL;
-}
-
-/* A run learns this by linking, which an explanation does not do. */
-static void inspect_imports(const struct list *closure, const struct module *module,
-                            struct text *reason) {
-    const struct elf *elf = module_elf(module);
-    for (size_t i = 1; i < elf->symbol_count && !reason->length; i++) {
-        const Elf64_Sym *symbol = elf_symbol(elf, i);
-        const char *name = elf_symbol_name(elf, symbol);
-        if (symbol->st_shndx == SHN_UNDEF && ELF64_ST_BIND(symbol->st_info) == STB_GLOBAL &&
-            !is_defined(closure, name, elf_symbol_version(elf, i)) && elf_relocates(elf, i))
-            text_add(reason, "it does not link in a context (%s: undefined symbol: %s)",
-                     module->name, name);
     }
 }
 
@@ -177,9 +164,6 @@ berth_status executable_inspect(const struct plan *plan, char **reason) {
         text.failed = true;
     else if (!plan->status)
         inspect_closure(&closure, &text);
-    for (size_t i = 0; plan->load->thorough && !plan->status && i < closure.count; i++)
-        if (((const struct module *)closure.items[i])->sharing == BERTH_MODULE_PRIVATE)
-            inspect_imports(&closure, closure.items[i], &text);
     list_free(&closure);
     bool fits = !text.length && !text.failed;
     *reason = fits ? NULL : text_finish(&text);

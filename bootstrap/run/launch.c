@@ -1,7 +1,26 @@
-/* Programs that a loader runs itself. */
-#include "program.h"
+#include "launch.h"
 
-#include "image/shared.h"
+#include "base/error.h"
+#include "base/lock.h"
+#include "base/macros.h"
+#include "base/paths.h"
+#include "base/text.h"
+#include "berth_loader.h"
+#include "context/context.h"
+#include "context/frame.h"
+#include "context/holds.h"
+#include "context/resource.h"
+#include "glibc/libraries.h"
+#include "image/image.h"
+#include "image/initializers.h"
+#include "image/link.h"
+#include "image/module.h"
+#include "load/driver.h"
+#include "program.h"
+#include "resolve/loader.h"
+#include "resolve/plan.h"
+#include "resolve/request.h"
+#include "resolve/resolution.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -38,13 +57,13 @@ static berth_answer find_file(berth_launch *public, const char *name,
 
 static berth_answer load_with(berth_launch *public, const char *name, void **handle,
                               void *(*handle_of)(const struct module *)) {
-    struct module *module = NULL;
     if (!name || !*name || !handle)
         return answer_for(
             fail(BERTH_INVALID, "loading a library needs a name and a handle to set"));
-    berth_status status = load_for_code(((struct launch *)public)->context,
-                                        &(struct load){.name = name, .lazy = true}, &module);
-    if (!status && !(*handle = handle_of(module)))
+    struct driver driver = {{.name = name, .lazy = true}};
+    berth_status status = driver_load_for_code(&driver, ((struct launch *)public)->context);
+    driver_free(&driver);
+    if (!status && !(*handle = handle_of(driver.root)))
         status = fail_memory();
     return answer_for(status);
 }
@@ -89,14 +108,13 @@ static void call_run(void *argument) {
 static berth_status attach(struct launch *launch) {
     struct context *owner = launch->claim.runner->owner;
     lock();
-    berth_status status =
-        owner && owner != launch->context
-            ? context_depend_locked(launch->context, owner, "runs a program through its loader")
-            : BERTH_OK;
+    berth_status status = owner && owner != launch->context
+                              ? context_depend_locked(launch->context, owner, HOLD_LOADER_USER)
+                              : BERTH_OK;
     if (!status) {
-        launch->context->launch = launch;
+        *(struct launch **)resource_use(launch->context, &launch_resource) = launch;
         if (owner)
-            owner->calls--;
+            owner->life.calls--;
     }
     unlock();
     return status;
@@ -109,7 +127,7 @@ static void launch_free(struct launch *launch) {
 }
 
 berth_status launch_run(struct program *program, struct arguments arguments, int *exit_code) {
-    struct step *step = program->plan.steps.items[0];
+    struct step *step = program->driver.plan.steps.items[0];
     struct launch *launch = malloc(sizeof *launch);
     if (!launch)
         return fail_memory();
@@ -117,7 +135,7 @@ berth_status launch_run(struct program *program, struct arguments arguments, int
         {sizeof(berth_launch), step->resolution.path, (const char *const *)arguments.words,
          program->options.flags & BERTH_RUN_FINAL ? BERTH_LAUNCH_FINAL : 0, 0, NULL, find_file,
          load_library, last_error, fail_launch, open_library},
-        program->plan.context,
+        program->context,
         step->resolution,
         .answer = BERTH_FOUND};
     step->resolution = (struct resolution){0};
@@ -127,10 +145,7 @@ berth_status launch_run(struct program *program, struct arguments arguments, int
         return status;
     }
     /* No frame: exit() must not jump over a foreign runtime, so there it ends the process. */
-    struct frame *outer = this_thread.frame;
-    this_thread.frame = NULL;
-    call_behind_barrier(call_run, launch);
-    this_thread.frame = outer;
+    call_without_frames(call_run, launch);
     *exit_code = launch->public.exit_code;
     if (launch->answer == BERTH_FOUND)
         return BERTH_OK;
@@ -138,8 +153,10 @@ berth_status launch_run(struct program *program, struct arguments arguments, int
                 launch->failure ? launch->failure : "its loader gave no reason");
 }
 
-bool launch_release(struct context *context) {
-    struct launch *launch = context->launch;
+/* Asks the loader that ran the program to let go. */
+static bool release_launch(struct context *context) {
+    struct launch **place = resource_state(context, &launch_resource);
+    struct launch *launch = *place;
     if (!launch)
         return true;
     const struct loader *loader = launch->claim.runner;
@@ -150,10 +167,12 @@ bool launch_release(struct context *context) {
         return false;
     }
     lock();
-    context->launch = NULL;
+    *place = NULL;
     if (loader->owner)
-        loader->owner->calls++; /* as releasing the loader expects */
+        loader->owner->life.calls++; /* as releasing the loader expects */
     unlock();
     launch_free(launch);
     return true;
 }
+
+const struct resource launch_resource = {RESOURCE_STATE(struct launch *), .let_go = release_launch};

@@ -1,10 +1,25 @@
-/* Running a program as a process of its own, with the libraries that berth has resolved. */
-#include "program.h"
+#include "process.h"
 
-#include "hooks/hooks.h"
-#include "image/audit/audit.h"
-#include "image/file_errors.h"
-#include "image/shared.h"
+#include "base/error.h"
+#include "base/list.h"
+#include "base/memory_file.h"
+#include "base/paths.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "config.h"
+#include "context/context.h"
+#include "context/runtime.h"
+#include "elf/file.h"
+#include "glibc/libraries.h"
+#include "glibc/streams.h"
+#include "image/module.h"
+#include "object/object.h"
+#include "object/privileges.h"
+#include "program.h"
+#include "resolve/folders.h"
+#include "resolve/installed.h"
+#include "resolve/plan.h"
+#include "run/audit/audit.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -12,6 +27,7 @@
 #include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -26,14 +42,6 @@ struct process {
     struct list added;       /* the entries that berth has made */
     struct list descriptors; /* of modules that came as bytes, for the process to inherit */
 };
-
-int process_wait(pid_t child) {
-    int status = 0;
-    while (waitpid(child, &status, 0) < 0)
-        if (errno != EINTR)
-            return -1;
-    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
-}
 
 static char *path_for(struct process *process, const struct object *object) {
     if (!object->from_bytes)
@@ -112,15 +120,11 @@ static char *tls_tunable(const struct process *process) {
 }
 
 static bool list_folders(struct process *process) {
-    const struct context *context = process->plan->context;
-    bool whole = true;
-    lock();
-    for (size_t i = 0; i < context->folders.count; i++)
-        whole &= list_push(&process->folders, context->folders.items[i]);
-    unlock();
-    for (size_t i = 0; i < context->runtime->folders.count; i++)
-        whole &= list_push(&process->folders, context->runtime->folders.items[i]);
-    return whole;
+    const char *folder = NULL;
+    for (size_t i = 0; (folder = search_folder(process->plan->context, i)); i++)
+        if (!list_push(&process->folders, (void *)folder))
+            return false;
+    return true;
 }
 
 /* glibc's own libraries must match ld.so, so for the system's they never come from here. */
@@ -162,11 +166,9 @@ static bool needs_audit(const struct process *process) {
     const struct plan *plan = process->plan;
     if (!takes_paths(plan->root->object))
         return false;
-    lock();
-    bool differs = process->sees_libraries || plan->context->folders.count ||
-                   plan->context->modules ||
+    bool differs = process->sees_libraries || context_has_own_folders(plan->context) ||
+                   plan->context->modules.first ||
                    config_find(&plan->context->runtime->config, "search", "path", 0);
-    unlock();
     for (size_t i = 1; i < plan->steps.count; i++) {
         const struct step *step = plan->steps.items[i];
         differs |= step->module->object && !step->resolution.by_system;
@@ -198,14 +200,14 @@ static berth_status add_audit_entries(struct process *process) {
 static bool is_named_by_path(const struct plan *plan) {
     struct stat status;
     const struct stat *own = &plan->root->object->status;
-    return strchr(plan->load->name, '/') && stat(plan->load->name, &status) == 0 &&
+    return strchr(plan->options->name, '/') && stat(plan->options->name, &status) == 0 &&
            status.st_dev == own->st_dev && status.st_ino == own->st_ino;
 }
 
 static berth_status prepare(struct process *process) {
     const struct plan *plan = process->plan;
-    process->path =
-        is_named_by_path(plan) ? strdup(plan->load->name) : path_for(process, plan->root->object);
+    process->path = is_named_by_path(plan) ? strdup(plan->options->name)
+                                           : path_for(process, plan->root->object);
     if (!process->path || !survey(process))
         return fail_system("cannot prepare the process");
     size_t own_descriptors = process->descriptors.count;
@@ -241,7 +243,7 @@ static berth_status start(const struct process *process, char *const *argv, bool
 }
 
 berth_status process_run(const struct program *program, char *const *argv, int *exit_code) {
-    struct process process = {.plan = &program->plan};
+    struct process process = {.plan = &program->driver.plan};
     berth_status status = prepare(&process);
     if (!status)
         status = start(&process, argv, program->options.flags & BERTH_RUN_FINAL, exit_code);

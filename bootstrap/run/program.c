@@ -1,5 +1,21 @@
-/* From a program's name to the way that it runs. */
 #include "program.h"
+
+#include "base/error.h"
+#include "base/macros.h"
+#include "base/paths.h"
+#include "base/sized_struct.h"
+#include "base/text.h"
+#include "berth_loader.h"
+#include "config.h"
+#include "context/context.h"
+#include "context/runtime.h"
+#include "entry.h"
+#include "environment.h"
+#include "executable.h"
+#include "image/module.h"
+#include "inspect.h"
+#include "load/driver.h"
+#include "resolve/plan.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -9,19 +25,6 @@ enum {
         BERTH_RUN_ALLOW_PROCESS | BERTH_RUN_FORCE_PROCESS | BERTH_RUN_SIGNALS | BERTH_RUN_FINAL
 };
 
-berth_status program_init(struct program *program, const char *name,
-                          const berth_run_options *options) {
-    *program =
-        (struct program){.load = {.name = name, .kind = BERTH_REQUEST_PROGRAM, .global = true}};
-    if (!name || !*name)
-        return fail(BERTH_INVALID, "a run needs the name of a program");
-    berth_status status =
-        read_options(&program->options, sizeof program->options, options, "berth_run_options");
-    if (!status && (program->options.flags & ~(uint32_t)KNOWN_FLAGS))
-        return fail(BERTH_INVALID, "berth_run_options has unknown flags");
-    return status;
-}
-
 static berth_status set_route(struct program *program, enum route route, char *reason) {
     program->route = route;
     free(program->reason);
@@ -30,13 +33,13 @@ static berth_status set_route(struct program *program, enum route route, char *r
 }
 
 static const char *shown_name(const struct program *program) {
-    return path_for_people(program->load.name);
+    return path_for_people(program->driver.options.name);
 }
 
 /* [app] entry is for the app's shared objects; one given for this run alone must not be lost. */
 static bool has_own_entry(const struct program *program) {
     const struct setting *entry =
-        config_find(&program->plan.context->runtime->config, "app", "entry", 0);
+        config_find(&program->context->runtime->config, "app", "entry", 0);
     return program->options.entry || (entry && !entry->line);
 }
 
@@ -47,7 +50,7 @@ static berth_status route_executable(struct program *program) {
                     shown_name(program));
     if (program->options.flags & BERTH_RUN_FORCE_PROCESS)
         return set_route(program, ROUTE_PROCESS, strdup("that was asked for"));
-    berth_status status = executable_inspect(&program->plan, &reason);
+    berth_status status = executable_inspect(&program->driver.plan, &reason);
     if (status || reason)
         return status ? status : set_route(program, ROUTE_PROCESS, reason);
     return set_route(program, ROUTE_EXECUTABLE,
@@ -55,10 +58,10 @@ static berth_status route_executable(struct program *program) {
 }
 
 static berth_status choose_route(struct program *program) {
-    const struct module *root = program->plan.root;
-    const struct step *step = plan_step_of(&program->plan, root);
+    const struct module *root = program->driver.plan.root;
+    const struct step *step = plan_step_of(&program->driver.plan, root);
     bool claimed = step && step->resolution.runner;
-    if (root->sharing != BERTH_MODULE_PRIVATE || root->context != program->plan.context)
+    if (root->sharing != BERTH_MODULE_PRIVATE || root->context != program->context)
         return fail(BERTH_BAD_MODULE, "cannot run %s: it is not private to this context",
                     shown_name(program));
     if (!claimed && !root->object)
@@ -75,26 +78,6 @@ static berth_status choose_route(struct program *program) {
     return status ? status : program_find_entry(program);
 }
 
-berth_status program_plan(struct program *program, struct context *context) {
-    struct plan *plan = &program->plan;
-    berth_status status = plan_build(plan, context, &program->load);
-    if (status && plan->prefix.count)
-        return fail(status, "cannot run the script %s: %s", shown_name(program), berth_error());
-    if (!status && (status = choose_route(program)) && plan->steps.count)
-        status = plan_note_problem(plan, plan->steps.items[0], status);
-    return status;
-}
-
-static berth_status link_program(struct program *program) {
-    berth_status status = plan_link(&program->plan);
-    /* Nothing has run yet, and ld.so may manage: it binds lazily, and sizes static TLS to fit. */
-    if (status == BERTH_BAD_MODULE && program->route == ROUTE_EXECUTABLE)
-        return set_route(program, ROUTE_PROCESS,
-                         text_format("it does not link in a context (%.*s)",
-                                     (int)strcspn(berth_error(), "\n"), berth_error()));
-    return !status && program->instance_form ? program_check_descriptor(program) : status;
-}
-
 static berth_status check_permission(const struct program *program) {
     if (program->route != ROUTE_PROCESS ||
         (program->options.flags & (BERTH_RUN_ALLOW_PROCESS | BERTH_RUN_FORCE_PROCESS)))
@@ -103,35 +86,85 @@ static berth_status check_permission(const struct program *program) {
                 shown_name(program), program->reason);
 }
 
-berth_status program_prepare(struct program *program, struct context *context) {
-    berth_status status = program_plan(program, context);
-    if (!status && program->route == ROUTE_EXECUTABLE && program->wants_process_state &&
-        !(program->has_process_state = executable_claim_process()))
-        status = set_route(program, ROUTE_PROCESS,
-                           strdup("another executable is running in this process"));
-    if (!status && (program->route == ROUTE_LIBRARY || program->route == ROUTE_EXECUTABLE))
-        status = link_program(program);
-    return status ? status : check_permission(program);
-}
-
-void program_clear(struct program *program) {
+static void forget_route(struct program *program) {
     if (program->has_process_state)
         executable_release_process();
     program->has_process_state = false;
-    plan_free(&program->plan);
     free(program->reason);
     free(program->entry);
     program->reason = program->entry = NULL;
 }
 
-berth_status berth_context_check(berth_context *reference, const char *name,
-                                 const berth_run_options *options) {
-    struct program program;
-    berth_status status = program_init(&program, name, options);
+static berth_status review_plan(struct program *program, berth_status status) {
+    struct plan *plan = &program->driver.plan;
+    forget_route(program);
+    if (status && plan->prefix.count)
+        return fail(status, "cannot run the script %s: %s", shown_name(program), berth_error());
+    if (!status && (status = choose_route(program)) && plan->steps.count)
+        status = plan_note_problem(plan, plan->steps.items[0], status);
+    if (!status && program->route == ROUTE_EXECUTABLE && program->purpose == TO_RUN &&
+        !(program->has_process_state = executable_claim_process()))
+        status = set_route(program, ROUTE_PROCESS,
+                           strdup("another executable is running in this process"));
+    return status;
+}
+
+static berth_status review_link(struct program *program, berth_status status) {
+    /* Nothing has run yet, and ld.so may manage: it binds lazily, and sizes static TLS to fit. */
+    if (status == BERTH_BAD_MODULE && program->route == ROUTE_EXECUTABLE)
+        return set_route(program, ROUTE_PROCESS,
+                         text_format("it does not link in a context (%.*s)",
+                                     (int)strcspn(berth_error(), "\n"), berth_error()));
+    bool is_mapped = !status && program->purpose != TO_EXPLAIN;
+    return is_mapped && program->instance_form ? program_check_descriptor(program) : status;
+}
+
+/* Only a program that runs in the context is linked and added to it. */
+static berth_status review(struct driver *driver, enum load_stage stage, berth_status status) {
+    struct program *program = CONTAINER_OF(driver, struct program, driver);
+    if (stage == LOAD_PLAN)
+        status = review_plan(program, status);
+    else if (stage == LOAD_LINK)
+        status = review_link(program, status);
+    driver->stopped = !program_is_in_context(program);
+    return status;
+}
+
+berth_status program_begin(struct program *program, berth_context *reference, const char *name,
+                           const berth_run_options *options, enum purpose purpose) {
+    if (!name || !*name)
+        return fail(BERTH_INVALID, "a run needs the name of a program");
+    *program = (struct program){
+        .purpose = purpose,
+        .driver = {
+            {.name = name,
+             .kind = BERTH_REQUEST_PROGRAM,
+             .global = true,
+             .thorough = purpose == TO_EXPLAIN},
+            /* A run constructs the modules itself, inside the frame that exit() returns to. */
+            .last = purpose == TO_RUN ? LOAD_COMMIT : LOAD_LINK,
+            .review = review}};
+    berth_status status =
+        read_options(&program->options, sizeof program->options, options, "berth_run_options");
+    if (!status && (program->options.flags & ~(uint32_t)KNOWN_FLAGS))
+        return fail(BERTH_INVALID, "berth_run_options has unknown flags");
     if (status || (status = context_admit(reference)))
         return status;
-    status = program_prepare(&program, reference->context);
-    program_clear(&program);
-    context_leave(reference->context);
+    program->context = reference->context;
+    if ((status = environment_begin(program->context->runtime)))
+        context_leave(program->context);
     return status;
+}
+
+berth_status program_load(struct program *program) {
+    berth_status status = driver_run(&program->driver, program->context);
+    return status || program->purpose == TO_EXPLAIN ? status : check_permission(program);
+}
+
+void program_end(struct program *program) {
+    if (program->purpose != TO_RUN || !(program->options.flags & BERTH_RUN_FINAL))
+        environment_end(program->context->runtime);
+    forget_route(program);
+    driver_free(&program->driver);
+    context_leave(program->context);
 }

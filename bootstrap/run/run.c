@@ -1,11 +1,41 @@
-/* Running a program on the caller's thread, and ending the run as exit() ends a process. */
+#include "run.h"
+
+#include "arch/calls.h"
+#include "arguments.h"
+#include "base/error.h"
+#include "base/lock.h"
+#include "base/macros.h"
+#include "context/construction.h"
+#include "context/context.h"
+#include "context/events.h"
+#include "context/exit.h"
+#include "context/exit_handlers.h"
+#include "context/frame.h"
+#include "context/holds.h"
+#include "context/resource.h"
+#include "context/thread_tasks.h"
+#include "context/threads.h"
+#include "entry.h"
+#include "environment.h"
+#include "executable.h"
+#include "glibc/streams.h"
+#include "hooks/getopt.h"
+#include "hooks/signal_stacks.h"
+#include "hooks/variables.h"
+#include "image/hook.h"
+#include "image/initializers.h"
+#include "image/module.h"
+#include "launch.h"
+#include "load/driver.h"
+#include "process.h"
 #include "program.h"
-
-#include "hooks/hooks.h"
-#include "image/copies.h"
+#include "resolve/plan.h"
+#include "services/registry.h"
 #include "services/services.h"
+#include "services/shutdown.h"
+#include "shutdown_signals.h"
 
-#include <errno.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -22,34 +52,12 @@ struct run {
     berth_status status; /* of a failure before the entry point */
 };
 
-static struct run *current_run(void) {
-    const struct frame *frame = this_thread.frame;
-    while (frame && !frame->run)
-        frame = frame->outer;
-    return frame ? frame->run : NULL;
-}
-
 static bool is_final(const struct run *run) {
     return run->program->options.flags & BERTH_RUN_FINAL;
 }
 
-bool run_is_final(void) {
-    const struct run *run = current_run();
-    return run && is_final(run);
-}
-
-void run_destroy_instance(void) {
-    struct run *run = current_run();
-    if (run)
-        instance_destroy(&run->instance);
-}
-
-void run_executable_main(int (*main_function)(int, char **, char **)) {
-    struct run *run = current_run();
-    char **environment = *(char ***)copies_current(&environ);
-    errno = 0;
-    int code = main_function(run->arguments.count, run->arguments.words, environment);
-    context_exit(run->context, (struct ending){.code = code});
+static void destroy_instance(struct frame *frame) {
+    instance_destroy(&CONTAINER_OF(frame, struct run, frame)->instance);
 }
 
 static int call_entry(struct run *run) {
@@ -69,7 +77,7 @@ static void start(void *argument) {
     berth_status status = context_construct(run->module, run->arguments);
     trace(run->context->runtime, run->context, began, "construct: %s", run->module->name);
     if (status == BERTH_EXITED)
-        context_exit(run->context, this_thread.ending);
+        context_exit(run->context, last_ending());
     if ((run->status = status))
         return;
     run->mark = exit_handlers_mark();
@@ -83,9 +91,9 @@ static struct ending run_exit_work(struct run *run, struct ending ending) {
     bool whole =
         run->program->route == ROUTE_EXECUTABLE && (is_final(run) || !context_has_threads(context));
     if (!guarded(context, instance_destroy, &run->instance))
-        ending = this_thread.ending;
+        ending = last_ending();
     if (whole && !ending.abrupt)
-        duties_run(context);
+        thread_tasks_run(context);
     if (!ending.abrupt)
         ending = whole ? exit_handlers_run_all(context, ending.code)
                        : exit_handlers_run_since(context, run->mark, ending.code);
@@ -99,9 +107,11 @@ static struct ending run_exit_work(struct run *run, struct ending ending) {
 }
 
 static void conclude(struct frame *frame) {
-    struct run *run = frame->run;
+    struct run *run = CONTAINER_OF(frame, struct run, frame);
     frame->before_jump = NULL;
-    shutdown_conclude(run->context);
+    struct services *services = services_if_made(run->context);
+    if (services)
+        shutdown_conclude(services);
     frame->ending = run_exit_work(run, frame->ending);
     if (run->program->route != ROUTE_EXECUTABLE)
         variables_detach(run->context);
@@ -111,20 +121,22 @@ static void conclude(struct frame *frame) {
 
 static berth_status call_program(struct run *run, int *exit_code) {
     struct context *context = run->context;
-    run->frame = (struct frame){context, .restores_mask = !is_final(run), run, conclude};
+    run->frame = (struct frame){context, .restores_mask = !is_final(run), .is_run = true,
+                                .before_jump = conclude,
+                                .before_process_ends = is_final(run) ? destroy_instance : NULL};
     run->mark = exit_handlers_mark();
-    if (run->program->options.flags & BERTH_RUN_SIGNALS)
-        shutdown_signals_begin(context);
+    if ((run->program->options.flags & BERTH_RUN_SIGNALS) && !shutdown_signals_begin(context))
+        return fail_memory();
     frame_call(&run->frame, start, run);
     shutdown_signals_end(context);
-    signals_leave_handlers(context);
+    resources_after_jump(context);
     signal_stack_restore(context);
     *exit_code = run->frame.ending.code;
     return run->status;
 }
 
 static berth_status run_library(struct run *run, int *exit_code) {
-    bool parses = run->context->traits & TRAIT_PARSES_OPTIONS;
+    bool parses = run->context->modules.traits & TRAIT_PARSES_OPTIONS;
     berth_status status =
         run->program->instance_form ? instance_prepare(&run->instance, run->module) : BERTH_OK;
     if (!status) {
@@ -140,7 +152,7 @@ static berth_status run_library(struct run *run, int *exit_code) {
 
 static berth_status run_executable(struct run *run, int *exit_code) {
     lock();
-    run->context->executable = run->module;
+    run->context->modules.executable = run->module;
     unlock();
     berth_status status =
         executable_begin(run->module, run->arguments, run->started_as, is_final(run));
@@ -170,38 +182,29 @@ static berth_status take_route(struct run *run, int *exit_code) {
 }
 
 static const char *path_for_exec(const struct run *run) {
-    const struct plan *plan = &run->program->plan;
+    const struct plan *plan = &run->program->driver.plan;
     if (plan->prefix.count)
         return run->arguments.words[plan->prefix.count - 2];
-    return strchr(plan->load->name, '/') ? plan->load->name : plan->root->object->path;
+    return strchr(plan->options->name, '/') ? plan->options->name : plan->root->object->path;
 }
 
 /* A program in the context is then part of it, and its files are closed before it starts. */
 static berth_status prepare(struct run *run, const char *const *argv) {
     struct program *program = run->program;
-    berth_status status = BERTH_OK;
-    for (bool stale = true; stale && !status;) {
-        program_clear(program);
-        status = program_prepare(program, run->context);
-        stale = false;
-        if (!status && (program->route == ROUTE_LIBRARY || program->route == ROUTE_EXECUTABLE))
-            status = plan_commit(&program->plan, &stale);
-    }
+    berth_status status = program_load(program);
     status = status ? status : arguments_copy(program, argv, &run->arguments);
     if (!status && program->route == ROUTE_EXECUTABLE)
         run->started_as = path_for_exec(run);
-    run->module = program->plan.root;
-    if (program->route == ROUTE_LIBRARY || program->route == ROUTE_EXECUTABLE)
-        plan_free(&program->plan);
+    run->module = program->driver.root;
+    if (program_is_in_context(program))
+        driver_free(&program->driver);
     return status;
 }
 
+const struct resource run_resource = {RESOURCE_STATE(atomic_bool)};
+
 static bool set_has_run(struct context *context, bool has_run) {
-    lock();
-    bool before = context->has_run;
-    context->has_run = has_run;
-    unlock();
-    return before;
+    return atomic_exchange((atomic_bool *)resource_use(context, &run_resource), has_run);
 }
 
 static berth_status run_once(struct run *run, const char *const *argv, int *exit_code) {
@@ -216,8 +219,8 @@ static berth_status run_once(struct run *run, const char *const *argv, int *exit
         set_has_run(context, false);
         return status;
     }
-    trace(context->runtime, context, began, "load: %s runs %s, since %s", run->program->load.name,
-          ways[run->program->route], run->program->reason);
+    trace(context->runtime, context, began, "load: %s runs %s, since %s",
+          run->program->driver.options.name, ways[run->program->route], run->program->reason);
     began = trace_start(context->runtime);
     status = take_route(run, exit_code);
     bool as_process = run->program->route == ROUTE_PROCESS;
@@ -227,29 +230,13 @@ static berth_status run_once(struct run *run, const char *const *argv, int *exit
         return fail(
             BERTH_SYSTEM,
             "%s has run, but its status is lost: the host ignores SIGCHLD, or waits for any child",
-            run->program->load.name);
+            run->program->driver.options.name);
     if (!status)
         trace(context->runtime, context, began, "run: status %d", *exit_code);
     return status;
 }
 
-berth_status berth_context_run(berth_context *reference, const char *name, const char *const *argv,
-                               const berth_run_options *options, int *exit_code) {
-    struct program program;
-    int code = 0;
-    berth_status status = program_init(&program, name, options);
-    if (status || (status = context_admit(reference)))
-        return status;
-    struct run run = {.program = &program, .context = reference->context};
-    program.wants_process_state = true;
-    if (!(status = environment_begin(run.context->runtime))) {
-        status = run_once(&run, argv, &code);
-        if (!is_final(&run))
-            environment_end(run.context->runtime);
-    }
-    program_clear(&program);
-    context_leave(run.context);
-    if (exit_code && !status)
-        *exit_code = code;
-    return status;
+berth_status program_run(struct program *program, const char *const *argv, int *exit_code) {
+    return run_once(&(struct run){.program = program, .context = program->context}, argv,
+                    exit_code);
 }

@@ -1,11 +1,21 @@
-/* SIGINT and SIGTERM as shutdown requests, for a run whose host has asked for that. */
-#include "services.h"
+#include "shutdown_signals.h"
 
-#include "hooks/hooks.h"
+#include "base/lock.h"
+#include "base/macros.h"
+#include "base/process.h"
+#include "context/context.h"
+#include "context/resource.h"
+#include "hooks/common/signal_actions.h"
+#include "services/registry.h"
+#include "services/services.h"
+#include "services/shutdown.h"
 
 #include <errno.h>
+#include <pthread.h>
+#include <sched.h>
 #include <semaphore.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <unistd.h>
 
 static const int numbers[] = {SIGINT, SIGTERM};
@@ -20,11 +30,20 @@ static bool has_relay;
 static pthread_t relay;
 static sem_t relay_wake;
 
+/* The state is the signal's number, which the host may still ask for after the unload. */
+const struct resource shutdown_signal_resource = {RESOURCE_STATE(atomic_int)};
+
+int shutdown_signal_of(const struct context *context) {
+    return *(atomic_int *)resource_state(context, &shutdown_signal_resource);
+}
+
 static void on_signal(int number) {
     int saved = errno;
     handlers_running++;
     struct services *services = getpid() == recorded_process() ? target : NULL;
-    if (services && atomic_exchange(&services->context->shutdown_signal, number) == 0) {
+    if (services &&
+        atomic_exchange((atomic_int *)resource_use(services->context, &shutdown_signal_resource),
+                        number) == 0) {
         shutdown_flag(services);
         sem_post(&relay_wake);
     } else {
@@ -39,7 +58,7 @@ static void *relay_request(void *argument) {
     struct services *services = argument;
     while (sem_wait(&relay_wake) != 0) {
     }
-    if (services->context->shutdown_signal)
+    if (shutdown_signal_of(services->context))
         announce_own_shutdown(services);
     return NULL;
 }
@@ -65,7 +84,7 @@ static void install_locked(struct services *services) {
             sigaction(numbers[i], &(struct sigaction){.sa_handler = on_signal}, NULL);
 }
 
-void shutdown_signals_update(struct services *services) {
+static void update(struct services *services) {
     lock();
     if (listener == services->context && services->shutdown_taken) {
         if (!target)
@@ -76,13 +95,16 @@ void shutdown_signals_update(struct services *services) {
     unlock();
 }
 
-void shutdown_signals_begin(struct context *context) {
+bool shutdown_signals_begin(struct context *context) {
+    struct services *services = services_of(context);
+    if (!services)
+        return false;
     lock();
     listener = listener ? listener : context;
-    struct services *services = context->services;
     unlock();
-    if (services)
-        shutdown_signals_update(services);
+    services->on_shutdown_use = update;
+    update(services);
+    return true;
 }
 
 static void uninstall(void) {

@@ -1,52 +1,45 @@
-/* The services through which a program is a host itself: the container, and contexts. */
-#include "services.h"
+#include "contexts_service.h"
 
-#include "container.h"
+#include "base/error.h"
+#include "base/list.h"
+#include "base/lock.h"
+#include "base/locked_list.h"
+#include "berth_app.h"
+#include "context/context.h"
+#include "context/holds.h"
+#include "context/resource.h"
+#include "services/services.h"
 
-static berth_status add_loader(const berth_container_service *self, const char *name,
-                               const berth_loader *loader, const char *const *keys,
-                               uint32_t flags) {
-    struct context *context = SERVICES_OF(self, container)->context;
-    berth_status status = context_admit_code(context);
-    if (status)
-        return status;
-    status = container_add(context->runtime, context, name, loader, keys, flags);
-    context_leave(context);
-    return status;
+static struct list *children_of(const struct context *context) {
+    return resource_state(context, &child_resource);
 }
-
-static berth_status remove_loader(const berth_container_service *self, const char *name) {
-    return berth_runtime_remove_loader(SERVICES_OF(self, container)->context->runtime, name);
-}
-
-static berth_status add_service(const berth_container_service *self, const char *name,
-                                const void *table) {
-    struct context *context = SERVICES_OF(self, container)->context;
-    berth_status status = context_admit_code(context);
-    if (status)
-        return status;
-    status = service_add(context->runtime, context, name, table);
-    context_leave(context);
-    return status;
-}
-
-const berth_container_service container_service = {sizeof(berth_container_service), add_loader,
-                                                   remove_loader, add_service, berth_error};
 
 /* The child may be given pointers into its parent, so it holds it. */
 static berth_status adopt(struct context *parent, berth_context *child) {
+    struct list *children = resource_use(parent, &child_resource);
     lock();
-    berth_status status = list_reserve(&parent->children, 1)
-                              ? context_depend_locked(child->context, parent, holds_as_child)
+    berth_status status = list_reserve(children, 1)
+                              ? context_depend_locked(child->context, parent, HOLD_CHILD)
                               : fail_memory();
     if (!status) {
-        list_push(&parent->children, child);
+        list_push(children, child);
         child->parent = parent;
-        child->context->opened_by_code = true;
     }
     unlock();
     return status;
 }
+
+void child_forget(berth_context *reference) {
+    if (reference->parent)
+        locked_remove(children_of(reference->parent), reference);
+}
+
+static void close_children(struct context *context) {
+    for (void *child; locked_pop(children_of(context), &child);)
+        berth_context_close(child);
+}
+
+const struct resource child_resource = {RESOURCE_STATE(struct list), .free = close_children};
 
 static berth_status open_child(const berth_contexts_service *self, const char *name,
                                berth_context **out) {

@@ -1,14 +1,19 @@
 /* Looking at contexts and their modules. Visitors get copies, and run without the lock. */
-#include "context.h"
+#include "base/error.h"
+#include "base/list.h"
+#include "base/lock.h"
+#include "context/context.h"
+#include "context/hold_report.h"
+#include "context/modules.h"
+#include "context/runtime.h"
+#include "image/module.h"
+#include "run/shutdown_signals.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 berth_state berth_context_state(berth_context *reference) {
-    lock();
-    berth_state state = reference ? reference->context->state : BERTH_STATE_GONE;
-    unlock();
-    return state;
+    return reference ? context_state(reference->context) : BERTH_STATE_GONE;
 }
 
 uint64_t berth_context_id(berth_context *reference) {
@@ -20,7 +25,7 @@ const char *berth_context_name(berth_context *reference) {
 }
 
 int berth_context_shutdown_signal(berth_context *reference) {
-    return reference ? reference->context->shutdown_signal : 0;
+    return reference ? shutdown_signal_of(reference->context) : 0;
 }
 
 berth_status berth_runtime_contexts(berth_runtime *runtime,
@@ -68,4 +73,12 @@ berth_status berth_context_modules(berth_context *reference,
         visit(modules.items[i], user);
     list_free_with_items(&modules);
     return whole ? BERTH_OK : fail_memory();
+}
+
+berth_status berth_context_holders(berth_context *reference,
+                                   void (*visit)(const berth_holder *holder, void *user),
+                                   void *user) {
+    if (!reference || !visit)
+        return fail(BERTH_INVALID, "berth_context_holders was given a NULL argument");
+    return context_visit_holders(reference->context, visit, user) ? BERTH_OK : fail_memory();
 }

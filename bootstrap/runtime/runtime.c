@@ -1,10 +1,21 @@
 /* Opening, collecting and closing a runtime. */
-#include "runtime.h"
-
-#include "container.h"
+#include "context/runtime.h"
+#include "base/error.h"
+#include "base/list.h"
+#include "base/lock.h"
+#include "base/sized_struct.h"
+#include "config.h"
 #include "context/context.h"
-#include "services/services.h"
+#include "context/events.h"
+#include "context/unload.h"
+#include "contexts_service.h"
+#include "image/set_cache.h"
+#include "object/cache.h"
+#include "resolve/container.h"
+#include "services/state.h"
+#include "settings.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 
 enum {
@@ -16,22 +27,13 @@ enum {
 
 static atomic_uint runtime_count;
 
-const char *berth_version(void) {
-    return BERTH_RELEASE;
-}
-
 /* The caches are the process's, since glibc's list of modules is. */
 static void age_caches(unsigned collections) {
-    link_cache_age(collections);
+    set_cache_age(collections);
     object_cache_age(collections);
 }
 
-void runtime_release(berth_runtime *runtime) {
-    lock();
-    bool last = --runtime->references == 0;
-    unlock();
-    if (!last)
-        return;
+static void destroy(berth_runtime *runtime) {
     container_close(runtime);
     list_free_with_items(&runtime->services);
     state_store_release(runtime->state);
@@ -74,6 +76,8 @@ berth_status berth_runtime_open(const berth_runtime_options *given, berth_runtim
                                .events = options.on_event ? options.events : 0,
                                .on_event = options.on_event,
                                .user = options.user,
+                               .contexts_service = &contexts_service,
+                               .destroy = destroy,
                                .references = 1};
     TAILQ_INIT(&runtime->contexts);
     TAILQ_INIT(&runtime->unloading);

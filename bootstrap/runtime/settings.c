@@ -1,12 +1,19 @@
 /* Deciding which files to read, and showing the result. */
-#include "program.h"
-#include "runtime.h"
+#include "settings.h"
+
+#include "base/error.h"
+#include "base/list.h"
+#include "base/macros.h"
+#include "base/text.h"
+#include "config.h"
+#include "context/events.h"
+#include "context/runtime.h"
+#include "run/environment.h"
 
 #include <errno.h>
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -122,14 +129,6 @@ berth_status runtime_read_settings(berth_runtime *runtime, const berth_runtime_o
     free(folder);
     free(file);
     return status || list_folders(runtime) ? status : fail_memory();
-}
-
-bool runtime_shares(const berth_runtime *runtime, const char *name) {
-    const struct setting *share = NULL;
-    for (size_t i = 0; (share = config_find(&runtime->config, "search", "share", i)); i++)
-        if (fnmatch(share->value, name, 0) == 0)
-            return true;
-    return false;
 }
 
 void berth_runtime_settings(berth_runtime *runtime,

@@ -1,4 +1,9 @@
-/* The application's environment. */
+#include "app.h"
+
+#include "berth_app.h"
+#include "config.h"
+#include "context/context.h"
+#include "context/runtime.h"
 #include "services.h"
 
 #include <string.h>

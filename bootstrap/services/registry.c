@@ -1,7 +1,21 @@
-/* Finding services: the built-in ones, and those that hosts and programs add. */
-#include "services.h"
+#include "registry.h"
 
-#include "container.h"
+#include "app.h"
+#include "base/error.h"
+#include "base/list.h"
+#include "base/lock.h"
+#include "base/macros.h"
+#include "berth_app.h"
+#include "container_service.h"
+#include "context/context.h"
+#include "context/holds.h"
+#include "context/resource.h"
+#include "context/runtime.h"
+#include "image/module.h"
+#include "resolve/container.h"
+#include "services.h"
+#include "shutdown.h"
+#include "state.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -46,22 +60,34 @@ bool service_exists(berth_runtime *runtime, const char *name) {
     return exists;
 }
 
-struct services *services_of(struct context *context) {
+static struct services **place_of(const struct context *context) {
+    return resource_state(context, &service_resource);
+}
+
+struct services *services_if_made(struct context *context) {
     lock();
-    if (!context->services && (context->services = malloc(sizeof *context->services))) {
-        bool closed = context->state != BERTH_STATE_OPEN;
-        *context->services = (struct services){context,
-                                               app_service(context->runtime),
-                                               shutdown_service,
-                                               unload_service,
-                                               state_service,
-                                               container_service,
-                                               contexts_service,
-                                               .stopping.made = closed,
-                                               .unloading.made = closed,
-                                               .descriptor = -1};
+    struct services *services = *place_of(context);
+    unlock();
+    return services;
+}
+
+struct services *services_of(struct context *context) {
+    struct services **place = resource_use(context, &service_resource);
+    lock();
+    if (!*place && (*place = malloc(sizeof **place))) {
+        bool closed = context->life.state != BERTH_STATE_OPEN;
+        **place = (struct services){context,
+                                    app_service(context->runtime),
+                                    shutdown_service,
+                                    unload_service,
+                                    state_service,
+                                    container_service,
+                                    *context->runtime->contexts_service,
+                                    .stopping.made = closed,
+                                    .unloading.made = closed,
+                                    .descriptor = -1};
     }
-    struct services *services = context->services;
+    struct services *services = *place;
     unlock();
     return services;
 }
@@ -73,8 +99,7 @@ static const void *builtin_table(struct context *context, const struct builtin *
         return NULL;
     }
     if (builtin->offset == offsetof(struct services, shutdown)) {
-        services->shutdown_taken = true;
-        shutdown_signals_update(services);
+        shutdown_note_use(services);
     }
     return (const char *)services + builtin->offset;
 }
@@ -90,7 +115,7 @@ const void *service_for_module(const struct module *caller, const char *name) {
     if (!service)
         error_set("there is no service %s", name ? name : "without a name");
     else if (service->owner && service->owner != context &&
-             context_depend_locked(context, service->owner, "uses a service of it") != BERTH_OK)
+             context_depend_locked(context, service->owner, HOLD_SERVICE_USER) != BERTH_OK)
         table = NULL;
     unlock();
     return table;
@@ -114,7 +139,7 @@ berth_status service_add(berth_runtime *runtime, struct context *owner, const ch
     lock();
     if (find_builtin(name) || find_locked(runtime, name))
         status = fail(BERTH_EXISTS, "there is already a service %s", name);
-    else if (owner && owner->state != BERTH_STATE_OPEN)
+    else if (owner && owner->life.state != BERTH_STATE_OPEN)
         status = fail(BERTH_CLOSED, "the context is unloading");
     else if (!list_push(&runtime->services, service))
         status = fail_memory();
@@ -129,10 +154,11 @@ berth_status berth_runtime_add_service(berth_runtime *runtime, const char *name,
     return service_add(runtime, NULL, name, table);
 }
 
-void services_withdraw(struct context *context) {
+/* Tells the context's code of the unload, and withdraws its loaders and services. */
+static void withdraw(struct context *context) {
     struct list *all = &context->runtime->services;
     lock();
-    struct services *services = context->services;
+    struct services *services = *place_of(context);
     for (size_t i = services ? all->count : 0; i--;) {
         struct service *service = all->items[i];
         if (service->owner == context) {
@@ -149,8 +175,8 @@ void services_withdraw(struct context *context) {
     announce(services, &services->unloading);
 }
 
-void services_free(struct context *context) {
-    struct services *services = context->services;
+static void free_services(struct context *context) {
+    struct services *services = *place_of(context);
     if (!services)
         return;
     if (services->descriptor >= 0)
@@ -158,5 +184,10 @@ void services_free(struct context *context) {
     list_free_with_items(&services->stopping.subscribers);
     list_free_with_items(&services->unloading.subscribers);
     free(services);
-    context->services = NULL;
+    lock();
+    *place_of(context) = NULL;
+    unlock();
 }
+
+const struct resource service_resource = {RESOURCE_STATE(struct services *), .withdraw = withdraw,
+                                          .free = free_services};

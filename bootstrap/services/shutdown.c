@@ -1,11 +1,16 @@
-/* Telling a context's code that it should stop, or that it is being unloaded. */
+#include "shutdown.h"
+
+#include "base/error.h"
+#include "base/list.h"
+#include "base/lock.h"
+#include "berth_app.h"
+#include "context/exit.h"
+#include "context/frame.h"
 #include "services.h"
 
-#include "hooks/hooks.h"
-
+#include <pthread.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
-#include <unistd.h>
 
 struct subscriber {
     void (*notify)(void *user);
@@ -37,16 +42,11 @@ bool announce(struct services *services, struct announcement *announcement) {
 
 void announce_own_shutdown(struct services *services) {
     if (!announce(services, &services->stopping))
-        context_exit(services->context, this_thread.ending);
+        context_exit(services->context, last_ending());
 }
 
 /* The program may have seen the flag before another thread has come to tell the subscribers. */
-void shutdown_conclude(struct context *context) {
-    lock();
-    struct services *services = context->services;
-    unlock();
-    if (!services)
-        return;
+void shutdown_conclude(struct services *services) {
     struct announcement *stopping = &services->stopping;
     if (stopping->made)
         announce(services, stopping);
@@ -103,27 +103,23 @@ static int descriptor(const berth_shutdown_service *self) {
     return services->descriptor;
 }
 
+void shutdown_note_use(struct services *services) {
+    void (*tell)(struct services *) = services->on_shutdown_use;
+    services->shutdown_taken = true;
+    if (tell)
+        tell(services);
+}
+
 static berth_status subscribe_to_shutdown(const berth_shutdown_service *self,
                                           void (*notify)(void *), void *user) {
     struct services *services = SERVICES_OF(self, shutdown);
     berth_status status = subscribe(&services->stopping, notify, user);
-    shutdown_signals_update(services);
+    shutdown_note_use(services);
     return status;
 }
 
 const berth_shutdown_service shutdown_service = {sizeof(berth_shutdown_service), request, requested,
                                                  descriptor, subscribe_to_shutdown};
-
-void berth_context_request_shutdown(berth_context *reference) {
-    if (!reference || !context_enter(reference->context))
-        return;
-    struct services *services = services_of(reference->context);
-    if (services) {
-        shutdown_flag(services);
-        announce(services, &services->stopping);
-    }
-    context_leave(reference->context);
-}
 
 static int unload_requested(const berth_unload_service *self) {
     return SERVICES_OF(self, unload)->unloading.made;

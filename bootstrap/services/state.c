@@ -1,7 +1,14 @@
-/* The state store: bytes by key, which outlive contexts, and runtimes that have a successor. */
+#include "state.h"
+
+#include "base/error.h"
+#include "base/lock.h"
+#include "berth_app.h"
+#include "context/context.h"
+#include "context/runtime.h"
 #include "services.h"
 
 #include <search.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 

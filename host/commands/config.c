@@ -1,6 +1,11 @@
 /* berth config */
-#include "host.h"
+#include "app.h"
+#include "commands.h"
+#include "json.h"
+#include "options.h"
+#include "report.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 

@@ -1,6 +1,12 @@
 /* berth explain */
-#include "host.h"
+#include "app.h"
+#include "commands.h"
+#include "json.h"
+#include "options.h"
+#include "report.h"
 
+#include <stdbool.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>

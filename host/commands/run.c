@@ -1,7 +1,13 @@
 /* berth run */
-#include "host.h"
+#include "app.h"
+#include "commands.h"
+#include "options.h"
+#include "report.h"
+#include "watch/watch.h"
 
-#include <stdlib.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 
 static uint32_t run_flags(const struct options *options) {
     if (options->given & OPTION_CHECK_UNLOAD)

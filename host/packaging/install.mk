@@ -31,7 +31,7 @@ record = printf '%s\n' $(call quote,$(2)) | cmp -s - $(1) || printf '%s\n' $(cal
 # One object knows the folders, so installing elsewhere than planned recompiles only that.
 LIBDIR_FLAGS += -DBERTH_INCLUDEDIR_FROM_LIBDIR=$(call c_string,$(shell \
 	realpath -ms --relative-to=$(call quote,$(LIBDIR)) -- $(call quote,$(INCLUDEDIR))))
-$(BUILD)/obj/bootstrap/installed.c.o: $(BUILD)/obj/libdir
+$(BUILD)/obj/bootstrap/resolve/installed.c.o: $(BUILD)/obj/libdir
 $(BUILD)/obj/libdir: FORCE
 	@mkdir -p $(@D)
 	@$(call record,$@,$(LIBDIR_FLAGS))
@@ -74,6 +74,6 @@ DEB_TREE = $(BUILD)/deb/debian/berth
 deb:
 	rm -rf $(DEB_TREE)
 	$(MAKE) all install BUILD=$(BUILD)/deb/build DESTDIR=$(DEB_TREE) PREFIX=/usr BINDIR=/usr/bin \
-		LIBDIR=/usr/lib/x86_64-linux-gnu INCLUDEDIR=/usr/include DATADIR=/usr/share \
+		LIBDIR=/usr/lib/$(MULTIARCH) INCLUDEDIR=/usr/include DATADIR=/usr/share \
 		MANDIR=/usr/share/man ZSHDIR=/usr/share/zsh/vendor-completions SYSCONFDIR=/etc
 	@$(call pass,VERSION DEB_MAINTAINER) host/packaging/deb $(BUILD)/deb $(BUILD)

@@ -1,9 +1,12 @@
 /* berth shell: calling functions, and keeping objects. */
+#include "report.h"
 #include "shell.h"
 
 #include <dlfcn.h>
 #include <elf.h>
 #include <errno.h>
+#include <stdbool.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 

@@ -1,5 +1,9 @@
 /* berth shell: the commands on contexts. */
+#include "report.h"
 #include "shell.h"
+
+#include <stdbool.h>
+#include <stdio.h>
 
 static const char *const state_names[] = {"open", "unloading", "gone"};
 

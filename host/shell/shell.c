@@ -1,7 +1,14 @@
 /* berth shell: reading lines and choosing their commands. */
 #include "shell.h"
 
+#include "app.h"
+#include "macros.h"
+#include "options.h"
+#include "report.h"
+
 #include <stdarg.h>
+#include <stdbool.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>

@@ -2,7 +2,11 @@
 #ifndef BERTH_SHELL_H
 #define BERTH_SHELL_H
 
-#include "host.h"
+#include "macros.h"
+#include "options.h"
+
+#include <berth.h>
+#include <stdbool.h>
 
 /* A context or an object, by the name that the user gave it. */
 struct named {
@@ -45,5 +49,6 @@ bool shell_collect(struct shell *shell, char **words);
 bool shell_call(struct shell *shell, char **words);
 bool shell_new(struct shell *shell, char **words);
 bool shell_drop(struct shell *shell, char **words);
+int command_shell(const struct options *options);
 
 #endif

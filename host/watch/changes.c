@@ -2,17 +2,21 @@
  *
  * A watch on the file itself is lost when an editor or linker replaces it. So each folder on the
  * way to it is watched for the next name, which also covers folders and links that come and go. */
-#include "host.h"
-#include "watch.h"
+#include "changes.h"
+
+#include "report.h"
 
 #include <errno.h>
 #include <limits.h>
 #include <poll.h>
 #include <pthread.h>
 #include <search.h>
+#include <stdbool.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/inotify.h>
+#include <time.h>
 #include <unistd.h>
 
 enum {

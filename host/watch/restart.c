@@ -1,10 +1,13 @@
 /* Starting afresh when an old version will not go. exec ends its threads, and the process keeps its
  * id; but descriptors, ignored signals and timers would survive, so they are put back first. */
-#include "host.h"
-#include "watch.h"
+#include "restart.h"
+
+#include "report.h"
 
 #include <fcntl.h>
 #include <signal.h>
+#include <stdbool.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>

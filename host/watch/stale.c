@@ -1,11 +1,15 @@
 /* What linking a new version would not show: files that it will open itself, and code that the
  * process can load only once. */
-#include "host.h"
-#include "watch.h"
+#include "stale.h"
 
+#include "app.h"
+#include "report.h"
+
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <time.h>
 
 enum {
     COARSEST_TICK_SECONDS = 2

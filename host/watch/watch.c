@@ -3,15 +3,25 @@
  * Programs run on the main thread, one version after another. A second thread waits for changes,
  * tries each new version in a runtime of its own, and only then stops the old one. */
 #include "watch.h"
-#include "host.h"
+
+#include "app.h"
+#include "changes.h"
+#include "options.h"
+#include "report.h"
+#include "restart.h"
+#include "stale.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <sched.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdbool.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 #include <unistd.h>
 
 struct version {

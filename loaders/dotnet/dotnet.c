@@ -1,6 +1,8 @@
 /* The dotnet loader: its keys, and which programs it claims. */
 #include "dotnet.h"
 
+#include "../builtin.h"
+
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -56,8 +58,8 @@ static berth_answer claim(const struct options *options, berth_request *request,
     return request->claim(request, path, rule);
 }
 
-static berth_answer try_file(const struct options *options, berth_request *request,
-                             const char *path, const char *rule) {
+static berth_answer try_file(void *options, berth_request *request, const char *path) {
+    const char *rule = strchr(request->name, '/') ? "named by its path" : "search path";
     request->depend(request, path);
     switch (assembly_inspect(path)) {
     case ASSEMBLY_PROGRAM:
@@ -83,17 +85,7 @@ static bool has_assembly_suffix(const char *name) {
 static berth_answer dotnet_resolve(void *state, berth_request *request) {
     if (request->kind != BERTH_REQUEST_PROGRAM || !has_assembly_suffix(request->name))
         return BERTH_DECLINED;
-    if (strchr(request->name, '/'))
-        return try_file(state, request, request->name, "named by its path");
-    berth_answer answer = BERTH_DECLINED;
-    const char *folder = NULL;
-    char path[PATH_MAX];
-    for (size_t i = 0;
-         answer == BERTH_DECLINED && (folder = request->folder(request, BERTH_FOLDERS_SEARCH, i));
-         i++)
-        if (snprintf(path, sizeof path, "%s/%s", folder, request->name) < PATH_MAX)
-            answer = try_file(state, request, path, "search path");
-    return answer;
+    return try_each_place(state, request, try_file);
 }
 
 /* Collectible code cannot use what was compiled ahead of time, so it must earn its place. */

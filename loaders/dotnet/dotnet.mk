@@ -12,9 +12,10 @@ CSC = $(DOTNET_SDK)/dotnet $(DOTNET_COMPILER) -nologo -noconfig -nostdlib -deter
 
 all: $(BUILD)/lib/berth/dotnet.so $(BUILD)/lib/berth/Berth.Shim.dll
 
-$(BUILD)/lib/berth/dotnet.so: $(wildcard loaders/dotnet/*.[ch]) $(BUILD)/include/berth_loader.h \
+$(BUILD)/lib/berth/dotnet.so: $(wildcard loaders/dotnet/*.[ch] loaders/*.h) $(HEADERS) \
 		$(FLAGS_RECORD)
 	@mkdir -p $(@D)
+	$(call STEP,CC)
 	$(COMPILE) -I$(BUILD)/include -fPIC -fvisibility=hidden -shared $(LDFLAGS) \
 		$(filter %.c,$^) -o $@
 
@@ -22,6 +23,7 @@ $(BUILD)/lib/berth/dotnet.so: $(wildcard loaders/dotnet/*.[ch]) $(BUILD)/include
 # also runs on older ones, and no further assembly is loaded for it.
 $(BUILD)/lib/berth/Berth.Shim.dll: $(wildcard loaders/dotnet/shim/*.cs) $(DOTNET_COMPILER)
 	@mkdir -p $(@D)
+	$(call STEP,CSC)
 	$(CSC) -target:library -langversion:12 -out:$@ $(sort $(filter %.cs,$^)) \
 		-reference:$(call dotnet_newest,shared/Microsoft.NETCore.App/*/System.Private.CoreLib.dll)
 endif

@@ -162,8 +162,7 @@ static berth_answer build(struct source_options *options, berth_request *request
     return answer;
 }
 
-static berth_answer try_file(struct source_options *options, berth_request *request,
-                             const char *path) {
+static berth_answer try_file(void *options, berth_request *request, const char *path) {
     if (language_of(path) == NO_SOURCE && !begins_as_berth_script(path))
         return BERTH_DECLINED;
     request->depend(request, path);
@@ -182,17 +181,7 @@ static berth_answer source_resolve(void *state, berth_request *request) {
     if (request->kind == BERTH_REQUEST_FILE ||
         (request->kind != BERTH_REQUEST_PROGRAM && language_of(request->name) == NO_SOURCE))
         return BERTH_DECLINED;
-    if (strchr(request->name, '/'))
-        return try_file(state, request, request->name);
-    berth_answer answer = BERTH_DECLINED;
-    const char *folder = NULL;
-    char path[PATH_MAX];
-    for (size_t i = 0;
-         answer == BERTH_DECLINED && (folder = request->folder(request, BERTH_FOLDERS_SEARCH, i));
-         i++)
-        if (snprintf(path, sizeof path, "%s/%s", folder, request->name) < PATH_MAX)
-            answer = try_file(state, request, path);
-    return answer;
+    return try_each_place(state, request, try_file);
 }
 
 static berth_answer source_translate(void *state, berth_request *request, const void *bytes,

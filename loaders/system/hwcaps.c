@@ -3,6 +3,8 @@
 #include "system.h"
 
 #include <stdbool.h>
+
+#if __has_include(<sys/platform/x86.h>)
 #include <sys/platform/x86.h>
 
 #define HAS(feature) x86_cpu_active(x86_cpu_##feature)
@@ -17,3 +19,11 @@ const char *const *hwcaps_supported(void) {
         v3 && HAS(AVX512F) && HAS(AVX512BW) && HAS(AVX512CD) && HAS(AVX512DQ) && HAS(AVX512VL);
     return levels + 3 - (v2 + v3 + v4);
 }
+
+#else
+/* On other processors ld.so searches no such folders. */
+const char *const *hwcaps_supported(void) {
+    static const char *const none[] = {NULL};
+    return none;
+}
+#endif

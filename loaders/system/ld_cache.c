@@ -10,7 +10,7 @@
 #define EXTENSION_MAGIC 0xeaa42174U
 
 enum {
-    LIBC6_X86_64 = 0x0303,
+    THIS_PROCESSOR = BERTH_LD_CACHE_FLAGS,
     HWCAP_NAMES_A_SUBFOLDER = 1 << 30,
     SECTION_HWCAPS = 1,
     OLD_HEADER_SIZE = 16,
@@ -160,7 +160,8 @@ const char *ld_cache_find(const void *bytes, size_t size, const char *name,
     for (uint32_t i = first_candidate(&cache, name);
          read_library(&cache, i, &library) && !compare_names(string_at(&cache, library.name), name);
          i++) {
-        size_t rank = library.flags == LIBC6_X86_64 ? rank_of(&cache, &library, hwcaps) : SIZE_MAX;
+        size_t rank =
+            library.flags == THIS_PROCESSOR ? rank_of(&cache, &library, hwcaps) : SIZE_MAX;
         if (rank < best_rank) {
             best = string_at(&cache, library.path);
             best_rank = rank;

@@ -19,7 +19,8 @@ needed() {
 project_headers() (
     set -o pipefail
     cd "$ROOT" || exit
-    find "$1" -name '*.c' -exec cc -MM -MG -D_GNU_SOURCE -Ibootstrap -Iconfig -Iloaders -Ihost {} + |
+    find "$1" -name '*.c' -exec cc -MM -MG -D_GNU_SOURCE -Ibootstrap -Iconfig -Iloaders -Ihost \
+        -Ibootstrap/arch/x86_64 {} + |
         tr ' ' '\n' | grep '/.*\.h$' | xargs realpath -m --relative-to=. | sort -u
 )
 
@@ -97,7 +98,7 @@ END
         run -0 objdump -p "$module"
         lacks "$output" libberth
         run -0 nm -D --undefined-only "$module"
-        lacks "$output" " berth_"
+        run -1 grep ' berth_' <<<"$output"
     done
 }
 
@@ -131,12 +132,13 @@ END
     mapfile -t objects < <(find "$BUILD/obj/bootstrap" -name '*.o')
     nm -g --defined-only "${objects[@]}" | awk 'NF == 3 { print $3 }' | sort -u >defined
     grep -qx berth_error defined
-    nm -u "$BUILD"/obj/{config,loaders,loaders/system,loaders/source}/*.o >listing
+    find "$BUILD"/obj/{config,loaders} -name '*.o' -exec nm -u {} + >listing
     equal "$(awk 'NF == 2 { print $2 }' listing | sort -u | comm -12 - defined)" ""
 }
 
 @test "bootstrap includes nothing of the command's" {
     run -0 project_headers bootstrap
+    contains "$output" bootstrap/berth.h
     lacks "$output" host/
 }
 

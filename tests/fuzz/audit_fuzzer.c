@@ -1,9 +1,9 @@
 /* The audit module's rows: whatever bytes names and paths hold, each name gives its own path. The
  * input is lines of names and paths in turn. */
+#include "base/text.h"
 #include "fuzz.h"
-#include "support.h"
 
-#include "image/audit/audit.c" /* NOLINT(bugprone-suspicious-include): it has no header */
+#include "run/audit/audit.c" /* NOLINT(bugprone-suspicious-include): it has no header */
 
 enum {
     MAX_PIECES = 64,

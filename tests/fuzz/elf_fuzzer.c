@@ -1,6 +1,7 @@
 /* The ELF reader: whatever it accepts can be asked anything, and is refused once cut short. */
+#include "elf/headers.h"
+#include "elf/symbols.h"
 #include "fuzz.h"
-#include "image/elf_file.h"
 
 static void check_symbol(const struct elf *elf, size_t index) {
     const char *name = elf_symbol_name(elf, elf_symbol(elf, index));
@@ -51,6 +52,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
                 elf_offset_of(&elf, elf.tables[i].data) + elf.tables[i].size <= size);
     for (size_t i = 0; i < elf.symbol_count; i++)
         check_symbol(&elf, i);
+    count_accepted();
     check_names(&elf);
     check_truncation(&elf);
     return 0;

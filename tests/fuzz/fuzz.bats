@@ -16,14 +16,17 @@ fuzz() {
 
 @test "fuzzing the ELF reader" {
     fuzz elf 30000
+    contains "$output" "inputs accepted"
 }
 
 @test "fuzzing the rewriter" {
     fuzz rewrite 10000
+    contains "$output" "inputs accepted"
 }
 
 @test "fuzzing the ini layer" {
     fuzz ini 3000
+    contains "$output" "inputs accepted"
 }
 
 @test "fuzzing the command splitter" {
@@ -32,6 +35,7 @@ fuzz() {
 
 @test "fuzzing the reader of ld.so.cache" {
     fuzz ld_cache 30000
+    contains "$output" "inputs accepted"
 }
 
 @test "fuzzing the readers of a compiler's output" {
@@ -64,4 +68,5 @@ fuzz() {
 
 @test "fuzzing the look at a .NET assembly" {
     fuzz assembly 10000
+    contains "$output" "inputs accepted"
 }

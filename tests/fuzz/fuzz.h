@@ -26,6 +26,18 @@ static inline char *as_string(const uint8_t *data, size_t size) {
     return string;
 }
 
+static unsigned long accepted_inputs;
+
+static inline void report_accepted(void) {
+    fprintf(stderr, "%lu inputs accepted\n", accepted_inputs);
+}
+
+/* A reader that refused every input would pass all other checks, so the tests look for this. */
+static inline void count_accepted(void) {
+    if (accepted_inputs++ == 0)
+        require(!atexit(report_accepted));
+}
+
 static char input_path[] = "./input-XXXXXX";
 
 static inline void remove_input(void) {

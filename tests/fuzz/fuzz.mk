@@ -35,6 +35,6 @@ $(FUZZER_PROGRAMS): $(BUILD)/%: tests/fuzz/%.c tests/fuzz/fuzz.h $(LIBRARY_OBJEC
 	$(COMPILE) $(LIBRARY_FLAGS) -fsanitize=fuzzer $< $(MORE_SOURCES) $(LIBRARY_OBJECTS) \
 		-linih -o $@
 
-$(BUILD)/audit_fuzzer: $(wildcard bootstrap/image/audit/*)
+$(BUILD)/audit_fuzzer: $(wildcard bootstrap/run/audit/*)
 $(BUILD)/assembly_fuzzer: loaders/dotnet/assembly.c
 $(BUILD)/assembly_fuzzer: private MORE_SOURCES = loaders/dotnet/assembly.c

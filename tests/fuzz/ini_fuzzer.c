@@ -61,6 +61,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
             check_value(&config, config.settings[i]);
         }
         check_with_crlf(&config, text);
+        if (config.settings[0]->line)
+            count_accepted();
     }
     config_free(&config);
     free(text);

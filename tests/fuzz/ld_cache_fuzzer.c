@@ -9,6 +9,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         for (size_t level = 0; level < sizeof levels / sizeof *levels; level++) {
             const char *path = ld_cache_find(data, size, names[name], levels + level);
             require(!path || (*path && (size_t)(path - (const char *)data) + strlen(path) < size));
+            if (path)
+                count_accepted();
         }
     return 0;
 }

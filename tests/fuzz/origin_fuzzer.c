@@ -1,6 +1,6 @@
 /* RUNPATH and $ORIGIN: each entry gives one tidy, absolute folder, and what is no token stays. */
-#include "container.h"
 #include "fuzz.h"
+#include "resolve/origin.h"
 
 /* What looks like a token or a separator in the module's own path is text. */
 #define ORIGIN "/a:b/$LIB"

@@ -1,7 +1,13 @@
 /* The rewriter: an image of any accepted file names its dependencies, hides what glibc must not
  * see, and differs from the file in nothing else. It is never linked. */
+#include "arch/pages.h"
+#include "base/memory_file.h"
+#include "elf/headers.h"
+#include "elf/symbols.h"
 #include "fuzz.h"
-#include "image/link.h"
+#include "image/code_pages.h"
+#include "image/rewrite.h"
+#include "runtime/wiring.h"
 
 #include <sys/stat.h>
 
@@ -129,6 +135,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     char reason[ELF_REASON_SIZE];
     if (elf_read(&object.elf, data, size, reason) != ELF_USABLE || !object.elf.dynamic)
         return 0;
+    count_accepted();
+    require(wire_process());
     rewrite(&object, false);
     if (!object.elf.linker_needs_code)
         rewrite(&object, true);

@@ -1,7 +1,8 @@
 /* #! lines: a script is refused with a reason, or its words come from its first line. Nothing is
  * run. */
 #include "fuzz.h"
-#include "plan.h"
+#include "resolve/candidate.h"
+#include "resolve/script.h"
 
 enum {
     KERNEL_READS = 255
@@ -28,10 +29,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     struct object_result result;
     require(!candidate_check_path(&context, BERTH_REQUEST_PROGRAM, path, &found, &result));
     if (found.script) {
-        struct plan plan = {.context = &context, .load = &(struct load){.name = path}};
-        require(plan_add_script(&plan, path, &found) == BERTH_OK);
-        check_words(&plan.prefix, path, text);
-        list_free_with_items(&plan.prefix);
+        struct list prefix = {0};
+        require(script_add_words(&prefix, path, path, &found) == BERTH_OK);
+        check_words(&prefix, path, text);
+        list_free_with_items(&prefix);
     } else {
         require(strstr(result.reason, "#! line") || strstr(text, "berth"));
     }

@@ -1,6 +1,7 @@
-#include "thunk.h"
-
-#include "link.h"
+/* The thunks' code. */
+#include "arch/thunk.h"
+#include "base/macros.h"
+#include "machine.h"
 
 #include <string.h>
 
@@ -15,7 +16,7 @@ struct module *hook_caller(void) {
     return caller_aside;
 }
 
-void thunk_write(unsigned char code[THUNK_SIZE], const struct hook *hook,
+void thunk_write(unsigned char code[THUNK_SIZE], any_function hook, bool aside,
                  struct module *const *caller) {
     static const unsigned char pattern[THUNK_SIZE] = {
         0xf3, 0x0f, 0x1e, 0xfa,                   /* endbr64 */
@@ -23,19 +24,9 @@ void thunk_write(unsigned char code[THUNK_SIZE], const struct hook *hook,
         0x49, 0xba, 0,    0,    0, 0, 0, 0, 0, 0, /* movabs $hook, %r10 */
         0xff, 0x25, 2,    0,    0, 0,             /* jmp *trampoline(%rip) */
         0xcc, 0xcc};
-    any_function trampoline =
-        hook->style == HOOK_CALLER_FIRST ? pass_caller_first : pass_caller_aside;
+    any_function trampoline = aside ? pass_caller_aside : pass_caller_first;
     memcpy(code, pattern, THUNK_SIZE);
     memcpy(code + 6, &caller, 8);
-    memcpy(code + 16, &hook->function, 8);
+    memcpy(code + 16, &hook, 8);
     memcpy(code + 32, &trampoline, 8);
-}
-
-void *hook_address(const struct module *module, const struct hook *hook) {
-    if (hook->style == HOOK_WATCHED || hook->style == HOOK_PLAIN)
-        return as_address(hook->function);
-    size_t index = 0;
-    while (hook_at(index) != hook)
-        index++;
-    return (void *)(module->base + module->image->thunks + index * THUNK_SIZE);
 }

@@ -1,4 +1,4 @@
-/* What C cannot say. thunk.h and thunk.c describe each function. */
+/* What C cannot say. arch/calls.h and thunk.c describe each function. */
 
 .macro function name
     .text

@@ -2,23 +2,22 @@
  * its own. A host that outlives it must keep its descriptors, and not collect the program's.
  *
  * The host's other threads go on opening files meanwhile, so a descriptor counts as the program's
- * only if one of these hooks has seen it opened. They may run in a signal handler. */
-#include "lending.h"
+ * only if a hook has seen it opened. All this may run in a signal handler. */
+#include "lent_descriptors.h"
+
+#include "base/error.h"
+#include "glibc/streams.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdatomic.h>
+#include <stdio.h>
 #include <stdio_ext.h>
 #include <stdlib.h>
-#include <sys/epoll.h>
-#include <sys/eventfd.h>
-#include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
-
-void lock_stream_list(void) __asm__("_IO_list_lock");
-void unlock_stream_list(void) __asm__("_IO_list_unlock");
-FILE *first_stream(void) __asm__("_IO_iter_begin");
 
 enum {
     TRACKED = 1 << 16,
@@ -67,8 +66,7 @@ static bool is_hosts(int number) {
     return owner_of(number) >= HOST && identities[number] == identity_of(number);
 }
 
-/* Whether it is open for the host alone. Sets errno as if it were closed. */
-static bool is_unseen(int number) {
+bool descriptor_is_hidden(int number) {
     if (owner_of(number) == INHERITED || !is_hosts(number) || !is_lent())
         return false;
     errno = EBADF;
@@ -86,7 +84,7 @@ static int set_owner(int number, enum owner owner) {
     return number;
 }
 
-static int opened(int number) {
+int descriptor_opened(int number) {
     return is_lent() ? set_owner(number, PROGRAM) : number;
 }
 
@@ -114,8 +112,7 @@ static bool add_spare(int number, int source, bool inherited) {
     return true;
 }
 
-/* Before the program puts something else at that number. */
-static bool vacate(int number) {
+bool descriptor_vacate(int number) {
     if (!is_hosts(number) || !is_lent())
         return true;
     for (size_t i = 0; i < spare_count; i++)
@@ -163,20 +160,16 @@ berth_status descriptors_lend(void) {
     return status;
 }
 
-static FILE *own_stream(void) {
-    lock_stream_list();
-    FILE *stream = first_stream();
-    while (stream && owner_of(stream->_fileno) != PROGRAM)
-        stream = stream->_chain;
-    unlock_stream_list();
-    return stream;
+static bool is_programs(FILE *stream, void *unused) {
+    (void)unused;
+    return owner_of(stream_number(stream)) == PROGRAM;
 }
 
 void descriptors_close_own(bool discard_output) {
-    for (FILE *stream; (stream = own_stream());) {
+    for (FILE *stream; (stream = streams_find(is_programs, NULL));) {
         if (discard_output)
             __fpurge(stream);
-        set_owner(stream->_fileno, UNKNOWN);
+        set_owner(stream_number(stream), UNKNOWN);
         fclose(stream);
     }
     for (int number = 0; number < limit; number++)
@@ -206,8 +199,8 @@ void descriptors_take_back(void) {
     limit = 0;
 }
 
-static int hook_close(int number) {
-    if (is_unseen(number))
+int descriptors_close(int number) {
+    if (descriptor_is_hidden(number))
         return -1;
     if (is_hosts(number) && is_lent())
         return fcntl(set_owner(number, HIDDEN), F_SETFD, FD_CLOEXEC);
@@ -216,7 +209,7 @@ static int hook_close(int number) {
 }
 
 /* A forked child is the program's alone, so there the host's descriptors can really go. */
-static pid_t hook_fork(void) {
+pid_t descriptors_fork(void) {
     bool lent = is_lent();
     pid_t child = fork();
     for (int number = 0; lent && child == 0 && number < limit; number++)
@@ -226,7 +219,7 @@ static pid_t hook_fork(void) {
 }
 
 /* One that nobody is known to own may be another thread's, so it stays. */
-static int hook_close_range(unsigned first, unsigned last, int flags) {
+int descriptors_close_range(unsigned first, unsigned last, int flags) {
     if (!is_lent() || first > last)
         return close_range(first, last, flags);
     for (unsigned at = first; at <= last && (at <= STDERR_FILENO || at < (unsigned)limit); at++) {
@@ -234,158 +227,14 @@ static int hook_close_range(unsigned first, unsigned last, int flags) {
         if (((unsigned)flags & CLOSE_RANGE_CLOEXEC) && !is_hosts(number))
             fcntl(number, F_SETFD, FD_CLOEXEC);
         else if (number <= STDERR_FILENO || owner_of(number) != UNKNOWN)
-            hook_close(number);
+            descriptors_close(number);
     }
     return 0;
 }
 
-static void hook_closefrom(int first) {
+void descriptors_closefrom(int first) {
     if (is_lent())
-        hook_close_range(first < 0 ? 0 : (unsigned)first, UINT_MAX, 0);
+        descriptors_close_range(first < 0 ? 0 : (unsigned)first, UINT_MAX, 0);
     else
         closefrom(first);
 }
-
-static int hook_closedir(DIR *folder) {
-    if (!folder) {
-        errno = EINVAL;
-        return -1;
-    }
-    descriptors_forget(dirfd(folder));
-    return closedir(folder);
-}
-
-/* A source that is not open must not cost the host its descriptor. */
-static int hook_dup3(int from, int to, int flags) {
-    if (is_unseen(from))
-        return -1;
-    if (from == to || fcntl(from, F_GETFD) < 0)
-        return dup3(from, to, flags);
-    return vacate(to) ? opened(dup3(from, to, flags)) : -1;
-}
-
-static int hook_dup2(int from, int to) {
-    return from == to && !is_unseen(from) ? dup2(from, to) : hook_dup3(from, to, 0);
-}
-
-static int hook_dup(int from) {
-    return is_unseen(from) ? -1 : opened(dup(from));
-}
-
-/* The last argument is passed on whether or not the caller gave one, here and in openat. */
-static int hook_fcntl(int number, int command, void *argument) {
-    int result = is_unseen(number) ? -1 : fcntl(number, command, argument);
-    return command == F_DUPFD || command == F_DUPFD_CLOEXEC ? opened(result) : result;
-}
-
-static int hook_openat(int folder, const char *path, int flags, mode_t mode) {
-    return opened(openat(folder, self_translate(path), flags, mode));
-}
-
-static int hook_open(const char *path, int flags, mode_t mode) {
-    return hook_openat(AT_FDCWD, path, flags, mode);
-}
-
-static int hook_creat(const char *path, mode_t mode) {
-    return hook_open(path, O_CREAT | O_WRONLY | O_TRUNC, mode);
-}
-
-static int hook_mkostemp(char *pattern, int flags) {
-    return opened(mkostemp(pattern, flags));
-}
-
-static int hook_mkstemp(char *pattern) {
-    return hook_mkostemp(pattern, 0);
-}
-
-static FILE *opened_stream(FILE *stream) {
-    if (stream)
-        opened(fileno(stream));
-    return stream;
-}
-
-static FILE *hook_fopen(const char *path, const char *mode) {
-    return opened_stream(fopen(self_translate(path), mode));
-}
-
-/* Closing the stream will close the descriptor, so an inherited one becomes the program's. */
-static FILE *hook_fdopen(int number, const char *mode) {
-    FILE *stream = fdopen(number, mode);
-    return stream && vacate(number) ? opened_stream(stream) : stream;
-}
-
-static FILE *hook_tmpfile(void) {
-    return opened_stream(tmpfile());
-}
-
-static DIR *hook_opendir(const char *path) {
-    DIR *folder = opendir(path);
-    if (folder)
-        opened(dirfd(folder));
-    return folder;
-}
-
-static int opened_pair(int result, const int pair[2]) {
-    for (size_t i = 0; result == 0 && i < 2; i++)
-        opened(pair[i]);
-    return result;
-}
-
-static int hook_pipe2(int pair[2], int flags) {
-    return opened_pair(pipe2(pair, flags), pair);
-}
-
-static int hook_pipe(int pair[2]) {
-    return hook_pipe2(pair, 0);
-}
-
-static int hook_socketpair(int domain, int type, int protocol, int pair[2]) {
-    return opened_pair(socketpair(domain, type, protocol, pair), pair);
-}
-
-static int hook_socket(int domain, int type, int protocol) {
-    return opened(socket(domain, type, protocol));
-}
-
-static int hook_eventfd(unsigned count, int flags) {
-    return opened(eventfd(count, flags));
-}
-
-static int hook_epoll_create1(int flags) {
-    return opened(epoll_create1(flags));
-}
-
-#define WITH_64(symbol, handler)                                                                   \
-    IN_EXECUTABLES(symbol, handler), IN_EXECUTABLES(symbol "64", handler)
-
-const struct hook descriptor_hooks[] = {
-    IN_EXECUTABLES("close", hook_close),
-    IN_EXECUTABLES("close_range", hook_close_range),
-    IN_EXECUTABLES("closefrom", hook_closefrom),
-    IN_EXECUTABLES("closedir", hook_closedir),
-    IN_EXECUTABLES("fork", hook_fork),
-    IN_EXECUTABLES("dup", hook_dup),
-    IN_EXECUTABLES("dup2", hook_dup2),
-    IN_EXECUTABLES("dup3", hook_dup3),
-    WITH_64("fcntl", hook_fcntl),
-    WITH_64("open", hook_open),
-    WITH_64("openat", hook_openat),
-    IN_EXECUTABLES("__open_2", hook_open),
-    IN_EXECUTABLES("__open64_2", hook_open),
-    IN_EXECUTABLES("__openat_2", hook_openat),
-    IN_EXECUTABLES("__openat64_2", hook_openat),
-    WITH_64("creat", hook_creat),
-    WITH_64("mkstemp", hook_mkstemp),
-    WITH_64("mkostemp", hook_mkostemp),
-    WITH_64("fopen", hook_fopen),
-    WITH_64("tmpfile", hook_tmpfile),
-    IN_EXECUTABLES("fdopen", hook_fdopen),
-    IN_EXECUTABLES("opendir", hook_opendir),
-    IN_EXECUTABLES("pipe", hook_pipe),
-    IN_EXECUTABLES("pipe2", hook_pipe2),
-    IN_EXECUTABLES("socket", hook_socket),
-    IN_EXECUTABLES("socketpair", hook_socketpair),
-    IN_EXECUTABLES("eventfd", hook_eventfd),
-    IN_EXECUTABLES("epoll_create1", hook_epoll_create1),
-    {0},
-};

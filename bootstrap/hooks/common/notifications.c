@@ -1,101 +1,106 @@
 /* SIGEV_THREAD notifications. libc starts their threads, possibly after the timer or queue has
  * gone, so it is given a token to look up instead of the module's function. */
-#include "hooks.h"
+#include "notifications.h"
 
+#include "base/list.h"
+#include "base/lock.h"
+#include "base/locked_list.h"
+#include "base/macros.h"
+#include "context/context.h"
+#include "context/holds.h"
+#include "context/modules.h"
+#include "context/resource.h"
+#include "context/threads.h"
+#include "image/module.h"
+
+#include <signal.h>
 #include <stdlib.h>
 
-struct notice {
-    struct remnant remnant;
+struct notification {
+    uintptr_t token;
     struct context *context;
     void (*function)(union sigval);
     union sigval value;
     bool once;
 };
 
-static struct list notices;
-static const char for_a_notification[] = "started for a notification";
+static struct list notifications;
 
-static struct notice *find_locked(uintptr_t token) {
-    for (size_t i = notices.count; i--;)
-        if (((struct notice *)notices.items[i])->remnant.key == token)
-            return notices.items[i];
+static struct notification *find_locked(uintptr_t token) {
+    for (size_t i = notifications.count; i--;)
+        if (((struct notification *)notifications.items[i])->token == token)
+            return notifications.items[i];
     return NULL;
 }
 
-static void forget(struct context *context, struct remnant *notice) {
-    (void)context;
+static void forget_locked(struct notification *notification) {
+    list_remove(&notifications, notification);
+    free(notification);
+}
+
+static void withdraw_all(struct context *context) {
     lock();
-    list_remove(&notices, notice);
+    for (size_t i = notifications.count; i--;)
+        if (((struct notification *)notifications.items[i])->context == context)
+            forget_locked(notifications.items[i]);
     unlock();
 }
 
-void notice_withdraw(int64_t token) {
+const struct resource notification_resource = {NO_RESOURCE_STATE, .quiet = withdraw_all};
+
+void notification_withdraw(int64_t token) {
     lock();
-    struct notice *notice = find_locked((uintptr_t)token);
-    /* An unloading thread may have taken it off the context's list, and then frees it. */
-    if (notice && remnant_find_locked(notice->context, forget, (uintptr_t)token)) {
-        list_remove(&notices, notice);
-        LIST_REMOVE(&notice->remnant, link);
-    } else {
-        notice = NULL;
-    }
+    forget_locked(find_locked((uintptr_t)token));
     unlock();
-    free(notice);
 }
 
 /* Once nothing but notifications delays an unload, no more begin: ticks that overlap would hold
  * the context for ever. */
-static bool takes_notices_locked(struct context *context) {
+static bool takes_notifications_locked(struct context *context) {
     const struct hold *hold = NULL;
     context_reap_holds_locked(context);
-    LIST_FOREACH (hold, &context->holds, link)
-        if (hold->what != for_a_notification && !hold->is_duty)
+    LIST_FOREACH (hold, &context->holds.list, link)
+        if (hold->kind != HOLD_NOTIFICATION && hold->kind != HOLD_THREAD_TASK)
             break;
-    return !context->sealed && (context->state == BERTH_STATE_OPEN || hold || context->calls ||
-                                !LIST_EMPTY(&context->handles));
+    return !context->life.sealed && (context->life.state == BERTH_STATE_OPEN || hold ||
+                                     context->life.calls || !LIST_EMPTY(&context->handles));
 }
 
 static void deliver(union sigval token) {
-    struct hold *hold = thread_hold_new(for_a_notification, NULL);
-    struct notice notice = {0};
+    struct hold *hold = thread_hold_new(HOLD_NOTIFICATION, NULL);
+    struct notification notification = {0};
     lock();
-    const struct notice *found = hold ? find_locked((uintptr_t)token.sival_ptr) : NULL;
-    if (found && takes_notices_locked(found->context)) {
-        notice = *found;
-        hold->code = as_address((any_function)notice.function);
-        hold_add_locked(notice.context, hold);
+    const struct notification *found = hold ? find_locked((uintptr_t)token.sival_ptr) : NULL;
+    if (found && takes_notifications_locked(found->context)) {
+        notification = *found;
+        hold->code = as_address((any_function)notification.function);
+        hold_add_locked(notification.context, hold);
     }
     unlock();
-    if (!notice.function) {
+    if (!notification.function) {
         free(hold);
         return;
     }
-    thread_hold_begin(hold, notice.context->id);
-    if (notice.once)
-        notice_withdraw((int64_t)notice.remnant.key);
-    notice.function(notice.value);
+    thread_hold_begin(hold, notification.context->id);
+    if (notification.once)
+        notification_withdraw((int64_t)notification.token);
+    notification.function(notification.value);
 }
 
-int64_t notice_wrap(const struct module *caller, struct sigevent *event, bool once) {
+int64_t notification_wrap(const struct module *caller, struct sigevent *event, bool once) {
     static _Atomic uintptr_t tokens;
     if (event->sigev_notify != SIGEV_THREAD || !event->sigev_notify_function)
         return 0;
     struct context *context =
         context_answering_for(caller, (any_function)event->sigev_notify_function);
-    struct notice *notice = malloc(sizeof *notice);
+    struct notification *notification = malloc(sizeof *notification);
     uintptr_t token = ++tokens;
-    if (notice)
-        *notice = (struct notice){{.undo = forget, .key = token, .early = true},
-                                  context,
-                                  event->sigev_notify_function,
-                                  event->sigev_value,
-                                  once};
-    lock();
-    bool added = list_push_owned(&notices, notice);
-    unlock();
-    if (!added)
+    if (notification)
+        *notification = (struct notification){token, context, event->sigev_notify_function,
+                                              event->sigev_value, once};
+    resource_use(context, &notification_resource);
+    if (!locked_push_owned(&notifications, notification))
         return -1;
-    remnant_add(context, &notice->remnant);
     event->sigev_notify_function = deliver;
     event->sigev_value.sival_ptr = (void *)token;
     return (int64_t)token;

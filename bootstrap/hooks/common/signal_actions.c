@@ -4,11 +4,20 @@
  * out in any order. The kernel, and whoever asks for the old action, get a stub of berth's in place
  * of the module's function, so a handler that is running is known, and one that somebody has saved
  * stays safe to call. All of this may run inside a handler: no malloc, and no lock but its own. */
-#include "hooks.h"
-#include "signal_stubs.h"
+#include "signal_actions.h"
+
+#include "arch/signal_stubs.h"
+#include "base/lock.h"
+#include "base/macros.h"
+#include "base/process.h"
+#include "context/context.h"
+#include "context/holds.h"
+#include "context/resource.h"
 
 #include <errno.h>
 #include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -34,13 +43,10 @@ struct signal_layer {
     /* Threads in the handler, by id, since one that jumps out never says so. */
     _Atomic pid_t inside[THREAD_SLOTS];
     atomic_uint more_inside;
-    bool resets;            /* SA_RESETHAND */
-    atomic_bool interrupts; /* siginterrupt has said so, which a later signal() must remember */
-    atomic_bool straggler;  /* a stopped timer's last signal must not meet the default action */
+    bool resets;               /* SA_RESETHAND */
+    atomic_bool interrupts;    /* siginterrupt has said so, which a later signal() must remember */
+    atomic_bool may_come_late; /* a stopped timer's last signal must not meet the default action */
 };
-
-void signal_stubs(int number);
-void signal_dispatch(int number, siginfo_t *info, void *machine, unsigned index);
 
 static struct signal_layer layers[SIGNAL_STUBS];
 static struct signal_layer *top_layers[NSIG];
@@ -85,7 +91,7 @@ static void pass_down(const struct signal_layer *layer, int number, siginfo_t *i
         layer->beneath.sa_sigaction(number, info, machine);
     } else if (layer->beneath.sa_handler == SIG_DFL && sigaction(number, NULL, &now) == 0 &&
                (now.sa_handler == stub_of(layer) ||
-                (now.sa_handler == SIG_DFL && !layer->straggler))) {
+                (now.sa_handler == SIG_DFL && !layer->may_come_late))) {
         sigaction(number, &layer->beneath, NULL);
         raise(number);
     }
@@ -105,7 +111,7 @@ static _Atomic pid_t *note_inside(struct signal_layer *layer, bool *overflowed) 
     return NULL;
 }
 
-void signal_dispatch(int number, siginfo_t *info, void *machine, unsigned index) {
+static void dispatch(int number, siginfo_t *info, void *machine, unsigned index) {
     struct signal_layer *layer = &layers[index];
     bool overflowed = false;
     _Atomic pid_t *slot = note_inside(layer, &overflowed);
@@ -141,8 +147,12 @@ static void splice_out(struct signal_layer *layer) {
     }
 }
 
+static _Atomic(struct signal_layer *) *layers_of(const struct context *context) {
+    return resource_state(context, &signal_resource);
+}
+
 static struct signal_layer *layer_of(const struct context *context, int number) {
-    struct signal_layer *layer = context->signals;
+    struct signal_layer *layer = *layers_of(context);
     while (layer && layer->number != number)
         layer = layer->next_in_context;
     return layer;
@@ -152,10 +162,21 @@ bool signal_is_set_by(const struct context *context, int number) {
     return layer_of(context, number) != NULL;
 }
 
-void signal_expect_straggler(const struct context *context, int number) {
+bool signal_interrupts(const struct context *context, int number) {
+    const struct signal_layer *layer = layer_of(context, number);
+    return layer && layer->interrupts;
+}
+
+void signal_set_interrupts(const struct context *context, int number, bool interrupts) {
     struct signal_layer *layer = layer_of(context, number);
     if (layer)
-        layer->straggler = true;
+        layer->interrupts = interrupts;
+}
+
+void signal_expect_late(const struct context *context, int number) {
+    struct signal_layer *layer = layer_of(context, number);
+    if (layer)
+        layer->may_come_late = true;
 }
 
 /* In turn, so that a stub that somebody has kept is not soon another context's. */
@@ -165,11 +186,12 @@ static struct signal_layer *new_layer(struct context *context, int number) {
         struct signal_layer *layer = &layers[next++ % SIGNAL_STUBS];
         if (layer->state != LAYER_FREE)
             continue;
+        resource_use(context, &signal_resource);
         layer->number = number;
         layer->handler = NULL;
-        layer->straggler = layer->interrupts = false;
-        layer->next_in_context = context->signals;
-        context->signals = layer;
+        layer->may_come_late = layer->interrupts = false;
+        layer->next_in_context = *layers_of(context);
+        *layers_of(context) = layer;
         return layer;
     }
     return NULL;
@@ -201,18 +223,18 @@ static int set_action(struct context *context, int number, struct sigaction acti
 }
 
 /* A vforked child has its own actions but its parent's memory, so it must record nothing. */
-static int hook_sigaction(const struct module *caller, int number, const struct sigaction *action,
-                          struct sigaction *old) {
+int signal_set_action(struct context *context, int number, const struct sigaction *action,
+                      struct sigaction *old) {
     struct sigaction current;
     sigset_t mask;
     begin_change(&mask);
     int result = sigaction(number, NULL, &current);
-    const struct signal_layer *own = result == 0 ? layer_of(caller->context, number) : NULL;
+    const struct signal_layer *own = result == 0 ? layer_of(context, number) : NULL;
     sighandler_t own_handler = own ? own->handler : NULL;
     if (result == 0 && action)
         result = getpid() != recorded_process() || number == SIGKILL || number == SIGSTOP
                      ? sigaction(number, action, NULL)
-                     : set_action(caller->context, number, *action, &current);
+                     : set_action(context, number, *action, &current);
     end_change(&mask);
     if (result == 0 && old) {
         *old = current;
@@ -222,66 +244,15 @@ static int hook_sigaction(const struct module *caller, int number, const struct 
     return result;
 }
 
-static sighandler_t set_handler(const struct module *caller, int number, sighandler_t handler,
-                                unsigned flags) {
-    struct sigaction action = {.sa_handler = handler, .sa_flags = (int)flags};
-    if (handler == SIG_ERR) {
-        errno = EINVAL;
-        return SIG_ERR;
-    }
-    return hook_sigaction(caller, number, &action, &action) == 0 ? action.sa_handler : SIG_ERR;
-}
-
-static sighandler_t hook_signal(const struct module *caller, int number, sighandler_t handler) {
-    const struct signal_layer *layer = layer_of(caller->context, number);
-    return set_handler(caller, number, handler, layer && layer->interrupts ? 0 : SA_RESTART);
-}
-
-static int hook_siginterrupt(const struct module *caller, int number, int interrupts) {
-    struct sigaction action;
-    if (hook_sigaction(caller, number, NULL, &action) != 0)
-        return -1;
-    action.sa_flags = interrupts ? action.sa_flags & ~SA_RESTART : action.sa_flags | SA_RESTART;
-    int result = hook_sigaction(caller, number, &action, NULL);
-    struct signal_layer *layer = layer_of(caller->context, number);
-    if (layer)
-        layer->interrupts = interrupts != 0;
-    return result;
-}
-
-static sighandler_t hook_sysv_signal(const struct module *caller, int number,
-                                     sighandler_t handler) {
-    return set_handler(caller, number, handler, SA_RESETHAND | SA_NODEFER);
-}
-
-static int hook_sigignore(const struct module *caller, int number) {
-    return set_handler(caller, number, SIG_IGN, 0) == SIG_ERR ? -1 : 0;
-}
-
-static sighandler_t hook_sigset(const struct module *caller, int number, sighandler_t handler) {
-    struct sigaction old = {.sa_handler = SIG_ERR};
-    sigset_t one;
-    sigset_t before;
-    if (handler == SIG_HOLD)
-        hook_sigaction(caller, number, NULL, &old);
-    else
-        old.sa_handler = set_handler(caller, number, handler, 0);
-    if (old.sa_handler == SIG_ERR)
-        return SIG_ERR;
-    sigemptyset(&one);
-    sigaddset(&one, number);
-    pthread_sigmask(handler == SIG_HOLD ? SIG_BLOCK : SIG_UNBLOCK, &one, &before);
-    return sigismember(&before, number) ? SIG_HOLD : old.sa_handler;
-}
-
 static void leave_layer(struct signal_layer *layer) {
     for (size_t i = 0; i < THREAD_SLOTS; i++)
         if (layer->inside[i])
             atomic_compare_exchange_strong(&layer->inside[i], &(pid_t){gettid()}, 0);
 }
 
-void signals_leave_handlers(const struct context *context) {
-    for (struct signal_layer *layer = context->signals; layer; layer = layer->next_in_context)
+/* The calling thread is in none of the context's handlers, even if it has jumped out of one. */
+static void leave_handlers(struct context *context) {
+    for (struct signal_layer *layer = *layers_of(context); layer; layer = layer->next_in_context)
         leave_layer(layer);
 }
 
@@ -314,7 +285,7 @@ static void hold_until_drained(struct context *context, struct signal_layer *lay
             sched_yield();
         return;
     }
-    *hold = (struct hold){.kind = BERTH_HOLDER_THREAD,
+    *hold = (struct hold){.kind = HOLD_SIGNAL_HANDLER,
                           .what = "which is in a signal handler, or has jumped out of it,",
                           .code = as_address((any_function)layer->handler),
                           .key = layer,
@@ -327,18 +298,18 @@ static void hold_until_drained(struct context *context, struct signal_layer *lay
 
 /* Ignoring a signal for a moment discards it if it is pending. */
 static void restore_beneath(const struct signal_layer *layer) {
-    if (layer->straggler && layer->beneath.sa_handler == SIG_DFL)
+    if (layer->may_come_late && layer->beneath.sa_handler == SIG_DFL)
         sigaction(layer->number, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
     sigaction(layer->number, &layer->beneath, NULL);
 }
 
-void signals_undo(struct context *context) {
-    while (context->signals) {
+static void take_out_layers(struct context *context) {
+    while (*layers_of(context)) {
         struct sigaction current;
         sigset_t mask;
         begin_change(&mask);
-        struct signal_layer *layer = context->signals;
-        context->signals = layer->next_in_context;
+        struct signal_layer *layer = *layers_of(context);
+        *layers_of(context) = layer->next_in_context;
         if (sigaction(layer->number, NULL, &current) == 0 && is_in_force(layer, current.sa_handler))
             restore_beneath(layer);
         splice_out(layer);
@@ -348,16 +319,10 @@ void signals_undo(struct context *context) {
     }
 }
 
-const struct hook signal_hooks[] = {
-    WITH_CALLER("sigaction", hook_sigaction),
-    WITH_CALLER("__sigaction", hook_sigaction),
-    WITH_CALLER("signal", hook_signal),
-    WITH_CALLER("bsd_signal", hook_signal),
-    WITH_CALLER("ssignal", hook_signal),
-    WITH_CALLER("sysv_signal", hook_sysv_signal),
-    WITH_CALLER("__sysv_signal", hook_sysv_signal),
-    WITH_CALLER("siginterrupt", hook_siginterrupt),
-    WITH_CALLER("sigset", hook_sigset),
-    WITH_CALLER("sigignore", hook_sigignore),
-    {0},
-};
+static void prepare_stubs(void) {
+    signal_stub_target = dispatch;
+}
+
+const struct resource signal_resource = {RESOURCE_STATE(struct signal_layer *),
+                                         .prepare = prepare_stubs, .quiet = take_out_layers,
+                                         .after_jump = leave_handlers};

@@ -1,6 +1,11 @@
-/* What an executable in a context would learn from a process of its own, and would otherwise get
- * from the host's: its file at /proc/self/exe, its auxiliary vector and its time zone. */
-#include "hooks.h"
+#include "self.h"
+
+#include "base/macros.h"
+#include "context/context.h"
+#include "elf/file.h"
+#include "hooks/common/self_path.h"
+#include "image/hook.h"
+#include "image/module.h"
 
 #include <fcntl.h>
 #include <spawn.h>
@@ -11,33 +16,11 @@
 #include <time.h>
 #include <unistd.h>
 
-static _Atomic(const char *) executable;
-static _Atomic(const char *) started_as;
-static atomic_bool zone_is_read;
-
-void self_set_executable(const char *real_path, const char *as_started) {
-    executable = real_path;
-    started_as = as_started;
-    zone_is_read = false;
-}
-
-static bool is_self(const char *path) {
-    char by_number[32];
-    if (!path || !executable || !starts_with(path, "/proc/"))
-        return false;
-    snprintf(by_number, sizeof by_number, "/proc/%d/exe", getpid());
-    return strcmp(path, "/proc/self/exe") == 0 || strcmp(path, "/proc/thread-self/exe") == 0 ||
-           strcmp(path, by_number) == 0;
-}
-
-const char *self_translate(const char *path) {
-    return is_self(path) ? executable : path;
-}
-
 static ssize_t hook_readlinkat(int folder, const char *path, char *buffer, size_t size) {
-    if (!is_self(path))
+    const char *target = self_translate(path);
+    if (target == path)
         return readlinkat(folder, path, buffer, size);
-    const char *target = executable;
+
     size_t length = strnlen(target, size);
     memcpy(buffer, target, length);
     return (ssize_t)length;
@@ -85,8 +68,8 @@ static int hook_posix_spawn(pid_t *child, const char *path,
 }
 
 static unsigned long hook_getauxval(const struct module *caller, unsigned long type) {
-    const struct module *program = caller->context->executable;
-    const char *name = started_as;
+    const struct module *program = caller->context->modules.executable;
+    const char *name = self_started_as();
     if (!program || !name)
         return getauxval(type);
     const struct elf *elf = module_elf(program);
@@ -96,24 +79,6 @@ static unsigned long hook_getauxval(const struct module *caller, unsigned long t
     if (type == AT_ENTRY)
         return program->base + elf->header->e_entry;
     return type == AT_EXECFN ? (uintptr_t)name : getauxval(type);
-}
-
-static void hook_tzset(void) {
-    tzset();
-    zone_is_read = true;
-}
-
-/* These read TZ only if nothing in the process has, which `date -u` relies on. */
-static struct tm *hook_localtime_r(const time_t *time, struct tm *result) {
-    if (!zone_is_read)
-        hook_tzset();
-    return localtime_r(time, result);
-}
-
-static char *hook_ctime_r(const time_t *time, char *result) {
-    if (!zone_is_read)
-        hook_tzset();
-    return ctime_r(time, result);
 }
 
 /* Opening the file is in descriptors.c. */
@@ -136,8 +101,5 @@ const struct hook self_hooks[] = {
      .function = (any_function)hook_getauxval,
      .style = HOOK_CALLER_FIRST,
      .executables_only = true},
-    IN_EXECUTABLES("tzset", hook_tzset),
-    IN_EXECUTABLES("localtime_r", hook_localtime_r),
-    IN_EXECUTABLES("ctime_r", hook_ctime_r),
     {0},
 };

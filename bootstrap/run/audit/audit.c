@@ -1,6 +1,8 @@
 /* The audit module. It links nothing, not even libc, of which it would get a second copy. */
 #include "audit.h"
 
+#include "machine.h"
+
 #include <fcntl.h>
 #include <link.h>
 #include <stdbool.h>
@@ -17,14 +19,6 @@ struct piece {
 static const char *libraries = "";
 static const char *folders = "";
 static char answer[4096]; /* ld.so holds its lock from the question until it has used this */
-
-static long system_call(long number, uintptr_t first, uintptr_t second, uintptr_t third) {
-    __asm__ volatile("syscall"
-                     : "+a"(number)
-                     : "D"(first), "S"(second), "d"(third)
-                     : "rcx", "r11", "memory");
-    return number;
-}
 
 /* What follows the prefix, or NULL. */
 static const char *after(const char *text, const char *prefix, size_t length) {
@@ -93,14 +87,14 @@ static bool has_slash(const char *name) {
 /* As in a context, what is no library for this processor is passed over. */
 static bool is_library(const char *path) {
     static Elf64_Ehdr header;
-    long file =
-        system_call(SYS_open, (uintptr_t)path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0);
+    long file = system_call(SYS_openat, (uintptr_t)AT_FDCWD, (uintptr_t)path,
+                            O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     if (file < 0)
         return false;
     long size = system_call(SYS_read, (uintptr_t)file, (uintptr_t)&header, sizeof header);
     system_call(SYS_close, (uintptr_t)file, 0, 0);
     return size == sizeof header && AFTER((const char *)header.e_ident, ELFMAG) &&
-           header.e_ident[EI_CLASS] == ELFCLASS64 && header.e_machine == EM_X86_64;
+           header.e_ident[EI_CLASS] == ELFCLASS64 && header.e_machine == MACHINE_ELF_CODE;
 }
 
 EXPORTED char *la_objsearch(const char *name, uintptr_t *cookie, unsigned flag) {

@@ -1,0 +1,16 @@
+/* Calls that C cannot make. */
+#ifndef BERTH_ARCH_CALLS_H
+#define BERTH_ARCH_CALLS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Calls function(argument). An exception that reaches this frame finds no handler. */
+void call_behind_barrier(void (*function)(void *), void *argument);
+/* Enters an executable as the kernel would, but for its arguments. */
+_Noreturn void jump_to_entry(uintptr_t entry);
+
+/* The calling thread's address for an offset in a module's thread-local data. */
+void *thread_local_address(size_t module_id, size_t offset);
+
+#endif

@@ -1,0 +1,71 @@
+/* What berth knows of x86-64: names, relocations and single instructions.  */
+#ifndef BERTH_MACHINE_H
+#define BERTH_MACHINE_H
+
+#include <elf.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#define MACHINE_NAME "x86-64"
+#define MACHINE_LINKER_FOLDER "/lib64/"
+
+enum {
+    MACHINE_ELF_CODE = EM_X86_64,
+    PAGE_BYTES = 4096,
+    THUNK_SIZE = 40
+};
+
+enum {
+    RELOCATION_NONE = R_X86_64_NONE,
+    RELOCATION_ADDRESS = R_X86_64_64,
+    RELOCATION_COPY = R_X86_64_COPY,
+    RELOCATION_GOT = R_X86_64_GLOB_DAT,
+    RELOCATION_PLT = R_X86_64_JUMP_SLOT,
+    RELOCATION_RELATIVE = R_X86_64_RELATIVE,
+    RELOCATION_INDIRECT = R_X86_64_IRELATIVE,
+    RELOCATION_TLS_MODULE = R_X86_64_DTPMOD64,
+    RELOCATION_TLS_OFFSET = R_X86_64_TPOFF64,
+    RELOCATION_TLS_DESCRIPTOR = R_X86_64_TLSDESC
+};
+
+/* How many bytes a relocation of that type writes. */
+static inline uint64_t relocation_width(uint32_t type) {
+    if (type == R_X86_64_32 || type == R_X86_64_PC32 || type == R_X86_64_SIZE32)
+        return 4;
+    return type == R_X86_64_TLSDESC ? 16 : 8;
+}
+
+static inline bool relocation_takes_size(uint32_t type) {
+    return type == R_X86_64_SIZE32 || type == R_X86_64_SIZE64;
+}
+
+/* For code that links no libc. */
+static inline long system_call(long number, uintptr_t first, uintptr_t second, uintptr_t third) {
+    __asm__ volatile("syscall"
+                     : "+a"(number)
+                     : "D"(first), "S"(second), "d"(third)
+                     : "rcx", "r11", "memory");
+    return number;
+}
+
+/* Copies bytes where no sanitizer can see it. */
+static inline void copy_unchecked(void *to, const void *from, size_t size) {
+    __asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
+}
+
+/* Makes a client request as valgrind.h does. On a real processor it does nothing. */
+static inline void valgrind_request(const uintptr_t request[6]) {
+    __asm__ volatile("rolq $3, %%rdi; rolq $13, %%rdi; rolq $61, %%rdi; rolq $51, %%rdi\n"
+                     "xchgq %%rbx, %%rbx"
+                     :
+                     : "a"(request)
+                     : "rdx", "cc", "memory");
+}
+
+/* Whether `words`, read at `address`, begin a thread's control block, which lies just above the
+ * thread's stack. Its first and third words point to the block itself. */
+static inline bool is_control_block(uintptr_t address, const uintptr_t *words, size_t count) {
+    return count >= 3 && words[0] == address && words[1] != address && words[2] == address;
+}
+
+#endif

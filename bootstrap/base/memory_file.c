@@ -1,0 +1,35 @@
+/* Without MFD_EXEC: vm.memfd_noexec forbids execve of such a file, not mapping it as code. */
+#include "memory_file.h"
+
+#include <errno.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+int memory_file_create(const char *name) {
+    char label[128];
+    snprintf(label, sizeof label, "berth:%s", name);
+    int descriptor = memfd_create(label, MFD_CLOEXEC);
+    if (descriptor < 0 || fchmod(descriptor, S_IRUSR | S_IWUSR) == 0)
+        return descriptor;
+    int error = errno;
+    close(descriptor);
+    errno = error;
+    return -1;
+}
+
+bool write_fully(int descriptor, const void *bytes, size_t size, off_t offset) {
+    while (size) {
+        ssize_t written = pwrite(descriptor, bytes, size, offset);
+        if (written < 0 && errno == EINTR)
+            continue;
+        if (written <= 0)
+            return false;
+        bytes = (const char *)bytes + written;
+        size -= (size_t)written;
+        offset += written;
+    }
+    return true;
+}

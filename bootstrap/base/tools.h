@@ -1,0 +1,9 @@
+/* Debugging tools that the process may be running under. */
+#ifndef BERTH_BASE_TOOLS_H
+#define BERTH_BASE_TOOLS_H
+
+#include <stdbool.h>
+
+bool running_on_valgrind(void);
+
+#endif

@@ -1,0 +1,23 @@
+/* Running the constructors and destructors of a context's modules. */
+#ifndef BERTH_CONTEXT_CONSTRUCTION_H
+#define BERTH_CONTEXT_CONSTRUCTION_H
+
+#include "berth.h"
+#include "context.h"
+#include "image/initializers.h"
+#include "image/module.h"
+
+#include <stdbool.h>
+
+/* Runs the constructors that `root` still needs, dependencies first. */
+berth_status context_construct(struct module *root, struct arguments arguments);
+void context_run_destructors(struct context *context);
+/* For a program that has ended with _exit(). */
+void context_skip_destructors(struct context *context);
+
+/* One that another thread is still constructing is not there yet. */
+bool module_is_usable(const struct module *module);
+/* For a forked child, which has none of the threads that were waiting. */
+void construction_forget_waiters(struct context *context);
+
+#endif

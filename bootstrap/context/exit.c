@@ -1,0 +1,40 @@
+#include "exit.h"
+
+#include "base/process.h"
+#include "context.h"
+#include "events.h"
+#include "exit_handlers.h"
+#include "frame.h"
+#include "openmp.h"
+#include "resource.h"
+
+#include <setjmp.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static _Noreturn void jump_out(struct frame *frame, struct ending ending) {
+    frame->ending = ending;
+    if (frame->before_jump)
+        frame->before_jump(frame);
+    if (frame->restores_mask && frame->context)
+        resources_after_jump(frame->context);
+    siglongjmp(frame->jump, 1);
+}
+
+/* A forked child must not go on with the host's code, and neither must any thread that the host
+ * has not asked to come back from exit(). */
+void context_exit(struct context *context, struct ending ending) {
+    struct frame *frame = frame_of_this_process();
+    bool in_team = frame && openmp_team_is_in_the_way(frame->context);
+    if (frame && !in_team && !(ending.abrupt && run_is_final()))
+        jump_out(frame, ending);
+    if (frame && !in_team)
+        frame_of_run()->before_process_ends(frame_of_run());
+    if (ending.abrupt)
+        _exit(ending.code);
+    if (in_team || (!innermost_frame() && getpid() == recorded_process())) {
+        ending = exit_handlers_run_all(context, ending.code);
+        runtime_tell(context->runtime, context, BERTH_EVENT_EXIT, "", ending.code);
+    }
+    exit(ending.code);
+}

@@ -1,0 +1,32 @@
+/* The functions that a context's code has registered to run at its exit. */
+#ifndef BERTH_CONTEXT_EXIT_HANDLERS_H
+#define BERTH_CONTEXT_EXIT_HANDLERS_H
+
+#include "base/macros.h"
+#include "context.h"
+#include "frame.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum handler_kind {
+    HANDLER_PLAIN,  /* atexit */
+    HANDLER_STATUS, /* on_exit */
+    HANDLER_OBJECT, /* the destructor of a static C++ object */
+    HANDLER_QUICK   /* at_quick_exit */
+};
+
+bool exit_handler_add(struct context *context, enum handler_kind kind, any_function function,
+                      void *argument);
+/* A point in the order of registration. */
+uint64_t exit_handlers_mark(void);
+/* Runs handlers, latest first, as far as the earliest atexit or on_exit one after the mark. C++
+ * objects older than that live on until the unload. Gives the status, which a handler may change
+ * by exiting. */
+struct ending exit_handlers_run_since(struct context *context, uint64_t mark, int status);
+struct ending exit_handlers_run_all(struct context *context, int status);
+/* Runs those of at_quick_exit, and drops the others. */
+struct ending exit_handlers_run_quick(struct context *context, int status);
+void exit_handlers_drop_since(struct context *context, uint64_t mark);
+
+#endif

@@ -1,0 +1,68 @@
+/* Holds: what keeps a context loaded, other than handles and calls. */
+#ifndef BERTH_CONTEXT_HOLDS_H
+#define BERTH_CONTEXT_HOLDS_H
+
+#include "berth.h"
+#include "context.h"
+
+#include <pthread.h>
+#include <stdbool.h>
+#include <sys/queue.h>
+
+enum hold_kind {
+    /* Held by a thread. */
+    HOLD_THREAD,       /* that the context's code has started */
+    HOLD_NOTIFICATION, /* that libc has started for it */
+    HOLD_CLONE,
+    HOLD_THREAD_TASK,
+    HOLD_SIGNAL_HANDLER,
+    /* Held by another context. */
+    HOLD_IMPORTER,
+    HOLD_CHILD,
+    HOLD_SERVICE_USER,
+    HOLD_LOADER_USER,
+
+    HOLD_OTHER
+};
+
+/* It begins a malloc'd block. */
+struct hold {
+    enum hold_kind kind;
+    const char *what; /* for people: follows the thread's name, and precedes the code's */
+    const void *code; /* a function to name, or NULL */
+    const void *key;  /* by which its maker finds it again */
+    _Atomic pid_t thread;
+    struct context *held;
+    struct context *holder; /* if that is a context */
+    /* May be NULL. Asked under the lock; on true the hold is removed and freed. */
+    bool (*has_ended)(struct hold *hold);
+    LIST_ENTRY(hold) link;
+};
+
+static inline bool hold_is_by_thread(const struct hold *hold) {
+    return hold->kind < HOLD_IMPORTER;
+}
+
+/* Such a hold is no obstacle to the calling thread, which can do the task on the spot. */
+static inline bool hold_is_own_task(const struct hold *hold) {
+    return hold->kind == HOLD_THREAD_TASK && hold->key == (void *)pthread_self();
+}
+
+void hold_add_locked(struct context *context, struct hold *hold);
+/* A hold that lasts until context_drop_hold with its key; for ever if that is NULL. */
+bool context_add_hold(struct context *context, const char *what, const void *key);
+void context_drop_hold(struct context *context, const void *key);
+void context_reap_holds_locked(struct context *context);
+/* Whether anything stands in the way of the calling thread. */
+bool context_is_held_locked(struct context *context);
+/* Makes `context` hold `provider` until it is gone. */
+berth_status context_depend_locked(struct context *context, struct context *provider,
+                                   enum hold_kind kind);
+/* Whether another context's code has opened it. */
+bool context_is_child_locked(const struct context *context);
+/* Records what an attempt to unload has run into. It takes over the description. */
+void context_set_obstacle(struct context *context, pid_t thread, char *description);
+/* The other threads do not exist in a forked child. Calls that they were making go on holding. */
+void holds_forget_other_threads(struct context *context, pid_t forking_thread);
+
+#endif

@@ -1,0 +1,54 @@
+/* A context's modules: finding, adding and unmapping them. */
+#ifndef BERTH_CONTEXT_MODULES_H
+#define BERTH_CONTEXT_MODULES_H
+
+#include "base/list.h"
+#include "base/macros.h"
+#include "berth.h"
+#include "context.h"
+#include "image/image.h"
+#include "image/module.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum {
+    MAX_MODULES = 4096,
+    MAX_DEPTH = 256
+};
+
+/* The modules that one load added. */
+struct batch {
+    struct batch *previous;
+    struct module *after;  /* the module before its first, or NULL */
+    struct link_job job;   /* how its private modules are linked */
+    struct image_set *set; /* NULL if it has none, and once they are unmapped */
+};
+
+#define FOR_EACH_MODULE(module, context)                                                           \
+    for (struct module * (module) = (context)->modules.first; (module); (module) = (module)->next)
+
+/* The entry that a loader's request for `name` means, or NULL. */
+struct module *context_find_module(const struct context *context, const char *name);
+/* The same, but also by the real file's path or its last part, as a host may name it. */
+berth_status context_require_module(const struct context *context, const char *name,
+                                    struct module **out);
+struct module *context_module_at(const struct context *context, uintptr_t address);
+bool context_contains(const struct context *context, uintptr_t address);
+/* The context that must answer for a function that `caller` hands to libc: the caller's, unless
+ * the function is another's, as when an imported library starts a thread for its importer. */
+struct context *context_answering_for(const struct module *caller, any_function function);
+
+/* Appends the modules, which the context then owns, as one batch. */
+void context_add_batch_locked(struct context *context, struct batch *batch,
+                              const struct list *modules);
+/* Unmaps the batches after `kept`, and confirms it. False if one stays. */
+bool context_unlink(struct context *context, const struct batch *kept);
+/* Frees them and their modules. */
+void context_drop_batches(struct context *context, const struct batch *kept);
+/* For a batch that no context owns, and that is not linked. */
+void batch_free(struct batch *batch);
+/* Makes the modules ready to be constructed again, as before any program was loaded. */
+void context_renew_modules(struct context *context);
+
+#endif

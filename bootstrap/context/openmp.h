@@ -1,0 +1,12 @@
+/* Finding an OpenMP team between exit() and the frame that it would return to. */
+#ifndef BERTH_CONTEXT_OPENMP_H
+#define BERTH_CONTEXT_OPENMP_H
+
+#include "context.h"
+
+#include <stdbool.h>
+
+/* Whether a team of threads has begun since the innermost frame. */
+bool openmp_team_is_in_the_way(const struct context *context);
+
+#endif

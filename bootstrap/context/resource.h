@@ -1,0 +1,84 @@
+/* A resource is one kind of thing that a context leaves in the process, such as timers or keys. It
+ * keeps its own state in each context, and gives one record of steps. Unload, reset and fork walk
+ * the table of these records, passing over those that the context has never used. */
+#ifndef BERTH_CONTEXT_RESOURCE_H
+#define BERTH_CONTEXT_RESOURCE_H
+
+#include "context.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Where a resource's state lies in every context. resources_install fills in the rest. */
+struct resource_slot {
+    size_t size;
+    size_t offset;
+    uint64_t bit;
+};
+
+#define RESOURCE_STATE(type) (&(struct resource_slot){.size = sizeof(type)})
+#define NO_RESOURCE_STATE (&(struct resource_slot){0})
+
+typedef void resource_step(struct context *context);
+
+/* Every step may be NULL. They are listed as an unload takes them, and called without the lock.
+ * One that meets a new holder is taken again by a later attempt. */
+struct resource {
+    struct resource_slot *slot;
+    unsigned traits; /* a module that has one of them counts as using it */
+    /* Once, before the process's first context. */
+    void (*prepare)(void);
+
+    /* The unload has been requested, or a reset begins. Others may still hold the context. */
+    resource_step *withdraw;
+    /* Nothing else holds it. False, with the context's obstacle set, if this still does. */
+    bool (*let_go)(struct context *context);
+    /* Stops what could start the context's code unasked. Taken before the destructors, and again
+     * after them; also when an executable ends. */
+    resource_step *quiet;
+    /* Runs the context's own cleanup for the calling thread, ahead of the exit handlers. */
+    resource_step *destroy;
+    /* Takes back all the rest. The modules are still mapped, but their code has run for good. */
+    resource_step *undo;
+    /* The modules are unmapped. */
+    resource_step *free;
+    /* In a reset, in place of `free`. Without it, the state is freed and then zeroed. */
+    resource_step *reset;
+
+    /* exit() has jumped out of the context's code on the calling thread. */
+    resource_step *after_jump;
+    /* In a forked child. It may not take the lock. */
+    resource_step *after_fork;
+};
+
+/* Once, before any context exists. The steps are taken in the table's order. */
+void resources_install(const struct resource *const *table, size_t count);
+/* The bytes that all the states take in a context. */
+size_t resources_size(void);
+
+/* The resource's state, which begins zeroed. Async-signal-safe, as is the next. */
+static inline void *resource_state(const struct context *context, const struct resource *resource) {
+    return (char *)context->resource_states + resource->slot->offset;
+}
+
+/* The same, and from now on the context takes the resource's steps. */
+static inline void *resource_use(struct context *context, const struct resource *resource) {
+    if (!(context->resources_used & resource->slot->bit))
+        context->resources_used |= resource->slot->bit;
+    return resource_state(context, resource);
+}
+
+void resources_use_for_traits(struct context *context);
+
+void resources_withdraw(struct context *context);
+bool resources_let_go(struct context *context);
+void resources_quiet(struct context *context);
+void resources_destroy(struct context *context);
+void resources_undo(struct context *context);
+void resources_free(struct context *context);
+void resources_reset(struct context *context);
+void resources_after_jump(struct context *context);
+void resources_after_fork(struct context *context);
+
+#endif

@@ -1,0 +1,28 @@
+/* The threads that belong to a context. Each holds it until it has really ended. */
+#ifndef BERTH_CONTEXT_THREADS_H
+#define BERTH_CONTEXT_THREADS_H
+
+#include "base/macros.h"
+#include "context.h"
+#include "holds.h"
+#include "image/module.h"
+
+#include <signal.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+struct thread_start {
+    void *(*function)(void *);
+    void *argument;
+    any_function shown; /* what a list of holders names */
+};
+
+/* pthread_create, for the code of `caller`. */
+int thread_start(const struct module *caller, pthread_t *thread, const pthread_attr_t *attributes,
+                 struct thread_start start);
+/* For a thread that libc has started: it makes the hold, adds it, and then begins it. */
+struct hold *thread_hold_new(enum hold_kind kind, const void *code);
+void thread_hold_begin(struct hold *hold, uint64_t context_id);
+bool context_has_threads(struct context *context);
+
+#endif

@@ -1,0 +1,27 @@
+/* Unloading: the request, the teardown once the last holder has gone, and the wait between. */
+#ifndef BERTH_CONTEXT_UNLOAD_H
+#define BERTH_CONTEXT_UNLOAD_H
+
+#include "berth.h"
+#include "context.h"
+
+#include <stdbool.h>
+
+void context_request_unload(struct context *context);
+/* Unloads the context if that was requested and nothing holds it. True if it is gone. */
+bool context_try_finish(struct context *context);
+/* Requests the unload and waits for it, as berth_context_unload does. */
+berth_status context_unload(struct context *context, int timeout_ms);
+
+/* The steps that a reset takes too. */
+
+/* Claims the context for the calling thread, if nothing holds it. */
+bool context_claim_locked(struct context *context);
+/* Looks for the holders that only a search finds: a foreign runtime's, and frames on stacks. */
+bool context_is_obstructed(struct context *context);
+/* Destroys a claimed context's state, leaving it mapped. False if a holder came up. */
+bool context_wind_down(struct context *context);
+/* Ends its holds on other contexts: all, or all but imports. */
+void context_release_providers(struct context *context, bool imports_too);
+
+#endif

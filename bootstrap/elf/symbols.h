@@ -1,0 +1,35 @@
+/* Looking up symbols and versions in a checked file. */
+#ifndef BERTH_ELF_SYMBOLS_H
+#define BERTH_ELF_SYMBOLS_H
+
+#include "file.h"
+
+#include <elf.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+const char *elf_string(const struct elf *elf, uint64_t offset);
+
+static inline const Elf64_Sym *elf_symbol(const struct elf *elf, size_t index) {
+    return (const Elf64_Sym *)elf->tables[ELF_SYMBOLS].data + index;
+}
+
+static inline const char *elf_symbol_name(const struct elf *elf, const Elf64_Sym *symbol) {
+    return (const char *)elf->tables[ELF_STRINGS].data + symbol->st_name;
+}
+
+/* The version that a symbol has or asks for, or NULL. */
+const char *elf_symbol_version(const struct elf *elf, size_t index);
+/* An exported definition; of the default version if `version` is NULL. */
+const Elf64_Sym *elf_find(const struct elf *elf, const char *name, const char *version);
+bool elf_imports(const struct elf *elf, const char *name);
+/* Whether any relocation uses the symbol, so that linking has to find it. */
+bool elf_relocates(const struct elf *elf, size_t index);
+bool elf_defines_version(const struct elf *elf, const char *version);
+/* Each gives the first for NULL, and NULL after the last. */
+const Elf64_Verneed *elf_next_need(const struct elf *elf, const Elf64_Verneed *need);
+const Elf64_Vernaux *elf_next_version(const Elf64_Verneed *need, const Elf64_Vernaux *version);
+/* The function that holds an address, from the full symbol table if there is one; or NULL. */
+const char *elf_function_at(const struct elf *elf, uint64_t address);
+
+#endif

@@ -1,0 +1,65 @@
+#include "libraries.h"
+
+#include "base/macros.h"
+#include "base/text.h"
+
+#include <dlfcn.h>
+#include <gnu/lib-names.h>
+
+static bool starts_with_any(const char *name, const char *const *prefixes, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (starts_with(name, prefixes[i]))
+            return true;
+    return false;
+}
+
+bool is_sanitizer_runtime(const char *name) {
+    static const char *const prefixes[] = {"libasan.so", "libtsan.so", "liblsan.so", "libubsan.so",
+                                           "libclang_rt."};
+    return starts_with_any(name, prefixes, COUNT(prefixes));
+}
+
+bool is_runtime_library(const char *name) {
+    static const char *const names[] = {"libc.so.6",           "libm.so.6",
+                                        "libgcc_s.so.1",       LD_SO,
+                                        "libdl.so.2",          "libpthread.so.0",
+                                        "librt.so.1",          "libutil.so.1",
+                                        "libmvec.so.1",        "libanl.so.1",
+                                        "libresolv.so.2",      "libnsl.so.1",
+                                        "libnss_files.so.2",   "libnss_dns.so.2",
+                                        "libnss_compat.so.2",  "libnss_hesiod.so.2",
+                                        "libthread_db.so.1",   "libc_malloc_debug.so.0",
+                                        "libBrokenLocale.so.1"};
+    return is_one_of(name, names, COUNT(names)) || is_sanitizer_runtime(name);
+}
+
+void *libc_handle(void) {
+    static _Atomic(void *) handle;
+    if (!handle)
+        handle = dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD);
+    return handle;
+}
+
+void *libc_dlopen(const char *path, int flags) {
+    static _Atomic(void *) function;
+    if (!function && libc_handle())
+        function = dlsym(libc_handle(), "dlopen");
+    return function ? ((void *(*)(const char *, int))as_function(function))(path, flags) : NULL;
+}
+
+void *quiet_lookup(void *handle, const char *name, const char *version) {
+    void *address = version ? dlvsym(handle, name, version) : dlsym(handle, name);
+    if (!address)
+        dlerror();
+    return address;
+}
+
+void *host_symbol(const char *name, const char *version) {
+    return quiet_lookup(RTLD_DEFAULT, name, version);
+}
+
+void *host_override(const char *name) {
+    void *in_libc = libc_handle() ? quiet_lookup(libc_handle(), name, NULL) : NULL;
+    void *in_host = in_libc ? host_symbol(name, NULL) : NULL;
+    return in_host == in_libc ? NULL : in_host;
+}

@@ -1,0 +1,53 @@
+#include "link_maps.h"
+
+#include "base/macros.h"
+#include "machine.h"
+#include "relro.h"
+
+#include <errno.h>
+#include <string.h>
+
+char *link_map_rename(struct link_map *map, char *name) {
+    return __atomic_exchange_n(&map->l_name, name, __ATOMIC_RELEASE);
+}
+
+void link_maps_tell_debugger(void) {
+    ((any_function)_r_debug.r_brk)();
+}
+
+static uintptr_t loaded_tag(const struct link_map *map, int64_t tag) {
+    for (const Elf64_Dyn *entry = map->l_ld; entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == tag)
+            return entry->d_un.d_val;
+    return 0;
+}
+
+/* glibc makes the addresses in a dynamic section absolute, unless that section is read-only. */
+static const void *loaded_table(const struct link_map *map, int64_t tag) {
+    uintptr_t address = loaded_tag(map, tag);
+    return (const void *)(address && address < map->l_addr ? address + map->l_addr : address);
+}
+
+void link_map_visit_variables(const struct link_map *map,
+                              void (*visit)(const char *name, void **entry, void *user),
+                              void *user) {
+    const Elf64_Sym *symbols = loaded_table(map, DT_SYMTAB);
+    const char *strings = loaded_table(map, DT_STRTAB);
+    const Elf64_Rela *table = loaded_table(map, DT_RELA);
+    size_t count = table && symbols ? loaded_tag(map, DT_RELASZ) / sizeof *table : 0;
+    for (size_t i = 0; i < count; i++) {
+        const Elf64_Sym *symbol = &symbols[ELF64_R_SYM(table[i].r_info)];
+        if (ELF64_R_TYPE(table[i].r_info) == RELOCATION_GOT &&
+            ELF64_ST_TYPE(symbol->st_info) == STT_OBJECT)
+            visit(strings + symbol->st_name, (void **)(map->l_addr + table[i].r_offset), user);
+    }
+}
+
+/* glibc's libraries are linked at address 0, so each begins with its ELF header. */
+bool link_map_protect(const struct link_map *map, int access) {
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)map->l_addr;
+    errno = ENOEXEC;
+    return memcmp(header->e_ident, ELFMAG, SELFMAG) == 0 &&
+           relro_protect(map->l_addr, (const Elf64_Phdr *)(map->l_addr + header->e_phoff),
+                         header->e_phnum, access);
+}

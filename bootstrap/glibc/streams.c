@@ -1,0 +1,53 @@
+/* glibc's flag for a buffer that it must not free. */
+#include "streams.h"
+
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdio_ext.h>
+
+enum {
+    USER_BUFFER = 1
+};
+
+void lock_stream_list(void) __asm__("_IO_list_lock");
+void unlock_stream_list(void) __asm__("_IO_list_unlock");
+FILE *first_stream(void) __asm__("_IO_iter_begin");
+
+FILE *streams_find(bool (*matches)(FILE *stream, void *user), void *user) {
+    lock_stream_list();
+    FILE *stream = first_stream();
+    while (stream && !matches(stream, user))
+        stream = stream->_chain;
+    unlock_stream_list();
+    return stream;
+}
+
+static bool flush_if_free(FILE *stream, void *unused) {
+    (void)unused;
+    if (ftrylockfile(stream) == 0) {
+        if (__fwriting(stream) && __fpending(stream))
+            fflush_unlocked(stream);
+        funlockfile(stream);
+    }
+    return false;
+}
+
+/* fflush(NULL) would wait for a thread that is blocked reading stdin. */
+void streams_flush(void) {
+    streams_find(flush_if_free, NULL);
+}
+
+int stream_number(const FILE *stream) {
+    return stream->_fileno;
+}
+
+void stream_forget_number(FILE *stream) {
+    stream->_fileno = -1;
+}
+
+bool stream_adopt_buffer(FILE *stream, const char *buffer) {
+    bool in_use = buffer && stream->_IO_buf_base == buffer;
+    if (in_use)
+        stream->_flags &= ~USER_BUFFER;
+    return in_use;
+}

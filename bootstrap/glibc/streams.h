@@ -1,0 +1,19 @@
+/* What stdio has no calls for: the list of all streams, and the ownership of a buffer. */
+#ifndef BERTH_GLIBC_STREAMS_H
+#define BERTH_GLIBC_STREAMS_H
+
+#include <stdbool.h>
+#include <stdio.h>
+
+/* Flushes every stream that no other thread has locked. */
+void streams_flush(void);
+/* The first open stream for which `matches` is true, or NULL. */
+FILE *streams_find(bool (*matches)(FILE *stream, void *user), void *user);
+/* Its descriptor or a negative number, without touching its lock or errno. */
+int stream_number(const FILE *stream);
+/* Makes a stream forget its descriptor, which the caller has closed. */
+void stream_forget_number(FILE *stream);
+/* Has libc free a malloc'd buffer with the stream. False if the stream does not use it. */
+bool stream_adopt_buffer(FILE *stream, const char *buffer);
+
+#endif

@@ -1,0 +1,12 @@
+/* Work that libc does on threads of its own. */
+#ifndef BERTH_HOOKS_ASYNC_H
+#define BERTH_HOOKS_ASYNC_H
+
+#include "context/resource.h"
+#include "image/hook.h"
+
+extern const struct hook async_hooks[];
+/* The message queues that a context has asked to be notified of. */
+extern const struct resource queue_resource;
+
+#endif

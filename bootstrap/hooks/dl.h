@@ -1,0 +1,9 @@
+/* dlopen and its kin, inside a context. */
+#ifndef BERTH_HOOKS_DL_H
+#define BERTH_HOOKS_DL_H
+
+#include "image/hook.h"
+
+extern const struct hook dl_hooks[];
+
+#endif

@@ -1,0 +1,9 @@
+/* The exec family. */
+#ifndef BERTH_HOOKS_EXEC_H
+#define BERTH_HOOKS_EXEC_H
+
+#include "image/hook.h"
+
+extern const struct hook exec_hooks[];
+
+#endif

@@ -1,0 +1,19 @@
+/* The fork handlers of contexts. The real pthread_atfork would go on calling a module that has
+ * gone, or is going. */
+#ifndef BERTH_HOOKS_FORK_H
+#define BERTH_HOOKS_FORK_H
+
+#include "context/resource.h"
+#include "image/hook.h"
+
+#include <stdbool.h>
+
+extern const struct hook fork_hooks[];
+extern const struct resource fork_resource;
+
+/* Holds the contexts that have handlers, and calls those for preparing. */
+void fork_handlers_prepare(void);
+/* Calls the others, and lets the contexts go. */
+void fork_handlers_finish(bool in_child);
+
+#endif

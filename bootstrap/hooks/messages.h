@@ -1,0 +1,9 @@
+/* err() and error(), which print and then exit inside libc, past the hook on exit. */
+#ifndef BERTH_HOOKS_MESSAGES_H
+#define BERTH_HOOKS_MESSAGES_H
+
+#include "image/hook.h"
+
+extern const struct hook message_hooks[];
+
+#endif

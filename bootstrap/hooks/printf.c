@@ -1,0 +1,67 @@
+/* register_printf_type needs no hook: libc calls its function only for a conversion that asks for
+ * the type, and those go with the context. */
+#include "printf.h"
+
+#include "base/list.h"
+#include "base/lock.h"
+#include "context/context.h"
+#include "context/resource.h"
+#include "image/hook.h"
+#include "image/module.h"
+
+#include <printf.h>
+#include <stdlib.h>
+
+struct conversion {
+    const struct context *context;
+    int letter;
+    printf_function *print;
+    printf_arginfo_size_function *describe;
+};
+
+static struct list conversions; /* the latest last */
+
+/* The latest of the other conversions for that letter takes over. */
+static void remove_locked(struct conversion *conversion) {
+    struct conversion next = {0};
+    list_remove(&conversions, conversion);
+    for (size_t i = 0; i < conversions.count; i++)
+        if (((struct conversion *)conversions.items[i])->letter == conversion->letter)
+            next = *(struct conversion *)conversions.items[i];
+    register_printf_specifier(conversion->letter, next.print, next.describe);
+    free(conversion);
+}
+
+static void remove_conversions(struct context *context) {
+    lock();
+    for (size_t i = conversions.count; i--;)
+        if (((struct conversion *)conversions.items[i])->context == context)
+            remove_locked(conversions.items[i]);
+    unlock();
+}
+
+const struct resource printf_resource = {NO_RESOURCE_STATE, .undo = remove_conversions};
+
+static int hook_printf_specifier(const struct module *caller, int letter, printf_function *print,
+                                 printf_arginfo_size_function *describe) {
+    struct conversion *conversion = malloc(sizeof *conversion);
+    resource_use(caller->context, &printf_resource);
+    lock();
+    int result = conversion && list_reserve(&conversions, 1)
+                     ? register_printf_specifier(letter, print, describe)
+                     : -1;
+    if (result == 0) {
+        *conversion = (struct conversion){caller->context, letter, print, describe};
+        list_push(&conversions, conversion);
+    }
+    unlock();
+    if (result != 0)
+        free(conversion);
+    return result;
+}
+
+const struct hook printf_hooks[] = {
+    WITH_CALLER("register_printf_specifier", hook_printf_specifier),
+    WITH_CALLER("register_printf_function", hook_printf_specifier),
+    {0},
+};

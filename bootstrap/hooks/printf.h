@@ -1,0 +1,11 @@
+/* The conversions that a context adds to printf. */
+#ifndef BERTH_HOOKS_PRINTF_H
+#define BERTH_HOOKS_PRINTF_H
+
+#include "context/resource.h"
+#include "image/hook.h"
+
+extern const struct hook printf_hooks[];
+extern const struct resource printf_resource;
+
+#endif

@@ -1,0 +1,11 @@
+/* profil, whose counters libc would go on writing to. */
+#ifndef BERTH_HOOKS_PROFILE_H
+#define BERTH_HOOKS_PROFILE_H
+
+#include "context/resource.h"
+#include "image/hook.h"
+
+extern const struct hook profile_hooks[];
+extern const struct resource profile_resource;
+
+#endif

@@ -1,0 +1,9 @@
+/* The calls that set a signal's action. */
+#ifndef BERTH_HOOKS_SIGNALS_H
+#define BERTH_HOOKS_SIGNALS_H
+
+#include "image/hook.h"
+
+extern const struct hook signal_hooks[];
+
+#endif

@@ -1,0 +1,11 @@
+/* Timers, which would call into the context, or signal the host, after it has gone. */
+#ifndef BERTH_HOOKS_TIMERS_H
+#define BERTH_HOOKS_TIMERS_H
+
+#include "context/resource.h"
+#include "image/hook.h"
+
+extern const struct hook timer_hooks[];
+extern const struct resource timer_resource;
+
+#endif

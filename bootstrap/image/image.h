@@ -1,0 +1,66 @@
+/* Images: the rewritten copies of modules that glibc links. */
+#ifndef BERTH_IMAGE_IMAGE_H
+#define BERTH_IMAGE_IMAGE_H
+
+#include "base/kept_file.h"
+#include "base/list.h"
+#include "berth.h"
+#include "module.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* An image is a rewritten copy of an object in a file of its own. glibc matches by inode, so it
+ * serves one module at a time. It is never changed once written: a forked child may map it. */
+struct image {
+    struct module *module; /* whom it serves now; its thunks read this */
+    uint64_t serial;
+    struct kept_file file;
+    char *name;       /* the path that glibc opens; no other image ever has it */
+    char *shown_name; /* what dladdr, debuggers and sanitizers see */
+    char *glibc_name; /* glibc's own string, while shown_name stands in for it */
+    struct link_map *map;
+    uintptr_t mapped;  /* the start of its latest mapping */
+    uint64_t thunks;   /* where the thunks for all hooks are, if it has them all; otherwise 0 */
+    unsigned traits;   /* of the hooks that it imports */
+    bool own_symbols;  /* its definitions differ from the object's */
+    bool without_code; /* the object's pages are mapped over the gaps after linking */
+    bool defers;       /* berth applies the relocations, but for those whose indexes follow */
+    struct list kept;
+    struct list kept_plt;
+};
+
+struct link_job {
+    struct list fresh; /* the private modules to link, the root first */
+    struct list heads; /* where lookup starts, in order; one of them is the root */
+    struct list scope; /* all that the fresh modules see, in order */
+    bool in_executable;
+    bool lazy; /* undefined functions may stay so until they are called */
+    bool cache;
+};
+
+/* The images that one dlopen links. The cache keeps them together, since they name each other. */
+struct image_set {
+    void *handle;
+    uint64_t *signature; /* all that the images' contents depend on */
+    size_t signature_length;
+    char *folder; /* of temporary files, until they are linked; NULL for files in memory */
+    size_t bytes;
+    unsigned generation; /* of the process, for fork */
+    unsigned last_used;
+    bool cached;
+    bool lazy;
+    bool in_use;
+    size_t count;
+    struct image images[]; /* as job->fresh, then one for the heads if there are several */
+};
+
+/* The string by which an image names a dependency; NULL if it leaves it to the global scope. */
+static inline const char *image_dependency_name(const struct module *dependency) {
+    if (dependency->sharing == BERTH_MODULE_PRIVATE)
+        return dependency->image->name;
+    return dependency->shared->global ? NULL : dependency->shared->path;
+}
+
+#endif

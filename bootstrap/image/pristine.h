@@ -1,0 +1,16 @@
+/* Saving and restoring a module's writable data, which makes a reset cheap. */
+#ifndef BERTH_IMAGE_PRISTINE_H
+#define BERTH_IMAGE_PRISTINE_H
+
+#include "module.h"
+
+#include <stdbool.h>
+
+/* pristine.c */
+/* Whether restoring the writable data is all it takes to make the module new again. */
+bool module_is_restorable(const struct module *module);
+/* Before the constructors have run. */
+bool module_save_pristine(struct module *module);
+void module_restore_pristine(const struct module *module);
+
+#endif

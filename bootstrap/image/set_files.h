@@ -1,0 +1,19 @@
+/* The files that images lie in. */
+#ifndef BERTH_IMAGE_SET_FILES_H
+#define BERTH_IMAGE_SET_FILES_H
+
+#include "berth.h"
+#include "image.h"
+
+#include <stdbool.h>
+
+/* image_file.c */
+berth_status image_set_create_files(struct image_set *set);
+/* After a failure to link: whether the system refuses to run memory files. If so, later sets go to
+ * disk. */
+bool image_set_was_refused_as_code(const struct image_set *set);
+/* After dlopen has failed. */
+void image_set_unmap_leftovers(const struct image_set *set);
+void image_set_close_files(struct image_set *set);
+
+#endif

@@ -1,0 +1,54 @@
+/* The one way from a name to modules in a context. A load, a run, a check and an explanation differ
+ * only in the stage after which they stop.
+ *
+ * No lock is held meanwhile. The context does not change before LOAD_COMMIT, so a failure has only
+ * the driver to free; and if another thread has changed the context, the driver starts over. */
+#ifndef BERTH_LOAD_DRIVER_H
+#define BERTH_LOAD_DRIVER_H
+
+#include "berth.h"
+#include "context/context.h"
+#include "context/modules.h"
+#include "image/link_errors.h"
+#include "image/module.h"
+#include "resolve/plan.h"
+
+#include <stdbool.h>
+
+enum load_stage {
+    LOAD_PLAN,
+    LOAD_LINK, /* for a thorough plan this is done on paper, so that no code runs */
+    LOAD_COMMIT,
+    LOAD_CONSTRUCT
+};
+
+struct driver {
+    struct load_options options;
+    enum load_stage last;
+    /* May be NULL. Gets the status of each stage and gives the one to go on with. It may set
+     * `stopped`. After LOAD_PLAN it may be called with LOAD_PLAN again, if the driver starts over.
+     */
+    berth_status (*review)(struct driver *driver, enum load_stage stage, berth_status status);
+    bool stopped;
+
+    struct plan plan;
+    struct batch *batch;
+    struct link_failure failure;
+    struct module *root; /* NULL if only_if_loaded has found nothing */
+};
+
+/* The caller holds the context, and frees the driver whatever the result. */
+berth_status driver_run(struct driver *driver, struct context *context);
+/* It can be run again afterwards. `root` stays. */
+void driver_free(struct driver *driver);
+
+/* All the stages, for the host. The caller holds the context. */
+berth_status driver_load_for_host(struct context *context, struct load_options options);
+/* All the stages, for dlopen and loaders. The caller has set the options, and frees the driver. */
+berth_status driver_load_for_code(struct driver *driver, struct context *context);
+
+/* LOAD_LINK and LOAD_CONSTRUCT by themselves, for modules that a reset has kept. */
+berth_status driver_link(struct batch *batch, struct link_failure *failure);
+berth_status driver_construct(struct module *root);
+
+#endif

@@ -1,0 +1,54 @@
+#include "imports_check.h"
+
+#include "base/error.h"
+#include "base/list.h"
+#include "base/paths.h"
+#include "elf/file.h"
+#include "elf/symbols.h"
+#include "glibc/libraries.h"
+#include "image/hook.h"
+#include "image/image.h"
+#include "image/module.h"
+#include "image/shared.h"
+#include "resolve/plan.h"
+
+#include <gnu/lib-names.h>
+
+enum {
+    MAX_UNDEFINED = 20
+};
+
+/* As linking would look: in the scope, then in the host, which gets libm for whoever needs it. */
+static bool is_defined(const struct list *scope, const char *name, const char *version) {
+    struct shared *libm = NULL;
+    for (size_t i = 0; i < scope->count; i++)
+        if (module_defines(scope->items[i], name, version))
+            return true;
+    return hook_find(name) || host_symbol(name, version) ||
+           (shared_open(LIBM_SO, NULL, &libm) == BERTH_OK && host_symbol(name, version));
+}
+
+static berth_status note_undefined(struct plan *plan, struct step *step, const struct list *scope,
+                                   bool all) {
+    const struct elf *elf = module_elf(step->module);
+    berth_status status = BERTH_OK;
+    for (size_t i = 1; i < elf->symbol_count && !status && step->problems.count < MAX_UNDEFINED;
+         i++) {
+        const Elf64_Sym *symbol = elf_symbol(elf, i);
+        const char *name = elf_symbol_name(elf, symbol);
+        if (symbol->st_shndx == SHN_UNDEF && ELF64_ST_BIND(symbol->st_info) == STB_GLOBAL &&
+            !is_defined(scope, name, elf_symbol_version(elf, i)) && elf_relocates(elf, i))
+            status = fail(BERTH_BAD_MODULE, "cannot load %s: undefined symbol: %s",
+                          path_for_people(step->module->object->path), name);
+        if (status && all)
+            status = plan_note_problem(plan, step, status);
+    }
+    return status;
+}
+
+berth_status plan_check_imports(struct plan *plan, const struct link_job *job, bool all) {
+    berth_status status = BERTH_OK;
+    for (size_t i = 0; i < job->fresh.count && !status; i++)
+        status = note_undefined(plan, plan_step_of(plan, job->fresh.items[i]), &job->scope, all);
+    return status;
+}

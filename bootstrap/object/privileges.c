@@ -1,0 +1,29 @@
+#include "privileges.h"
+
+#include "machine.h"
+#include "object.h"
+
+#include <fcntl.h>
+#include <gnu/lib-names.h>
+#include <string.h>
+#include <sys/xattr.h>
+
+const char *object_why_privileged(const struct object *object) {
+    mode_t mode = object->status.st_mode;
+    if ((mode & S_ISUID) || ((mode & S_ISGID) && (mode & S_IXGRP)))
+        return "it is set-uid or set-gid";
+    if (!object->from_bytes && getxattr(object->path, "security.capability", NULL, 0) > 0)
+        return "it has file capabilities";
+    return NULL;
+}
+
+const char *object_why_no_paths(const struct object *object) {
+    const char *privilege = object_why_privileged(object);
+    if (privilege)
+        return privilege;
+    if (!object->elf.interpreter)
+        return "it is statically linked";
+    if (strcmp(object->elf.interpreter, MACHINE_LINKER_FOLDER LD_SO) != 0)
+        return "it has another interpreter than the system's";
+    return NULL;
+}

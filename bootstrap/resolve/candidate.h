@@ -1,0 +1,21 @@
+/* Whether what a loader offers is what the request wants. */
+#ifndef BERTH_RESOLVE_CANDIDATE_H
+#define BERTH_RESOLVE_CANDIDATE_H
+
+#include "berth.h"
+#include "berth_loader.h"
+#include "context/context.h"
+#include "object/object.h"
+#include "resolution.h"
+
+#include <stddef.h>
+
+/* Each leaves the reason for a rejection in `result`. */
+berth_status candidate_check_path(const struct context *context, berth_request_kind kind,
+                                  const char *path, struct resolution *out,
+                                  struct object_result *result);
+berth_status candidate_check_bytes(const struct context *context, berth_request_kind kind,
+                                   const char *label, const void *bytes, size_t size,
+                                   struct resolution *out, struct object_result *result);
+
+#endif

@@ -1,0 +1,12 @@
+/* A request's way along the chain of loaders. */
+#ifndef BERTH_RESOLVE_REQUEST_H
+#define BERTH_RESOLVE_REQUEST_H
+
+#include "berth.h"
+#include "context/context.h"
+#include "resolution.h"
+
+/* The message of a failure names the chain of requesters and every attempt. */
+berth_status resolve(struct context *context, const struct query *query, struct resolution *out);
+
+#endif

@@ -1,0 +1,41 @@
+/* What is asked of the chain of loaders, and what comes of it. */
+#ifndef BERTH_RESOLVE_RESOLUTION_H
+#define BERTH_RESOLVE_RESOLUTION_H
+
+#include "base/list.h"
+#include "berth_loader.h"
+#include "image/module.h"
+#include "loader.h"
+#include "object/object.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+struct query {
+    const char *name;
+    const struct module *requester;
+    berth_request_kind kind;
+    const void *bytes; /* from the host, or NULL */
+    size_t size;
+};
+
+/* What the chain came to. One of object, script, runner and (for files) path or bytes is set. */
+struct resolution {
+    struct object *object; /* accepted; see object_open */
+    char *script;          /* its first line, after "#!" */
+    struct loader *runner; /* has claimed the program */
+    char *path;            /* of all but an object */
+    void *bytes;
+    size_t size;
+
+    char *loader;
+    char *rule;
+    bool by_system;
+    bool saw_a_file;      /* a candidate existed, and was passed over */
+    struct list attempts; /* of berth_attempt */
+};
+
+bool resolution_is_found(const struct resolution *resolution);
+void resolution_free(struct resolution *resolution);
+
+#endif

@@ -1,0 +1,13 @@
+/* Showing the plan of a program that was loaded TO_EXPLAIN. */
+#ifndef BERTH_RUN_EXPLAIN_H
+#define BERTH_RUN_EXPLAIN_H
+
+#include "berth.h"
+#include "program.h"
+
+/* The status is that of the first problem. */
+berth_status program_explain(struct program *program,
+                             void (*visit)(const berth_resolution *resolution, void *user),
+                             void *user);
+
+#endif

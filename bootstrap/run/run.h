@@ -1,0 +1,15 @@
+/* Running a program on the caller's thread, and ending the run as exit() ends a process. */
+#ifndef BERTH_RUN_RUN_H
+#define BERTH_RUN_RUN_H
+
+#include "berth.h"
+#include "context/resource.h"
+#include "program.h"
+
+/* Whether the context has run a program. */
+extern const struct resource run_resource;
+
+/* Loads and runs a program that was begun TO_RUN. */
+berth_status program_run(struct program *program, const char *const *argv, int *exit_code);
+
+#endif

@@ -1,0 +1,55 @@
+/* The public functions that add to a context. */
+#include "base/error.h"
+#include "context/context.h"
+#include "context/imports.h"
+#include "load/driver.h"
+#include "resolve/folders.h"
+#include "resolve/plan.h"
+
+berth_status berth_context_add_path(berth_context *reference, const char *folder) {
+    if (!folder || !*folder)
+        return fail(BERTH_INVALID, "berth_context_add_path needs a folder");
+    berth_status status = context_admit(reference);
+    if (status)
+        return status;
+    status = context_add_folder(reference->context, folder);
+    context_leave(reference->context);
+    return status;
+}
+
+static berth_status load_for_host(berth_context *reference, struct load_options options) {
+    if (!options.name || !*options.name)
+        return fail(BERTH_INVALID, "a load needs a name");
+    berth_status status = context_admit(reference);
+    if (status)
+        return status;
+    status = driver_load_for_host(reference->context, options);
+    context_leave(reference->context);
+    return status;
+}
+
+berth_status berth_context_load(berth_context *reference, const char *name_or_path) {
+    return load_for_host(reference, (struct load_options){.name = name_or_path});
+}
+
+berth_status berth_context_load_bytes(berth_context *reference, const char *name, const void *bytes,
+                                      size_t size) {
+    if (!bytes)
+        return fail(BERTH_INVALID, "berth_context_load_bytes needs bytes");
+    return load_for_host(reference,
+                         (struct load_options){.name = name, .bytes = bytes, .size = size});
+}
+
+berth_status berth_context_import(berth_context *reference, berth_context *provider,
+                                  const char *module) {
+    if (!reference || !provider || !module)
+        return fail(BERTH_INVALID, "berth_context_import was given a NULL argument");
+    if (reference->context == provider->context)
+        return fail(BERTH_CYCLE, "that would be a cycle: a context cannot import from itself");
+    berth_status status = context_admit(reference);
+    if (status)
+        return status;
+    status = context_import(reference->context, provider->context, module);
+    context_leave(reference->context);
+    return status;
+}

@@ -1,0 +1,60 @@
+/* The public functions that run, check and explain programs. */
+#include "base/error.h"
+#include "context/context.h"
+#include "run/explain.h"
+#include "run/program.h"
+#include "run/run.h"
+#include "services/registry.h"
+#include "services/services.h"
+#include "services/shutdown.h"
+
+berth_status berth_context_run(berth_context *reference, const char *name, const char *const *argv,
+                               const berth_run_options *options, int *exit_code) {
+    struct program program;
+    int code = 0;
+    berth_status status = program_begin(&program, reference, name, options, TO_RUN);
+    if (status)
+        return status;
+    status = program_run(&program, argv, &code);
+    program_end(&program);
+    if (exit_code && !status)
+        *exit_code = code;
+    return status;
+}
+
+berth_status berth_context_check(berth_context *reference, const char *name,
+                                 const berth_run_options *options) {
+    struct program program;
+    berth_status status = program_begin(&program, reference, name, options, TO_CHECK);
+    if (status)
+        return status;
+    status = program_load(&program);
+    program_end(&program);
+    return status;
+}
+
+berth_status berth_context_explain(berth_context *reference, const char *name,
+                                   const berth_run_options *options,
+                                   void (*visit)(const berth_resolution *resolution, void *user),
+                                   void *user) {
+    struct program program;
+    berth_status status = visit ? program_begin(&program, reference, name, options, TO_EXPLAIN)
+                                : fail(BERTH_INVALID, "berth_context_explain needs a visitor");
+    if (status)
+        return status;
+    status = program_load(&program);
+    status = status ? status : program_explain(&program, visit, user);
+    program_end(&program);
+    return status;
+}
+
+void berth_context_request_shutdown(berth_context *reference) {
+    if (!reference || !context_enter(reference->context))
+        return;
+    struct services *services = services_of(reference->context);
+    if (services) {
+        shutdown_flag(services);
+        announce(services, &services->stopping);
+    }
+    context_leave(reference->context);
+}

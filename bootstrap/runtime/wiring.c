@@ -1,0 +1,98 @@
+#include "wiring.h"
+
+#include "base/macros.h"
+#include "base/process.h"
+#include "context/process_exit.h"
+#include "context/resource.h"
+#include "contexts_service.h"
+#include "fork.h"
+#include "hooks/argp.h"
+#include "hooks/async.h"
+#include "hooks/common/notifications.h"
+#include "hooks/common/signal_actions.h"
+#include "hooks/dl.h"
+#include "hooks/exec.h"
+#include "hooks/executable/descriptors.h"
+#include "hooks/executable/self.h"
+#include "hooks/executable/start.h"
+#include "hooks/executable/time_zone.h"
+#include "hooks/exit.h"
+#include "hooks/fork.h"
+#include "hooks/getopt.h"
+#include "hooks/keys.h"
+#include "hooks/messages.h"
+#include "hooks/printf.h"
+#include "hooks/profile.h"
+#include "hooks/random.h"
+#include "hooks/registries.h"
+#include "hooks/signal_stacks.h"
+#include "hooks/signals.h"
+#include "hooks/streams.h"
+#include "hooks/threads.h"
+#include "hooks/timers.h"
+#include "hooks/variables.h"
+#include "image/hook.h"
+#include "resolve/folders.h"
+#include "run/arguments.h"
+#include "run/launch.h"
+#include "run/run.h"
+#include "run/shutdown_signals.h"
+#include "services/registry.h"
+
+#include <pthread.h>
+
+static const struct hook own_hooks[] = {
+    WITH_CALLER("berth_service", service_for_module),
+    WATCHED("mprotect", TRAIT_PROTECTS_MEMORY),
+    WATCHED("pkey_mprotect", TRAIT_PROTECTS_MEMORY),
+    {0},
+};
+
+static const struct hook *const families[] = {
+    own_hooks,     argp_hooks,      async_hooks,        descriptor_hooks, dl_hooks,
+    exec_hooks,    exit_hooks,      fork_hooks,         getopt_hooks,     key_hooks,
+    message_hooks, printf_hooks,    profile_hooks,      random_hooks,     registry_hooks,
+    self_hooks,    signal_hooks,    signal_stack_hooks, start_hooks,      stream_hooks,
+    thread_hooks,  time_zone_hooks, timer_hooks,        variable_hooks,
+};
+
+/* Each step is taken in this order. */
+static const struct resource *const resources[] = {
+    /* What sends signals comes before their actions, or one might meet its default action. */
+    &timer_resource,
+    &profile_resource,
+    &queue_resource,
+    &notification_resource,
+    /* Streams come before what their functions may use while they are flushed. */
+    &stream_resource,
+    &signal_resource,
+    &key_resource,
+    &argp_resource,
+    &fork_resource,
+    &getopt_resource,
+    &printf_resource,
+    &random_resource,
+    &registry_resource,
+    &variable_resource,
+
+    &launch_resource,
+    &child_resource,
+    &service_resource,
+    &shutdown_signal_resource,
+    &argument_resource,
+    &run_resource,
+    &folder_resource,
+};
+
+static void prepare_process(void) {
+    record_process();
+    resources_install(resources, COUNT(resources));
+    watch_for_fork();
+    watch_for_process_exit();
+}
+
+bool wire_process(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, prepare_process);
+    return hooks_install(families, COUNT(families));
+}

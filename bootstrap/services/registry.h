@@ -1,0 +1,25 @@
+/* Finding services: the built-in ones, and those that hosts and programs add. */
+#ifndef BERTH_SERVICES_REGISTRY_H
+#define BERTH_SERVICES_REGISTRY_H
+
+#include "berth.h"
+#include "context/context.h"
+#include "context/resource.h"
+#include "image/module.h"
+#include "services.h"
+
+#include <stdbool.h>
+
+extern const struct resource service_resource;
+
+/* berth_service, as the hook is called. */
+const void *service_for_module(const struct module *caller, const char *name);
+bool service_exists(berth_runtime *runtime, const char *name);
+/* The context's tables, made on first use; NULL if memory ran out. */
+struct services *services_of(struct context *context);
+berth_status service_add(berth_runtime *runtime, struct context *owner, const char *name,
+                         const void *table);
+/* The same as services_of, but NULL before the first use. */
+struct services *services_if_made(struct context *context);
+
+#endif

@@ -1,0 +1,40 @@
+/* What TARGET means: which folder is the app's, and which program runs with which words. */
+#ifndef BERTH_APP_H
+#define BERTH_APP_H
+
+#include "options.h"
+
+#include <berth.h>
+#include <stdbool.h>
+
+/* An app folder's runtime, and what TARGET means there. */
+struct app {
+    const struct options *options;
+    /* May be NULL. Told of each file that the outcome depends on. */
+    void (*on_input)(const char *path);
+    berth_runtime *runtime;
+    char *folder;
+    const char *target; /* a file or a bare name; otherwise NULL */
+    bool names_folder;
+    char **rest; /* the operands after TARGET */
+
+    /* Set by app_choose_program. */
+    char *program;
+    const char **argv;
+    char **command;
+    bool may_mean_command; /* a word was not a command, so a failure should list them */
+};
+
+/* Each gives 0, or reports the failure and gives the exit status. */
+int app_open(struct app *app, berth_runtime *predecessor);
+int app_choose_program(struct app *app);
+/* Reports a failure of libberth's to prepare or run the program, and gives the exit status. */
+int app_report(const struct app *app, berth_status status);
+/* Whether TARGET is a path to nothing, which it then reports. */
+bool app_lacks_target(const struct app *app);
+berth_status app_open_context(const struct app *app, berth_context **out);
+void app_close(struct app *app);
+/* A path in an ini file is relative to that file. The caller frees the result. */
+char *path_in_setting(const berth_setting *setting, const char *path);
+
+#endif

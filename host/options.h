@@ -1,0 +1,35 @@
+/* The command line. */
+#ifndef BERTH_OPTIONS_H
+#define BERTH_OPTIONS_H
+
+#include <stdbool.h>
+
+enum option_bit {
+    OPTION_CONFIG = 1 << 0,
+    OPTION_LIB = 1 << 1,
+    OPTION_ENTRY = 1 << 2,
+    OPTION_PROPERTY = 1 << 3,
+    OPTION_TRACE = 1 << 4,
+    OPTION_CHECK_UNLOAD = 1 << 5,
+    OPTION_WATCH = 1 << 6,
+    OPTION_PROCESS = 1 << 7,
+    OPTION_JSON = 1 << 8,
+    OPTION_HELP = 1 << 9,
+    OPTION_VERSION = 1 << 10,
+    OPTION_NO_LOADERS = 1 << 11
+};
+
+struct options {
+    unsigned given; /* of enum option_bit */
+    const char *config;
+    const char *entry;
+    const char **paths; /* these three end with NULL */
+    const char **properties;
+    char **operands;
+    char **whole_command;
+};
+
+/* Reads the words after the subcommand. It reports a mistake itself. */
+bool options_parse(struct options *options, const char *subcommand, unsigned allowed, char **words);
+
+#endif

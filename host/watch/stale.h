@@ -1,0 +1,17 @@
+/* Changes that linking a new version would not show. Both functions say what they find, among the
+ * files that have changed since that time. */
+#ifndef BERTH_WATCH_STALE_H
+#define BERTH_WATCH_STALE_H
+
+#include "app.h"
+
+#include <berth.h>
+#include <stdbool.h>
+#include <time.h>
+
+/* Whether a module of the old version, perhaps one that it has opened itself, is now unusable. */
+bool has_broken_module(const struct app *app, berth_context *context, struct timespec since);
+/* Whether a shared library or a loader module has changed. */
+bool has_stale_code(const struct app *app, berth_context *context, struct timespec since);
+
+#endif
