@@ -7,7 +7,28 @@ ROOT=$(realpath "$BATS_TEST_DIRNAME/../..")
 BUILD=${BUILD:-$ROOT/build}
 FIXTURES=$ROOT/tests/fixtures
 
+# Bash forgets the status of a pipeline's first commands, and of a $(...) or <(...) among a command's
+# arguments, so a crash there would pass for empty output. From here on it fails the test. A
+# command may still fail under `run`, before `||`, or in a condition other than ((...)).
+keep_every_status() {
+    local bats_trap
+    eval "bats_trap=($(trap -p ERR))"
+    set -o pipefail
+    # shellcheck disable=SC2064 # bats' own handler has to be copied now
+    trap "${bats_trap[2]}; fail_from_subshell" ERR
+    trap 'exit 1' USR2
+}
+
+# Only a signal reaches the test's own shell from every kind of subshell.
+fail_from_subshell() {
+    ((BASH_SUBSHELL > 0)) || return 0
+    echo "${BASH_SOURCE[1]}, line ${BASH_LINENO[0]}: status $BATS_ERROR_STATUS in a subshell," \
+        "ending with: $BASH_COMMAND" >&4
+    kill -USR2 $$
+}
+
 enter_sandbox() {
+    keep_every_status
     unset BERTH_PATH BERTH_TRACE LD_LIBRARY_PATH NO_COLOR MAKEFLAGS MAKELEVEL
     export PATH=$BUILD/bin:$PATH LC_ALL=C.UTF-8
     export XDG_CONFIG_HOME=$BATS_TEST_TMPDIR/config XDG_CACHE_HOME=$BATS_TEST_TMPDIR/cache
@@ -38,13 +59,13 @@ host_program() {
         -L"$BUILD/lib" -lberth -Wl,-rpath,"$BUILD/lib"
 }
 
-# contains TEXT PART...
+# contains TEXT PART...: every text has the empty part, so that is refused, as is no part at all.
 contains() {
     local text=$1 part
     shift
-    for part in "$@"; do
-        [[ $text == *"$part"* ]] || {
-            printf 'expected: %s\nin: %s\n' "$part" "$text" >&2
+    for part in "${@:-}"; do
+        [[ $part && $text == *"$part"* ]] || {
+            printf 'expected: %s\nin: %s\n' "${part:-a part that is not empty}" "$text" >&2
             return 1
         }
     done
@@ -52,6 +73,10 @@ contains() {
 
 # lacks TEXT PART
 lacks() {
+    [[ $# == 2 ]] || {
+        echo "lacks takes a text and one part: ${*:2}" >&2
+        return 1
+    }
     [[ $1 != *"$2"* ]] || {
         printf 'unexpected: %s\nin: %s\n' "$2" "$1" >&2
         return 1
@@ -60,7 +85,7 @@ lacks() {
 
 # equal ACTUAL EXPECTED
 equal() {
-    [[ $1 == "$2" ]] || {
+    [[ $# == 2 && $1 == "$2" ]] || {
         printf 'expected: %s\nactual:   %s\n' "$2" "$1" >&2
         return 1
     }
@@ -76,6 +101,14 @@ eventually() {
         }
         sleep 0.02
     done
+}
+
+# kill_running PID: for a teardown. It fails if that background process had ended by itself.
+kill_running() {
+    local code=0
+    kill -KILL "$1" 2>/dev/null || true
+    wait "$1" 2>/dev/null || code=$?
+    equal "the background process has status $code" 'the background process has status 137'
 }
 
 # module OUTPUT CODE [FLAG...]: a shared object from a few lines of C.

@@ -8,10 +8,7 @@ setup() {
 }
 
 teardown() {
-    if [[ ${watcher:-} ]]; then
-        kill -KILL "$watcher"
-        wait "$watcher" || true
-    fi
+    [[ -z ${watcher:-} ]] || kill_running "$watcher"
 }
 
 # in_one_process COMMAND...: see tests/fixtures/dotnet/host.c.

@@ -21,7 +21,9 @@ like_the_executable() {
     record native complainer "$@"
     record berth berth run "${options[@]}" complainer "$@"
     same_records "$@"
-    contains "$(berth run --trace "${options[@]}" complainer "$@" 2>&1)" 'a shared object' 'run: status'
+    record berth berth run --trace "${options[@]}" complainer "$@"
+    cmp "$BATS_TEST_TMPDIR"/{native,berth}/end
+    contains "$(<"$BATS_TEST_TMPDIR/berth/stderr")" 'a shared object' 'run: status'
 }
 
 @test "err and error" {

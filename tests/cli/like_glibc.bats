@@ -58,5 +58,5 @@ load common
 }
 
 teardown() {
-    [[ -z ${watcher:-} ]] || kill "$watcher"
+    [[ -z ${watcher:-} ]] || kill_running "$watcher"
 }

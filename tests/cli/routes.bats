@@ -74,7 +74,8 @@ is_a_process_since() {
 
 @test "an unknown COPY relocation" {
     tool -DUNKNOWN_COPY
-    readelf -rW tool | grep -q 'COPY.*argp_err_exit_status' || skip 'this compiler makes no copies'
+    readelf -rW tool >relocations
+    grep -q 'COPY.*argp_err_exit_status' relocations || skip 'this compiler makes no copies'
     is_a_process_since 'it has an unknown COPY relocation, of argp_err_exit_status'
 }
 
@@ -218,8 +219,8 @@ is_a_process_since() {
 @test "with nothing to pass on, a process starts exactly as it always does" {
     rm -r berth.ini lib
     as_native --process env -u _
-    equal "$(berth run --process grep -c audit /proc/self/maps /proc/self/environ)" \
-        $'/proc/self/maps:0\n/proc/self/environ:0'
+    run -1 berth run --process grep -c audit /proc/self/maps /proc/self/environ
+    equal "$output" $'/proc/self/maps:0\n/proc/self/environ:0'
 }
 
 @test "a missing library is berth's error either way" {

@@ -11,10 +11,9 @@ watch() {
 
 teardown() {
     cat ../out ../log 2>/dev/null || true
-    for process in ${watcher:-} ${client:-}; do
-        kill -KILL "$process" 2>/dev/null || true
-        wait "$process" 2>/dev/null || true
-    done
+    # A client is left only by a test that has failed already.
+    [[ -z ${client:-} ]] || kill_running "$client" || true
+    [[ -z ${watcher:-} ]] || kill_running "$watcher"
 }
 
 last_line_is() {
@@ -22,7 +21,7 @@ last_line_is() {
 }
 
 logged() {
-    (($(grep -c -- "$1" ../log) >= ${2:-1}))
+    (($(grep -c -- "$1" ../log || true) >= ${2:-1}))
 }
 
 # Prints "start" and "stop" around its wait for the shutdown, each with what dep() gives.

@@ -21,13 +21,15 @@ poke() {
 
 # section NAME COLUMN: 3 is its address, 4 its offset.
 section() {
-    readelf -SW sound.so | sed 's/^.*\] //' | awk -v name="$1" -v n="$2" '$1 == name { print "0x" $n }'
+    readelf -SW sound.so | sed 's/^.*\] //' |
+        awk -v name="$1" -v n="$2" '$1 == name { print "0x" $n; found = 1 } END { exit !found }'
 }
 
 # entry OFFSET SIZE PATTERN: the offset of the first entry that matches, in the list that comes in.
 entry() {
     local line
-    line=$(grep -nE -m1 "$3" | cut -d: -f1)
+    # All of the list is read, or its writer might die of SIGPIPE.
+    line=$(grep -nE "$3" | sed -n '1s/:.*//p')
     echo $(($1 + (${line:?no entry matches $3} - 1) * $2))
 }
 
