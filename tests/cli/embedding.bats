@@ -19,7 +19,7 @@ numbers() {
     example docs/embedding.md "/* host.c" >host.c
     example docs/embedding.md '$ cc' >session
     export CPATH=$BUILD/include LIBRARY_PATH=$BUILD/lib LD_LIBRARY_PATH=$BUILD/lib
-    run -0 bash -ec "$(sed -n 's/^\$ //p' session)"
+    run -0 bash -eo pipefail -c "$(sed -n 's/^\$ //p' session)"
     equal "$output" "$(grep -v '^\$ ' session)"
     contains "$output" 'north is gone'
 }

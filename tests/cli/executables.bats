@@ -96,10 +96,13 @@ setup() {
     local how options expected
     for how in return exit _exit thread pthread_exit; do
         every_way probe end "$how"
-        probe end "$how" >/dev/null || true
+        rm left-open
+        record native probe end "$how"
         expected=$(cat left-open)
         for options in --lib=. --check-unload; do
-            berth run "$options" probe end "$how" >/dev/null || true
+            rm left-open
+            record berth berth run "$options" probe end "$how"
+            same_records "$options" "$how"
             equal "$(cat left-open)" "$expected"
         done
     done
@@ -115,7 +118,7 @@ setup() {
 }
 
 @test "a closed pipe kills the writer" {
-    run bash -c 'env --default-signal=PIPE berth run yes | head -n1; echo "${PIPESTATUS[0]}"'
+    run -0 bash -c 'env --default-signal=PIPE berth run yes | head -n1; echo "${PIPESTATUS[0]}"'
     equal "$output" $'y\n141'
 }
 

@@ -83,7 +83,9 @@ setup() {
     for file in "$folder"/lib{sqlite3.so.0,ssl.so.3,stdc++.so.6,gfortran.so.5,curl.so.4} \
         /usr/bin/{git,gdb,curl,perl,jq,man,clang}; do
         expected=$(ldd "$file" | grep -oP '(^\t|=> )\K/\S+' | xargs realpath | sort -u)
-        run --separate-stderr berth explain --json "$file"
+        # A library has no entry point.
+        [[ $file == /usr/bin/* ]] && code=0 || code=126
+        run "-$code" --separate-stderr berth explain --json "$file"
         actual=$(jq -r '.dependencies | .. | objects | select(.sharing) | .path' <<<"$output" |
             xargs realpath | sort -u)
         contains "$expected" libc.so.6

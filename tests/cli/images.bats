@@ -17,10 +17,13 @@ large_program() {
     strace -o /dev/null true || skip 'strace cannot trace here'
     large_program app.so 0
     mkdir tmp
+    touch -d 2000-01-01 tmp
     TMPDIR=$PWD/tmp run -42 strace -o trace -P /memfd:berth:app.so -e trace=mmap \
         -e inject=mmap:error=EPERM:when=2+ berth run --check-unload ./app.so
     contains "$(<trace)" INJECTED
-    equal "$(ls tmp)" ''
+    # A folder that was never used would be empty too.
+    [[ $(date -r tmp +%Y) != 2000 ]]
+    equal "$(ls -A tmp)" ''
 }
 
 @test "LD_PROFILE, which makes all binding lazy, changes no result" {

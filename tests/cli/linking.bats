@@ -82,7 +82,7 @@ add its folder with -L or [search] path"
     module app.so 'extern int dep; int absent(void); int main(void) { return dep + absent(); }' -L. -ldep
     host_program mappings run/mappings.c
     run -0 ./mappings app
-    contains "$output" 'undefined symbol: absent'
+    contains "$output" 'undefined symbol: absent' libc.so.6
     lacks "$output" constructed
     lacks "$output" libdep.so
 }

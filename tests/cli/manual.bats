@@ -17,7 +17,7 @@ replay() {
     grep -q '^\$ ' ../shown
     sed -n 's/^\$ //p' ../shown | while IFS= read -r command; do
         echo "\$ $command"
-        bash -ec "$command" </dev/null 2>&1 || echo "failed with status $?"
+        bash -eo pipefail -c "$command" </dev/null 2>&1 || echo "failed with status $?"
     done | diff ../shown -
 }
 

@@ -27,7 +27,10 @@ repeats() {
         KEPT=yes TZ=HST5 "$@" || status=$?
         echo "status $status"
     done >native.out 2>native.err </dev/null
-    repeat 3 "$@" >berth.out 2>berth.err </dev/null || cat berth.err
+    repeat 3 "$@" >berth.out 2>berth.err </dev/null || {
+        cat berth.err
+        return 1
+    }
     diff -u native.out berth.out
     diff -u native.err berth.err
 }

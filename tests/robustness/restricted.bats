@@ -117,8 +117,9 @@ everything_runs() {
 
 @test "a full cache keeps no part of an entry" {
     needs_mounts
-    run -0 after "$(fill "$XDG_CACHE_HOME"); berth run ./text.c || true" ls -A "$XDG_CACHE_HOME/berth"
-    equal "$output" ""
+    run -0 after "$(fill "$XDG_CACHE_HOME")"'; berth run ./text.c || echo "status $?"' \
+        ls -A "$XDG_CACHE_HOME/berth"
+    equal "$output" "status 42"
 }
 
 @test "a read-only cache still serves, with no need for TMPDIR" {
@@ -130,9 +131,9 @@ everything_runs() {
 
 @test "a compilation names the folder that is read-only or full" {
     needs_mounts
-    run ! after 'mount -t tmpfs -o ro none tmp' berth run ./text.c
+    run -126 after 'mount -t tmpfs -o ro none tmp' berth run ./text.c
     contains "$output" "$TMPDIR" "Read-only file system"
-    run ! after "$(fill tmp)" berth run ./text.c
+    run -126 after "$(fill tmp)" berth run ./text.c
     contains "$output" "$TMPDIR" "No space left on device"
 }
 
@@ -175,6 +176,8 @@ everything_runs() {
     local path
     for path in 'berth/*' berth; do
         run -42 berth run ./text.c
+        run -42 berth run --trace ./text.c
+        contains "$output" "compiled before"
         # shellcheck disable=SC2086 # a pattern
         chown nobody "$XDG_CACHE_HOME"/$path
         run -42 berth run --trace ./text.c

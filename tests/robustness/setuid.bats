@@ -17,7 +17,9 @@ setup() {
     cc -D_GNU_SOURCE -I"$BUILD/include" -o plain "$FIXTURES/restricted/host.c" \
         "$BUILD/lib/libberth.a" -linih
     install -o nobody -m 4750 plain secure
-    [[ $(./secure none) == secure* ]] || skip "set-uid has no effect here"
+    run -1 ./secure none
+    [[ ${lines[0]} != plain ]] || skip "set-uid has no effect here"
+    equal "${lines[0]}" secure
     shared_object elsewhere/libleaf.so faults/leaf.c -DVALUE=42
     shared_object elsewhere/found.so faults/leaf.c -DVALUE=42 -Dleaf=main
     echo 'int main(void) { return 42; }' >app/text.c

@@ -14,10 +14,9 @@ sanitized() {
     programs=("${programs[@]/#/$folder/tests/api/}")
     make -s -j2 -C "$ROOT" BUILD="$folder" CC=gcc CFLAGS="-O1 -g -fsanitize=$1" "${programs[@]}"
     cp -R "$BUILD/tests/fixtures" "$folder/tests"
-    for program in "${programs[@]}"; do
-        # These runtimes cannot cope with the widest randomization of addresses.
-        setarch -R "$program"
-    done
+    # These runtimes cannot cope with the widest randomization of addresses. The runner also notices
+    # a program that exits with 0 before its last test.
+    setarch -R "$ROOT/tests/run" "${programs[@]}"
 }
 
 # checked COMMAND...: under valgrind, with errors and lost memory as a failure.
