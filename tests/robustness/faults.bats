@@ -54,13 +54,16 @@ setup_file() {
     host_program faults faults/faults.c "$FIXTURES"/faults/{inject,scenarios}.c -static-libgcc
 }
 
-# sweep SCENARIO [PREFIX...]
+# sweep SCENARIO MALLOC EXHAUSTED SYSTEM-CALL [PREFIX...]: the numbers say how many faults of each
+# kind glibc may mishandle. They are the counts with glibc 2.36, so that a failure of berth's which
+# looks like one of glibc's is noticed.
 sweep() {
     local fault failed=0
+    local -A ceilings=([malloc]=$2 [exhausted]=$3 [EINTR]=0)
     cd -P "$BATS_FILE_TMPDIR" || return
     for fault in ${BERTH_FAULTS:-malloc exhausted ESTALE ENOMEM EINTR}; do
         XDG_CONFIG_HOME=$PWD/config TMPDIR=$(mktemp -d -p "$BATS_TEST_TMPDIR") \
-            "${@:2}" ./faults "$1" "$fault" >log 2>&1 || failed=1
+            "${@:5}" ./faults "$1" "$fault" "${ceilings[$fault]:-$4}" >log 2>&1 || failed=1
         sed "s/^/$fault: /" log
         sed -n 's/^glibc at [^:]*: //p' log >>"$BATS_TEST_TMPDIR/glibc"
     done
@@ -70,61 +73,61 @@ sweep() {
 }
 
 @test "faults in a first load" {
-    sweep small
+    sweep small 1 0 0
 }
 
 @test "faults in a load with private, shared and system dependencies" {
-    sweep tree
+    sweep tree 0 0 3
 }
 
 @test "faults in a load whose images are on disk" {
-    sweep tree ./no_memfd
+    sweep tree 0 0 13 ./no_memfd
 }
 
 @test "faults in a load from the cache of images" {
-    sweep cached
+    sweep cached 0 0 0
 }
 
 @test "faults in a load beside a program" {
-    sweep plugin
+    sweep plugin 0 6 3
 }
 
 @test "faults in a search of RUNPATH and its hwcaps folders" {
-    sweep runpath
+    sweep runpath 0 0 3
 }
 
 @test "faults in a load from bytes" {
-    sweep bytes
+    sweep bytes 0 0 3
 }
 
 @test "faults in a compilation" {
-    sweep source
+    sweep source 1 0 0
 }
 
 @test "faults in a load from the compile cache" {
-    sweep compiled
+    sweep compiled 0 0 0
 }
 
 @test "faults while a runtime reads its settings and opens a context" {
-    sweep settings
+    sweep settings 0 0 0
 }
 
 @test "faults in explain" {
-    sweep explain
+    sweep explain 0 0 3
 }
 
 @test "faults in the run of a shared object" {
-    sweep run
+    sweep run 1 3 3
 }
 
 @test "faults in the run of an executable" {
-    sweep executable
+    sweep executable 1 3 3
 }
 
 @test "faults in the run of a script" {
-    sweep script
+    sweep script 1 3 3
 }
 
 @test "faults in the start of a process" {
-    sweep process
+    sweep process 0 0 0
 }
