@@ -96,6 +96,7 @@ static unsigned long image_of(const char *path) {
         assert_int_equal(sscanf(line, "%lx-%lx %*s %*s %*s %lu", &start, &end, &inode), 3);
     fclose(maps);
     unload_and_close(context);
+    assert_int_not_equal(inode, 0);
     return inode;
 }
 

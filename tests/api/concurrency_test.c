@@ -143,6 +143,7 @@ static void *load_the_same(void *number) {
 TEST(of_racing_loads_into_one_context_exactly_one_wins) {
     pthread_barrier_init(&barrier, NULL, THREADS);
     run_threads(load_the_same);
+    assert_int_equal(winners, 1);
     unload_and_close(common);
 }
 
@@ -156,9 +157,12 @@ static berth_context *find_or_open(unsigned *seed) {
     return context;
 }
 
+/* Any one call may be refused, but not all of them. */
+static atomic_long calls_made;
+
 static void load_and_call(berth_context *context, const char *module, const char *function) {
     require(is_one_of(berth_context_load(context, fixture(module)), BERTH_EXISTS, BERTH_CLOSED));
-    try_call(context, function);
+    calls_made += try_call(context, function) != -1;
 }
 
 static void open_from_inside(berth_context *context) {
@@ -225,7 +229,9 @@ static void require_gone(berth_context *context, void *unused) {
 }
 
 TEST(threads_meddle_with_the_same_contexts) {
+    calls_made = 0;
     run_threads(meddle);
+    assert_true(calls_made > 0);
     assert_ok(berth_runtime_contexts(runtime, require_gone, NULL));
 }
 
@@ -251,7 +257,8 @@ static void *cycle_handlers_and_timers(void *unused) {
     for (long round = 0; round < rounds / 4; round++) {
         berth_context *context = NULL;
         require(!berth_context_open(runtime, NULL, &context));
-        load_and_call(context, "lifetime/signals.so", "handle");
+        require(!berth_context_load(context, fixture("lifetime/signals.so")));
+        require(try_call(context, "handle") == 0);
         require(try_call(context, "start_ticks_and_delete_at_exit") == 0);
         usleep((useconds_t)(round % 20 * 100));
         require(!berth_context_unload(context, -1));

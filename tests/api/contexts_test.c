@@ -154,6 +154,7 @@ TEST(a_failed_load_changes_nothing) {
     assert_error("defined_nowhere");
     berth_context_modules(context, note_module, NULL);
     assert_notes("counter.so");
+    assert_true(count_mappings("counter.so") > 0);
     assert_int_equal(count_mappings("undefined.so"), 0);
     unload_and_close(context);
 }

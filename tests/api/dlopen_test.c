@@ -12,12 +12,19 @@ static const struct dl_functions *open_opener(berth_context **context) {
     return address_of(*context, "dl");
 }
 
+/* A null handle would pass for RTLD_DEFAULT, which finds much the same. */
+static void *must_open(const struct dl_functions *dl, const char *name, int flags) {
+    void *handle = dl->open(name, flags);
+    assert_non_null(handle);
+    return handle;
+}
+
 TEST(dlopen_goes_through_the_loaders_and_stays_in_the_context) {
     berth_context *first = NULL;
     berth_context *second = NULL;
     const struct dl_functions *dl = open_opener(&first);
     const struct dl_functions *other = open_opener(&second);
-    void *next = dl->symbol(dl->open("counter.so", RTLD_NOW), "next");
+    void *next = dl->symbol(must_open(dl, "counter.so", RTLD_NOW), "next");
     assert_null(dl->error());
     assert_int_equal(invoke(next, NULL), 1);
     assert_int_equal(call(first, "next"), 2);
@@ -32,7 +39,7 @@ TEST(dlopen_goes_through_the_loaders_and_stays_in_the_context) {
 TEST(dlclose_keeps_the_module_until_the_unload) {
     berth_context *context = NULL;
     const struct dl_functions *dl = open_opener(&context);
-    void *library = dl->open(fixture("lifetime/libprovider.so"), RTLD_NOW | RTLD_NODELETE);
+    void *library = must_open(dl, fixture("lifetime/libprovider.so"), RTLD_NOW | RTLD_NODELETE);
     assert_int_equal(dl->close(library), 0);
     assert_ptr_equal(dl->open("libprovider.so", RTLD_NOW), library);
     assert_notes("");
@@ -49,7 +56,7 @@ TEST(rtld_global_reaches_its_own_context_only) {
     assert_null(dl->symbol(RTLD_DEFAULT, "next"));
     assert_non_null(dl->open("counter.so", RTLD_NOW | RTLD_GLOBAL));
     assert_ptr_equal(dl->symbol(RTLD_DEFAULT, "next"), address_of(first, "next"));
-    assert_ptr_equal(dl->symbol(dl->open(NULL, RTLD_NOW), "next"), address_of(first, "next"));
+    assert_ptr_equal(dl->symbol(must_open(dl, NULL, RTLD_NOW), "next"), address_of(first, "next"));
     assert_null(other->symbol(RTLD_DEFAULT, "next"));
     assert_null(dlsym(RTLD_DEFAULT, "next"));
     unload_and_close(first);
@@ -59,12 +66,12 @@ TEST(rtld_global_reaches_its_own_context_only) {
 TEST(dlsym_finds_dependencies_and_libc) {
     berth_context *context = NULL;
     const struct dl_functions *dl = open_opener(&context);
-    void *library = dl->open(fixture("lifetime/importer.so"), RTLD_NOW);
+    void *library = must_open(dl, fixture("lifetime/importer.so"), RTLD_NOW);
     assert_ptr_equal(dl->symbol(library, "next_ticket"), address_of(context, "next_ticket"));
     assert_ptr_equal(dl->symbol(library, "malloc"), (void *)malloc);
     assert_ptr_equal(dl->symbol(RTLD_NEXT, "malloc"), (void *)malloc);
     assert_ptr_equal(dl->versioned(RTLD_DEFAULT, "getenv", "GLIBC_2.2.5"), (void *)getenv);
-    assert_non_null(dl->symbol(dl->open("libm.so.6", RTLD_NOW), "cos"));
+    assert_non_null(dl->symbol(must_open(dl, "libm.so.6", RTLD_NOW), "cos"));
     assert_null(dl->error());
     assert_null(dl->symbol(RTLD_NEXT, "dl"));
     unload_and_close(context);
@@ -79,7 +86,7 @@ static int exit_with_3(void *function, void *unused) {
 TEST(dlsym_gives_no_way_past_the_hooks) {
     berth_context *context = NULL;
     const struct dl_functions *dl = open_opener(&context);
-    void *const handles[] = {RTLD_DEFAULT, RTLD_NEXT, dl->open("libc.so.6", RTLD_NOW)};
+    void *const handles[] = {RTLD_DEFAULT, RTLD_NEXT, must_open(dl, "libc.so.6", RTLD_NOW)};
     for (int i = 0; i < 3; i++) {
         berth_handle handle = 0;
         assert_ok(berth_context_resource(context, dl->symbol(handles[i], "exit"), NULL, &handle));
@@ -110,7 +117,7 @@ TEST(a_new_namespace_is_refused) {
     assert_null(dl->open_in(LM_ID_NEWLM, "counter.so", RTLD_NOW));
     assert_contains(dl->error(), "would outlive the context");
     assert_ptr_equal(dl->open_in(LM_ID_BASE, "counter.so", RTLD_NOW),
-                     dl->open("counter.so", RTLD_NOW));
+                     must_open(dl, "counter.so", RTLD_NOW));
     unload_and_close(context);
 }
 
@@ -120,7 +127,7 @@ TEST(a_module_finds_its_own_file_and_cannot_pin_itself) {
     char origin[PATH_MAX];
     Dl_info info;
     assert_true(dladdr(dl, &info));
-    void *self = dl->open(info.dli_fname, RTLD_NOW | RTLD_NOLOAD | RTLD_NODELETE);
+    void *self = must_open(dl, info.dli_fname, RTLD_NOW | RTLD_NOLOAD | RTLD_NODELETE);
     assert_ptr_equal(dl->symbol(self, "dl"), dl);
     assert_int_equal(dl->info(self, RTLD_DI_ORIGIN, origin), 0);
     assert_string_equal(origin, fixture("lifetime"));

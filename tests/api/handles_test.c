@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define OBJECTS "lifetime/objects.so"
 
@@ -94,6 +95,7 @@ static struct race {
 } races[RACES];
 static atomic_int current_race;
 static atomic_int faults;
+static atomic_bool was_entered;
 
 static void end_race(void *argument) {
     struct race *race = argument;
@@ -107,6 +109,7 @@ static void *keep_entering(void *closes) {
         struct race *race = berth_handle_enter(handle);
         if (!race)
             continue;
+        was_entered = true;
         race->inside++;
         if (closes)
             berth_handle_close(handle);
@@ -125,12 +128,16 @@ TEST(a_resource_is_released_once_however_close_races_with_calls) {
         berth_handle handle = 0;
         assert_ok(berth_context_resource(NULL, &races[current_race], end_race, &handle));
         races[current_race].handle = handle;
+        /* Racers that never got in would find no fault. */
+        for (int patience = 30000; !current_race && !was_entered && patience; patience--)
+            usleep(1000);
         for (volatile int pause = current_race % 2000; pause > 0; pause--) {
         }
         berth_handle_close(handle);
     }
     for (int i = 0; i < RACERS; i++)
         pthread_join(racers[i], NULL);
+    assert_true(was_entered);
     assert_int_equal(faults, 0);
     for (int i = 0; i < RACES; i++)
         assert_int_equal(races[i].releases, 1);

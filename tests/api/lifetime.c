@@ -11,7 +11,8 @@
 #include <unistd.h>
 
 enum {
-    NOTES_SIZE = 4000
+    NOTES_SIZE = 4000,
+    CHILD_RETURNED = 100
 };
 
 static struct {
@@ -104,8 +105,10 @@ int run_and_unload(const char *fixture_name, const char *argument) {
     return code;
 }
 
+static berth_status visit_status;
+
 static void *visit(void *handle) {
-    berth_handle_call((berth_handle)handle, invoke, NULL, NULL);
+    visit_status = berth_handle_call((berth_handle)handle, invoke, NULL, NULL);
     berth_handle_close((berth_handle)handle);
     wait_at_gate();
     return NULL;
@@ -116,6 +119,7 @@ pthread_t visit_and_linger(berth_context *context, const char *function) {
     void *handle = (void *)handle_for(context, function);
     assert_int_equal(pthread_create(&thread, NULL, visit, handle), 0);
     await_arrival();
+    assert_true(visit_status == BERTH_OK || visit_status == BERTH_EXITED);
     return thread;
 }
 
@@ -152,8 +156,11 @@ int in_child(void (*function)(void)) {
         signal(SIGSEGV, SIG_DFL);
         alarm(120);
         function();
-        _exit(0);
+        _exit(CHILD_RETURNED);
     }
     assert_int_equal(waitpid(child, &status, 0), child);
-    return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+    /* An exit(0) half way would otherwise pass for the function's return. */
+    assert_int_not_equal(status, 0);
+    int code = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+    return code == CHILD_RETURNED ? 0 : code;
 }

@@ -41,7 +41,8 @@ const char *holders_of(berth_context *context);
     (assert_status(berth_context_unload(context, 0), BERTH_HELD), assert_error(part))
 
 bool is_in_a_module(const void *address);
-/* Calls the function in a forked child. Gives its exit code, or 128 plus its signal. */
+/* Calls the function in a forked child. Gives 0 if it returns, its exit code, which must not be 0,
+ * or 128 plus its signal. */
 int in_child(void (*function)(void));
 
 #endif

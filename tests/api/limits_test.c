@@ -64,6 +64,7 @@ TEST(ten_thousand_contexts_live_with_1024_descriptors) {
     }
     assert_in_range(count_mappings(""), LIVE, DEFAULT_MAPPING_LIMIT);
     assert_in_range(count_descriptors() - descriptors, 0, 16);
+    assert_true(count_mappings("small.so") >= LIVE);
     for (int i = LIVE; i--;) {
         assert_int_equal(call(contexts[i], "next"), i % 3 + 1);
         assert_int_equal(call(contexts[i], "mark"), 'A');

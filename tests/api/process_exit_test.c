@@ -53,11 +53,11 @@ TEST(the_hosts_exit_finalizes_what_is_loaded_importers_first) {
 static void exit_and_unload_late(void) {
     last_words = unload_from_an_early_handler;
     context = context_with(PROGRAMS);
-    exit(0);
+    exit(6);
 }
 
 TEST(an_unload_during_the_exit_does_not_wait) {
-    assert_int_equal(in_child(exit_and_unload_late), 0);
+    assert_int_equal(in_child(exit_and_unload_late), 6);
     assert_contains(take_notes(), "is still held by\n  the process's exit");
 }
 

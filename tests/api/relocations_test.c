@@ -87,6 +87,7 @@ static int compare_relro(const struct instance *own, const struct instance *peer
 
 static bool is_writable(uintptr_t address) {
     int file = open("/dev/zero", O_RDONLY);
+    assert_true(file >= 0);
     bool written = read(file, (void *)address, 1) == 1;
     close(file);
     return written;

@@ -192,6 +192,7 @@ TEST(what_the_code_opened_goes) {
     berth_context *context = context_that_opened(COUNTER);
     berth_handle handle = 0;
     assert_int_equal(call(context, "next"), 1);
+    assert_true(count_mappings("small.so") > 0);
     assert_ok(berth_context_reset(context));
     assert_status(berth_context_symbol(context, NULL, "next", &handle), BERTH_NOT_FOUND);
     assert_int_equal(count_mappings("small.so"), 0);
@@ -218,6 +219,7 @@ TEST(later_loads_are_no_longer_bound_to_what_the_code_opened) {
 TEST(an_import_after_what_the_code_opened_stays) {
     berth_context *provider = context_with(COUNTER);
     berth_context *context = context_that_opened("reset/follower.so");
+    assert_true(count_mappings("follower.so") > 0);
     assert_ok(berth_context_import(context, provider, "small.so"));
     assert_int_equal(call(context, "next"), 1);
     assert_ok(berth_context_reset(context));

@@ -196,7 +196,10 @@ TEST(a_severitys_name_is_copied) {
 
 TEST(profiling_is_stopped) {
     struct itimerval timer;
-    call_and_unload("start_profile");
+    berth_context *context = after_calling("start_profile", "");
+    getitimer(ITIMER_PROF, &timer);
+    assert_true(timerisset(&timer.it_interval));
+    unload_and_close(context);
     getitimer(ITIMER_PROF, &timer);
     assert_false(timerisset(&timer.it_interval));
 }
@@ -257,8 +260,6 @@ static mqd_t open_queue(void) {
     char name[40];
     snprintf(name, sizeof name, "/berth-test-%d", getpid());
     mqd_t queue = mq_open(name, O_CREAT | O_EXCL | O_RDWR, 0600, NULL);
-    if (queue < 0)
-        skip();
     mq_unlink(name);
     return queue;
 }
@@ -266,6 +267,8 @@ static mqd_t open_queue(void) {
 TEST(a_queues_notification_is_cancelled_unless_the_queue_was_closed) {
     const struct sigevent silent = {.sigev_notify = SIGEV_NONE};
     mqd_t queue = open_queue();
+    if (queue < 0)
+        skip();
     unload_and_close(given_descriptor("watch_queue", queue));
     assert_int_equal(mq_notify(queue, &silent), 0);
     assert_int_equal(mq_notify(queue, NULL), 0);

@@ -93,6 +93,7 @@ TEST(a_thousand_contexts_use_libcrypto_at_once) {
         contexts[i] = context_with("lifetime/digest.so");
         assert_int_equal(call(contexts[i], "digest"), 0xba);
     }
+    assert_true(count_mappings("libcrypto") >= 1000);
     pthread_key_t key;
     assert_int_equal(pthread_key_create(&key, NULL), 0);
     assert_in_range(key, 0, 10);
@@ -134,6 +135,7 @@ TEST(every_ladspa_plugin_loads_three_times_at_once_and_goes) {
     struct instance *instances = calloc(count, sizeof *instances);
     for (size_t i = 0; i < count; i++)
         instances[i] = load_plugins(files.gl_pathv[i / 3]);
+    assert_true((size_t)(count_mappings("/ladspa/") + count_mappings("memfd:")) >= count);
     for (size_t i = 0; i < count; i++)
         assert_separate_twins(&instances[i], &instances[i - i % 3 + (i + 1) % 3]);
     for (size_t i = 0; i < count; i++) {

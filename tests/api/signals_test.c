@@ -229,9 +229,13 @@ TEST(a_timers_last_signal_does_not_end_the_host) {
 }
 
 TEST(an_alarm_is_cancelled_unless_the_host_has_set_its_own_since) {
-    unload_and_close(after_calling("start_alarm", ""));
-    assert_int_equal(alarm(0), 0);
+    struct itimerval timer;
     berth_context *context = after_calling("start_alarm", "");
+    getitimer(ITIMER_REAL, &timer);
+    assert_true(timerisset(&timer.it_value));
+    unload_and_close(context);
+    assert_int_equal(alarm(0), 0);
+    context = after_calling("start_alarm", "");
     alarm(900);
     unload_and_close(context);
     assert_in_range(alarm(0), 1, 900);

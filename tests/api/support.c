@@ -73,6 +73,7 @@ void *address_of(berth_context *context, const char *symbol) {
     void *address = berth_handle_enter(handle);
     berth_handle_leave(handle);
     berth_handle_close(handle);
+    assert_non_null(address);
     return address;
 }
 
