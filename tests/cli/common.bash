@@ -71,10 +71,10 @@ contains() {
     done
 }
 
-# lacks TEXT PART
+# lacks TEXT PART: empty text lacks everything, so it is refused. Use `equal` to expect it.
 lacks() {
-    [[ $# == 2 ]] || {
-        echo "lacks takes a text and one part: ${*:2}" >&2
+    [[ $# == 2 && $1 ]] || {
+        echo "lacks takes a text that is not empty, and one part: ${*:2}" >&2
         return 1
     }
     [[ $1 != *"$2"* ]] || {

@@ -37,6 +37,7 @@ fails() {
 }
 
 @test "a check that any text would pass is refused" {
+    run -1 lacks '' part
     run -1 lacks text part text
     run -1 contains text
     run -1 contains text text ''
