@@ -18,7 +18,8 @@ new_folder() {
 
 setup_file() {
     TOP=$(realpath "$(mktemp -d /tmp/berth-install.XXXXXX)")
-    VERSION=$("$BUILD/bin/berth" --version | cut -d' ' -f2)
+    VERSION=$("$BUILD/bin/berth" --version)
+    VERSION=${VERSION#berth }
     export TOP VERSION TREE=$TOP/source/berth-$VERSION TARBALL=$TOP/berth-$VERSION.tar.gz
     umask 022
     chmod 755 "$TOP"
@@ -34,6 +35,7 @@ teardown_file() {
 }
 
 setup() {
+    keep_every_status
     HERE=$TOP/$BATS_TEST_NUMBER
     OURS=$TREE/tests/fixtures/install
     umask 022
@@ -161,6 +163,7 @@ tree_works() {
     equal "$output" hello
     rm "moved away"/lib/berth/*.dll
     run -126 "moved away/bin/berth" run ./hello.dll
+    contains "$output" "cannot read the loader's shim"
 }
 
 @test "DESTDIR gets exactly the promised files, readable by all, and none names it" {
@@ -209,7 +212,7 @@ tree_works() {
     make_store
     run -0 user moved/bin/berth run -L store/geo/1.0 --process ./uses_geo
     chown 12345 moved/lib/berth/audit.so
-    run ! user moved/bin/berth run -L store/geo/1.0 --process ./uses_geo
+    run -125 user moved/bin/berth run -L store/geo/1.0 --process ./uses_geo
     contains "$output" "audit.so is missing"
 }
 
@@ -269,4 +272,22 @@ tree_works() {
     run -0 user prefix/bin/berth config
     contains "$output" "from = system" "my etc/berth/berth.ini:2"
     cmp before.ini "my etc/berth/berth.ini"
+}
+
+@test "the installed docs link only to each other" {
+    user make -s -C "$TREE" install PREFIX="$HERE/prefix" LDCONFIG=
+    cd prefix/share/doc/berth
+    run -0 grep -ohP '\]\(\K[^)#]+' ./*.md
+    for link in "${lines[@]}"; do
+        [[ $link == https://* || -f $link ]]
+    done
+    grep -q 'samples/store/store.c in the source tree' loaders.md
+}
+
+@test "a build prints a short line a step, and its commands under V=1" {
+    user cp -r "$TREE" tree
+    run -0 user make -C tree --no-print-directory BUILD=fresh fresh/obj/config/words.c.o
+    equal "$output" "  CC obj/config/words.c.o"
+    run -0 user make -C tree BUILD=fresh V=1 fresh/obj/config/paths.c.o
+    contains "$output" "-c config/paths.c"
 }
