@@ -46,8 +46,10 @@ void link_map_visit_variables(const struct link_map *map,
 /* glibc's libraries are linked at address 0, so each begins with its ELF header. */
 bool link_map_protect(const struct link_map *map, int access) {
     const Elf64_Ehdr *header = (const Elf64_Ehdr *)map->l_addr;
-    errno = ENOEXEC;
-    return memcmp(header->e_ident, ELFMAG, SELFMAG) == 0 &&
-           relro_protect(map->l_addr, (const Elf64_Phdr *)(map->l_addr + header->e_phoff),
+    if (memcmp(header->e_ident, ELFMAG, SELFMAG) != 0) {
+        errno = ENOEXEC;
+        return false;
+    }
+    return relro_protect(map->l_addr, (const Elf64_Phdr *)(map->l_addr + header->e_phoff),
                          header->e_phnum, access);
 }

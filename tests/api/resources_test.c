@@ -14,10 +14,10 @@
 #include <sys/time.h>
 #include <unistd.h>
 
-#define REMNANTS "lifetime/resources.so"
+#define RESOURCES "lifetime/resources.so"
 
 static berth_context *after_calling(const char *function, const char *name) {
-    berth_context *context = context_with(REMNANTS);
+    berth_context *context = context_with(RESOURCES);
     *(const char **)address_of(context, "name") = name;
     assert_int_equal(call(context, function), 0);
     return context;
@@ -28,14 +28,14 @@ static void call_and_unload(const char *function) {
 }
 
 static berth_context *given_descriptor(const char *function, int descriptor) {
-    berth_context *context = context_with(REMNANTS);
+    berth_context *context = context_with(RESOURCES);
     *(int *)address_of(context, "descriptor") = descriptor;
     assert_int_equal(call(context, function), 0);
     return context;
 }
 
 TEST(a_keys_destructor_runs_when_its_thread_ends) {
-    berth_context *context = context_with(REMNANTS);
+    berth_context *context = context_with(RESOURCES);
     open_gate_and_join(visit_and_linger(context, "set_key"));
     open_gate_and_join(visit_and_linger(context, "set_c11_key"));
     open_gate_and_join(visit_and_linger(context, "delete_key"));
@@ -46,7 +46,7 @@ TEST(a_keys_destructor_runs_when_its_thread_ends) {
 }
 
 TEST(another_threads_value_is_dropped_and_the_thread_ends_safely) {
-    berth_context *context = context_with(REMNANTS);
+    berth_context *context = context_with(RESOURCES);
     pthread_t thread = visit_and_linger(context, "set_key");
     assert_ok(berth_context_unload(context, 0));
     berth_context *next_owner = after_calling("set_key", "next");
@@ -89,7 +89,7 @@ TEST(libcs_variables_are_put_back) {
 }
 
 TEST(a_stream_outlives_the_buffer_that_it_was_given) {
-    berth_context *context = context_with(REMNANTS);
+    berth_context *context = context_with(RESOURCES);
     FILE *stream = *(FILE **)address_of(context, "stream") = tmpfile();
     char line[20];
     assert_int_equal(call(context, "set_buffer"), 0);

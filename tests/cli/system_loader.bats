@@ -63,7 +63,7 @@ agree() {
 
 build_lookup() {
     cc -D_GNU_SOURCE -g -fsanitize=address,undefined -fno-sanitize-recover=all -I"$ROOT/loaders" \
-        "$FIXTURES/system/lookup.c" "$ROOT/loaders/system/ld_cache.c" -o lookup
+        -DBERTH_LD_CACHE_FLAGS=0x0303 "$FIXTURES/system/lookup.c" "$ROOT/loaders/system/ld_cache.c" -o lookup
     export ASAN_OPTIONS=detect_leaks=0
 }
 

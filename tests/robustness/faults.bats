@@ -81,7 +81,8 @@ sweep() {
 }
 
 @test "faults in a load whose images are on disk" {
-    sweep tree 0 0 13 ./no_memfd
+        # 12 to 15, as the addresses fall; 15 is every mapping after a module's first.
+    sweep tree 0 0 15 ./no_memfd
 }
 
 @test "faults in a load from the cache of images" {
