@@ -8,7 +8,8 @@
 enum {
     CONFIG_MAX_LINE = 4096,
     CONFIG_MAX_FILE = 1 << 20,
-    CONFIG_MAX_SETTINGS = 10000
+    CONFIG_MAX_SETTINGS = 10000,
+    CONFIG_MAX_EXPANDED = 16 << 20 /* all values together */
 };
 
 #define CONFIG_LOADER_PREFIX "loader "
@@ -24,6 +25,8 @@ struct setting {
     unsigned line;
     unsigned layer;
     bool expanding;
+    struct setting **repeats; /* in a key's first setting: its later ones */
+    size_t repeat_count;
 };
 
 enum config_snapshot {
@@ -35,6 +38,8 @@ enum config_snapshot {
 struct config {
     struct setting **settings; /* first wins */
     size_t count;
+    void *by_key; /* each key's first setting, for tsearch */
+    size_t expanded_size;
     unsigned layer; /* the one being read */
     char *app_folder;
     enum config_snapshot snapshot;

@@ -133,6 +133,10 @@ static bool expand_value(struct config *config, struct setting *setting) {
     if (error)
         config_fail_at(config, setting, "%s", error);
     free(error);
+    if (written && (config->expanded_size += size) > CONFIG_MAX_EXPANDED)
+        return config_fail_at(config, setting,
+                              "the settings expand to over the limit of %d bytes in all",
+                              CONFIG_MAX_EXPANDED);
     return written;
 }
 

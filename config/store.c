@@ -1,10 +1,10 @@
 /* The list of settings: adding to it by precedence, and looking things up. */
 #include "internal.h"
 
+#include <search.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 static void __attribute__((format(printf, 4, 0)))
 set_error(struct config *config, const char *origin, unsigned line, const char *format,
@@ -39,10 +39,25 @@ bool config_fail_at(struct config *config, const struct setting *setting, const 
 }
 
 /* ASCII only: tolower() would follow the host's locale. */
+static char lower(char c) {
+    return c >= 'A' && c <= 'Z' ? (char)(c - 'A' + 'a') : c;
+}
+
 void config_lower(char *text) {
     for (; *text; text++)
-        if (*text >= 'A' && *text <= 'Z')
-            *text = (char)(*text - 'A' + 'a');
+        *text = lower(*text);
+}
+
+static int compare_keys(const void *first, const void *second) {
+    const struct setting *a = first;
+    const struct setting *b = second;
+    int order = strcmp(a->section, b->section);
+    if (order || strcmp(a->section, "environment") == 0)
+        return order ? order : strcmp(a->key, b->key);
+    size_t at = 0;
+    while (a->key[at] && lower(a->key[at]) == lower(b->key[at]))
+        at++;
+    return lower(a->key[at]) - lower(b->key[at]);
 }
 
 static void setting_free(struct setting *setting) {
@@ -53,6 +68,7 @@ static void setting_free(struct setting *setting) {
     free(setting->value);
     free(setting->origin);
     free(setting->folder);
+    free(setting->repeats);
     free(setting);
 }
 
@@ -85,15 +101,26 @@ static bool is_overridden(const struct config *config, const char *section, cons
     return first && first->layer != config->layer && (loader || !schema_repeats(section, key));
 }
 
+/* The array doubles whenever its count reaches a power of two. */
+static bool make_room(struct setting ***array, size_t count) {
+    if (count & (count - 1))
+        return true;
+    struct setting **grown = reallocarray(*array, count ? 2 * count : 1, sizeof(struct setting *));
+    *array = grown ? grown : *array;
+    return grown != NULL;
+}
+
 static bool append(struct config *config, struct setting *setting) {
-    struct setting **grown =
-        reallocarray(config->settings, config->count + 1, sizeof(struct setting *));
-    if (!grown) {
+    struct setting **first = make_room(&config->settings, config->count)
+                                 ? tsearch(setting, &config->by_key, compare_keys)
+                                 : NULL;
+    if (!first || (*first != setting && !make_room(&(*first)->repeats, (*first)->repeat_count))) {
         setting_free(setting);
         return false;
     }
+    if (*first != setting)
+        (*first)->repeats[(*first)->repeat_count++] = setting;
     setting->layer = config->layer;
-    config->settings = grown;
     config->settings[config->count++] = setting;
     return true;
 }
@@ -127,15 +154,11 @@ bool config_add_literal(struct config *config, const char *origin, const char *s
 
 const struct setting *config_find(const struct config *config, const char *section, const char *key,
                                   size_t index) {
-    int (*compare)(const char *, const char *) =
-        strcmp(section, "environment") == 0 ? strcmp : strcasecmp;
-    for (size_t i = 0; i < config->count; i++) {
-        const struct setting *setting = config->settings[i];
-        if (compare(setting->key, key) == 0 && strcmp(setting->section, section) == 0 &&
-            index-- == 0)
-            return setting;
-    }
-    return NULL;
+    struct setting **first =
+        tfind(&(struct setting){(char *)section, (char *)key}, &config->by_key, compare_keys);
+    if (!first || index > (*first)->repeat_count)
+        return NULL;
+    return index ? (*first)->repeats[index - 1] : *first;
 }
 
 const char *config_value(const struct config *config, const char *section, const char *key) {
@@ -150,7 +173,12 @@ const char *config_app_name(const struct config *config) {
     return config->app_folder ? basename(config->app_folder) : "";
 }
 
+static void keep_setting(void *setting) {
+    (void)setting;
+}
+
 void config_free(struct config *config) {
+    tdestroy(config->by_key, keep_setting);
     for (size_t i = 0; i < config->count; i++)
         setting_free(config->settings[i]);
     free(config->settings);

@@ -41,10 +41,9 @@ static const struct option *find_option(const char *word, const char **value) {
     return NULL;
 }
 
-static void append(const char **list, const char *value) {
-    while (*list)
-        list++;
-    *list = value;
+/* Each list has room for all the words. */
+static void append(const char **list, size_t *count, const char *value) {
+    list[(*count)++] = value;
 }
 
 static void take(struct options *options, enum option_bit bit, const char *value) {
@@ -54,9 +53,9 @@ static void take(struct options *options, enum option_bit bit, const char *value
     else if (bit == OPTION_ENTRY)
         options->entry = value;
     else if (bit == OPTION_LIB)
-        append(options->paths, value);
+        append(options->paths, &options->path_count, value);
     else if (bit == OPTION_PROPERTY)
-        append(options->properties, value);
+        append(options->properties, &options->property_count, value);
 }
 
 static bool parse_next(struct options *options, const char *subcommand, unsigned allowed) {

@@ -3,6 +3,7 @@
 #define BERTH_OPTIONS_H
 
 #include <stdbool.h>
+#include <stddef.h>
 
 enum option_bit {
     OPTION_CONFIG = 1 << 0,
@@ -27,6 +28,8 @@ struct options {
     const char **properties;
     char **operands;
     char **whole_command;
+    size_t path_count;
+    size_t property_count;
 };
 
 /* Reads the words after the subcommand. It reports a mistake itself. */
