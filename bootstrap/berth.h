@@ -3,8 +3,9 @@
  * These rules hold for every declaration unless it says otherwise.
  *
  * Threads: any thread may make any call, at any time, beside a host that uses dlopen itself.
- * No call is async-signal-safe. Callbacks run on the caller's thread with none of berth's locks
- * held. No exception or longjmp may leave one.
+ * No call is async-signal-safe or a cancellation point, but for the code that it runs. Callbacks
+ * run on the caller's thread with none of berth's locks held. No exception or longjmp may leave
+ * one.
  *
  * Ownership: berth copies what it is given. What it hands to a callback is valid during that
  * call only.
@@ -197,8 +198,20 @@ berth_status berth_context_add_path(berth_context *context, const char *folder);
  * nothing. BERTH_EXISTS if the host has loaded that name or file into the context before. */
 berth_status berth_context_load(berth_context *context, const char *name_or_path);
 
-/* The same from memory. The bytes are a shared object, or text for a loader that translates it:
- * C source if `name` ends in ".c". */
+enum {
+    BERTH_LOAD_GLOBAL = 1 << 0, /* its exports serve this context's later loads */
+    BERTH_LOAD_LAZY = 1 << 1,   /* an undefined function fails only if it is called */
+    /* As with dlopen, the host's exports come before its own, and a dependency that the host has
+     * loaded is the host's instance. */
+    BERTH_LOAD_HOST_FIRST = 1 << 2
+};
+
+/* The same with BERTH_LOAD_ flags. The last two concern the modules that this load adds. */
+berth_status berth_context_load_with(berth_context *context, const char *name_or_path,
+                                     uint32_t flags);
+
+/* berth_context_load from memory. The bytes are a shared object, or text for a loader that
+ * translates it: C source if `name` ends in ".c". */
 berth_status berth_context_load_bytes(berth_context *context, const char *name, const void *bytes,
                                       size_t size);
 

@@ -160,6 +160,8 @@ struct berth_contexts_service {
     berth_status (*handle_call)(berth_handle handle, int (*function)(void *resource, void *user),
                                 void *user, int *result);
     const char *(*error)(void);
+    /* Since 1.1. */
+    berth_status (*load_with)(berth_context *context, const char *name_or_path, uint32_t flags);
 };
 
 #ifdef __cplusplus

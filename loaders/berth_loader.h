@@ -63,10 +63,11 @@ typedef enum berth_request_kind {
 } berth_request_kind;
 
 typedef enum berth_folders {
-    BERTH_FOLDERS_SEARCH = 0,  /* the context's, then the settings', then the app folder */
-    BERTH_FOLDERS_RPATH = 1,   /* of the requester and those that need it, $ORIGIN expanded */
-    BERTH_FOLDERS_RUNPATH = 2, /* of the requester */
-    BERTH_FOLDERS_HEADERS = 3  /* where a compiler must be told to look for berth_app.h */
+    BERTH_FOLDERS_SEARCH = 0,      /* the context's, then the settings', then the app folder */
+    BERTH_FOLDERS_RPATH = 1,       /* of the requester and those that need it, $ORIGIN expanded */
+    BERTH_FOLDERS_RUNPATH = 2,     /* of the requester */
+    BERTH_FOLDERS_HEADERS = 3,     /* where a compiler must be told to look for berth_app.h */
+    BERTH_FOLDERS_LIBRARY_PATH = 4 /* LD_LIBRARY_PATH, as the host or its program began with it */
 } berth_folders;
 
 typedef struct berth_request berth_request;

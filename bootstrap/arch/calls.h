@@ -9,8 +9,12 @@
 void call_behind_barrier(void (*function)(void *), void *argument);
 /* Enters an executable as the kernel would, but for its arguments. */
 _Noreturn void jump_to_entry(uintptr_t entry);
+/* Calls function(argument) on another stack, which ends at `top`. */
+void call_on_stack(void (*function)(void *), void *argument, void *top);
 
 /* The calling thread's address for an offset in a module's thread-local data. */
 void *thread_local_address(size_t module_id, size_t offset);
+/* How much static TLS is in use up to and including a module's block, if that lies in it. */
+size_t static_tls_extent(const void *block, size_t size);
 
 #endif

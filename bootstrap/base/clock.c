@@ -1,10 +1,16 @@
 #include "clock.h"
 
 #include <stdint.h>
+#include <sys/syscall.h>
 #include <time.h>
+#include <unistd.h>
 
 uint64_t monotonic_ns(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (uint64_t)now.tv_sec * 1000000000U + (uint64_t)now.tv_nsec;
+}
+
+void pause_ns(uint64_t nanoseconds) {
+    syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = (long)nanoseconds}, NULL);
 }

@@ -5,5 +5,7 @@
 #include <stdint.h>
 
 uint64_t monotonic_ns(void);
+/* Sleeps for less than a second. It is no cancellation point, and a signal may cut it short. */
+void pause_ns(uint64_t nanoseconds);
 
 #endif

@@ -48,6 +48,9 @@ static berth_status append_cause(int error) {
     if (error == EMFILE && getrlimit(RLIMIT_NOFILE, &limit) == 0)
         return fail(BERTH_LIMIT, "%s: out of descriptors; the limit is %llu (ulimit -n)",
                     berth_error(), (unsigned long long)limit.rlim_cur);
+    if (error == EFBIG && getrlimit(RLIMIT_FSIZE, &limit) == 0)
+        return fail(BERTH_LIMIT, "%s: files may have only %llu bytes (ulimit -f)", berth_error(),
+                    (unsigned long long)limit.rlim_cur);
     if (error == ENFILE)
         return fail(BERTH_LIMIT, "%s: the system is out of descriptors (fs.file-max)",
                     berth_error());

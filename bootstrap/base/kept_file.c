@@ -11,27 +11,41 @@ enum {
 
 static atomic_int kept_count;
 
-bool kept_file_keep(struct kept_file *file) {
+bool kept_file_identify(struct kept_file *file) {
     struct stat status;
+    if (fstat(file->number, &status) != 0)
+        return false;
+    file->device = status.st_dev;
+    file->inode = status.st_ino;
+    return true;
+}
+
+bool kept_file_keep(struct kept_file *file) {
     if (file->kept)
         return true;
     /* At 0, 1 or 2 it would pass for a standard stream that the host has closed. */
-    if (file->number <= STDERR_FILENO || fstat(file->number, &status) != 0)
+    if (file->number <= STDERR_FILENO || (!file->inode && !kept_file_identify(file)))
         return false;
-    if (atomic_fetch_add(&kept_count, 1) >= BUDGET) {
+    file->kept = atomic_fetch_add(&kept_count, 1) < BUDGET;
+    if (!file->kept)
         atomic_fetch_sub(&kept_count, 1);
-        return false;
-    }
-    *file = (struct kept_file){file->number, true, status.st_dev, status.st_ino};
-    return true;
+    return file->kept;
+}
+
+static bool is_same(const struct kept_file *file, const struct stat *status) {
+    return status->st_dev == file->device && status->st_ino == file->inode;
 }
 
 bool kept_file_is_open(const struct kept_file *file) {
     struct stat status;
-    if (!file->kept)
+    if (!file->inode)
         return file->number >= 0;
-    return fstat(file->number, &status) == 0 && status.st_dev == file->device &&
-           status.st_ino == file->inode;
+    return fstat(file->number, &status) == 0 && is_same(file, &status);
+}
+
+bool kept_file_is_at(const struct kept_file *file, const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 && is_same(file, &status);
 }
 
 void kept_file_close(struct kept_file *file) {

@@ -3,8 +3,10 @@
 
 #include <errno.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -20,7 +22,17 @@ int memory_file_create(const char *name) {
     return -1;
 }
 
+bool file_size_is_allowed(uint64_t size) {
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || size <= limit.rlim_cur)
+        return true;
+    errno = EFBIG;
+    return false;
+}
+
 bool write_fully(int descriptor, const void *bytes, size_t size, off_t offset) {
+    if (size && !file_size_is_allowed((uint64_t)offset + size))
+        return false;
     while (size) {
         ssize_t written = pwrite(descriptor, bytes, size, offset);
         if (written < 0 && errno == EINTR)

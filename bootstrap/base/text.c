@@ -2,8 +2,8 @@
 
 #include "lock.h"
 #include "macros.h"
+#include "string_set.h"
 
-#include <search.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -58,16 +58,11 @@ char *text_format(const char *format, ...) {
     return string;
 }
 
-static int compare_strings(const void *a, const void *b) {
-    return strcmp(a, b);
-}
-
 const char *text_intern(const char *string) {
-    static void *interned;
+    static struct string_set interned;
     char *copy = strdup(string);
     lock();
-    char **found = copy ? tsearch(copy, &interned, compare_strings) : NULL;
-    const char *kept = found ? *found : NULL;
+    const char *kept = copy ? string_set_add(&interned, copy) : NULL;
     unlock();
     if (kept != copy)
         free(copy);

@@ -5,17 +5,20 @@
 #include "base/lock.h"
 #include "base/paths.h"
 #include "context.h"
+#include "destruction_order.h"
+#include "exit_handlers.h"
 #include "frame.h"
 #include "image/initializers.h"
 #include "image/module.h"
+#include "modules.h"
 
-#include <alloca.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 
 static bool awaits_construction(const struct context *context, const struct module *module) {
     return module->context == context && module->sharing == BERTH_MODULE_PRIVATE &&
-           module->stage != MODULE_READY;
+           module->stage != MODULE_READY && module->stage != MODULE_CLOSED;
 }
 
 /* `seen` breaks cycles. Both lists have room for the whole closure. */
@@ -51,6 +54,8 @@ struct construction {
 
 static void run_constructors(void *argument) {
     const struct construction *construction = argument;
+    if (module_elf(construction->module)->executable)
+        construction->module->context->construction.program_mark = exit_handlers_mark();
     module_run_constructors(construction->module, construction->arguments);
 }
 
@@ -84,8 +89,8 @@ static enum module_stage claim(struct module *module) {
     }
     enum module_stage stage = module->stage;
     if (stage == MODULE_LINKED) {
-        module->stage = MODULE_CONSTRUCTING;
         module->constructor = pthread_self();
+        module->stage = MODULE_CONSTRUCTING;
     }
     unlock();
     return stage;
@@ -104,6 +109,7 @@ static berth_status construct(struct module *module, struct arguments arguments)
     if (returned) {
         module->constructed_before = context->construction.latest;
         context->construction.latest = module;
+        module->awaits_destructors = true;
     }
     lock_notify();
     unlock();
@@ -119,18 +125,31 @@ static void abandon(struct module *module) {
     atomic_compare_exchange_strong(&module->stage, &linked, MODULE_FAILED);
 }
 
-berth_status context_construct(struct module *root, struct arguments arguments) {
-    if (!awaits_construction(root->context, root))
-        return BERTH_OK;
-    /* The load is committed, so nothing may fail now: the lists are on the stack. */
+static void run_early_constructors(void *argument) {
+    const struct construction *construction = argument;
+    module_run_early_constructors(construction->module, construction->arguments);
+}
+
+static size_t count_waiting(const struct context *context) {
+    size_t count = 0;
     lock();
-    size_t room = root->context->modules.count + 1;
+    FOR_EACH_MODULE (module, context)
+        count += awaits_construction(context, module);
     unlock();
-    void **space = alloca(3 * room * sizeof *space);
+    return count;
+}
+
+/* `space` has room for three lists. */
+static berth_status construct_in_order(struct module *root, struct arguments arguments,
+                                       void **space, size_t room) {
     struct list order = {.items = space, .capacity = room};
     construction_order(root, &order, &(struct list){.items = space + room, .capacity = room},
                        &(struct list){.items = space + 2 * room, .capacity = room});
     berth_status status = BERTH_OK;
+    if (module_elf(root)->executable &&
+        !guarded(root->context, run_early_constructors, &(struct construction){root, arguments}))
+        status =
+            fail(BERTH_EXITED, "%s called exit(%d) as it began", root->name, last_ending().code);
     for (size_t i = 0; i < order.count; i++)
         if (status == BERTH_OK)
             status = construct(order.items[i], arguments);
@@ -139,21 +158,57 @@ berth_status context_construct(struct module *root, struct arguments arguments) 
     return status;
 }
 
-static void run_destructors(void *module) {
+/* The load is committed, so little may fail now: only a large one has its lists on the heap. */
+berth_status context_construct(struct module *root, struct arguments arguments) {
+    enum {
+        MOST_ON_STACK = 48
+    };
+    void *on_stack[3 * MOST_ON_STACK];
+    if (!awaits_construction(root->context, root))
+        return BERTH_OK;
+    size_t room = count_waiting(root->context) + 1;
+    void **space = room > MOST_ON_STACK ? calloc(3 * room, sizeof *space) : on_stack;
+    if (!space) {
+        abandon(root);
+        return fail_memory();
+    }
+    berth_status status = construct_in_order(root, arguments, space, room);
+    if (space != on_stack)
+        free(space);
+    return status;
+}
+
+/* The exit handlers are for a module whose destructors do not ask for them, as with tcc's. */
+static void run_destructors(void *argument) {
+    struct module *module = argument;
     module_run_destructors(module);
+    exit_handlers_run_of(module->context, module);
     module_free_runtime(module);
 }
 
-void context_run_destructors(struct context *context) {
-    for (;;) {
+static void destroy_modules(struct context *context, bool closed_only) {
+    sort_for_destruction(context);
+    for (struct module *module = NULL;; guarded(context, run_destructors, module)) {
         lock();
-        struct module *module = context->construction.latest;
-        context->construction.latest = module ? module->constructed_before : NULL;
+        if (module)
+            module->awaits_destructors = false;
+        struct module **link = &context->construction.latest;
+        while (closed_only && *link && (*link)->stage != MODULE_CLOSED)
+            link = &(*link)->constructed_before;
+        if ((module = *link))
+            *link = module->constructed_before;
         unlock();
         if (!module)
             return;
-        guarded(context, run_destructors, module);
     }
+}
+
+void context_run_destructors(struct context *context) {
+    destroy_modules(context, false);
+}
+
+void context_destroy_closed(struct context *context) {
+    destroy_modules(context, true);
 }
 
 void context_skip_destructors(struct context *context) {
@@ -164,10 +219,15 @@ void context_skip_destructors(struct context *context) {
 
 bool module_is_usable(const struct module *module) {
     enum module_stage stage = module->stage;
-    return module->sharing == BERTH_MODULE_SHARED || stage == MODULE_READY ||
+    return (module->sharing == BERTH_MODULE_SHARED && stage != MODULE_CLOSED) ||
+           stage == MODULE_READY ||
            (stage == MODULE_CONSTRUCTING && pthread_equal(module->constructor, pthread_self()));
 }
 
-void construction_forget_waiters(struct context *context) {
+void construction_forget_other_threads(struct context *context) {
     LIST_INIT(&context->construction.waiters);
+    FOR_EACH_MODULE (module, context)
+        if (module->stage == MODULE_CONSTRUCTING &&
+            !pthread_equal(module->constructor, pthread_self()))
+            module->stage = MODULE_FAILED;
 }

@@ -39,8 +39,15 @@ static berth_status enlist_locked(struct context *context) {
     return BERTH_OK;
 }
 
+static berth_status refuse_after_fork(void) {
+    return fail(BERTH_SYSTEM, "this process was forked while another thread was changing berth's "
+                              "records, since a fork handler had kept the fork waiting");
+}
+
 berth_status context_create(berth_runtime *runtime, const char *name, size_t state_size,
                             struct context **out) {
+    if (lock_was_held_at_fork())
+        return refuse_after_fork();
     size_t name_size = name ? strlen(name) + 1 : 0;
     struct context *context = calloc(1, sizeof *context + state_size + name_size);
     if (!context)
@@ -87,6 +94,13 @@ berth_state context_state(const struct context *context) {
     berth_state state = context->life.state;
     unlock();
     return state;
+}
+
+void context_forget_other_threads(struct context *context) {
+    if (context->life.resetting && !pthread_equal(context->life.finisher, pthread_self())) {
+        context->life.resetting = false;
+        context->life.sealed = true;
+    }
 }
 
 void context_release(struct context *context) {
@@ -144,6 +158,8 @@ void context_leave(struct context *context) {
 }
 
 berth_status context_admit_code(struct context *context) {
+    if (lock_was_held_at_fork())
+        return refuse_after_fork();
     lock();
     while (context->life.resetting && !context_has_insider_locked(context))
         lock_wait();

@@ -35,7 +35,7 @@ struct context_life {
 
 /* modules.c, for the load driver */
 struct context_modules {
-    _Atomic(struct module *) first; /* whoever holds the context may walk them without the lock */
+    _Atomic(struct module *) first; /* see modules_begin_reading */
     struct module *last;
     size_t count;
     unsigned generation; /* counts changes */
@@ -44,6 +44,9 @@ struct context_modules {
     struct list host_loads;   /* the modules that the host asked for, in order */
     struct list global_scope; /* the program, RTLD_GLOBAL modules, and what they need */
     struct module *executable;
+    struct batch *retired; /* closed, and off the list; waiting for its readers to leave */
+    atomic_uint readers;   /* threads that walk the list without the lock */
+    bool in_place;         /* its files are mapped as ld.so would, without snapshots */
 };
 
 /* construction.c */
@@ -51,6 +54,7 @@ struct context_construction {
     struct module *latest;       /* to finish its constructors */
     LIST_HEAD(, waiter) waiters; /* for another thread's constructors */
     struct arguments arguments;  /* of its program; none before a run */
+    uint64_t program_mark;       /* exit handlers after this one run ahead of the destructors */
 };
 
 /* holds.c */
@@ -59,6 +63,8 @@ struct context_holds {
     struct list dependencies; /* this context's holds on others */
     char *obstacle;           /* what the last attempt to unload ran into */
     pid_t obstacle_thread;
+    size_t until_reaping; /* how many more may be added before the ended ones are looked for */
+    uint64_t walk;        /* the latest walk along holds that has reached it */
 };
 
 struct context {
@@ -74,8 +80,8 @@ struct context {
     struct context_modules modules;
     struct context_construction construction;
     struct context_holds holds;
-    LIST_HEAD(, slot) handles;          /* handle.c */
-    struct exit_handler *exit_handlers; /* exit_handlers.c */
+    LIST_HEAD(, slot) handles;                    /* handle.c */
+    _Atomic(struct exit_handler *) exit_handlers; /* exit_handlers.c */
 
     /* resource.h */
     _Atomic uint64_t resources_used;
@@ -101,6 +107,8 @@ struct context_queue *all_contexts(void);
 void context_set_unloading_locked(struct context *context);
 void context_set_gone_locked(struct context *context);
 berth_state context_state(const struct context *context);
+/* In a forked child. A reset that another thread was making will never end there. */
+void context_forget_other_threads(struct context *context);
 
 /* Begins a call that adds to the context, so it must be open. */
 berth_status context_admit(berth_context *reference);

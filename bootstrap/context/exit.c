@@ -7,6 +7,7 @@
 #include "frame.h"
 #include "openmp.h"
 #include "resource.h"
+#include "thread_tasks.h"
 
 #include <setjmp.h>
 #include <stdlib.h>
@@ -33,7 +34,8 @@ void context_exit(struct context *context, struct ending ending) {
     if (ending.abrupt)
         _exit(ending.code);
     if (in_team || (!innermost_frame() && getpid() == recorded_process())) {
-        ending = exit_handlers_run_all(context, ending.code);
+        thread_tasks_run(context);
+        ending = exit_handlers_run_ahead(context, ending.code);
         runtime_tell(context->runtime, context, BERTH_EVENT_EXIT, "", ending.code);
     }
     exit(ending.code);

@@ -4,12 +4,14 @@
 #include "base/macros.h"
 #include "context.h"
 #include "frame.h"
+#include "image/module.h"
 
 #include <stdlib.h>
 
 struct exit_handler {
-    struct exit_handler *earlier;
+    _Atomic(struct exit_handler *) earlier;
     uint64_t serial;
+    const struct module *module;
     enum handler_kind kind;
     any_function function;
     void *argument;
@@ -18,14 +20,14 @@ struct exit_handler {
 
 static _Atomic uint64_t serials;
 
-bool exit_handler_add(struct context *context, enum handler_kind kind, any_function function,
-                      void *argument) {
+bool exit_handler_add(struct context *context, const struct module *module, enum handler_kind kind,
+                      any_function function, void *argument) {
     struct exit_handler *handler = malloc(sizeof *handler);
     if (!handler)
         return false;
     lock();
-    *handler =
-        (struct exit_handler){context->exit_handlers, ++serials, kind, function, argument, 0};
+    *handler = (struct exit_handler){
+        context->exit_handlers, ++serials, module, kind, function, argument, 0};
     context->exit_handlers = handler;
     unlock();
     return true;
@@ -89,4 +91,35 @@ struct ending exit_handlers_run_since(struct context *context, uint64_t mark, in
             limit = handler->serial - 1;
     unlock();
     return run_handlers(context, limit, status, false);
+}
+
+struct ending exit_handlers_run_ahead(struct context *context, int status) {
+    return run_handlers(context, context->construction.program_mark, status, false);
+}
+
+static struct exit_handler *take_latest_of(struct context *context, const struct module *module) {
+    lock();
+    _Atomic(struct exit_handler *) *link = &context->exit_handlers;
+    while (*link && (*link)->module != module)
+        link = &(*link)->earlier;
+    struct exit_handler *handler = *link;
+    if (handler)
+        *link = handler->earlier;
+    unlock();
+    return handler;
+}
+
+void exit_handlers_run_of(struct context *context, const struct module *module) {
+    for (struct exit_handler *handler;
+         context->exit_handlers && (handler = take_latest_of(context, module)); free(handler))
+        if (handler->kind != HANDLER_QUICK)
+            guarded(context, call_handler, handler);
+}
+
+bool exit_handlers_point_into_locked(const struct module *module) {
+    const struct exit_handler *handler = module->context->exit_handlers;
+    while (handler && handler->module != module &&
+           !module_contains(module, (uintptr_t)handler->function))
+        handler = handler->earlier;
+    return handler != NULL;
 }

@@ -5,6 +5,7 @@
 #include "base/macros.h"
 #include "context.h"
 #include "frame.h"
+#include "image/module.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -16,8 +17,9 @@ enum handler_kind {
     HANDLER_QUICK   /* at_quick_exit */
 };
 
-bool exit_handler_add(struct context *context, enum handler_kind kind, any_function function,
-                      void *argument);
+/* `module` is the one whose destructors it belongs with, or NULL. */
+bool exit_handler_add(struct context *context, const struct module *module, enum handler_kind kind,
+                      any_function function, void *argument);
 /* A point in the order of registration. */
 uint64_t exit_handlers_mark(void);
 /* Runs handlers, latest first, as far as the earliest atexit or on_exit one after the mark. C++
@@ -28,5 +30,11 @@ struct ending exit_handlers_run_all(struct context *context, int status);
 /* Runs those of at_quick_exit, and drops the others. */
 struct ending exit_handlers_run_quick(struct context *context, int status);
 void exit_handlers_drop_since(struct context *context, uint64_t mark);
+/* Runs those that belong with that module's destructors; for NULL, those that belong with none. */
+void exit_handlers_run_of(struct context *context, const struct module *module);
+/* Runs those that come ahead of the destructors when a process exits. That is all of them, but for
+ * those that an executable's libraries registered before its own constructors ran. */
+struct ending exit_handlers_run_ahead(struct context *context, int status);
+bool exit_handlers_point_into_locked(const struct module *module);
 
 #endif

@@ -4,6 +4,7 @@
 #include "base/macros.h"
 #include "base/process.h"
 #include "context.h"
+#include "glibc/exceptions.h"
 
 #include <pthread.h>
 #include <setjmp.h>
@@ -71,12 +72,17 @@ static void pop_frame(void *frame) {
  * that exit() has jumped over. */
 bool frame_call(struct frame *frame, void (*function)(void *), void *argument) {
     volatile bool returned = false;
+    struct exceptions *exceptions = frame->restores_mask ? thread_exceptions() : NULL;
+    struct exceptions before = exceptions ? *exceptions : (struct exceptions){0};
     frame->outer = this_thread.frame;
     frame->process = recorded_process();
     this_thread.frame = frame;
     pthread_cleanup_push(pop_frame, frame);
     returned = call_until_exit(frame, function, argument);
     pthread_cleanup_pop(1);
+    /* exit() may have come from a handler of an exception, which has then not ended. */
+    if (exceptions && !returned)
+        *exceptions = before;
     return returned;
 }
 

@@ -1,5 +1,6 @@
 #include "hold_report.h"
 
+#include "base/demangle.h"
 #include "base/error.h"
 #include "base/list.h"
 #include "base/lock.h"
@@ -7,6 +8,7 @@
 #include "base/text.h"
 #include "context.h"
 #include "elf/symbols.h"
+#include "glibc/shelter.h"
 #include "handle.h"
 #include "holds.h"
 #include "image/module.h"
@@ -17,8 +19,9 @@
 #include <string.h>
 
 struct report {
+    struct context *subject;
     struct list holders; /* each a berth_holder followed by its description */
-    struct list opened;  /* contexts whose holders are listed already */
+    uint64_t walk;       /* marks the contexts whose holders are listed already */
     unsigned depth;
     bool failed;
 };
@@ -50,7 +53,7 @@ void context_add_place(struct text *text, const struct context *context, uintptr
     }
     const char *function = elf_function_at(module_elf(module), address - module->base);
     if (function)
-        text_add(text, "%s", function);
+        text_add_demangled(text, function);
     else
         text_add(text, "offset %#lx", (unsigned long)(address - module->base));
     text_add(text, " in %s", path_for_people(module_path(module)));
@@ -97,8 +100,7 @@ static void add_hold(struct report *report, const struct hold *hold) {
         context_add_place(&text, hold->held, (uintptr_t)hold->code);
     }
     add(report, public_kind(hold), hold->thread, &text);
-    if (hold->holder && !list_has(&report->opened, hold->holder)) {
-        report->failed |= !list_push(&report->opened, hold->holder);
+    if (hold->holder && holds_visit_locked(hold->holder, report->walk)) {
         report->depth++;
         add_holders(report, hold->holder);
         report->depth--;
@@ -124,21 +126,32 @@ static void add_holders(struct report *report, struct context *context) {
                   context->holds.obstacle_thread, context->holds.obstacle);
 }
 
+static berth_status make_report(void *argument) {
+    struct report *report = argument;
+    lock();
+    report->walk = holds_begin_walk_locked();
+    add_holders(report, report->subject);
+    unlock();
+    return BERTH_OK;
+}
+
 bool context_visit_holders(struct context *context, void (*visit)(const berth_holder *, void *),
                            void *user) {
-    struct report report = {0};
-    lock();
-    add_holders(&report, context);
-    unlock();
+    struct report report = {.subject = context};
+    report.failed |= call_sheltered(make_report, &report) != BERTH_OK;
     for (size_t i = 0; !report.failed && i < report.holders.count; i++)
         visit(report.holders.items[i], user);
     list_free_with_items(&report.holders);
-    list_free(&report.opened);
     return !report.failed;
 }
 
 static void add_line(const berth_holder *holder, void *text) {
-    text_add(text, "\n%*s%s", 2 + 2 * (int)holder->depth, "", holder->description);
+    enum {
+        DEEPEST_INDENT = 32
+    };
+    text_add(text, "\n%*s%s",
+             2 + 2 * (int)(holder->depth < DEEPEST_INDENT ? holder->depth : DEEPEST_INDENT), "",
+             holder->description);
 }
 
 berth_status context_fail_held(struct context *context) {

@@ -9,6 +9,8 @@
 #include <unistd.h>
 
 void hold_add_locked(struct context *context, struct hold *hold) {
+    if (!context->holds.until_reaping--)
+        context_reap_holds_locked(context);
     hold->held = context;
     LIST_INSERT_HEAD(&context->holds.list, hold, link);
 }
@@ -46,11 +48,14 @@ static bool reap(struct hold *hold) {
     return true;
 }
 
+/* The more that stay, the later the next time, so that adding many takes linear time. */
 void context_reap_holds_locked(struct context *context) {
+    size_t left = 0;
     for (struct hold *hold = LIST_FIRST(&context->holds.list), *next; hold; hold = next) {
         next = LIST_NEXT(hold, link);
-        reap(hold);
+        left += !reap(hold);
     }
+    context->holds.until_reaping = left;
 }
 
 bool context_is_held_locked(struct context *context) {
@@ -64,17 +69,25 @@ bool context_is_held_locked(struct context *context) {
     return false;
 }
 
-static berth_status find_cycle(const struct context *context, struct context *provider) {
-    struct list reached = {0};
-    berth_status status = list_push(&reached, provider) ? BERTH_OK : BERTH_LIMIT;
-    for (size_t i = 0; i < reached.count && !status; i++) {
-        const struct context *each = reached.items[i];
-        status = each == context ? BERTH_CYCLE : BERTH_OK;
-        for (size_t n = 0; n < each->holds.dependencies.count && !status; n++)
-            if (!list_push_once(&reached, ((struct hold *)each->holds.dependencies.items[n])->held))
+uint64_t holds_begin_walk_locked(void) {
+    static uint64_t walks;
+    return ++walks;
+}
+
+/* It starts from the context's dependents, since one that is still loading seldom has any. */
+static berth_status find_cycle(struct context *context, const struct context *provider) {
+    uint64_t walk = holds_begin_walk_locked();
+    struct list waiting = {0};
+    berth_status status = BERTH_OK;
+    for (; context && !status; context = list_pop(&waiting)) {
+        const struct hold *hold = NULL;
+        status = context == provider ? BERTH_CYCLE : BERTH_OK;
+        LIST_FOREACH (hold, &context->holds.list, link)
+            if (!status && hold->holder && holds_visit_locked(hold->holder, walk) &&
+                !list_push(&waiting, hold->holder))
                 status = BERTH_LIMIT;
     }
-    list_free(&reached);
+    list_free(&waiting);
     return status;
 }
 

@@ -4,9 +4,11 @@
 
 #include "berth.h"
 #include "context.h"
+#include "image/module.h"
 
 #include <pthread.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/queue.h>
 
 enum hold_kind {
@@ -31,6 +33,7 @@ struct hold {
     const char *what; /* for people: follows the thread's name, and precedes the code's */
     const void *code; /* a function to name, or NULL */
     const void *key;  /* by which its maker finds it again */
+    const struct module *module; /* whose thread-local object it is; may be NULL */
     _Atomic pid_t thread;
     struct context *held;
     struct context *holder; /* if that is a context */
@@ -48,6 +51,7 @@ static inline bool hold_is_own_task(const struct hold *hold) {
     return hold->kind == HOLD_THREAD_TASK && hold->key == (void *)pthread_self();
 }
 
+/* Now and then it also removes those that have ended. */
 void hold_add_locked(struct context *context, struct hold *hold);
 /* A hold that lasts until context_drop_hold with its key; for ever if that is NULL. */
 bool context_add_hold(struct context *context, const char *what, const void *key);
@@ -64,5 +68,13 @@ bool context_is_child_locked(const struct context *context);
 void context_set_obstacle(struct context *context, pid_t thread, char *description);
 /* The other threads do not exist in a forked child. Calls that they were making go on holding. */
 void holds_forget_other_threads(struct context *context, pid_t forking_thread);
+/* A number that marks the contexts that one walk along holds has reached. */
+uint64_t holds_begin_walk_locked(void);
+/* True the first time that the walk reaches the context. */
+static inline bool holds_visit_locked(struct context *context, uint64_t walk) {
+    bool is_first = context->holds.walk != walk;
+    context->holds.walk = walk;
+    return is_first;
+}
 
 #endif

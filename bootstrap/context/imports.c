@@ -40,6 +40,7 @@ static berth_status import(struct context *context, struct context *provider, st
     if (!status) {
         context_add_batch_locked(context, batch, &(struct list){(void *[]){alias}, 1, 1});
         list_push(&context->modules.host_loads, alias);
+        alias->target->pinned = true;
     }
     unlock();
     if (status) {
@@ -54,8 +55,10 @@ berth_status context_import(struct context *context, struct context *provider, c
     if (status)
         return status;
     struct module *from = NULL;
+    modules_begin_reading(provider);
     status = context_require_module(provider, name, &from);
     status = status ? status : import(context, provider, from);
+    modules_end_reading(provider);
     context_leave(provider);
     return status;
 }

@@ -32,7 +32,7 @@ static struct module *find_by_file(const struct context *context, const char *na
     struct module *found = absolute ? context_find_module(context, absolute) : NULL;
     FOR_EACH_MODULE (module, context) {
         const struct object *object = module_real(module)->object;
-        if (found || !object || module->stage == MODULE_FAILED)
+        if (found || !object || !module_is_findable(module))
             continue;
         if (absolute ? strcmp(object->path, absolute) == 0 || !strcmp(object->real_path, absolute)
                      : strcmp(basename(object->path), name) == 0)
@@ -57,7 +57,10 @@ struct module *context_module_at(const struct context *context, uintptr_t addres
 }
 
 bool context_contains(const struct context *context, uintptr_t address) {
-    return context_module_at(context, address) != NULL;
+    modules_begin_reading(context);
+    bool contains = context_module_at(context, address) != NULL;
+    modules_end_reading(context);
+    return contains;
 }
 
 /* An importer is among the holds, so most callers need no search. */
@@ -78,7 +81,8 @@ struct context *context_answering_for(const struct module *caller, any_function 
 void context_add_batch_locked(struct context *context, struct batch *batch,
                               const struct list *modules) {
     batch->previous = context->modules.batches;
-    batch->after = context->modules.last;
+    batch->first = modules->items[0];
+    batch->last = modules->items[modules->count - 1];
     context->modules.batches = batch;
     for (size_t i = 0; i < modules->count; i++) {
         struct module *module = modules->items[i];
@@ -91,55 +95,122 @@ void context_add_batch_locked(struct context *context, struct batch *batch,
     context->modules.generation++;
 }
 
-bool context_unlink(struct context *context, const struct batch *kept) {
-    for (struct batch *batch = context->modules.batches; batch != kept; batch = batch->previous) {
-        if (!batch->set)
-            continue;
-        image_set_close(batch->set);
-        const struct image *survivor = image_set_survivor(batch->set);
-        if (survivor) {
-            context_set_obstacle(
-                context, 0,
-                text_format("the dynamic linker keeps %s: code outside the context has opened it "
-                            "or bound to it",
-                            survivor->module ? module_path(survivor->module) : "a module"));
-            return false;
-        }
-        for (size_t i = 0; i < batch->job.fresh.count; i++)
-            ((struct module *)batch->job.fresh.items[i])->image = NULL;
-        image_set_release(batch->set);
-        batch->set = NULL;
+/* False if one of its modules stays, which is then the context's obstacle. */
+static bool unlink_batch(struct context *context, struct batch *batch) {
+    if (!batch->set)
+        return true;
+    image_set_close(batch->set);
+    const struct image *survivor = image_set_survivor(batch->set);
+    if (survivor) {
+        context_set_obstacle(
+            context, 0,
+            text_format("the dynamic linker keeps %s: code outside the context has opened it or "
+                        "bound to it",
+                        survivor->module ? module_path(survivor->module) : "a module"));
+        return false;
     }
+    for (size_t i = 0; i < batch->job.fresh.count; i++)
+        ((struct module *)batch->job.fresh.items[i])->image = NULL;
+    image_set_release(batch->set);
+    batch->set = NULL;
     return true;
+}
+
+/* A batch is mapped for as long as a later one has it in its scope, so all are closed first. */
+bool context_unlink(struct context *context, const struct batch *kept) {
+    bool is_gone = true;
+    for (struct batch *batch = context->modules.batches; context->modules.retired && batch != kept;
+         batch = batch->previous)
+        if (batch->set)
+            image_set_close(batch->set);
+    for (struct batch *batch = context->modules.retired; batch; batch = batch->previous)
+        if (batch->set)
+            image_set_close(batch->set);
+    for (struct batch *batch = context->modules.retired; is_gone && batch; batch = batch->previous)
+        is_gone = unlink_batch(context, batch);
+    for (struct batch *batch = context->modules.batches; is_gone && batch != kept;
+         batch = batch->previous)
+        is_gone = unlink_batch(context, batch);
+    return is_gone;
 }
 
 void batch_free(struct batch *batch) {
     list_free(&batch->job.fresh);
-    list_free(&batch->job.heads);
+    list_free(&batch->job.scope);
+    list_free(&batch->job.unique_owners);
     free(batch);
 }
 
-static void drop_last_batch(struct context *context) {
-    lock();
-    struct batch *batch = context->modules.batches;
-    struct module *module =
-        atomic_exchange(batch->after ? &batch->after->next : &context->modules.first, NULL);
-    context->modules.batches = batch->previous;
-    context->modules.last = batch->after;
-    context->modules.generation++;
-    for (const struct module *each = module; each; each = each->next)
-        context->modules.count--;
-    unlock();
-    for (struct module *next = NULL; module; module = next) {
-        next = module->next;
+/* Its last module goes on pointing at the next, for a reader that stands on it. */
+static void take_off_list_locked(struct context *context, struct batch *batch) {
+    struct context_modules *modules = &context->modules;
+    struct module *before = batch->previous ? batch->previous->last : NULL;
+    struct batch **link = &modules->batches;
+    while (*link != batch)
+        link = &(*link)->previous;
+    *link = batch->previous;
+    *(before ? &before->next : &modules->first) = batch->last->next;
+    modules->last = modules->last == batch->last ? before : modules->last;
+    for (const struct module *each = batch->first; each != batch->last->next; each = each->next)
+        modules->count--;
+    modules->generation++;
+}
+
+static void free_with_modules(struct batch *batch) {
+    for (struct module *module = batch->first, *next = NULL; module; module = next) {
+        next = module == batch->last ? NULL : module->next;
         module_free(module);
     }
     batch_free(batch);
 }
 
+void context_retire_batch_locked(struct context *context, struct batch *batch) {
+    take_off_list_locked(context, batch);
+    struct batch **end = &context->modules.retired;
+    while (*end)
+        end = &(*end)->previous;
+    batch->previous = NULL;
+    *end = batch;
+}
+
+/* One that the dynamic linker keeps is tried again at the unload, and so are those after it. */
+void context_free_retired(struct context *context) {
+    for (;;) {
+        lock();
+        struct batch *batch = context->modules.readers ? NULL : context->modules.retired;
+        if (batch)
+            context->modules.retired = batch->previous;
+        unlock();
+        if (!batch)
+            return;
+        if (!unlink_batch(context, batch)) {
+            lock();
+            batch->previous = context->modules.retired;
+            context->modules.retired = batch;
+            unlock();
+            return;
+        }
+        free_with_modules(batch);
+    }
+}
+
 void context_drop_batches(struct context *context, const struct batch *kept) {
-    while (context->modules.batches != kept)
-        drop_last_batch(context);
+    for (struct batch *batch; (batch = context->modules.retired); free_with_modules(batch))
+        context->modules.retired = batch->previous;
+    for (struct batch *batch; (batch = context->modules.batches) != kept;
+         free_with_modules(batch)) {
+        lock();
+        take_off_list_locked(context, batch);
+        unlock();
+    }
+}
+
+bool context_find_uses_locked(struct context *context) {
+    for (const struct batch *batch = context->modules.batches; batch; batch = batch->previous)
+        for (size_t i = 0; i < batch->job.fresh.count; i++)
+            if (!module_find_uses(batch->job.fresh.items[i], &batch->job.scope))
+                return false;
+    return true;
 }
 
 void context_renew_modules(struct context *context) {
@@ -147,6 +218,10 @@ void context_renew_modules(struct context *context) {
     FOR_EACH_MODULE (module, context)
         if (module->stage == MODULE_READY)
             module->stage = MODULE_LINKED;
+    FOR_EACH_MODULE (module, context)
+        module->opens = 0;
+    context->modules.in_place = false;
+    context->construction.program_mark = 0;
     context->modules.global_scope.count = 0;
     context->modules.executable = NULL;
     unlock();

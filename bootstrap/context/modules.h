@@ -20,13 +20,25 @@ enum {
 /* The modules that one load added. */
 struct batch {
     struct batch *previous;
-    struct module *after;  /* the module before its first, or NULL */
+    struct module *first;
+    struct module *last;
+    bool is_opened_by_code;
     struct link_job job;   /* how its private modules are linked */
     struct image_set *set; /* NULL if it has none, and once they are unmapped */
 };
 
-#define FOR_EACH_MODULE(module, context)                                                           \
-    for (struct module * (module) = (context)->modules.first; (module); (module) = (module)->next)
+#define FOR_EACH_MODULE(each, context)                                                             \
+    for (struct module * (each) = (context)->modules.first; (each); (each) = (each)->next)
+
+/* Whoever walks the modules without the lock does so between these calls, and no dlclose frees one
+ * meanwhile. Both are async-signal-safe. */
+static inline void modules_begin_reading(const struct context *context) {
+    ((struct context *)context)->modules.readers++;
+}
+
+static inline void modules_end_reading(const struct context *context) {
+    ((struct context *)context)->modules.readers--;
+}
 
 /* The entry that a loader's request for `name` means, or NULL. */
 struct module *context_find_module(const struct context *context, const char *name);
@@ -50,5 +62,10 @@ void context_drop_batches(struct context *context, const struct batch *kept);
 void batch_free(struct batch *batch);
 /* Makes the modules ready to be constructed again, as before any program was loaded. */
 void context_renew_modules(struct context *context);
+/* Completes each module's `uses`. False if memory ran out. */
+bool context_find_uses_locked(struct context *context);
+/* Takes a batch off the list, to be unmapped by the next function once nobody reads it. */
+void context_retire_batch_locked(struct context *context, struct batch *batch);
+void context_free_retired(struct context *context);
 
 #endif

@@ -29,10 +29,14 @@ static bool is_barrier_or_in(const void *library, uintptr_t address) {
 
 /* The team may be the host's, which makes the guarded call from inside it. */
 bool openmp_team_is_in_the_way(const struct context *context) {
-    const struct module *libgomp = context ? context_find_module(context, "libgomp.so.1") : NULL;
+    if (!context)
+        return false;
+    modules_begin_reading(context);
+    const struct module *libgomp = context_find_module(context, "libgomp.so.1");
     void *team_size = libgomp && libgomp->shared
                           ? shared_symbol(libgomp->shared, "omp_get_num_threads", NULL)
                           : NULL;
+    modules_end_reading(context);
     if (!team_size || ((int (*)(void))as_function(team_size))() == 1)
         return false;
     struct stack_search search = {is_barrier_or_in, library_of(team_size), 0, 0};

@@ -26,8 +26,9 @@ static void finalize_locked(struct context *context, int status) {
         finalize_locked(dependent, status);
     unlock();
     thread_tasks_run(context);
-    exit_handlers_run_all(context, status);
+    exit_handlers_run_ahead(context, status);
     context_run_destructors(context);
+    exit_handlers_run_all(context, status);
     lock();
 }
 

@@ -1,9 +1,12 @@
-/* Each thread is signalled and unwinds itself. Only a stack that cannot be unwound to its end is
- * scanned word by word, since scanning also finds frames that have long returned. */
+/* Each thread is signalled, and says where its stack is. That is scanned word by word, which is
+ * safe but also finds frames that have long returned. So a thread with a hit is asked again, to
+ * unwind itself; the scan's answer stands only for what cannot be unwound. */
 #include "stacks.h"
 
 #include "base/clock.h"
+#include "glibc/link_maps.h"
 #include "machine.h"
+#include "registers.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -31,37 +34,53 @@ enum {
 
 struct unwinding {
     const struct stack_search *search;
+    bool wanted;  /* otherwise the thread only says where it is */
+    bool refused; /* it is in the unwinder, whose frames are being rewritten */
     uintptr_t found;
     uintptr_t last_address; /* 0 at the true end of a stack */
     uintptr_t last_stack;
 };
 
+static pthread_mutex_t one_at_a_time = PTHREAD_MUTEX_INITIALIZER;
+
 static struct unwinding question;
-static atomic_int addressee; /* a thread id, or one of the states above */
+static struct library_range unwinder; /* libgcc_s */
+static atomic_int addressee;          /* a thread id, or one of the states above */
 
 static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *frame, void *argument) {
     struct unwinding *unwinding = argument;
     unwinding->last_address = _Unwind_GetIP(frame);
     unwinding->last_stack = _Unwind_GetCFA(frame);
+    unwinding->refused =
+        unwinding == &question && library_contains(unwinder, unwinding->last_address);
+    if (unwinding->refused)
+        return _URC_NORMAL_STOP;
     if (!unwinding->search->is_inside(unwinding->search->subject, unwinding->last_address))
         return _URC_NO_REASON;
     unwinding->found = unwinding->last_address;
     return _URC_NORMAL_STOP;
 }
 
-static void answer(int number) {
+/* On a signal stack, the thread's other frames lie elsewhere, so only unwinding finds them. */
+static void answer(int number, siginfo_t *info, void *machine) {
     int saved = errno;
     int self = gettid();
+    stack_t stack;
     (void)number;
+    (void)info;
     if (atomic_compare_exchange_strong(&addressee, &self, TAKEN)) {
-        _Unwind_Backtrace(visit_frame, &question);
+        question.wanted |= sigaltstack(NULL, &stack) == 0 && (stack.ss_flags & SS_ONSTACK);
+        question.last_address = interrupted_code(machine);
+        question.last_stack = interrupted_stack(machine);
+        if (question.wanted)
+            _Unwind_Backtrace(visit_frame, &question);
         addressee = ANSWERED;
     }
     errno = saved;
 }
 
 static uintptr_t end_of_mapping(uintptr_t address) {
-    FILE *maps = fopen("/proc/self/maps", "re");
+    FILE *maps = fopen("/proc/thread-self/maps", "re");
     char *line = NULL;
     size_t capacity = 0;
     uintptr_t end = 0;
@@ -149,8 +168,8 @@ static bool examine_from_outside(const struct stack_search *search, pid_t thread
     return true;
 }
 
-static bool ask(const struct stack_search *search, pid_t thread, uintptr_t *found) {
-    question = (struct unwinding){.search = search};
+static bool ask_once(const struct stack_search *search, pid_t thread, bool unwind) {
+    question = (struct unwinding){.search = search, .wanted = unwind};
     addressee = thread;
     tgkill(getpid(), thread, SEARCH_SIGNAL);
     for (uint64_t start = monotonic_ns(); addressee != ANSWERED; sched_yield()) {
@@ -159,7 +178,18 @@ static bool ask(const struct stack_search *search, pid_t thread, uintptr_t *foun
             atomic_compare_exchange_strong(&addressee, &expected, NOBODY))
             return false;
     }
-    *found = conclude(&question);
+    return !question.refused;
+}
+
+static bool ask(const struct stack_search *search, pid_t thread, uintptr_t *found) {
+    if (!ask_once(search, thread, false))
+        return false;
+    bool is_suspect =
+        !question.wanted && (search->is_inside(search->subject, question.last_address) ||
+                             scan(search, question.last_stack));
+    if (is_suspect && !ask_once(search, thread, true))
+        return false;
+    *found = question.wanted ? conclude(&question) : 0;
     return true;
 }
 
@@ -197,13 +227,20 @@ static bool search_others(struct stack_search *search) {
 }
 
 bool stacks_search_all(struct stack_search *search) {
-    static pthread_mutex_t one_at_a_time = PTHREAD_MUTEX_INITIALIZER;
     if (stacks_search_own(search))
         return true;
+    struct library_range libgcc = library_range_named("libgcc_s.so");
     pthread_mutex_lock(&one_at_a_time);
-    sigaction(SEARCH_SIGNAL, &(struct sigaction){.sa_handler = answer, .sa_flags = SA_RESTART},
+    unwinder = libgcc;
+    sigaction(SEARCH_SIGNAL,
+              &(struct sigaction){.sa_sigaction = answer, .sa_flags = SA_RESTART | SA_SIGINFO},
               NULL);
     bool found = search_others(search);
     pthread_mutex_unlock(&one_at_a_time);
     return found;
+}
+
+void stacks_reset_after_fork(void) {
+    pthread_mutex_init(&one_at_a_time, NULL);
+    addressee = NOBODY;
 }

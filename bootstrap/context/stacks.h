@@ -18,5 +18,6 @@ struct stack_search {
 bool stacks_search_own(struct stack_search *search);
 /* True also when a thread, or the list of threads, cannot be examined. */
 bool stacks_search_all(struct stack_search *search);
+void stacks_reset_after_fork(void);
 
 #endif

@@ -6,6 +6,7 @@
 #include "context.h"
 #include "frame.h"
 #include "holds.h"
+#include "image/module.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -24,8 +25,8 @@ static void run_all(void) {
     thread_tasks_run(NULL);
 }
 
-bool thread_task_add(struct context *context, const char *what, void (*function)(void *),
-                     void *argument) {
+bool thread_task_add(struct context *context, const struct module *module, const char *what,
+                     void (*function)(void *), void *argument) {
     static const struct thread_end running = {THREAD_END_DESTRUCTORS, run_all};
     struct thread_task *task = malloc(sizeof *task);
     if (!task)
@@ -35,6 +36,7 @@ bool thread_task_add(struct context *context, const char *what, void (*function)
         (struct thread_task){.earlier = latest_task, .function = function, .argument = argument};
     task->hold = (struct hold){.kind = HOLD_THREAD_TASK,
                                .what = what,
+                               .module = module,
                                .code = as_address((any_function)function),
                                .key = (void *)pthread_self(),
                                .thread = gettid()};

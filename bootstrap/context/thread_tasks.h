@@ -4,12 +4,14 @@
 #define BERTH_CONTEXT_THREAD_TASKS_H
 
 #include "context.h"
+#include "image/module.h"
 
 #include <stdbool.h>
 
-/* `what` describes the thread in a list of holders. */
-bool thread_task_add(struct context *context, const char *what, void (*function)(void *),
-                     void *argument);
+/* `module` may be NULL; otherwise no dlclose closes it meanwhile. `what` describes the thread in a
+ * list of holders. */
+bool thread_task_add(struct context *context, const struct module *module, const char *what,
+                     void (*function)(void *), void *argument);
 /* Does the calling thread's tasks for a context, or for all if that is NULL. True if it had any. */
 bool thread_tasks_run(struct context *context);
 /* Does those with that function only. */

@@ -113,7 +113,6 @@ int thread_start(const struct module *caller, pthread_t *thread, const pthread_a
     started->start = start.function;
     started->argument = start.argument;
     lock();
-    context_reap_holds_locked(context);
     hold_add_locked(context, &started->hold);
     unlock();
     int result = pthread_create(thread, attributes, begin, started);

@@ -9,7 +9,9 @@
 #include "elf/file.h"
 #include "events.h"
 #include "exit_handlers.h"
+#include "float_state.h"
 #include "frame.h"
+#include "glibc/shelter.h"
 #include "handle.h"
 #include "hold_report.h"
 #include "holds.h"
@@ -46,8 +48,10 @@ static bool begin_request(struct context *context) {
 void context_request_unload(struct context *context) {
     if (!begin_request(context))
         return;
+    int cancellation = cancellation_off();
     runtime_tell(context->runtime, context, BERTH_EVENT_UNLOADING, "", 0);
     resources_withdraw(context);
+    cancellation_restore(cancellation);
     context_leave(context);
 }
 
@@ -76,8 +80,11 @@ static bool seal_if_free(struct context *context) {
 
 /* Not its data: a scan would find stale pointers to that in many a waiting thread's frames. */
 static bool has_code_at(const void *context, uintptr_t address) {
+    modules_begin_reading(context);
     const struct module *module = context_module_at(context, address);
-    return module && elf_is_code(module_elf(module), address - module->base);
+    bool is_code = module && elf_is_code(module_elf(module), address - module->base);
+    modules_end_reading(context);
+    return is_code;
 }
 
 static bool is_on_a_stack(struct context *context) {
@@ -115,8 +122,9 @@ bool context_wind_down(struct context *context) {
     do {
         thread_tasks_run(context);
         resources_destroy(context);
-        exit_handlers_run_all(context, 0);
+        exit_handlers_run_of(context, NULL);
         context_run_destructors(context);
+        exit_handlers_run_all(context, 0);
     } while (thread_tasks_run(context) || context->exit_handlers);
     if (!seal_if_free(context))
         return false;
@@ -125,26 +133,28 @@ bool context_wind_down(struct context *context) {
     return seal_if_free(context);
 }
 
-static bool finish_alone(struct context *context);
+/* Holds that have ended, each with a reference to its provider, which may now be free to go. A
+ * chain of contexts is finished from this list and not by recursion, since it may be long. */
+LIST_HEAD(ended_holds, hold);
 
-void context_release_providers(struct context *context, bool imports_too) {
-    for (size_t i = context->holds.dependencies.count; i--;) {
-        struct hold *hold = context->holds.dependencies.items[i];
+static void end_dependencies(struct context *context, bool imports_too, struct ended_holds *ended) {
+    struct list *dependencies = &context->holds.dependencies;
+    if (!dependencies->count)
+        return;
+    lock();
+    for (size_t i = dependencies->count; i--;) {
+        struct hold *hold = dependencies->items[i];
         if (!imports_too && (hold->kind == HOLD_IMPORTER || hold->kind == HOLD_CHILD))
             continue;
-        struct context *provider = hold->held;
-        lock();
-        list_remove(&context->holds.dependencies, hold);
+        list_remove(dependencies, hold);
         LIST_REMOVE(hold, link);
-        provider->references++;
-        unlock();
-        free(hold);
-        finish_alone(provider);
-        context_release(provider);
+        LIST_INSERT_HEAD(ended, hold, link);
+        hold->held->references++;
     }
+    unlock();
 }
 
-static void dissolve(struct context *context, uint64_t start) {
+static void dissolve(struct context *context, uint64_t start, struct ended_holds *ended) {
     berth_runtime *runtime = context->runtime;
     context_drop_batches(context, NULL);
     resources_free(context);
@@ -155,14 +165,14 @@ static void dissolve(struct context *context, uint64_t start) {
     unlock();
     trace(runtime, context, start, "unload: gone");
     runtime_tell(runtime, context, BERTH_EVENT_UNLOADED, "", 0);
-    context_release_providers(context, true);
+    end_dependencies(context, true, ended);
     list_free(&context->holds.dependencies);
     context_release(context);
     runtime_release(runtime);
 }
 
 /* The caller has a reference to the struct. */
-static bool finish_alone(struct context *context) {
+static bool finish_alone(struct context *context, struct ended_holds *ended) {
     lock();
     berth_state state = context->life.state;
     bool claimed = state == BERTH_STATE_UNLOADING && context_claim_locked(context);
@@ -172,13 +182,41 @@ static bool finish_alone(struct context *context) {
     uint64_t start = trace_start(context->runtime);
     if (!context_is_obstructed(context) && context_wind_down(context) &&
         context_unlink(context, NULL)) {
-        dissolve(context, start);
+        dissolve(context, start, ended);
         return true;
     }
     lock();
     context->life.busy = false;
     unlock();
     return false;
+}
+
+static void finish_providers(struct ended_holds *ended) {
+    for (struct hold *hold; (hold = LIST_FIRST(ended));) {
+        struct context *provider = hold->held;
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): what was freed is off the list */
+        LIST_REMOVE(hold, link);
+        free(hold);
+        finish_alone(provider, ended);
+        context_release(provider);
+    }
+}
+
+void context_release_providers(struct context *context) {
+    struct ended_holds ended = {0};
+    end_dependencies(context, false, &ended);
+    finish_providers(&ended);
+}
+
+static bool finish_with_providers(struct context *context) {
+    struct ended_holds ended = {0};
+    struct float_state hosts = float_state_current();
+    int cancellation = cancellation_off();
+    bool is_gone = finish_alone(context, &ended);
+    finish_providers(&ended);
+    cancellation_restore(cancellation);
+    float_state_restore(hosts);
+    return is_gone;
 }
 
 static bool is_held_by_children_only_locked(struct context *context) {
@@ -190,41 +228,63 @@ static bool is_held_by_children_only_locked(struct context *context) {
     return !context->life.calls && !context->life.finalized && LIST_EMPTY(&context->handles);
 }
 
-/* Contexts that hold this one go first, if they are unloading too, or are plugins that no code is
- * left to unload. */
-static void finish_dependents(struct context *context) {
-    struct list dependents = {0};
+/* Plugins that no code is left to unload. */
+static void finish_orphans(struct context *context) {
     struct list orphans = {0};
     const struct hold *hold = NULL;
     lock();
-    bool unloading = context->life.state == BERTH_STATE_UNLOADING;
-    bool deserted = unloading && is_held_by_children_only_locked(context);
+    bool deserted =
+        context->life.state == BERTH_STATE_UNLOADING && is_held_by_children_only_locked(context);
     LIST_FOREACH (hold, &context->holds.list, link)
         if (deserted && hold->kind == HOLD_CHILD)
             contexts_push_locked(&orphans, hold->holder);
-        else if (unloading && hold->holder && hold->holder->life.state == BERTH_STATE_UNLOADING)
-            contexts_push_locked(&dependents, hold->holder);
     unlock();
     for (size_t i = 0; i < orphans.count; i++) {
         context_request_unload(orphans.items[i]);
         context_close_handles(orphans.items[i]);
         context_try_finish(orphans.items[i]);
     }
-    for (size_t i = 0; i < dependents.count; i++)
-        context_try_finish(dependents.items[i]);
     contexts_release(&orphans);
-    contexts_release(&dependents);
+}
+
+/* glibc's lists are searched from the front, and emptied most cheaply from the back. */
+void contexts_try_finish(const struct list *contexts) {
+    for (size_t i = contexts->count; i--;)
+        if (!finish_with_providers(contexts->items[i]))
+            finish_orphans(contexts->items[i]);
+}
+
+/* The unloading contexts that hold this one, however indirectly, each once. Those that wait for
+ * one of the others are left out, since the last dependent to go finishes its provider. */
+static void list_dependents(struct context *context, struct list *dependents) {
+    struct list waiting = {0};
+    lock();
+    uint64_t walk = holds_begin_walk_locked();
+    for (struct context *each = context; each && each->life.state == BERTH_STATE_UNLOADING;
+         each = list_pop(&waiting)) {
+        const struct hold *hold = NULL;
+        bool waits = false;
+        LIST_FOREACH (hold, &each->holds.list, link) {
+            waits |= hold->holder && !context_is_child_locked(hold->holder);
+            if (hold->holder && hold->holder->life.state == BERTH_STATE_UNLOADING &&
+                holds_visit_locked(hold->holder, walk))
+                list_push(&waiting, hold->holder);
+        }
+        if (!waits && each != context)
+            contexts_push_locked(dependents, each);
+    }
+    unlock();
+    list_free(&waiting);
 }
 
 bool context_try_finish(struct context *context) {
-    if (finish_alone(context))
+    if (finish_with_providers(context))
         return true;
-    lock();
-    bool has_holds = !LIST_EMPTY(&context->holds.list);
-    unlock();
-    /* The last dependent to go finishes its provider. */
-    if (has_holds)
-        finish_dependents(context);
+    struct list dependents = {0};
+    list_dependents(context, &dependents);
+    contexts_try_finish(&dependents);
+    contexts_release(&dependents);
+    finish_orphans(context);
     return context_state(context) == BERTH_STATE_GONE;
 }
 
@@ -253,7 +313,7 @@ static bool wait_until_gone(struct context *context, int timeout_ms) {
     uint64_t pause = FIRST_PAUSE_NS;
     for (uint64_t now; (now = monotonic_ns()) < deadline && !stays_for_the_exit(context);) {
         uint64_t left = deadline - now;
-        nanosleep(&(struct timespec){.tv_nsec = (long)(pause < left ? pause : left)}, NULL);
+        pause_ns(pause < left ? pause : left);
         pause = pause * 2 < LONGEST_PAUSE_NS ? pause * 2 : LONGEST_PAUSE_NS;
         if (context_try_finish(context))
             return true;

@@ -2,6 +2,7 @@
 #ifndef BERTH_CONTEXT_UNLOAD_H
 #define BERTH_CONTEXT_UNLOAD_H
 
+#include "base/list.h"
 #include "berth.h"
 #include "context.h"
 
@@ -10,6 +11,8 @@
 void context_request_unload(struct context *context);
 /* Unloads the context if that was requested and nothing holds it. True if it is gone. */
 bool context_try_finish(struct context *context);
+/* The same for each of a list's contexts. */
+void contexts_try_finish(const struct list *contexts);
 /* Requests the unload and waits for it, as berth_context_unload does. */
 berth_status context_unload(struct context *context, int timeout_ms);
 
@@ -21,7 +24,7 @@ bool context_claim_locked(struct context *context);
 bool context_is_obstructed(struct context *context);
 /* Destroys a claimed context's state, leaving it mapped. False if a holder came up. */
 bool context_wind_down(struct context *context);
-/* Ends its holds on other contexts: all, or all but imports. */
-void context_release_providers(struct context *context, bool imports_too);
+/* Ends its holds on the contexts whose services and loaders it has used. */
+void context_release_providers(struct context *context);
 
 #endif

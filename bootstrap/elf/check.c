@@ -107,6 +107,7 @@ const char *elf_check_symbols(struct elf *elf) {
             return "a symbol's address";
         if (ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC && symbol->st_shndx != SHN_UNDEF)
             elf->linker_needs_code = true;
+        elf->has_unique |= ELF64_ST_BIND(symbol->st_info) == STB_GNU_UNIQUE;
     }
     return NULL;
 }

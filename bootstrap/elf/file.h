@@ -63,7 +63,10 @@ struct elf {
     bool executable;
     bool static_tls;        /* initial-exec references */
     bool linker_needs_code; /* IFUNC resolvers or text relocations */
+    bool text_relocations;
+    bool tls_descriptors;
     bool imports_tls;
+    bool has_unique; /* STB_GNU_UNIQUE symbols */
     bool has_copies;
 };
 

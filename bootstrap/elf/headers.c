@@ -89,22 +89,48 @@ static enum elf_verdict identify(const struct elf *elf, char *reason) {
     return ELF_USABLE;
 }
 
+static uint64_t end_of_headers(const Elf64_Ehdr *header) {
+    return end_of(header->e_phoff, header->e_phnum * sizeof(Elf64_Phdr));
+}
+
+static uint64_t described_length(const Elf64_Ehdr *header) {
+    const Elf64_Phdr *segments = (const void *)((const char *)header + header->e_phoff);
+    uint64_t length = end_of_headers(header);
+    /* Section headers come last, so they show a cut that spares the segments. */
+    uint64_t sections =
+        header->e_shoff ? end_of(header->e_shoff, (uint64_t)header->e_shnum * header->e_shentsize)
+                        : 0;
+    length = sections > length ? sections : length;
+    for (size_t i = 0; i < header->e_phnum; i++) {
+        uint64_t end =
+            segments[i].p_filesz ? end_of(segments[i].p_offset, segments[i].p_filesz) : 0;
+        length = end > length ? end : length;
+    }
+    return length;
+}
+
 static enum elf_verdict check_length(struct elf *elf, char *reason) {
-    const Elf64_Ehdr *header = elf->header;
-    uint64_t needed = end_of(header->e_phoff, header->e_phnum * sizeof(Elf64_Phdr));
+    uint64_t needed = end_of_headers(elf->header);
     if (needed > elf->size)
         return truncated(elf, needed, reason);
-    elf->segments = (const void *)(elf->bytes + header->e_phoff);
-    elf->segment_count = header->e_phnum;
-    /* Section headers come last, so they show a cut that spares the segments. */
-    if (header->e_shoff)
-        needed = end_of(header->e_shoff, (uint64_t)header->e_shnum * header->e_shentsize);
-    for (size_t i = 0; i < elf->segment_count; i++) {
-        const Elf64_Phdr *segment = &elf->segments[i];
-        uint64_t end = segment->p_filesz ? end_of(segment->p_offset, segment->p_filesz) : 0;
-        needed = end > needed ? end : needed;
-    }
+    elf->segments = (const void *)(elf->bytes + elf->header->e_phoff);
+    elf->segment_count = elf->header->e_phnum;
+    needed = described_length(elf->header);
     return needed > elf->size ? truncated(elf, needed, reason) : ELF_USABLE;
+}
+
+/* Tools such as patchelf put sections after the section headers, so a modest tail is kept. */
+uint64_t elf_extent(const void *head, size_t head_size, uint64_t size) {
+    enum {
+        TAIL = 1 << 20
+    };
+    char reason[ELF_REASON_SIZE];
+    if (identify(&(struct elf){.bytes = head, .size = head_size, .header = head}, reason) !=
+        ELF_USABLE)
+        return head_size;
+    uint64_t length =
+        end_of_headers(head) <= head_size ? end_of(described_length(head), TAIL) : size;
+    return length < size ? length : size;
 }
 
 static bool is_power_of_two(uint64_t value) {

@@ -5,8 +5,13 @@
 #include "file.h"
 
 #include <stddef.h>
+#include <stdint.h>
 
 enum elf_verdict elf_read(struct elf *elf, const void *bytes, size_t size,
                           char reason[ELF_REASON_SIZE]);
+/* How much of a file of `size` bytes its headers describe, told from its first bytes alone. If
+ * those already show that it cannot be loaded, it is just their number, which gives the same
+ * verdict. */
+uint64_t elf_extent(const void *head, size_t head_size, uint64_t size);
 
 #endif

@@ -169,6 +169,7 @@ static bool check_relocation(struct checker *checker, const Elf64_Rela *relocati
     case RELOCATION_TLS_DESCRIPTOR:
         elf->imports_tls |= is_import(symbol);
         elf->static_tls |= type == RELOCATION_TLS_OFFSET;
+        elf->tls_descriptors |= type == RELOCATION_TLS_DESCRIPTOR;
         return is_thread_local(elf, symbol) &&
                may_write(checker, relocation, relocation_width(type));
     default: /* glibc reads a symbol's size even if it has found no such symbol */
@@ -244,7 +245,7 @@ void elf_count_relocated_symbols(struct elf *elf) {
 const char *elf_check_relocations(struct elf *elf) {
     bool text = elf_has_tag(elf, DT_TEXTREL) || (elf_tag(elf, DT_FLAGS) & DF_TEXTREL);
     struct checker checker = {.elf = elf, .text_allowed = text};
-    elf->linker_needs_code |= text;
+    elf->linker_needs_code |= elf->text_relocations = text;
     guard_parts(&checker);
     guard_array(&checker, DT_PREINIT_ARRAY, DT_PREINIT_ARRAYSZ);
     guard_array(&checker, DT_INIT_ARRAY, DT_INIT_ARRAYSZ);

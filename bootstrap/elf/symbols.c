@@ -2,6 +2,7 @@
 
 #include "file.h"
 #include "gnu_hash.h"
+#include "machine.h"
 
 #include <string.h>
 
@@ -120,13 +121,26 @@ bool elf_imports(const struct elf *elf, const char *name) {
     return false;
 }
 
-bool elf_relocates(const struct elf *elf, size_t index) {
-    for (size_t kind = ELF_RELA; kind <= ELF_PLT_RELA; kind++) {
-        const Elf64_Rela *table = elf->tables[kind].data;
-        for (size_t i = 0; i < elf->tables[kind].size / sizeof *table; i++)
-            if (ELF64_R_SYM(table[i].r_info) == index)
-                return true;
+const Elf64_Rela *elf_next_reference(const struct elf *elf, size_t *position) {
+    const Elf64_Rela *table = elf->tables[ELF_RELA].data;
+    const Elf64_Rela *plt = elf->tables[ELF_PLT_RELA].data;
+    size_t count = elf->tables[ELF_RELA].size / sizeof *table;
+    size_t end = count + elf->tables[ELF_PLT_RELA].size / sizeof *table;
+    for (*position = *position ? *position : elf_tag(elf, DT_RELACOUNT); *position < end;) {
+        size_t at = (*position)++;
+        const Elf64_Rela *relocation = at < count ? &table[at] : &plt[at - count];
+        if (ELF64_R_SYM(relocation->r_info))
+            return relocation;
     }
+    return NULL;
+}
+
+bool elf_may_make_static(const struct elf *elf, size_t index) {
+    size_t position = 0;
+    for (const Elf64_Rela *each; (each = elf_next_reference(elf, &position));)
+        if (each->r_info == ELF64_R_INFO(index, RELOCATION_TLS_OFFSET) ||
+            each->r_info == ELF64_R_INFO(index, RELOCATION_TLS_DESCRIPTOR))
+            return true;
     return false;
 }
 

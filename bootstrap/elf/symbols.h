@@ -23,8 +23,10 @@ const char *elf_symbol_version(const struct elf *elf, size_t index);
 /* An exported definition; of the default version if `version` is NULL. */
 const Elf64_Sym *elf_find(const struct elf *elf, const char *name, const char *version);
 bool elf_imports(const struct elf *elf, const char *name);
-/* Whether any relocation uses the symbol, so that linking has to find it. */
-bool elf_relocates(const struct elf *elf, size_t index);
+/* Whether a relocation reaches the thread-local symbol by offset or by descriptor. */
+bool elf_may_make_static(const struct elf *elf, size_t index);
+/* Walks the relocations that name a symbol. *position begins at 0. NULL after the last. */
+const Elf64_Rela *elf_next_reference(const struct elf *elf, size_t *position);
 bool elf_defines_version(const struct elf *elf, const char *version);
 /* Each gives the first for NULL, and NULL after the last. */
 const Elf64_Verneed *elf_next_need(const struct elf *elf, const Elf64_Verneed *need);

@@ -1,10 +1,13 @@
 #include "libraries.h"
 
+#include "base/lock.h"
 #include "base/macros.h"
 #include "base/text.h"
 
 #include <dlfcn.h>
 #include <gnu/lib-names.h>
+#include <gnu/libc-version.h>
+#include <string.h>
 
 static bool starts_with_any(const char *name, const char *const *prefixes, size_t count) {
     for (size_t i = 0; i < count; i++)
@@ -36,7 +39,7 @@ bool is_runtime_library(const char *name) {
 void *libc_handle(void) {
     static _Atomic(void *) handle;
     if (!handle)
-        handle = dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD);
+        handle = host_dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD);
     return handle;
 }
 
@@ -44,7 +47,24 @@ void *libc_dlopen(const char *path, int flags) {
     static _Atomic(void *) function;
     if (!function && libc_handle())
         function = dlsym(libc_handle(), "dlopen");
-    return function ? ((void *(*)(const char *, int))as_function(function))(path, flags) : NULL;
+    forks_hold_off();
+    void *handle =
+        function ? ((void *(*)(const char *, int))as_function(function))(path, flags) : NULL;
+    forks_allow();
+    return handle;
+}
+
+void *host_dlopen(const char *path, int flags) {
+    forks_hold_off();
+    void *handle = dlopen(path, flags);
+    forks_allow();
+    return handle;
+}
+
+void host_dlclose(void *handle) {
+    forks_hold_off();
+    dlclose(handle);
+    forks_allow();
 }
 
 void *quiet_lookup(void *handle, const char *name, const char *version) {
@@ -62,4 +82,8 @@ void *host_override(const char *name) {
     void *in_libc = libc_handle() ? quiet_lookup(libc_handle(), name, NULL) : NULL;
     void *in_host = in_libc ? host_symbol(name, NULL) : NULL;
     return in_host == in_libc ? NULL : in_host;
+}
+
+bool tls_descriptors_lose_registers(void) {
+    return strverscmp(gnu_get_libc_version(), "2.40") < 0;
 }

@@ -12,6 +12,9 @@ bool is_sanitizer_runtime(const char *name);
 void *libc_handle(void);
 /* libc's own dlopen: AddressSanitizer's refuses RTLD_DEEPBIND. */
 void *libc_dlopen(const char *path, int flags);
+/* The host's dlopen and dlclose. No fork comes in the middle of any of these three. */
+void *host_dlopen(const char *path, int flags);
+void host_dlclose(void *handle);
 
 /* dlsym or dlvsym, leaving no message for the host's next dlerror. */
 void *quiet_lookup(void *handle, const char *name, const char *version);
@@ -19,5 +22,8 @@ void *quiet_lookup(void *handle, const char *name, const char *version);
 void *host_symbol(const char *name, const char *version);
 /* The host's definition of one of libc's symbols, if that is not libc's own; otherwise NULL. */
 void *host_override(const char *name);
+/* Before 2.40, a thread's first use of a late module's TLS descriptor overwrites vector registers.
+ */
+bool tls_descriptors_lose_registers(void);
 
 #endif

@@ -1,10 +1,14 @@
 #include "link_maps.h"
 
+#include "base/lock.h"
 #include "base/macros.h"
+#include "base/text.h"
 #include "machine.h"
 #include "relro.h"
 
+#include <dlfcn.h>
 #include <errno.h>
+#include <link.h>
 #include <string.h>
 
 char *link_map_rename(struct link_map *map, char *name) {
@@ -52,4 +56,66 @@ bool link_map_protect(const struct link_map *map, int access) {
     }
     return relro_protect(map->l_addr, (const Elf64_Phdr *)(map->l_addr + header->e_phoff),
                          header->e_phnum, access);
+}
+
+const char *link_map_string(const struct link_map *map, int64_t tag, size_t index) {
+    for (const Elf64_Dyn *entry = map->l_ld; entry && entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == tag && index-- == 0)
+            return (const char *)loaded_table(map, DT_STRTAB) + entry->d_un.d_val;
+    return NULL;
+}
+
+const void *link_map_hash_table(const struct link_map *map) {
+    return loaded_table(map, DT_GNU_HASH);
+}
+
+bool definition_is_unversioned(const void *address) {
+    Dl_info info;
+    const struct link_map *map = NULL;
+    const Elf64_Sym *symbol = NULL;
+    if (!dladdr1(address, &info, (void **)&map, RTLD_DL_LINKMAP) ||
+        !dladdr1(address, &info, (void **)&symbol, RTLD_DL_SYMENT) || !symbol)
+        return true;
+    const Elf64_Versym *versions = loaded_table(map, DT_VERSYM);
+    return !versions ||
+           versions[symbol - (const Elf64_Sym *)loaded_table(map, DT_SYMTAB)] <= VER_NDX_GLOBAL;
+}
+
+int link_maps_iterate(int (*visit)(struct dl_phdr_info *, size_t, void *), void *user) {
+    forks_hold_off();
+    int result = dl_iterate_phdr(visit, user);
+    forks_allow();
+    return result;
+}
+
+struct library_range library_range_of(const struct dl_phdr_info *library) {
+    struct library_range range = {0};
+    for (const Elf64_Phdr *load = library->dlpi_phdr;
+         load < library->dlpi_phdr + library->dlpi_phnum; load++)
+        if (load->p_type == PT_LOAD) {
+            range.start = range.end ? range.start : library->dlpi_addr + load->p_vaddr;
+            range.end = library->dlpi_addr + load->p_vaddr + load->p_memsz;
+        }
+    return range;
+}
+
+struct named_range {
+    const char *prefix;
+    struct library_range range;
+};
+
+static int match_name(struct dl_phdr_info *library, size_t size, void *argument) {
+    struct named_range *wanted = argument;
+    (void)size;
+    /* berth's own modules have names that begin with "/./". */
+    if (!starts_with(library->dlpi_name, "/./") &&
+        starts_with(basename(library->dlpi_name), wanted->prefix))
+        wanted->range = library_range_of(library);
+    return wanted->range.end != 0;
+}
+
+struct library_range library_range_named(const char *prefix) {
+    struct named_range wanted = {prefix};
+    link_maps_iterate(match_name, &wanted);
+    return wanted.range;
 }

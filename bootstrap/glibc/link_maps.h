@@ -17,5 +17,27 @@ void link_map_visit_variables(const struct link_map *map,
                               void *user);
 /* Sets the access to those entries. False also if the library is not laid out as expected. */
 bool link_map_protect(const struct link_map *map, int access);
+/* A string that a dynamic entry names, such as the DT_NEEDED of that index; or NULL. */
+const char *link_map_string(const struct link_map *map, int64_t tag, size_t index);
+/* Its GNU hash table, or NULL. */
+const void *link_map_hash_table(const struct link_map *map);
+/* Whether the definition at that address has no version, and so answers a request for any. */
+bool definition_is_unversioned(const void *address);
+
+/* dl_iterate_phdr, with no fork in the middle. */
+int link_maps_iterate(int (*visit)(struct dl_phdr_info *, size_t, void *), void *user);
+
+struct library_range {
+    uintptr_t start;
+    uintptr_t end;
+};
+
+static inline bool library_contains(struct library_range range, uintptr_t address) {
+    return address >= range.start && address < range.end;
+}
+
+struct library_range library_range_of(const struct dl_phdr_info *library);
+/* Of the first library whose file's name begins so; empty if there is none. */
+struct library_range library_range_named(const char *prefix);
 
 #endif

@@ -33,7 +33,18 @@ struct parse {
     bool complained;
 };
 
-static error_t parse_standard(int key, char *argument, struct argp_state *state);
+/* It has no options: the caller's parser is its first child, and the standard options its second,
+ * so that the caller's win. */
+static error_t parse_top(int key, char *argument, struct argp_state *state) {
+    struct parse *parse = state->input;
+    (void)argument;
+    if (key != ARGP_KEY_INIT)
+        return ARGP_ERR_UNKNOWN;
+    state->child_inputs[0] = parse->input;
+    state->child_inputs[1] = parse;
+    state->err_stream = parse->complaints;
+    return 0;
+}
 
 static _Noreturn void leave(const struct module *caller, int status) {
     context_exit(caller->context, (struct ending){.code = status});
@@ -41,7 +52,7 @@ static _Noreturn void leave(const struct module *caller, int status) {
 
 /* Whether ARGP_NO_EXIT is berth's doing. */
 static bool is_wrapped(const struct argp_state *state) {
-    return state && state->root_argp && state->root_argp->parser == parse_standard;
+    return state && state->root_argp && state->root_argp->parser == parse_top;
 }
 
 static bool wants_exit(const struct argp_state *state) {
@@ -122,11 +133,6 @@ static ssize_t note_complaint(void *parse, const char *text, size_t size) {
 static error_t parse_standard(int key, char *argument, struct argp_state *state) {
     const struct parse *parse = state->input;
     (void)argument;
-    if (key == ARGP_KEY_INIT) {
-        state->child_inputs[0] = parse->input;
-        state->err_stream = parse->complaints;
-        return 0;
-    }
     if (key == '?' || key == OPTION_USAGE)
         hook_state_help(parse->caller, state, state->out_stream,
                         key == '?' ? ARGP_HELP_STD_HELP : ARGP_HELP_USAGE | ARGP_HELP_EXIT_OK);
@@ -185,9 +191,10 @@ static error_t hook_parse(const struct argp *argp, int argc, char **argv, unsign
     if (!parse)
         return ENOMEM;
     size_t first = flags & ARGP_NO_HELP ? 3 : parse->version || parse->print_version ? 0 : 1;
-    const struct argp_child children[] = {{.argp = argp ? argp : &nothing}, {0}};
-    const struct argp top = {options + first, parse_standard, .children = children,
-                             .argp_domain = "libc"};
+    const struct argp standard = {options + first, parse_standard, .argp_domain = "libc"};
+    const struct argp_child children[] = {
+        {.argp = argp ? argp : &nothing}, {.argp = &standard}, {0}};
+    const struct argp top = {.parser = parse_top, .children = children};
     error_t result =
         argp_parse(&top, argc, argv, flags | ARGP_NO_EXIT | ARGP_NO_HELP, index, parse);
     if (result && parse->complained)

@@ -1,5 +1,4 @@
-/* dlopen and its kin, inside a context. A handle is the module's link_map, as it is for glibc. A
- * module stays until its context goes, so dlclose does nothing. */
+/* A handle is the module's link_map, as it is for glibc. */
 #include "dl.h"
 
 #include "base/list.h"
@@ -12,12 +11,18 @@
 #include "context/exit.h"
 #include "context/frame.h"
 #include "context/modules.h"
+#include "elf/gnu_hash.h"
 #include "glibc/libraries.h"
+#include "glibc/shelter.h"
 #include "image/copies.h"
 #include "image/hook.h"
 #include "image/link_errors.h"
 #include "image/module.h"
+#include "image/replacements.h"
+#include "image/shared.h"
+#include "load/closing.h"
 #include "load/driver.h"
+#include "load/scope.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -54,17 +59,18 @@ static void *handle_of(const struct module *module) {
     return module->sharing == BERTH_MODULE_SHARED ? module->shared->handle : module->map;
 }
 
-/* What dlopen(NULL) gives. */
+/* What host_dlopen(NULL) gives. */
 static void *program_handle(void) {
     static _Atomic(void *) handle;
     if (!handle)
-        handle = dlopen(NULL, RTLD_LAZY);
+        handle = host_dlopen(NULL, RTLD_LAZY);
     return handle;
 }
 
 static struct module *find_handle(const struct context *context, const void *handle) {
     FOR_EACH_MODULE (module, context)
-        if (handle_of(module_real(module)) == handle)
+        if (handle_of(module_real(module)) == handle &&
+            (module->stage != MODULE_CLOSED || module->awaits_destructors))
             return module_real(module);
     return NULL;
 }
@@ -84,9 +90,9 @@ static struct module *module_with_handle(const struct context *context, const vo
 
 /* With RTLD_NOLOAD, glibc opens the file and checks its header, and goes no further. */
 static const char *complaint_about_file(const char *path) {
-    void *handle = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
+    void *handle = host_dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
     if (handle)
-        dlclose(handle);
+        host_dlclose(handle);
     return handle ? NULL : dlerror();
 }
 
@@ -106,8 +112,18 @@ static char *linker_complaint(const struct driver *driver) {
                               : text_format("%s: cannot open shared object file: %m", shown);
 }
 
+static berth_status report_failure(void *argument) {
+    const struct driver *driver = argument;
+    bool is_program = driver->options.requester->context->modules.executable;
+    fail_with(is_program ? linker_complaint(driver) : strdup(berth_error()));
+    return BERTH_OK;
+}
+
 static void *hook_dlopen(struct module *caller, const char *name, int flags) {
     fail_with(NULL);
+    /* glibc has its own words for a mode that it refuses. */
+    if (!(flags & RTLD_BINDING_MASK))
+        return host_dlopen(name, flags);
     if (!name || !*name)
         return program_handle();
     struct driver driver = {{.name = name,
@@ -115,11 +131,11 @@ static void *hook_dlopen(struct module *caller, const char *name, int flags) {
                              .global = flags & RTLD_GLOBAL,
                              .own_symbols_first = flags & RTLD_DEEPBIND,
                              .lazy = (flags & RTLD_BINDING_MASK) == RTLD_LAZY,
-                             .only_if_loaded = flags & RTLD_NOLOAD}};
+                             .only_if_loaded = flags & RTLD_NOLOAD,
+                             .is_counted = !(flags & RTLD_NODELETE)}};
     berth_status status = driver_load_for_code(&driver, caller->context);
     if (status)
-        fail_with(caller->context->modules.executable ? linker_complaint(&driver)
-                                                      : strdup(berth_error()));
+        call_sheltered(report_failure, &driver);
     driver_free(&driver);
     if (status == BERTH_EXITED)
         context_exit(caller->context, last_ending());
@@ -134,66 +150,100 @@ static void *hook_dlmopen(struct module *caller, Lmid_t space, const char *name,
 }
 
 static int hook_dlclose(const struct module *caller, void *handle) {
-    return handle == program_handle() || module_with_handle(caller->context, handle)
-               ? 0
-               : dlclose(handle);
-}
-
-/* The context's global scope, then what was loaded together with the caller. */
-static bool default_scope(struct module *caller, struct list *scope) {
-    struct context *context = caller->context;
-    lock();
-    bool whole = list_reserve(scope, context->modules.global_scope.count);
-    for (size_t i = 0; whole && i < context->modules.global_scope.count; i++)
-        list_push(scope, context->modules.global_scope.items[i]);
-    unlock();
-    return whole && module_add_closure(scope, caller->group ? caller->group : caller);
-}
-
-static void *find_in(const struct list *scope, size_t first, berth_sharing sharing,
-                     const char *name, const char *version) {
-    for (size_t i = first; i < scope->count; i++) {
-        const struct module *module = scope->items[i];
-        void *address = module->sharing == sharing ? module_symbol(module, name, version) : NULL;
-        if (address)
-            return address;
+    fail_with(NULL);
+    modules_begin_reading(caller->context);
+    struct module *module = module_with_handle(caller->context, handle);
+    modules_end_reading(caller->context);
+    if (!module && handle != program_handle()) {
+        forks_hold_off();
+        int result = dlclose(handle);
+        forks_allow();
+        return result;
     }
-    return NULL;
+    if (!module || module_close(module))
+        return 0;
+    fail_with(strdup("shared object not open"));
+    return -1;
 }
 
-/* The context, then the hooks, then the shared libraries. libc is in no private module's own
- * scope, so the real dlsym would miss it, and RTLD_DEFAULT would go past the hooks. */
-static void *search(struct module *caller, const struct list *scope, size_t first, bool with_host,
-                    const char *name, const char *version) {
-    void *address = find_in(scope, first, BERTH_MODULE_PRIVATE, name, version);
+struct lookup {
+    struct module *caller;
+    const char *name;
+    const char *version;
+    bool is_global; /* RTLD_DEFAULT, RTLD_NEXT or the program's handle */
+};
+
+/* The real dlsym would go past the hooks. */
+static void *hook_or(const struct lookup *lookup, void *address) {
+    const struct hook *hook =
+        hook_in_force(lookup->name, lookup->caller->context->modules.executable);
+    if (!hook || (!address && !lookup->is_global))
+        return libc_variable(address);
+    if (hook_traits(hook) & TRAIT_LEAVES_POINTERS)
+        lookup->caller->stays_mapped = true;
+    return hook_address(lookup->caller, hook);
+}
+
+/* A shared library's handle also finds what that library needs, so one that only leads to libc's
+ * symbol must not come ahead of a private module. */
+static void *find_in(const struct lookup *lookup, struct module *module) {
+    void *address = module_symbol(module, lookup->name, lookup->version);
+    if (!address || module->sharing == BERTH_MODULE_SHARED) {
+        const void *table = address ? module->shared->hash_table : NULL;
+        if (!address || (table && !gnu_hash_may_have(table, gnu_hash_of(lookup->name))))
+            return NULL;
+        void *interposer = lookup->is_global
+                               ? shared_interposer(module->shared, lookup->name, lookup->version)
+                               : NULL;
+        return hook_or(lookup, interposer ? interposer : address);
+    }
+    if (!lookup->is_global)
+        return address;
+    module_note_use(lookup->caller, module);
+    void *replacement = replacement_for(module_elf(module), lookup->name);
+    return replacement ? replacement : address;
+}
+
+/* glibc's libraries serve every module, whether it names them or not, and wherever it stands. */
+static void *search(const struct lookup *lookup, const struct list *scope, size_t first) {
+    void *address = NULL;
+    for (size_t i = first; i < scope->count && !address; i++)
+        address = find_in(lookup, scope->items[i]);
     if (address)
         return address;
-    address = find_in(scope, 0, BERTH_MODULE_SHARED, name, version);
-    if (!address && with_host)
-        address = host_symbol(name, version);
-    const struct hook *hook = hook_find(name);
-    bool replaced = hook && hook->style != HOOK_WATCHED &&
-                    (!hook->executables_only || caller->context->modules.executable);
-    return replaced && (address || with_host) ? hook_address(caller, hook) : libc_variable(address);
+    for (size_t i = 0; i < scope->count && !address; i++)
+        if (((struct module *)scope->items[i])->sharing == BERTH_MODULE_SHARED)
+            address = module_symbol(scope->items[i], lookup->name, lookup->version);
+    return hook_or(lookup, !address && lookup->is_global
+                               ? host_symbol(lookup->name, lookup->version)
+                               : address);
 }
 
-static void *hook_dlvsym(struct module *caller, void *handle, const char *name,
-                         const char *version) {
+static void *look_up(struct module *caller, void *handle, const char *name, const char *version) {
     bool global = handle == RTLD_DEFAULT || handle == RTLD_NEXT || handle == program_handle();
     struct module *module = global ? caller : module_with_handle(caller->context, handle);
     fail_with(NULL);
     if (!module)
         return version ? dlvsym(handle, name, version) : dlsym(handle, name);
     struct list scope = {0};
-    bool whole = global ? default_scope(caller, &scope) : module_add_closure(&scope, module);
+    bool whole = global ? scope_of_caller(caller, &scope) : module_add_closure(&scope, module);
     size_t first = 0;
     while (handle == RTLD_NEXT && first < scope.count && scope.items[first++] != caller) {
     }
-    void *address = whole ? search(caller, &scope, first, global, name, version) : NULL;
+    void *address =
+        whole ? search(&(struct lookup){caller, name, version, global}, &scope, first) : NULL;
     list_free(&scope);
     if (address)
         return address;
     return fail_with(text_format("%s: undefined symbol: %s", module_path(module), name));
+}
+
+static void *hook_dlvsym(struct module *caller, void *handle, const char *name,
+                         const char *version) {
+    modules_begin_reading(caller->context);
+    void *address = look_up(caller, handle, name, version);
+    modules_end_reading(caller->context);
+    return address;
 }
 
 static void *hook_dlsym(struct module *caller, void *handle, const char *name) {
@@ -201,9 +251,11 @@ static void *hook_dlsym(struct module *caller, void *handle, const char *name) {
 }
 
 static int hook_dlinfo(const struct module *caller, void *handle, int request, void *out) {
+    modules_begin_reading(caller->context);
     const struct module *module = handle == program_handle()
                                       ? caller->context->modules.executable
                                       : module_with_handle(caller->context, handle);
+    modules_end_reading(caller->context);
     if (!module || !module->object)
         return dlinfo(handle, request, out);
     if (request != RTLD_DI_ORIGIN)
@@ -215,8 +267,8 @@ static int hook_dlinfo(const struct module *caller, void *handle, int request, v
 }
 
 const struct hook dl_hooks[] = {
-    WITH_CALLER("dlopen", hook_dlopen),   WITH_CALLER("dlmopen", hook_dlmopen),
-    WITH_CALLER("dlclose", hook_dlclose), WITH_CALLER("dlsym", hook_dlsym),
-    WITH_CALLER("dlvsym", hook_dlvsym),   WITH_CALLER("dlinfo", hook_dlinfo),
-    PLAIN("dlerror", hook_dlerror),       {0},
+    PASSING("dlopen", hook_dlopen),   PASSING("dlmopen", hook_dlmopen),
+    PASSING("dlclose", hook_dlclose), PASSING("dlsym", hook_dlsym),
+    PASSING("dlvsym", hook_dlvsym),   PASSING("dlinfo", hook_dlinfo),
+    PLAIN("dlerror", hook_dlerror),   {0},
 };

@@ -1,6 +1,7 @@
 #include "exit.h"
 
 #include "base/macros.h"
+#include "context/context.h"
 #include "context/exit.h"
 #include "context/exit_handlers.h"
 #include "context/frame.h"
@@ -10,10 +11,27 @@
 
 #include <unistd.h>
 
-static int add_handler(const struct module *caller, enum handler_kind kind, any_function function,
-                       void *argument) {
-    return exit_handler_add(context_answering_for(caller, function), kind, function, argument) ? 0
-                                                                                               : -1;
+/* As in glibc, a handler belongs to the module that its registration names by an address. */
+static int add_handler(const struct module *caller, const void *in_module, enum handler_kind kind,
+                       any_function function, void *argument) {
+    struct context *context = context_answering_for(caller, function);
+    modules_begin_reading(context);
+    bool added = exit_handler_add(context, context_module_at(context, (uintptr_t)in_module), kind,
+                                  function, argument);
+    modules_end_reading(context);
+    return added ? 0 : -1;
+}
+
+/* A module's own last destructor calls this. It has no thunk, since every module imports it. */
+static void hook_cxa_finalize(const void *in_module) {
+    struct context *context = innermost_frame() ? innermost_frame()->context : NULL;
+    if (!context)
+        return;
+    modules_begin_reading(context);
+    const struct module *module = context_module_at(context, (uintptr_t)in_module);
+    modules_end_reading(context);
+    if (module)
+        exit_handlers_run_of(context, module);
 }
 
 static _Noreturn void hook_exit(const struct module *caller, int status) {
@@ -29,20 +47,22 @@ static _Noreturn void hook_quick_exit(const struct module *caller, int status) {
 }
 
 /* atexit() arrives here too, with no argument. */
-static int hook_cxa_atexit(const struct module *caller, any_function function, void *argument) {
-    return add_handler(caller, argument ? HANDLER_OBJECT : HANDLER_PLAIN, function, argument);
+static int hook_cxa_atexit(const struct module *caller, any_function function, void *argument,
+                           const void *in_module) {
+    return add_handler(caller, in_module, argument ? HANDLER_OBJECT : HANDLER_PLAIN, function,
+                       argument);
 }
 
 static int hook_atexit(const struct module *caller, any_function function) {
-    return add_handler(caller, HANDLER_PLAIN, function, NULL);
+    return add_handler(caller, as_address(function), HANDLER_PLAIN, function, NULL);
 }
 
 static int hook_on_exit(const struct module *caller, any_function function, void *argument) {
-    return add_handler(caller, HANDLER_STATUS, function, argument);
+    return add_handler(caller, NULL, HANDLER_STATUS, function, argument);
 }
 
 static int hook_at_quick_exit(const struct module *caller, any_function function) {
-    return add_handler(caller, HANDLER_QUICK, function, NULL);
+    return add_handler(caller, as_address(function), HANDLER_QUICK, function, NULL);
 }
 
 /* The real one ends the parent from inside libc. */
@@ -54,15 +74,16 @@ static int hook_daemon(int keep_folder, int keep_streams) {
 }
 
 const struct hook exit_hooks[] = {
-    WITH_CALLER("exit", hook_exit),
+    PASSING("exit", hook_exit),
     PLAIN("_exit", hook_abrupt_exit),
     PLAIN("_Exit", hook_abrupt_exit),
-    WITH_CALLER("quick_exit", hook_quick_exit),
-    WITH_CALLER("__cxa_atexit", hook_cxa_atexit),
-    WITH_CALLER("atexit", hook_atexit),
-    WITH_CALLER("on_exit", hook_on_exit),
-    WITH_CALLER("__cxa_at_quick_exit", hook_at_quick_exit),
-    WITH_CALLER("at_quick_exit", hook_at_quick_exit),
+    PASSING("quick_exit", hook_quick_exit),
+    PASSING("__cxa_atexit", hook_cxa_atexit),
+    PASSING("atexit", hook_atexit),
+    PASSING("on_exit", hook_on_exit),
+    PASSING("__cxa_at_quick_exit", hook_at_quick_exit),
+    PASSING("at_quick_exit", hook_at_quick_exit),
+    PLAIN("__cxa_finalize", hook_cxa_finalize),
     PLAIN("daemon", hook_daemon),
     {0},
 };

@@ -15,6 +15,7 @@
 
 struct fork_handler {
     struct context *context;
+    const struct module *caller;
     any_function prepare;
     any_function parent;
     any_function child;
@@ -31,7 +32,8 @@ static void call(any_function function) {
 void fork_handlers_prepare(void) {
     lock();
     for (size_t i = 0; i < handlers.count && list_reserve(&due, 1); i++)
-        if (context_enter_locked(((struct fork_handler *)handlers.items[i])->context))
+        if (((struct fork_handler *)handlers.items[i])->caller->stage != MODULE_CLOSED &&
+            context_enter_locked(((struct fork_handler *)handlers.items[i])->context))
             list_push(&due, handlers.items[i]);
     unlock();
     for (size_t i = due.count; i--;)
@@ -68,7 +70,7 @@ static int hook_atfork(const struct module *caller, any_function prepare, any_fu
                                                                      : child);
     struct fork_handler *handler = malloc(sizeof *handler);
     if (handler)
-        *handler = (struct fork_handler){context, prepare, parent, child};
+        *handler = (struct fork_handler){context, caller, prepare, parent, child};
     resource_use(context, &fork_resource);
     return locked_push_owned(&handlers, handler) ? 0 : ENOMEM;
 }

@@ -118,7 +118,7 @@ static int hook_getopt_long_only(const struct module *caller, int argc, char *co
 }
 
 #define PARSER(symbol, handler)                                                                    \
-    { (symbol), (any_function)(handler), HOOK_CALLER_FIRST, TRAIT_PARSES_OPTIONS, false }
+    { (symbol), (any_function)(handler), HOOK_CALLER_FIRST, TRAIT_PARSES_OPTIONS }
 
 const struct hook getopt_hooks[] = {
     PARSER("getopt", hook_getopt),

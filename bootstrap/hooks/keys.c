@@ -31,6 +31,7 @@ struct key {
     _Atomic uint64_t serial; /* 0 while it is free; tells a thread's value from a stale one */
     struct context *context;
     void (*destroy)(void *);
+    size_t position;  /* in its context's list */
     size_t next_free; /* an index plus one */
 };
 
@@ -97,6 +98,7 @@ static int hook_key_create(const struct module *caller, pthread_key_t *out,
         key_at(index)->context = context;
         key_at(index)->destroy = destroy;
         key_at(index)->serial = ++serials;
+        key_at(index)->position = keys->count;
         list_push(keys, (void *)index);
     }
     unlock();
@@ -114,7 +116,10 @@ static int hook_key_delete(pthread_key_t number) {
     const struct key *key = key_at(index);
     bool exists = key && key->serial;
     if (exists) {
-        list_remove(keys_of(key->context), (void *)index);
+        struct list *keys = keys_of(key->context);
+        void *last = list_pop(keys);
+        keys->items[key->position] = last;
+        key_at((uintptr_t)last)->position = key->position;
         free_index_locked(index);
     }
     unlock();

@@ -86,11 +86,11 @@ static void PRINTF(5, 6) hook_error_at_line(int status, int number, const char *
 }
 
 const struct hook message_hooks[] = {
-    VARIADIC("err", hook_err),
-    VARIADIC("errx", hook_errx),
-    WITH_CALLER("verr", hook_verr),
-    WITH_CALLER("verrx", hook_verrx),
-    VARIADIC("error", hook_error),
-    VARIADIC("error_at_line", hook_error_at_line),
+    VARIADIC("err", hook_err, .flags = HOOK_LEAVES_NOTHING),
+    VARIADIC("errx", hook_errx, .flags = HOOK_LEAVES_NOTHING),
+    PASSING("verr", hook_verr),
+    PASSING("verrx", hook_verrx),
+    VARIADIC("error", hook_error, .flags = HOOK_LEAVES_NOTHING),
+    VARIADIC("error_at_line", hook_error_at_line, .flags = HOOK_LEAVES_NOTHING),
     {0},
 };

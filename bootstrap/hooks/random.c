@@ -1,45 +1,175 @@
 #include "random.h"
 
-#include "base/list.h"
-#include "base/locked_list.h"
+#include "base/lock.h"
 #include "context/context.h"
-#include "context/holds.h"
 #include "context/resource.h"
 #include "image/hook.h"
 #include "image/module.h"
 
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
-static _Atomic(char *) libc_random_state;
+struct generators {
+    pthread_mutex_t lock; /* for random(), which libc locks too */
+    atomic_bool has_random;
+    atomic_bool has_rand48;
+    struct random_data random;
+    int32_t table[32];
+    struct drand48_data rand48;
+};
 
-static void take_back_states(struct context *context) {
-    for (void *state; locked_pop(resource_state(context, &random_resource), &state);) {
-        char *current = setstate(libc_random_state);
-        if (current != state)
-            setstate(current);
-    }
+static _Atomic(struct generators *) *place_of(struct context *context) {
+    return resource_use(context, &random_resource);
 }
 
-const struct resource random_resource = {RESOURCE_STATE(struct list), .quiet = take_back_states};
+static void free_generators(struct context *context) {
+    free(atomic_exchange(place_of(context), NULL));
+}
 
-static char *note_random_state(const struct module *caller, char *state, char *previous) {
-    atomic_compare_exchange_strong(&libc_random_state, &(char *){NULL}, previous);
-    if (previous && !locked_push_once(resource_use(caller->context, &random_resource), state))
-        context_add_hold(caller->context, "its state for random()", NULL);
-    return previous;
+static void unlock_generators(struct context *context) {
+    struct generators *own = *place_of(context);
+    if (own)
+        pthread_mutex_init(&own->lock, NULL);
+}
+
+const struct resource random_resource = {RESOURCE_STATE(struct generators *),
+                                         .free = free_generators, .after_fork = unlock_generators};
+
+/* NULL without memory, and then the host's generators serve. */
+static struct generators *generators_of(struct context *context) {
+    struct generators *own = *place_of(context);
+    if (own || !(own = calloc(1, sizeof *own)))
+        return own;
+    pthread_mutex_init(&own->lock, NULL);
+    initstate_r(1, (char *)own->table, sizeof own->table, &own->random);
+    if (!atomic_compare_exchange_strong(place_of(context), &(struct generators *){NULL}, own))
+        free(own);
+    return *place_of(context);
+}
+
+static bool is_process(const struct context *context) {
+    return context->modules.executable;
+}
+
+static struct generators *lock_random(const struct module *caller, bool seeds) {
+    struct context *context = caller->context;
+    struct generators *own =
+        seeds || is_process(context) ? generators_of(context) : *place_of(context);
+    if (!own || !(seeds || is_process(context) || own->has_random))
+        return NULL;
+    pthread_mutex_lock(&own->lock);
+    return own;
+}
+
+/* A call that libc has refused seeds nothing. */
+static bool unlock_seeded(struct generators *own, int result) {
+    own->has_random = own->has_random || result == 0;
+    pthread_mutex_unlock(&own->lock);
+    return result == 0;
+}
+
+static long hook_random(const struct module *caller) {
+    struct generators *own = lock_random(caller, false);
+    int32_t value = 0;
+    if (!own)
+        return random();
+    random_r(&own->random, &value);
+    pthread_mutex_unlock(&own->lock);
+    return value;
+}
+
+static void hook_srandom(const struct module *caller, unsigned seed) {
+    struct generators *own = lock_random(caller, true);
+    if (own)
+        unlock_seeded(own, srandom_r(seed, &own->random));
+    else
+        srandom(seed);
+}
+
+/* The array that initstate was given begins one word before the state. */
+static char *array_of(const struct generators *own) {
+    return own ? (char *)(own->random.state - 1) : NULL;
 }
 
 static char *hook_initstate(const struct module *caller, unsigned seed, char *state, size_t size) {
-    return note_random_state(caller, state, initstate(seed, state, size));
+    struct generators *own = lock_random(caller, true);
+    char *previous = array_of(own);
+    return own && unlock_seeded(own, initstate_r(seed, state, size, &own->random)) ? previous
+                                                                                   : NULL;
 }
 
 static char *hook_setstate(const struct module *caller, char *state) {
-    return note_random_state(caller, state, setstate(state));
+    struct generators *own = lock_random(caller, true);
+    char *previous = array_of(own);
+    return own && unlock_seeded(own, setstate_r(state, &own->random)) ? previous : NULL;
 }
 
+static struct drand48_data *rand48_of(const struct module *caller, bool seeds) {
+    struct context *context = caller->context;
+    struct generators *own =
+        seeds || is_process(context) ? generators_of(context) : *place_of(context);
+    if (own && !own->has_rand48 && (seeds || is_process(context)))
+        own->has_rand48 = true;
+    return own && own->has_rand48 ? &own->rand48 : NULL;
+}
+
+static void hook_srand48(const struct module *caller, long seed) {
+    struct drand48_data *own = rand48_of(caller, true);
+    if (own)
+        srand48_r(seed, own);
+    else
+        srand48(seed);
+}
+
+static unsigned short *hook_seed48(const struct module *caller, unsigned short seed[3]) {
+    struct drand48_data *own = rand48_of(caller, true);
+    return own && seed48_r(seed, own) == 0 ? own->__old_x : seed48(seed);
+}
+
+static void hook_lcong48(const struct module *caller, unsigned short parameters[7]) {
+    struct drand48_data *own = rand48_of(caller, true);
+    if (own)
+        lcong48_r(parameters, own);
+    else
+        lcong48(parameters);
+}
+
+/* Each kind of number has a call for the generator's state, and one for the caller's. */
+#define RAND48_HOOKS(type, inner, outer)                                                           \
+    static type hook_##inner(const struct module *caller) {                                        \
+        struct drand48_data *own = rand48_of(caller, false);                                       \
+        type value = 0;                                                                            \
+        return own && inner##_r(own, &value) == 0 ? value : inner();                               \
+    }                                                                                              \
+    static type hook_##outer(const struct module *caller, unsigned short state[3]) {               \
+        struct drand48_data *own = rand48_of(caller, false);                                       \
+        type value = 0;                                                                            \
+        return own && outer##_r(state, own, &value) == 0 ? value : outer(state);                   \
+    }
+
+RAND48_HOOKS(double, drand48, erand48)
+RAND48_HOOKS(long, lrand48, nrand48)
+RAND48_HOOKS(long, mrand48, jrand48)
+
+#define GENERATOR(symbol, handler)                                                                 \
+    WITH_CALLER(symbol, handler, .flags = HOOK_LEAVES_NOTHING | HOOK_YIELDS_TO_PRELOAD)
+
 const struct hook random_hooks[] = {
-    WITH_CALLER("initstate", hook_initstate),
-    WITH_CALLER("setstate", hook_setstate),
+    GENERATOR("rand", hook_random),
+    GENERATOR("random", hook_random),
+    GENERATOR("srand", hook_srandom),
+    GENERATOR("srandom", hook_srandom),
+    WITH_CALLER("initstate", hook_initstate, .flags = HOOK_YIELDS_TO_PRELOAD),
+    WITH_CALLER("setstate", hook_setstate, .flags = HOOK_YIELDS_TO_PRELOAD),
+    GENERATOR("srand48", hook_srand48),
+    GENERATOR("seed48", hook_seed48),
+    GENERATOR("lcong48", hook_lcong48),
+    GENERATOR("drand48", hook_drand48),
+    GENERATOR("erand48", hook_erand48),
+    GENERATOR("lrand48", hook_lrand48),
+    GENERATOR("nrand48", hook_nrand48),
+    GENERATOR("mrand48", hook_mrand48),
+    GENERATOR("jrand48", hook_jrand48),
     {0},
 };

@@ -60,10 +60,10 @@ static ENTRY *hook_hsearch(const struct module *caller, ENTRY item, ACTION actio
 
 const struct hook registry_hooks[] = {
     PLAIN("addseverity", hook_addseverity),
-    WITH_CALLER("strtok", hook_strtok),
-    WITH_CALLER("hcreate", hook_hcreate),
-    WITH_CALLER("hdestroy", hook_hdestroy),
-    WITH_CALLER("hsearch", hook_hsearch),
+    WITH_CALLER("strtok", hook_strtok, .flags = HOOK_YIELDS_TO_PRELOAD | HOOK_LEAVES_NOTHING),
+    WITH_CALLER("hcreate", hook_hcreate, .flags = HOOK_YIELDS_TO_PRELOAD | HOOK_LEAVES_NOTHING),
+    WITH_CALLER("hdestroy", hook_hdestroy, .flags = HOOK_YIELDS_TO_PRELOAD | HOOK_LEAVES_NOTHING),
+    WITH_CALLER("hsearch", hook_hsearch, .flags = HOOK_YIELDS_TO_PRELOAD | HOOK_LEAVES_NOTHING),
     PLAIN("openlog", hook_openlog),
     {0},
 };

@@ -42,8 +42,8 @@ void signal_stack_restore(struct context *context) {
 
 static int install(struct context *context, const stack_t *wanted) {
     struct signal_stack *stack = malloc(sizeof *stack);
-    if (!stack ||
-        !thread_task_add(context, "which has a signal stack of the context's", take_back, stack)) {
+    if (!stack || !thread_task_add(context, NULL, "which has a signal stack of the context's",
+                                   take_back, stack)) {
         free(stack);
         errno = ENOMEM;
         return -1;
@@ -58,6 +58,9 @@ static int hook_sigaltstack(const struct module *caller, const stack_t *wanted, 
     stack_t current;
     if (!wanted || sigaltstack(NULL, &current) != 0 || (current.ss_flags & SS_ONSTACK))
         return sigaltstack(wanted, old);
+    /* Trying it first leaves all as it was if the kernel refuses. */
+    if (sigaltstack(wanted, NULL) != 0 || sigaltstack(&current, NULL) != 0)
+        return -1;
     signal_stack_restore(caller->context);
     int result = wanted->ss_flags & SS_DISABLE ? 0 : install(caller->context, wanted);
     if (result == 0 && old)

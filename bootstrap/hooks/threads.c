@@ -115,11 +115,14 @@ static _Noreturn void hook_pthread_exit(const struct module *caller, void *resul
 }
 
 /* With the real function, glibc would never unload the module. */
-static int hook_thread_atexit(const struct module *caller, void (*destroy)(void *), void *object) {
+static int hook_thread_atexit(const struct module *caller, void (*destroy)(void *), void *object,
+                              const void *in_module) {
     struct context *context = context_answering_for(caller, (any_function)destroy);
-    return thread_task_add(context, "which has a thread-local destructor pending", destroy, object)
-               ? 0
-               : -1;
+    modules_begin_reading(context);
+    bool added = thread_task_add(context, context_module_at(context, (uintptr_t)in_module),
+                                 "which has a thread-local destructor pending", destroy, object);
+    modules_end_reading(context);
+    return added ? 0 : -1;
 }
 
 const struct hook thread_hooks[] = {
@@ -129,7 +132,7 @@ const struct hook thread_hooks[] = {
     VARIADIC("clone", hook_clone),
     WITH_CALLER("pthread_exit", hook_pthread_exit),
     WITH_CALLER("thrd_exit", hook_pthread_exit),
-    WITH_CALLER("__cxa_thread_atexit", hook_thread_atexit),
-    WITH_CALLER("__cxa_thread_atexit_impl", hook_thread_atexit),
+    PASSING("__cxa_thread_atexit", hook_thread_atexit),
+    PASSING("__cxa_thread_atexit_impl", hook_thread_atexit),
     {0},
 };

@@ -4,6 +4,7 @@
 
 #include "base/list.h"
 #include "elf/file.h"
+#include "elf/gnu_hash.h"
 #include "elf/symbols.h"
 #include "glibc/libraries.h"
 #include "hook.h"
@@ -11,7 +12,7 @@
 #include "machine.h"
 #include "module.h"
 #include "patcher.h"
-#include "self_references.h"
+#include "replacements.h"
 #include "shared.h"
 
 #include <string.h>
@@ -22,8 +23,10 @@ struct binder {
     const struct elf *elf;
     const struct link_job *job;
     uint64_t thunks;
-    bool libc_is_local;
-    bool may_have_allocator;
+    struct list local_libraries; /* shared ones that glibc would search before the host */
+    struct list libraries_ahead; /* glibc's own that come before this module, and that glibc would
+                                    search after it */
+    bool may_be_replaced;
     bool failed;
 };
 
@@ -53,58 +56,140 @@ static void bind_to_thunk(struct binder *binder, size_t index, const struct hook
                  binder->thunks + list_position(hooks, hook) * THUNK_SIZE);
 }
 
+static void bind_to_hook(struct binder *binder, size_t index, const struct hook *hook) {
+    binder->bindings->traits |= hook_traits(hook);
+    if (hook->style == HOOK_PLAIN)
+        bind_locally(binder, index, SHN_ABS, (uintptr_t)hook->function);
+    else
+        bind_to_thunk(binder, index, hook);
+}
+
+/* Whether the first definition in the scope is a private module's, and does not give way. */
 static bool is_defined_privately(const struct binder *binder, size_t index, const char *name) {
+    const struct list *scope = &binder->job->scope;
     const char *version = elf_symbol_version(binder->elf, index);
-    for (size_t i = 0; i < binder->job->scope.count; i++) {
-        const struct module *module = binder->job->scope.items[i];
-        if (module->sharing == BERTH_MODULE_PRIVATE && module_defines(module, name, version))
-            return true;
-    }
-    return false;
+    size_t first = 0;
+    while (first < scope->count &&
+           (((struct module *)scope->items[first])->sharing != BERTH_MODULE_PRIVATE ||
+            !module_defines(scope->items[first], name, version)))
+        first++;
+    if (first == scope->count || (binder->job->host_first && host_symbol(name, NULL)))
+        return false;
+    for (size_t i = 0; i < first; i++)
+        if (module_defines(scope->items[i], name, version))
+            return false;
+    return !allocator_replacement(module_elf(scope->items[first]), name);
+}
+
+static void *interposer_of(const struct binder *binder, size_t index, const char *name) {
+    void *address = NULL;
+    for (size_t i = 0; i < binder->local_libraries.count && !address; i++)
+        address = shared_interposer(binder->local_libraries.items[i], name,
+                                    elf_symbol_version(binder->elf, index));
+    return address;
 }
 
 /* A library that has its own `error` or `getopt` keeps it. */
 static void bind_import(struct binder *binder, size_t index, const char *name) {
     const struct hook *hook = hook_find(name);
-    if (hook)
-        binder->bindings->traits |= hook->traits;
-    if (hook &&
-        (hook->style == HOOK_WATCHED || (hook->executables_only && !binder->job->in_executable)))
-        hook = NULL;
-    void *address = hook ? NULL : binder->libc_is_local ? host_override(name) : NULL;
+    if (hook && hook->style == HOOK_WATCHED)
+        binder->bindings->traits |= hook_traits(hook);
+    hook = hook ? hook_in_force(name, binder->job->in_executable) : NULL;
+    void *address = hook ? NULL : interposer_of(binder, index, name);
     if ((!hook && !address) || is_defined_privately(binder, index, name))
         return;
-    if (hook && hook->style != HOOK_PLAIN)
-        bind_to_thunk(binder, index, hook);
+    if (hook)
+        bind_to_hook(binder, index, hook);
     else
-        bind_locally(binder, index, SHN_ABS, hook ? (uintptr_t)hook->function : (uintptr_t)address);
+        bind_locally(binder, index, SHN_ABS, (uintptr_t)address);
 }
 
-static void bind_definition(struct binder *binder, size_t index, const Elf64_Sym *original) {
-    Elf64_Sym symbol = *original;
-    unsigned char binding = ELF64_ST_BIND(symbol.st_info);
-    if (binding == STB_GNU_UNIQUE) {
-        /* glibc would share it among all contexts, and never unload the module. */
-        symbol.st_info = (unsigned char)ELF64_ST_INFO(STB_WEAK, ELF64_ST_TYPE(symbol.st_info));
-        change(binder, index, symbol);
-    } else if (binder->may_have_allocator &&
-               is_allocator_function(elf_symbol_name(binder->elf, original))) {
-        symbol.st_info = (unsigned char)ELF64_ST_INFO(binding, STT_FUNC);
-        symbol.st_shndx = SHN_ABS;
-        symbol.st_value = (uintptr_t)host_symbol(elf_symbol_name(binder->elf, original), NULL);
-        change(binder, index, symbol);
+/* A definition with a version of its own answers no request for glibc's, so it stays. */
+static void *definition_ahead(const struct binder *binder, size_t index, const char *name) {
+    uint32_t hash = 0;
+    bool has_hash = gnu_hash_of_symbol(&binder->elf->tables[ELF_GNU_HASH], index, &hash);
+    for (size_t i = 0; i < binder->libraries_ahead.count; i++) {
+        const struct shared *library = binder->libraries_ahead.items[i];
+        if ((!has_hash || !library->hash_table || gnu_hash_may_have(library->hash_table, hash)) &&
+            !elf_symbol_version(binder->elf, index) && quiet_lookup(library->handle, name, NULL))
+            return host_symbol(name, NULL);
     }
+    return NULL;
 }
 
-/* A `share` library stays in DT_NEEDED and brings libc into the local scope, ahead of what the
- * host overrides or copies, such as malloc and environ. */
-static bool has_local_libc(const struct link_job *job) {
-    for (size_t i = 0; i < job->scope.count; i++) {
-        const struct module *module = job->scope.items[i];
-        if (module->sharing == BERTH_MODULE_SHARED && !module->shared->global)
-            return true;
+/* Other modules still find the symbol here, and get that address. */
+static void redirect(struct binder *binder, size_t index, const void *address) {
+    Elf64_Sym symbol = *elf_symbol(binder->elf, index);
+    unsigned type = ELF64_ST_TYPE(symbol.st_info);
+    symbol.st_info =
+        (unsigned char)ELF64_ST_INFO(STB_WEAK, type == STT_GNU_IFUNC ? STT_FUNC : type);
+    symbol.st_shndx = address ? SHN_ABS : SHN_UNDEF;
+    symbol.st_value = (uintptr_t)address;
+    binder->bindings->redirects = true;
+    change(binder, index, symbol);
+}
+
+static const struct module *unique_owner(const struct binder *binder, const char *name) {
+    for (size_t i = 0; i < binder->job->unique_owners.count; i++)
+        if (module_defines(binder->job->unique_owners.items[i], name, NULL))
+            return binder->job->unique_owners.items[i];
+    return NULL;
+}
+
+/* glibc would keep one instance for all contexts, and never unload its module. So the symbol is
+ * made weak, and berth keeps one instance for the context. A thread-local one has no address, but
+ * once it is undefined here, it is found in its owner, which is in the scope. */
+static void bind_unique(struct binder *binder, size_t index, const char *name) {
+    Elf64_Sym symbol = *elf_symbol(binder->elf, index);
+    bool is_thread_local = ELF64_ST_TYPE(symbol.st_info) == STT_TLS;
+    const struct module *owner = unique_owner(binder, name);
+    void *address = owner && !is_thread_local ? module_symbol(owner, name, NULL) : NULL;
+    for (size_t i = 0; i < binder->local_libraries.count && !address && !is_thread_local; i++)
+        address = shared_symbol(binder->local_libraries.items[i], name, NULL);
+    symbol.st_info = (unsigned char)ELF64_ST_INFO(STB_WEAK, ELF64_ST_TYPE(symbol.st_info));
+    if ((owner || address) && !binder->elf->executable)
+        redirect(binder, index, address);
+    else
+        change(binder, index, symbol);
+}
+
+static void bind_definition(struct binder *binder, size_t index, const Elf64_Sym *symbol) {
+    const char *name = elf_symbol_name(binder->elf, symbol);
+    if (ELF64_ST_BIND(symbol->st_info) == STB_GNU_UNIQUE) {
+        bind_unique(binder, index, name);
+        return;
     }
-    return false;
+    if ((!binder->may_be_replaced && !binder->libraries_ahead.count) ||
+        ELF64_ST_BIND(symbol->st_info) == STB_LOCAL || ELF64_ST_TYPE(symbol->st_info) == STT_TLS ||
+        symbol->st_shndx == SHN_ABS)
+        return;
+    void *address = binder->may_be_replaced ? replacement_for(binder->elf, name) : NULL;
+    if (!address && !(address = definition_ahead(binder, index, name)))
+        return;
+    const struct hook *hook = hook_in_force(name, binder->job->in_executable);
+    binder->bindings->redirects = true;
+    if (hook)
+        bind_to_hook(binder, index, hook);
+    else
+        redirect(binder, index, address);
+}
+
+/* A `share` library stays in DT_NEEDED, so it and the libc that it brings would come before what
+ * the host replaces or copies. glibc's own are left out, so they would come after all else. */
+static bool list_libraries(struct binder *binder, const struct module *module) {
+    bool is_ahead = true;
+    bool whole = true;
+    for (size_t i = 0; i < binder->job->scope.count; i++) {
+        const struct module *each = binder->job->scope.items[i];
+        is_ahead &= each != module;
+        if (each->sharing != BERTH_MODULE_SHARED)
+            continue;
+        if (!each->shared->global)
+            whole &= list_push(&binder->local_libraries, each->shared);
+        else if (is_ahead)
+            whole &= list_push(&binder->libraries_ahead, each->shared);
+    }
+    return whole;
 }
 
 static bool imports_dlsym(const struct elf *elf) {
@@ -121,14 +206,15 @@ static bool imports_dlsym(const struct elf *elf) {
 static void add_all_hooks(struct binder *binder) {
     struct list *hooks = &binder->bindings->hooks;
     binder->bindings->all_hooks = true;
-    binder->failed = !list_push_all(hooks, hooks_with_thunks());
+    binder->failed |= !list_push_all(hooks, hooks_with_thunks());
 }
 
 bool bindings_write(struct bindings *bindings, struct patcher *patcher, const struct module *module,
                     const struct link_job *job, uint64_t thunks) {
     const struct elf *elf = module_elf(module);
-    struct binder binder = {
-        bindings, patcher, elf, job, thunks, has_local_libc(job), may_define_allocator(elf), false};
+    struct binder binder = {bindings, patcher, elf,
+                            job,      thunks,  .may_be_replaced = may_be_replaced(elf)};
+    binder.failed = !list_libraries(&binder, module);
     *bindings = (struct bindings){0};
     if (imports_dlsym(elf))
         add_all_hooks(&binder);
@@ -139,5 +225,7 @@ bool bindings_write(struct bindings *bindings, struct patcher *patcher, const st
         else if (ELF64_ST_TYPE(symbols[i].st_info) != STT_TLS)
             bind_import(&binder, i, elf_symbol_name(elf, &symbols[i]));
     patcher_flush(patcher);
+    list_free(&binder.local_libraries);
+    list_free(&binder.libraries_ahead);
     return !binder.failed;
 }

@@ -15,6 +15,7 @@ struct bindings {
     struct list hooks; /* those that need a thunk, in the thunks' order */
     bool all_hooks;
     bool changes_definitions; /* so later lookups need the image's symbol table */
+    bool redirects;           /* some definitions lie in other modules */
     unsigned traits;
 };
 

@@ -4,6 +4,7 @@
 #include "base/list.h"
 #include "base/macros.h"
 #include "elf/gnu_hash.h"
+#include "glibc/preloads.h"
 #include "image.h"
 #include "machine.h"
 #include "module.h"
@@ -56,6 +57,19 @@ bool hooks_install(const struct hook *const *families, size_t count) {
 
 const struct hook *hook_find(const char *name) {
     return *bucket_for(installed, name);
+}
+
+const struct hook *hook_in_force(const char *name, bool in_executable) {
+    const struct hook *hook = hook_find(name);
+    if (!hook || hook->style == HOOK_WATCHED ||
+        ((hook->flags & HOOK_IN_EXECUTABLES) && !in_executable))
+        return NULL;
+    return (hook->flags & HOOK_YIELDS_TO_PRELOAD) && preloaded_symbol(name) ? NULL : hook;
+}
+
+unsigned hook_traits(const struct hook *hook) {
+    bool is_harmless = hook->style == HOOK_PLAIN || (hook->flags & HOOK_LEAVES_NOTHING);
+    return hook->traits | (is_harmless ? 0 : TRAIT_LEAVES_POINTERS);
 }
 
 const struct list *hooks_with_thunks(void) {

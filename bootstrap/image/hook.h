@@ -20,7 +20,15 @@ enum hook_style {
 enum trait {
     TRAIT_PROTECTS_MEMORY = 1 << 0,
     TRAIT_SETS_VARIABLES = 1 << 1, /* may leave libc's variables pointing into itself */
-    TRAIT_PARSES_OPTIONS = 1 << 2
+    TRAIT_PARSES_OPTIONS = 1 << 2,
+    TRAIT_LEAVES_POINTERS = 1 << 3 /* berth or libc may come to keep an address in it */
+};
+
+enum hook_flag {
+    HOOK_IN_EXECUTABLES = 1 << 0,
+    HOOK_LEAVES_NOTHING = 1 << 1, /* it keeps no address in the module past the destructors */
+    /* It does not call libc's function, so it must not hide a preloaded one. */
+    HOOK_YIELDS_TO_PRELOAD = 1 << 2
 };
 
 struct hook {
@@ -28,25 +36,28 @@ struct hook {
     any_function function;
     enum hook_style style;
     unsigned traits;
-    bool executables_only;
+    unsigned flags;
 };
-/* The rows of a family's table, which ends with {0}. */
-#define HOOK(symbol, handler, how)                                                                 \
-    { .name = (symbol), .function = (any_function)(handler), .style = (how) }
-#define PLAIN(symbol, handler) HOOK(symbol, handler, HOOK_PLAIN)
-#define WITH_CALLER(symbol, handler) HOOK(symbol, handler, HOOK_CALLER_FIRST)
-#define VARIADIC(symbol, handler) HOOK(symbol, handler, HOOK_CALLER_ASIDE)
+/* The rows of a family's table, which ends with {0}. The function may be followed by further
+ * members, such as `.flags`. */
+#define HOOK(symbol, how, ...)                                                                     \
+    { .name = (symbol), .style = (how), .function = (any_function)__VA_ARGS__ }
+#define PLAIN(symbol, ...) HOOK(symbol, HOOK_PLAIN, __VA_ARGS__)
+#define WITH_CALLER(symbol, ...) HOOK(symbol, HOOK_CALLER_FIRST, __VA_ARGS__)
+#define VARIADIC(symbol, ...) HOOK(symbol, HOOK_CALLER_ASIDE, __VA_ARGS__)
+#define IN_EXECUTABLES(symbol, handler) PLAIN(symbol, handler, .flags = HOOK_IN_EXECUTABLES)
+#define PASSING(symbol, handler) WITH_CALLER(symbol, handler, .flags = HOOK_LEAVES_NOTHING)
+
 #define WATCHED(symbol, trait)                                                                     \
     { .name = (symbol), .style = HOOK_WATCHED, .traits = (trait) }
-#define IN_EXECUTABLES(symbol, handler)                                                            \
-    {                                                                                              \
-        .name = (symbol), .function = (any_function)(handler), .style = HOOK_PLAIN,                \
-        .executables_only = true                                                                   \
-    }
 
 /* Makes the families' hooks known, for good. Later calls do nothing. False if memory ran out. */
 bool hooks_install(const struct hook *const *families, size_t count);
 const struct hook *hook_find(const char *name);
+/* The hook that takes the place of that name for a module, or NULL. */
+const struct hook *hook_in_force(const char *name, bool in_executable);
+/* The traits of a module that imports it. */
+unsigned hook_traits(const struct hook *hook);
 /* The hooks that need a thunk, in the order that their thunks have in an image with all of them. */
 const struct list *hooks_with_thunks(void);
 /* The address to give `module`, which imports dlsym, for a hook; NULL if it is not replaced. */

@@ -5,6 +5,7 @@
 #include "base/kept_file.h"
 #include "base/list.h"
 #include "berth.h"
+#include "glibc/static_tls.h"
 #include "module.h"
 
 #include <stdbool.h>
@@ -25,6 +26,7 @@ struct image {
     uint64_t thunks;   /* where the thunks for all hooks are, if it has them all; otherwise 0 */
     unsigned traits;   /* of the hooks that it imports */
     bool own_symbols;  /* its definitions differ from the object's */
+    bool redirects;    /* some of them lie in other modules */
     bool without_code; /* the object's pages are mapped over the gaps after linking */
     bool defers;       /* berth applies the relocations, but for those whose indexes follow */
     struct list kept;
@@ -33,10 +35,13 @@ struct image {
 
 struct link_job {
     struct list fresh; /* the private modules to link, the root first */
-    struct list heads; /* where lookup starts, in order; one of them is the root */
-    struct list scope; /* all that the fresh modules see, in order */
+    struct list scope; /* all that they see, in the order of lookup */
+    /* Earlier modules of the context that have the one instance of a unique symbol of theirs. */
+    struct list unique_owners;
+    bool needs_scope_image; /* the scope is more than the root and what that needs */
     bool in_executable;
-    bool lazy; /* undefined functions may stay so until they are called */
+    bool lazy;       /* undefined functions may stay so until they are called */
+    bool host_first; /* the host's symbols come before the scope */
     bool cache;
 };
 
@@ -47,13 +52,15 @@ struct image_set {
     size_t signature_length;
     char *folder; /* of temporary files, until they are linked; NULL for files in memory */
     size_t bytes;
-    unsigned generation; /* of the process, for fork */
+    unsigned generation;        /* of the process, for fork */
+    uint64_t thread;            /* whose descriptors its names refer to */
+    struct tls_span static_tls; /* that it has taken */
     unsigned last_used;
     bool cached;
     bool lazy;
     bool in_use;
     size_t count;
-    struct image images[]; /* as job->fresh, then one for the heads if there are several */
+    struct image images[]; /* as job->fresh, then the scope's image if there is one */
 };
 
 /* The string by which an image names a dependency; NULL if it leaves it to the global scope. */

@@ -17,10 +17,14 @@ static void construct(uintptr_t function, struct arguments arguments) {
     ((constructor)function)(arguments.count, arguments.words, libc_environment());
 }
 
+void module_run_early_constructors(const struct module *module, struct arguments arguments) {
+    const struct initializers *all = &module->object->initializers;
+    for (size_t i = 0; i < all->before.count; i++)
+        construct(entry_of(module, all->before, i), arguments);
+}
+
 void module_run_constructors(const struct module *module, struct arguments arguments) {
     const struct initializers *all = &module->object->initializers;
-    for (size_t i = 0; module_elf(module)->executable && i < all->before.count; i++)
-        construct(entry_of(module, all->before, i), arguments);
     if (all->init)
         construct(module->base + all->init, arguments);
     for (size_t i = 0; i < all->constructors.count; i++)

@@ -10,6 +10,8 @@ struct arguments {
     char **words;
 };
 
+/* An executable's preinit array, which comes before its libraries' constructors. */
+void module_run_early_constructors(const struct module *module, struct arguments arguments);
 void module_run_constructors(const struct module *module, struct arguments arguments);
 void module_run_destructors(const struct module *module);
 /* Frees what a private libstdc++ would otherwise leak, after its destructors. */

@@ -1,6 +1,7 @@
 #include "link.h"
 
 #include "base/error.h"
+#include "base/kept_file.h"
 #include "base/list.h"
 #include "base/text.h"
 #include "base/tools.h"
@@ -8,16 +9,19 @@
 #include "glibc/complaints.h"
 #include "glibc/libraries.h"
 #include "glibc/link_maps.h"
+#include "glibc/static_tls.h"
 #include "image.h"
 #include "link_errors.h"
 #include "machine.h"
 #include "module.h"
+#include "object/object.h"
 #include "relocations.h"
 #include "rewrite.h"
 #include "scope_image.h"
 #include "set_cache.h"
 #include "set_files.h"
 #include "shared.h"
+#include "tls_needs.h"
 #include "valgrind.h"
 
 #include <dlfcn.h>
@@ -29,7 +33,9 @@
 
 /* The images name no library of glibc's, so the local scope, which RTLD_DEEPBIND puts first,
  * holds private modules only, and malloc and environ stay the host's. */
-#define OPEN_FLAGS (RTLD_LOCAL | RTLD_DEEPBIND)
+static int open_flags(const struct link_job *job, const struct image_set *set) {
+    return RTLD_LOCAL | (job->host_first ? 0 : RTLD_DEEPBIND) | (set->lazy ? RTLD_LAZY : RTLD_NOW);
+}
 
 static void assign_images(const struct link_job *job, struct image_set *set) {
     for (size_t i = 0; i < job->fresh.count; i++) {
@@ -50,10 +56,11 @@ static berth_status write_module(struct image *image, const struct link_job *job
 static berth_status write_images(const struct link_job *job, struct image_set *set) {
     berth_status status = link_check_thread_locals(job);
     status = status ? status : image_set_create_files(set);
-    for (size_t i = 0; i < job->fresh.count && !status; i++)
-        status = write_module(&set->images[i], job);
-    if (!status && set->count > job->fresh.count)
-        status = image_write_scope(&set->images[job->fresh.count], job);
+    for (struct image *image = set->images; image < set->images + set->count && !status; image++) {
+        if (!(status = image_set_begin_writing(set, image)))
+            status = image->module ? write_module(image, job) : image_write_scope(image, job);
+        image_set_end_writing(set, image);
+    }
     return status;
 }
 
@@ -67,7 +74,7 @@ static berth_status try_open(const struct link_job *job, struct image_set *set,
                              struct link_failure *failure) {
     const char *root = set->images[set->count > job->fresh.count ? job->fresh.count : 0].name;
     errno = 0;
-    if ((set->handle = libc_dlopen(root, OPEN_FLAGS | (set->lazy ? RTLD_LAZY : RTLD_NOW))))
+    if ((set->handle = libc_dlopen(root, open_flags(job, set))))
         return BERTH_OK;
     const char *complaint = dlerror();
     complaint = complaint ? complaint : "out of memory";
@@ -125,15 +132,36 @@ static void show_real_names(struct image_set *set) {
     link_maps_tell_debugger();
 }
 
-static bool complete(const struct image *image) {
+/* A file that is used in place lends its own pages even where the image has copies, so that
+ * /proc/self/maps names it. */
+static bool complete(const struct image_set *set, const struct image *image) {
+    const struct object *object = image->module->object;
+    bool maps_code = image->without_code || (!object->snapshot && !object->elf.text_relocations &&
+                                             !set->folder && kept_file_is_open(&object->source));
     return (!image->defers || module_finish_relocations(image->module)) &&
-           (!image->without_code || module_map_code(image->module));
+           (!maps_code || module_map_code(image->module));
+}
+
+static berth_status map_set(const struct link_job *job, struct image_set *set,
+                            struct link_failure *failure) {
+    struct tls_change change;
+    struct list extents = {0};
+    size_t most = job_static_tls(job);
+    bool regains = most && static_tls_begin_open(&change, most);
+    berth_status status = open_set(job, set, failure);
+    status = status ? status : find_maps(set);
+    if (regains && !status && static_tls_needs_extents(&change))
+        job_list_tls_extents(job, &extents);
+    if (regains)
+        set->static_tls = static_tls_end_open(&change, &extents);
+    list_free(&extents);
+    return status;
 }
 
 static berth_status finish_linking(const struct link_job *job, struct image_set *set) {
-    berth_status status = find_maps(set);
+    berth_status status = BERTH_OK;
     for (size_t i = 0; i < job->fresh.count && !status; i++)
-        if (!complete(&set->images[i]))
+        if (!complete(set, &set->images[i]))
             status = fail_system("cannot map %s", module_path(job->fresh.items[i]));
     for (size_t i = 0; i < job->fresh.count && !status && running_on_valgrind(); i++)
         valgrind_read_symbols(job->fresh.items[i]);
@@ -151,14 +179,15 @@ berth_status link_modules(const struct link_job *job, struct image_set **out,
         return status;
     assign_images(job, set);
     status = written ? BERTH_OK : write_images(job, set);
-    status = status ? status : open_set(job, set, failure);
+    status = status ? status : map_set(job, set, failure);
     status = status ? status : finish_linking(job, set);
     if (status) {
-        bool try_disk = !set->handle && image_set_was_refused_as_code(set);
+        /* Cached images are out of reach once the host has changed its user or its root folder. */
+        bool try_anew = !set->handle && (written || image_set_was_refused_as_code(set));
         image_set_close(set);
         assign_images(job, NULL);
         image_set_discard(set);
-        return try_disk ? link_modules(job, out, failure) : status;
+        return try_anew ? link_modules(job, out, failure) : status;
     }
     image_set_settle(set, job->cache);
     *out = set;
@@ -166,16 +195,23 @@ berth_status link_modules(const struct link_job *job, struct image_set **out,
 }
 
 void image_set_close(struct image_set *set) {
-    if (!set->handle)
-        return;
-    for (size_t i = 0; i < set->count; i++) {
+    struct tls_span taken = set->static_tls;
+    for (size_t i = 0; set->handle && i < set->count; i++) {
         struct image *image = &set->images[i];
         if (image->glibc_name)
             link_map_rename(image->map, image->glibc_name);
         image->glibc_name = NULL;
     }
-    dlclose(set->handle);
+    if (taken.end)
+        static_tls_begin_close();
+    if (set->handle)
+        host_dlclose(set->handle);
     set->handle = NULL;
+    if (!taken.end)
+        return;
+    bool is_gone = !image_set_survivor(set);
+    set->static_tls = is_gone ? (struct tls_span){0} : taken;
+    static_tls_end_close(is_gone ? taken : (struct tls_span){0});
 }
 
 static int is_named(struct dl_phdr_info *info, size_t size, void *name) {
@@ -188,7 +224,7 @@ static bool is_mapped(const struct image *image) {
     unsigned char resident = 0; /* with msync, valgrind would report the empty address */
     if (mincore((void *)image->mapped, PAGE_BYTES, &resident) != 0 && errno == ENOMEM)
         return false;
-    return dl_iterate_phdr(is_named, image->name) != 0;
+    return link_maps_iterate(is_named, image->name) != 0;
 }
 
 const struct image *image_set_survivor(const struct image_set *set) {
@@ -205,16 +241,16 @@ void *module_real_handle(const struct module *module) {
         return module->shared->handle;
     void *handle = libc_dlopen(module->image->name, RTLD_NOW | RTLD_NOLOAD);
     if (handle)
-        dlclose(handle);
+        host_dlclose(handle);
     return handle;
 }
 
 /* glibc knows a library that was opened by its path under its soname only. For any other name, an
  * empty module of that soname stands in, which needs the library. */
 berth_status link_name_shared(const struct shared *shared, const char *name) {
-    void *known = dlopen(name, RTLD_LAZY | RTLD_NOLOAD);
+    void *known = host_dlopen(name, RTLD_LAZY | RTLD_NOLOAD);
     if (known) {
-        dlclose(known);
+        host_dlclose(known);
         return BERTH_OK;
     }
     dlerror();
@@ -223,8 +259,9 @@ berth_status link_name_shared(const struct shared *shared, const char *name) {
         return fail_memory();
     struct list needed = {(void *[]){(void *)shared->path}, 1, 1};
     berth_status status = image_set_create_files(set);
+    status = status ? status : image_set_begin_writing(set, set->images);
     status = status ? status : image_write_empty(set->images, &needed, name);
-    if (!status && !dlopen(set->images[0].name, RTLD_NOW | RTLD_LOCAL))
+    if (!status && !host_dlopen(set->images[0].name, RTLD_NOW | RTLD_LOCAL))
         status =
             fail(BERTH_SYSTEM, "cannot make %s known as %s: %s", shared->path, name, dlerror());
     image_set_release(set);

@@ -7,9 +7,9 @@
 #include "base/text.h"
 #include "elf/file.h"
 #include "elf/symbols.h"
-#include "glibc/libraries.h"
 #include "object/cache.h"
 #include "object/object.h"
+#include "replacements.h"
 #include "shared.h"
 
 #include <dlfcn.h>
@@ -31,6 +31,7 @@ void module_free(struct module *module) {
     if (module->object)
         object_release(module->object);
     free(module->needed);
+    list_free(&module->uses);
     free(module->pristine);
     free(module);
 }
@@ -70,7 +71,7 @@ bool module_defines(const struct module *module, const char *name, const char *v
 bool module_answers_to(const struct module *module, const char *name) {
     const struct object *object = module->target ? module->target->object : module->object;
     const char *soname = object ? object->elf.soname : NULL;
-    return module->stage != MODULE_FAILED &&
+    return module_is_findable(module) &&
            (strcmp(module->name, name) == 0 || (soname && strcmp(soname, name) == 0));
 }
 
@@ -81,8 +82,9 @@ void *module_symbol(const struct module *module, const char *name, const char *v
     const Elf64_Sym *symbol = elf_find(module_elf(module), name, version);
     if (!symbol)
         return NULL;
-    if (is_allocator_function(name))
-        return host_symbol(name, NULL);
+    void *replacement = allocator_replacement(module_elf(module), name);
+    if (replacement)
+        return replacement;
     if (ELF64_ST_TYPE(symbol->st_info) == STT_TLS) {
         size_t id = 0;
         dlinfo(module->map, RTLD_DI_TLS_MODID, &id);
@@ -107,4 +109,43 @@ bool modules_add_needed(struct list *modules, size_t first) {
                 return false;
     }
     return true;
+}
+
+/* The first private module of the scope that defines what the reference names; NULL if that
+ * cannot be `suspect`. */
+static const struct module *definer_of(const struct module *module, const Elf64_Rela *reference,
+                                       const struct list *scope, const struct module *suspect) {
+    const struct elf *elf = module_elf(module);
+    size_t index = ELF64_R_SYM(reference->r_info);
+    const char *name = elf_symbol_name(elf, elf_symbol(elf, index));
+    const char *version = elf_symbol_version(elf, index);
+    for (size_t i = module_defines(suspect, name, version) ? 0 : scope->count; i < scope->count;
+         i++) {
+        const struct module *each = scope->items[i];
+        if (each->sharing == BERTH_MODULE_PRIVATE && module_defines(each, name, version))
+            return each;
+    }
+    return NULL;
+}
+
+static bool is_bound_to(const struct module *module, const struct module *other,
+                        const struct list *scope) {
+    size_t position = 0;
+    for (const Elf64_Rela *each; (each = elf_next_reference(module_elf(module), &position));)
+        if (definer_of(module, each, scope, other) == other)
+            return true;
+    return false;
+}
+
+bool module_find_uses(struct module *module, const struct list *scope) {
+    struct list needed = {0};
+    bool whole = module->knows_uses || module_add_closure(&needed, module);
+    for (size_t i = 0; whole && !module->knows_uses && i < scope->count; i++) {
+        struct module *other = scope->items[i];
+        if (other->sharing == BERTH_MODULE_PRIVATE && !list_has(&needed, other) &&
+            is_bound_to(module, other, scope))
+            whole = list_push_once(&module->uses, other);
+    }
+    list_free(&needed);
+    return module->knows_uses = whole;
 }

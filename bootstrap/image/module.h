@@ -23,7 +23,8 @@ enum module_stage {
     MODULE_LINKED,
     MODULE_CONSTRUCTING,
     MODULE_READY,
-    MODULE_FAILED
+    MODULE_FAILED,
+    MODULE_CLOSED /* by dlclose */
 };
 
 struct module {
@@ -47,7 +48,15 @@ struct module {
     /* The context's. */
     _Atomic(struct module *) next;
     _Atomic(enum module_stage) stage;
-    pthread_t constructor; /* the thread, while MODULE_CONSTRUCTING */
+    _Atomic pthread_t constructor; /* the thread, while MODULE_CONSTRUCTING */
+    unsigned opens;                /* dlopens that have had no dlclose */
+    uint32_t load_flags;           /* with which the host has loaded it */
+    struct list uses;              /* the modules that it is bound to without needing them */
+    bool knows_uses;
+    bool awaits_destructors;
+    atomic_bool pinned;       /* no dlclose can close it */
+    atomic_bool stays_mapped; /* something may point into it even after its destructors */
+    bool marked;              /* by a walk under the lock */
     struct module *constructed_before;
 };
 
@@ -59,6 +68,10 @@ static inline struct module *module_real(struct module *module) {
 }
 static inline const struct elf *module_elf(const struct module *module) {
     return &module->object->elf;
+}
+
+static inline bool module_is_findable(const struct module *module) {
+    return module->stage < MODULE_FAILED;
 }
 /* Its real file, or the label of its bytes. */
 const char *module_path(const struct module *module);
@@ -79,5 +92,7 @@ void *module_symbol(const struct module *module, const char *name, const char *v
 bool module_add_closure(struct list *modules, struct module *root);
 /* The same for what the list's modules need, from position `first` on. */
 bool modules_add_needed(struct list *modules, size_t first);
+/* Completes module->uses, given the scope in which it was linked. False if memory ran out. */
+bool module_find_uses(struct module *module, const struct list *scope);
 
 #endif

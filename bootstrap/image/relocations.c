@@ -73,8 +73,7 @@ static bool split_table(struct list *kept, struct patcher *patcher, enum elf_tab
 }
 
 bool relocations_split(struct image *image, struct patcher *patcher, const struct link_job *job) {
-    struct sorter sorter = {elf_segment(patcher->elf, PT_TLS),
-                            lookup_order_of(image->module, &job->scope)};
+    struct sorter sorter = {elf_segment(patcher->elf, PT_TLS), lookup_order_of(image, job)};
     bool whole = split_table(&image->kept, patcher, ELF_RELA, &sorter) &&
                  split_table(&image->kept_plt, patcher, ELF_PLT_RELA, &sorter);
     list_free(&sorter.order.tables);

@@ -251,8 +251,9 @@ berth_status image_write(struct image *image, const struct link_job *job) {
                             .patcher = &patcher};
     image->defers = may_defer_relocations(image, job);
     copy_contents(&writer);
-    if (!bindings_write(&writer.bindings, &patcher, image->module, job, writer.extra_at) ||
-        (image->defers && !relocations_split(image, &patcher, job)))
+    bool whole = bindings_write(&writer.bindings, &patcher, image->module, job, writer.extra_at);
+    image->redirects = writer.bindings.redirects;
+    if (!whole || (image->defers && !relocations_split(image, &patcher, job)))
         patcher.error = ENOMEM;
     image->own_symbols = writer.bindings.changes_definitions;
     image->traits = writer.bindings.traits;

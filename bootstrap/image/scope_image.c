@@ -75,11 +75,11 @@ berth_status image_write_empty(struct image *image, const struct list *needed, c
 
 berth_status image_write_scope(struct image *image, const struct link_job *job) {
     struct list needed = {0};
-    if (!list_reserve(&needed, job->heads.count))
+    if (!list_reserve(&needed, job->scope.count))
         return fail_memory();
-    for (size_t i = 0; i < job->heads.count; i++)
-        if (image_dependency_name(job->heads.items[i]))
-            list_push(&needed, (void *)image_dependency_name(job->heads.items[i]));
+    for (size_t i = 0; i < job->scope.count; i++)
+        if (image_dependency_name(job->scope.items[i]))
+            list_push(&needed, (void *)image_dependency_name(job->scope.items[i]));
     berth_status status = image_write_empty(image, &needed, NULL);
     list_free(&needed);
     return status;

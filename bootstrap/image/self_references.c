@@ -6,20 +6,8 @@
 #include "elf/file.h"
 #include "elf/gnu_hash.h"
 #include "elf/symbols.h"
+#include "image.h"
 #include "module.h"
-#include "shared.h"
-
-static bool may_define(const struct elf *elf, const char *name) {
-    const struct gnu_hash *table = elf->tables[ELF_GNU_HASH].data;
-    return !table || gnu_hash_may_have(table, gnu_hash_of(name));
-}
-
-bool may_define_allocator(const struct elf *elf) {
-    for (const char *const *name = allocator_functions; *name; name++)
-        if (may_define(elf, *name))
-            return true;
-    return false;
-}
 
 /* Lists the hash tables of the modules ahead of this one. False if there is one without, or a
  * `share` library, whose own dependencies berth does not know. */
@@ -40,11 +28,10 @@ static bool list_earlier_tables(struct list *tables, const struct module *module
     return false;
 }
 
-/* The allocator's names go to the host, whoever defines them. */
-struct lookup_order lookup_order_of(const struct module *module, const struct list *scope) {
-    struct lookup_order order = {.elf = module_elf(module)};
-    order.is_known =
-        !may_define_allocator(order.elf) && list_earlier_tables(&order.tables, module, scope);
+struct lookup_order lookup_order_of(const struct image *image, const struct link_job *job) {
+    struct lookup_order order = {.elf = module_elf(image->module)};
+    order.is_known = !image->redirects && !job->host_first &&
+                     list_earlier_tables(&order.tables, image->module, &job->scope);
     return order;
 }
 

@@ -4,7 +4,7 @@
 
 #include "base/list.h"
 #include "elf/file.h"
-#include "module.h"
+#include "image.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -15,9 +15,7 @@ struct lookup_order {
     bool is_known;
 };
 
-struct lookup_order lookup_order_of(const struct module *module, const struct list *scope);
+struct lookup_order lookup_order_of(const struct image *image, const struct link_job *job);
 bool binds_to_itself(const struct lookup_order *order, size_t symbol);
-/* False only if it has none of the allocator's names, in any version. */
-bool may_define_allocator(const struct elf *elf);
 
 #endif

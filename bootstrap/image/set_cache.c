@@ -4,6 +4,7 @@
 #include "base/kept_file.h"
 #include "base/list.h"
 #include "base/lock.h"
+#include "base/macros.h"
 #include "code_pages.h"
 #include "image.h"
 #include "module.h"
@@ -50,7 +51,7 @@ static uint64_t identify(const struct link_job *job, const struct module *module
 
 /* It starts with a word for each fresh module, whose low bit says that it shares its code. */
 static uint64_t *sign(const struct link_job *job, size_t *length) {
-    *length = job->fresh.count + job->heads.count + 1;
+    *length = job->fresh.count + (job->needs_scope_image ? job->scope.count : 0) + 1;
     for (size_t i = 0; i < job->fresh.count; i++)
         *length += ((const struct module *)job->fresh.items[i])->needed_count;
     uint64_t *signature = malloc(*length * sizeof *signature);
@@ -58,15 +59,17 @@ static uint64_t *sign(const struct link_job *job, size_t *length) {
         return NULL;
     bool needs_code = linker_needs_code(job);
     uint64_t *next = signature + job->fresh.count;
-    *next++ = job->fresh.count << 2 | (uint64_t)job->lazy << 1 | job->in_executable;
+    /* A set that is not to be cached must not be taken from the cache either. */
+    *next++ = job->fresh.count << 3 | (uint64_t)!job->cache << 2 | (uint64_t)job->lazy << 1 |
+              job->in_executable;
     for (size_t i = 0; i < job->fresh.count; i++) {
         const struct module *module = job->fresh.items[i];
         signature[i] = module->object->serial << 1 | (!needs_code && can_share_code(module));
         for (size_t n = 0; n < module->needed_count; n++)
             *next++ = identify(job, module->needed[n]);
     }
-    for (size_t i = 0; i < job->heads.count; i++)
-        *next++ = identify(job, job->heads.items[i]);
+    for (size_t i = 0; job->needs_scope_image && i < job->scope.count; i++)
+        *next++ = identify(job, job->scope.items[i]);
     return signature;
 }
 
@@ -85,22 +88,33 @@ static struct image_set *take(const uint64_t *signature, size_t length) {
     return found;
 }
 
+/* Unlike a thread's id, it is never reused. */
+static uint64_t thread_serial(void) {
+    static THREAD_LOCAL uint64_t own;
+    return own ? own : (own = ++serials);
+}
+
+/* An image's name leads through the descriptors of the thread that made it. That thread may have
+ * ended, or have a table of its own. */
 static bool files_are_open(const struct image_set *set) {
-    for (size_t i = 0; i < set->count; i++)
-        if (!kept_file_is_open(&set->images[i].file))
+    bool is_maker = set->thread == thread_serial();
+    for (const struct image *image = set->images; image < set->images + set->count; image++)
+        if (!(is_maker ? kept_file_is_open(&image->file)
+                       : kept_file_is_at(&image->file, image->name)))
             return false;
     return true;
 }
 
 static struct image_set *image_set_new(const struct link_job *job, uint64_t *signature,
                                        size_t length) {
-    size_t count = job->fresh.count + (job->heads.count > 1);
+    size_t count = job->fresh.count + job->needs_scope_image;
     struct image_set *set = calloc(1, sizeof *set + count * sizeof *set->images);
     if (!set)
         return NULL;
     *set = (struct image_set){.signature = signature,
                               .signature_length = length,
                               .generation = generation,
+                              .thread = thread_serial(),
                               .in_use = true,
                               .count = count};
     for (size_t i = 0; i < count; i++) {

@@ -26,7 +26,8 @@
 #include <unistd.h>
 
 enum {
-    PID_SIZE = 24
+    PID_SIZE = 48,
+    MOST_IN_MEMORY = 256 /* each of those takes a descriptor until the whole set is linked */
 };
 
 static atomic_bool memory_is_no_code;
@@ -62,10 +63,12 @@ bool image_set_was_refused_as_code(const struct image_set *set) {
 
 /* Gives NULL, or what the system lacks, with errno. */
 static const char *create_in_memory(struct image_set *set) {
-    /* Not getpid: /proc may belong to another PID namespace. */
-    char pid[PID_SIZE] = "";
-    if (readlink("/proc/self", pid, sizeof pid - 1) <= 0)
+    /* The thread's, since the first thread may have ended or have other descriptors. It is not
+     * taken from gettid, since /proc may belong to another PID namespace. */
+    char task[PID_SIZE] = "";
+    if (readlink("/proc/thread-self", task, sizeof task - 1) <= 0)
         return "/proc is not available";
+    const char *pid = basename(task);
     for (size_t i = 0; i < set->count; i++) {
         struct image *image = &set->images[i];
         image->file.number = memory_file_create(short_name(image));
@@ -106,9 +109,6 @@ static berth_status create_on_disk(struct image_set *set, const char *why) {
         image->name = text_format("%s/%llu", set->folder, (unsigned long long)image->serial);
         if (!image->name)
             return fail_memory();
-        image->file.number = open(image->name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-        if (image->file.number < 0)
-            return fail_system("cannot create an image in %s", set->folder);
     }
     return BERTH_OK;
 }
@@ -117,15 +117,30 @@ berth_status image_set_create_files(struct image_set *set) {
     /* valgrind 3.19 aborts once a module in a memory file has been unloaded. */
     if (running_on_valgrind())
         return create_on_disk(set, "valgrind cannot use memory files");
+    if (set->count > MOST_IN_MEMORY)
+        return create_on_disk(set, "there are too many for memory files");
     if (memory_is_no_code)
         return create_on_disk(set, "executable memory files are not available");
     const char *lack = create_in_memory(set);
     if (!lack)
         return BERTH_OK;
-    if (errno == EMFILE || errno == ENFILE || errno == ENOMEM)
+    bool has_room_for_one = set->images[0].file.number >= 0;
+    if ((errno == EMFILE && !has_room_for_one) || errno == ENFILE || errno == ENOMEM)
         return fail_system("cannot create an image of %s", short_name(&set->images[0]));
     image_set_close_files(set);
     return create_on_disk(set, lack);
+}
+
+berth_status image_set_begin_writing(const struct image_set *set, struct image *image) {
+    if (set->folder &&
+        (image->file.number = open(image->name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600)) < 0)
+        return fail_system("cannot create an image in %s", set->folder);
+    return BERTH_OK;
+}
+
+void image_set_end_writing(const struct image_set *set, struct image *image) {
+    if (set->folder)
+        kept_file_close(&image->file);
 }
 
 static bool is_image(const struct image_set *set, dev_t device, ino_t inode) {
@@ -140,7 +155,7 @@ static bool is_image(const struct image_set *set, dev_t device, ino_t inode) {
 /* glibc leaves a module half mapped if one of its segments fails, so each load that is refused
  * for lack of mappings would make the lack worse. */
 void image_set_unmap_leftovers(const struct image_set *set) {
-    FILE *maps = set->folder ? NULL : fopen("/proc/self/maps", "re");
+    FILE *maps = set->folder ? NULL : fopen("/proc/thread-self/maps", "re");
     char line[PATH_MAX];
     while (maps && fgets(line, sizeof line, maps)) {
         unsigned long start = 0, end = 0, inode = 0;
@@ -157,7 +172,7 @@ void image_set_unmap_leftovers(const struct image_set *set) {
 void image_set_close_files(struct image_set *set) {
     for (size_t i = 0; i < set->count; i++) {
         struct image *image = &set->images[i];
-        if (set->folder && image->file.number >= 0)
+        if (set->folder && image->name && starts_with(image->name, set->folder))
             unlink(image->name);
         kept_file_close(&image->file);
     }

@@ -9,6 +9,9 @@
 
 /* image_file.c */
 berth_status image_set_create_files(struct image_set *set);
+/* Around the writing of an image. One on disk is open only meanwhile. */
+berth_status image_set_begin_writing(const struct image_set *set, struct image *image);
+void image_set_end_writing(const struct image_set *set, struct image *image);
 /* After a failure to link: whether the system refuses to run memory files. If so, later sets go to
  * disk. */
 bool image_set_was_refused_as_code(const struct image_set *set);

@@ -1,11 +1,11 @@
 #include "shared.h"
 
 #include "base/error.h"
-#include "base/macros.h"
 #include "base/paths.h"
 #include "base/text.h"
 #include "glibc/complaints.h"
 #include "glibc/libraries.h"
+#include "glibc/link_maps.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -17,33 +17,26 @@
 
 static _Atomic(struct shared *) opened;
 
-/* A private libgomp crashes when unloaded under its thread pool, and uses up static TLS. */
+/* A private libgomp crashes when unloaded under its thread pool, and uses up static TLS. The
+ * vDSO has no file. */
 bool is_shared_by_default(const char *name) {
-    return is_runtime_library(name) || starts_with(name, "libgomp.so");
-}
-
-/* Memory passes between modules and libc, so there can be only one allocator. */
-const char *const allocator_functions[] = {"malloc",
-                                           "calloc",
-                                           "realloc",
-                                           "reallocarray",
-                                           "free",
-                                           "aligned_alloc",
-                                           "valloc",
-                                           "pvalloc",
-                                           "posix_memalign",
-                                           "memalign",
-                                           "malloc_usable_size",
-                                           NULL};
-
-bool is_allocator_function(const char *name) {
-    return is_one_of(name, allocator_functions, COUNT(allocator_functions) - 1);
+    return is_runtime_library(name) || starts_with(name, "libgomp.so") ||
+           starts_with(name, "linux-vdso.so");
 }
 
 void *shared_symbol(const struct shared *shared, const char *name, const char *version) {
     void *address = quiet_lookup(shared->handle, name, version);
     void *override = address ? host_override(name) : NULL;
     return override && address == quiet_lookup(libc_handle(), name, version) ? override : address;
+}
+
+void *shared_interposer(const struct shared *shared, const char *name, const char *version) {
+    void *in_host = host_symbol(name, NULL);
+    void *own = in_host ? quiet_lookup(shared->handle, name, NULL) : NULL;
+    bool answers =
+        own && own != in_host &&
+        (!version || host_symbol(name, version) == in_host || definition_is_unversioned(in_host));
+    return answers ? in_host : NULL;
 }
 
 static struct shared *known(const char *name) {
@@ -63,6 +56,7 @@ static berth_status add(const char *name, void *handle, struct shared **out) {
     shared->handle = handle;
     shared->global = is_runtime_library(name);
     dlinfo(handle, RTLD_DI_LINKMAP, &shared->map);
+    shared->hash_table = link_map_hash_table(shared->map);
     shared->path = shared->map->l_name;
     shared->next = opened;
     while (!atomic_compare_exchange_weak(&opened, &shared->next, shared)) {
@@ -94,7 +88,7 @@ static berth_status explain_failure(berth_status otherwise) {
 berth_status shared_find(const char *name, struct shared **out) {
     if ((*out = known(name)))
         return BERTH_OK;
-    void *handle = dlopen(name, RTLD_LAZY | RTLD_NOLOAD | scope_flag(name));
+    void *handle = host_dlopen(name, RTLD_LAZY | RTLD_NOLOAD | scope_flag(name));
     if (handle)
         return add(name, handle, out);
     errno = 0;
@@ -113,7 +107,7 @@ berth_status shared_open(const char *name, const char *path, struct shared **out
                     name);
     void *handle = strcmp(name, LIBC_SO) == 0 ? libc_handle() : NULL;
     if (!handle)
-        handle = dlopen(path ? path : name, RTLD_NOW | scope_flag(name));
+        handle = host_dlopen(path ? path : name, RTLD_NOW | scope_flag(name));
     if (!handle)
         return explain_failure(path ? BERTH_BAD_MODULE : BERTH_NOT_FOUND);
     return add(name, handle, out);

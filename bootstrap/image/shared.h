@@ -10,14 +10,13 @@ struct shared {
     struct shared *next;
     void *handle;
     struct link_map *map;
-    const char *path; /* the name by which glibc knows it */
-    bool global;      /* in the host's global scope, so images need not name it */
+    const void *hash_table; /* its GNU one, or NULL */
+    const char *path;       /* the name by which glibc knows it */
+    bool global;            /* in the host's global scope, so images need not name it */
     char name[];
 };
 
 bool is_shared_by_default(const char *name);
-extern const char *const allocator_functions[]; /* ends with NULL */
-bool is_allocator_function(const char *name);
 
 /* The host's instance, if it has one. *out is NULL otherwise. */
 berth_status shared_find(const char *name, struct shared **out);
@@ -25,5 +24,8 @@ berth_status shared_find(const char *name, struct shared **out);
 berth_status shared_open(const char *name, const char *path, struct shared **out);
 /* Searches the library and its dependencies. */
 void *shared_symbol(const struct shared *shared, const char *name, const char *version);
+/* What ld.so would take in place of the library's symbol: the host's copy of a variable, or a
+ * function that it has replaced. NULL if there is none. */
+void *shared_interposer(const struct shared *shared, const char *name, const char *version);
 
 #endif

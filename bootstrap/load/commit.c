@@ -42,6 +42,11 @@ static bool host_has_loaded(const struct context *context, const struct module *
     return false;
 }
 
+static uint32_t flags_of(const struct load_options *options) {
+    return (options->global ? BERTH_LOAD_GLOBAL : 0U) | (options->lazy ? BERTH_LOAD_LAZY : 0U) |
+           (options->host_first ? BERTH_LOAD_HOST_FIRST : 0U);
+}
+
 static berth_status commit_locked(struct plan *plan, struct commit *commit) {
     struct context *context = plan->context;
     bool by_host = plan->options->by_host;
@@ -53,8 +58,14 @@ static berth_status commit_locked(struct plan *plan, struct commit *commit) {
         return fail_memory();
     if (commit->batch)
         add_batch_locked(plan, commit);
-    if (by_host)
+    if (by_host) {
         list_push(&context->modules.host_loads, plan->root);
+        plan->root->load_flags = flags_of(plan->options);
+    }
+    if (plan->options->is_counted)
+        plan->root->opens++;
+    else
+        plan->root->pinned = true;
     for (size_t i = 0; i < commit->closure.count; i++)
         list_push_once(&context->modules.global_scope, commit->closure.items[i]);
     return BERTH_OK;

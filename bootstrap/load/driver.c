@@ -9,8 +9,11 @@
 #include "context/construction.h"
 #include "context/context.h"
 #include "context/events.h"
+#include "context/frame.h"
 #include "context/modules.h"
 #include "context/runtime.h"
+#include "float_state.h"
+#include "glibc/shelter.h"
 #include "image/image.h"
 #include "image/initializers.h"
 #include "image/link.h"
@@ -20,7 +23,9 @@
 #include "image/shared.h"
 #include "imports_check.h"
 #include "resolve/plan.h"
+#include "scope.h"
 #include "shared_libraries.h"
+#include "twins.h"
 
 #include <stdlib.h>
 
@@ -29,26 +34,6 @@ static struct arguments process_arguments = {0, (char *[]){NULL}};
 /* glibc passes these to constructors, and some languages' runtimes rely on it. */
 static __attribute__((constructor)) void note_arguments(int argc, char **argv) {
     process_arguments = (struct arguments){argc, argv};
-}
-
-/* As in a process, the program and what is global come before a later module's own symbols. */
-static bool choose_heads(const struct plan *plan, struct link_job *job) {
-    const struct context *context = plan->context;
-    struct list *heads = &job->heads;
-    bool root_first =
-        plan->options->own_symbols_first || plan->options->kind == BERTH_REQUEST_PROGRAM;
-    lock();
-    bool room = list_reserve(heads, context->modules.global_scope.count + 1);
-    if (room && root_first)
-        list_push(heads, plan->root);
-    for (size_t i = 0; room && i < context->modules.global_scope.count; i++) {
-        struct module *module = context->modules.global_scope.items[i];
-        if (!module->shared || !module->shared->global)
-            list_push(heads, module);
-    }
-    job->in_executable = context->modules.executable || module_elf(plan->root)->executable;
-    unlock();
-    return room && list_push_once(heads, plan->root);
 }
 
 /* RTLD_NOLOAD asks only for what the context, or for a shared library the host, has. */
@@ -62,28 +47,8 @@ static berth_status is_loaded(const struct plan *plan, bool *loaded) {
     return status;
 }
 
-static bool fill_scope(struct link_job *job) {
-    return list_push_all(&job->scope, &job->heads) && modules_add_needed(&job->scope, 0);
-}
-
-berth_status driver_link(struct batch *batch, struct link_failure *failure) {
-    berth_status status =
-        fill_scope(&batch->job) ? link_modules(&batch->job, &batch->set, failure) : fail_memory();
-    list_free(&batch->job.scope);
-    return status;
-}
-
-/* An executable that does not link has
- * no problem, since it can still run as a process. */
-static berth_status link_on_paper(struct plan *plan, struct link_job *job) {
-    berth_status status = fill_scope(job)
-                              ? plan_check_imports(plan, job, !module_elf(plan->root)->executable)
-                              : fail_memory();
-    list_free(&job->scope);
-    return status;
-}
-
 static bool describe_job(const struct plan *plan, struct link_job *job) {
+    job->host_first = plan->options->host_first;
     job->lazy = plan->options->lazy;
     job->cache = !(plan->context->runtime->flags & BERTH_RUNTIME_NO_CACHE);
     for (size_t i = 0; i < plan->steps.count; i++) {
@@ -91,7 +56,15 @@ static bool describe_job(const struct plan *plan, struct link_job *job) {
         if (module->sharing == BERTH_MODULE_PRIVATE && !list_push(&job->fresh, module))
             return false;
     }
-    return !job->fresh.count || choose_heads(plan, job);
+    if (!job->fresh.count)
+        return true;
+    lock();
+    job->in_executable = plan->context->modules.executable || module_elf(plan->root)->executable;
+    unlock();
+    bool whole = scope_of_load(plan, job);
+    /* Such images have addresses in them that the next load may not find again. */
+    job->cache &= !job->unique_owners.count && !job->host_first;
+    return whole;
 }
 
 static berth_status link_plan(struct driver *driver, struct context *context) {
@@ -106,17 +79,22 @@ static berth_status link_plan(struct driver *driver, struct context *context) {
     struct batch *batch = driver->batch = calloc(1, sizeof *batch);
     if (!batch || !describe_job(plan, &batch->job))
         return fail_memory();
+    batch->is_opened_by_code =
+        !driver->options.by_host && driver->options.kind != BERTH_REQUEST_PROGRAM;
     size_t fresh = batch->job.fresh.count;
-    if (!fresh || driver->options.thorough)
-        return fresh ? link_on_paper(plan, &batch->job) : BERTH_OK;
-    if (!(status = driver_link(batch, &driver->failure)))
+    if (!fresh)
+        return BERTH_OK;
+    /* An executable that does not link has no problem, since it can still run as a process. */
+    if (driver->options.thorough)
+        return plan_check_imports(plan, &batch->job, !module_elf(plan->root)->executable);
+    if (!(status = link_modules(&batch->job, &batch->set, &driver->failure)))
         trace(context->runtime, context, start, "link: %zu private, %zu shared", fresh,
               plan->steps.count - fresh);
     return status;
 }
 
 /* Code in a context that is unloading still gets what is loaded or shared. */
-static berth_status make_plan(struct driver *driver, struct context *context, bool may_add) {
+static berth_status make_plan(struct driver *driver, struct context *context) {
     struct plan *plan = &driver->plan;
     bool wanted = true;
     berth_status status = plan_build(plan, context, &driver->options);
@@ -124,14 +102,22 @@ static berth_status make_plan(struct driver *driver, struct context *context, bo
         status = is_loaded(plan, &wanted);
     driver->stopped = !wanted;
     driver->root = wanted ? plan->root : NULL;
-    if (!status && wanted && !may_add && plan->steps.count &&
+    if (!status && wanted && !driver->may_add && plan->steps.count &&
         plan->root->sharing != BERTH_MODULE_SHARED)
         return fail(BERTH_CLOSED, "cannot load %s: the context is unloading", driver->options.name);
     return status;
 }
 
+/* Outside a run the thread is the host's, whose arithmetic a constructor must not change. */
 berth_status driver_construct(struct module *root) {
-    return context_construct(root, process_arguments);
+    struct arguments arguments = root->context->construction.arguments;
+    struct float_state hosts = float_state_current();
+    int cancellation = cancellation_off();
+    berth_status status = context_construct(root, arguments.words ? arguments : process_arguments);
+    cancellation_restore(cancellation);
+    if (!frame_of_run())
+        float_state_restore(hosts);
+    return status;
 }
 
 /* The files are closed first, so that constructors find no descriptors of berth's. */
@@ -154,19 +140,35 @@ static bool goes_on(struct driver *driver, enum load_stage done, berth_status *s
     return !*status && !driver->stopped && done < driver->last;
 }
 
-static berth_status take_stages(struct driver *driver, struct context *context, bool may_add) {
+static berth_status prepare_and_commit(struct driver *driver, bool *stale) {
+    berth_status status = make_plan(driver, driver->context);
+    if (!goes_on(driver, LOAD_PLAN, &status))
+        return status;
+    plan_warn_of_twins(&driver->plan);
+    status = link_plan(driver, driver->context);
+    return goes_on(driver, LOAD_LINK, &status) ? plan_commit(&driver->plan, &driver->batch, stale)
+                                               : status;
+}
+
+static berth_status add_modules(void *argument) {
+    struct driver *driver = argument;
     berth_status status = BERTH_OK;
-    for (bool stale = true; stale;) {
+    modules_begin_reading(driver->context);
+    for (bool stale = true; stale && !status;) {
+        stale = false;
         driver_free(driver);
-        status = make_plan(driver, context, may_add);
-        if (!goes_on(driver, LOAD_PLAN, &status))
-            return status;
-        status = link_plan(driver, context);
-        if (!goes_on(driver, LOAD_LINK, &status))
-            return status;
-        status = plan_commit(&driver->plan, &driver->batch, &stale);
+        status = prepare_and_commit(driver, &stale);
     }
-    return goes_on(driver, LOAD_COMMIT, &status) ? construct_root(driver, context) : status;
+    modules_end_reading(driver->context);
+    return status;
+}
+
+static berth_status take_stages(struct driver *driver, struct context *context, bool may_add) {
+    driver->context = context;
+    driver->may_add = may_add;
+    berth_status status = call_sheltered(add_modules, driver);
+    bool constructs = !status && !driver->stopped && driver->last == LOAD_CONSTRUCT;
+    return constructs ? construct_root(driver, context) : status;
 }
 
 berth_status driver_run(struct driver *driver, struct context *context) {
@@ -175,6 +177,7 @@ berth_status driver_run(struct driver *driver, struct context *context) {
 
 void driver_free(struct driver *driver) {
     struct batch *batch = driver->batch;
+    int cancellation = cancellation_off();
     if (batch && batch->set) {
         image_set_close(batch->set);
         image_set_release(batch->set);
@@ -185,11 +188,16 @@ void driver_free(struct driver *driver) {
     free(driver->failure.words);
     driver->batch = NULL;
     driver->failure = (struct link_failure){0};
+    cancellation_restore(cancellation);
 }
 
-berth_status driver_load_for_host(struct context *context, struct load_options options) {
+berth_status driver_load_for_host(struct context *context, struct load_options options,
+                                  uint32_t flags) {
     struct driver driver = {options, LOAD_CONSTRUCT};
     driver.options.by_host = true;
+    driver.options.global = flags & BERTH_LOAD_GLOBAL;
+    driver.options.lazy = flags & BERTH_LOAD_LAZY;
+    driver.options.host_first = flags & BERTH_LOAD_HOST_FIRST;
     berth_status status = driver_run(&driver, context);
     driver_free(&driver);
     return status;

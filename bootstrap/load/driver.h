@@ -14,6 +14,7 @@
 #include "resolve/plan.h"
 
 #include <stdbool.h>
+#include <stdint.h>
 
 enum load_stage {
     LOAD_PLAN,
@@ -31,24 +32,26 @@ struct driver {
     berth_status (*review)(struct driver *driver, enum load_stage stage, berth_status status);
     bool stopped;
 
+    struct context *context;
+    bool may_add;
     struct plan plan;
     struct batch *batch;
     struct link_failure failure;
     struct module *root; /* NULL if only_if_loaded has found nothing */
 };
 
-/* The caller holds the context, and frees the driver whatever the result. */
+/* The caller has entered the context, and frees the driver whatever the result. */
 berth_status driver_run(struct driver *driver, struct context *context);
 /* It can be run again afterwards. `root` stays. */
 void driver_free(struct driver *driver);
 
-/* All the stages, for the host. The caller holds the context. */
-berth_status driver_load_for_host(struct context *context, struct load_options options);
+/* All the stages, for the host, with BERTH_LOAD_ flags. The caller has entered the context. */
+berth_status driver_load_for_host(struct context *context, struct load_options options,
+                                  uint32_t flags);
 /* All the stages, for dlopen and loaders. The caller has set the options, and frees the driver. */
 berth_status driver_load_for_code(struct driver *driver, struct context *context);
 
-/* LOAD_LINK and LOAD_CONSTRUCT by themselves, for modules that a reset has kept. */
-berth_status driver_link(struct batch *batch, struct link_failure *failure);
+/* LOAD_CONSTRUCT by itself, for a module that a reset has kept. */
 berth_status driver_construct(struct module *root);
 
 #endif

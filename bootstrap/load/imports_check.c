@@ -31,18 +31,24 @@ static bool is_defined(const struct list *scope, const char *name, const char *v
 static berth_status note_undefined(struct plan *plan, struct step *step, const struct list *scope,
                                    bool all) {
     const struct elf *elf = module_elf(step->module);
+    struct list reported = {0};
     berth_status status = BERTH_OK;
-    for (size_t i = 1; i < elf->symbol_count && !status && step->problems.count < MAX_UNDEFINED;
-         i++) {
-        const Elf64_Sym *symbol = elf_symbol(elf, i);
+    size_t position = 0;
+    for (const Elf64_Rela *each; !status && reported.count < MAX_UNDEFINED &&
+                                 (each = elf_next_reference(elf, &position));) {
+        size_t index = ELF64_R_SYM(each->r_info);
+        const Elf64_Sym *symbol = elf_symbol(elf, index);
         const char *name = elf_symbol_name(elf, symbol);
-        if (symbol->st_shndx == SHN_UNDEF && ELF64_ST_BIND(symbol->st_info) == STB_GLOBAL &&
-            !is_defined(scope, name, elf_symbol_version(elf, i)) && elf_relocates(elf, i))
-            status = fail(BERTH_BAD_MODULE, "cannot load %s: undefined symbol: %s",
-                          path_for_people(step->module->object->path), name);
-        if (status && all)
-            status = plan_note_problem(plan, step, status);
+        if (symbol->st_shndx != SHN_UNDEF || ELF64_ST_BIND(symbol->st_info) != STB_GLOBAL ||
+            list_has(&reported, symbol) || is_defined(scope, name, elf_symbol_version(elf, index)))
+            continue;
+        status = list_push(&reported, (void *)symbol)
+                     ? fail(BERTH_BAD_MODULE, "cannot load %s: undefined symbol: %s",
+                            path_for_people(step->module->object->path), name)
+                     : fail_memory();
+        status = all ? plan_note_problem(plan, step, status) : status;
     }
+    list_free(&reported);
     return status;
 }
 

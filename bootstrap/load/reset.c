@@ -14,6 +14,9 @@
 #include "context/resource.h"
 #include "context/unload.h"
 #include "driver.h"
+#include "float_state.h"
+#include "glibc/shelter.h"
+#include "image/link.h"
 #include "image/link_errors.h"
 #include "image/module.h"
 #include "image/pristine.h"
@@ -24,16 +27,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const struct module *first_of(const struct context *context, const struct batch *batch) {
-    return batch->after ? batch->after->next : context->modules.first;
-}
-
 /* The latest batch up to which all are the host's. What a run or dlopen added goes, and with it
  * all that came later and so may be bound to it. */
 static struct batch *last_kept_batch(const struct context *context) {
     struct batch *result = context->modules.batches;
     for (struct batch *batch = context->modules.batches; batch; batch = batch->previous)
-        if (!list_has(&context->modules.host_loads, first_of(context, batch)))
+        if (!list_has(&context->modules.host_loads, batch->first))
             result = batch->previous;
     return result;
 }
@@ -43,7 +42,7 @@ static bool is_kept(const struct context *context, const struct batch *last,
     const struct batch *next = context->modules.batches;
     while (next != last && next->previous != last)
         next = next->previous;
-    const struct module *module = next == last ? NULL : first_of(context, next);
+    const struct module *module = next == last ? NULL : next->first;
     while (module && module != wanted)
         module = module->next;
     return !module;
@@ -52,7 +51,8 @@ static bool is_kept(const struct context *context, const struct batch *last,
 /* One of the host's loads that has to be made anew. */
 struct repeat {
     struct context *provider; /* of an import; the context still holds it */
-    size_t size;              /* of the bytes that follow the name; 0 for a file */
+    uint32_t flags;
+    size_t size; /* of the bytes that follow the name; 0 for a file */
     char name[];
 };
 
@@ -63,7 +63,8 @@ static struct repeat *repeat_of(const struct module *module) {
     struct repeat *repeat = malloc(sizeof *repeat + strlen(name) + 1 + size);
     if (!repeat)
         return NULL;
-    *repeat = (struct repeat){module->target ? module->target->context : NULL, size};
+    *repeat =
+        (struct repeat){module->target ? module->target->context : NULL, module->load_flags, size};
     char *bytes = stpcpy(repeat->name, name) + 1;
     if (size)
         memcpy(bytes, object->bytes, size);
@@ -89,7 +90,8 @@ static berth_status repeat_load(struct context *context, const struct repeat *re
         return context_import(context, repeat->provider, name);
     const char *bytes = repeat->size ? name + strlen(name) + 1 : NULL;
     return driver_load_for_host(
-        context, (struct load_options){.name = name, .bytes = bytes, .size = repeat->size});
+        context, (struct load_options){.name = name, .bytes = bytes, .size = repeat->size},
+        repeat->flags);
 }
 
 static bool can_restore(const struct batch *batch) {
@@ -110,12 +112,13 @@ static struct batch *last_restorable_batch(struct batch *last) {
     return result;
 }
 
-static berth_status relink(struct batch *batch) {
+static berth_status relink(void *argument) {
+    struct batch *batch = argument;
     const struct list *fresh = &batch->job.fresh;
     struct link_failure failure = {0};
     for (size_t i = 0; i < fresh->count; i++)
         object_loading_again(((struct module *)fresh->items[i])->object);
-    berth_status status = driver_link(batch, &failure);
+    berth_status status = link_modules(&batch->job, &batch->set, &failure);
     free(failure.words);
     for (size_t i = 0; i < fresh->count; i++) {
         struct module *module = fresh->items[i];
@@ -132,10 +135,22 @@ static berth_status renew(struct batch *batch) {
     if (status || !batch->job.fresh.count)
         return status;
     if (!batch->set)
-        return relink(batch);
+        return call_sheltered(relink, batch);
     for (size_t i = 0; i < batch->job.fresh.count; i++)
         module_restore_pristine(batch->job.fresh.items[i]);
     return BERTH_OK;
+}
+
+static berth_status renew_global_scope(struct context *context) {
+    bool whole = true;
+    lock();
+    for (size_t i = 0; i < context->modules.host_loads.count; i++) {
+        struct module *module = context->modules.host_loads.items[i];
+        whole &= !(module->load_flags & BERTH_LOAD_GLOBAL) ||
+                 module_add_closure(&context->modules.global_scope, module);
+    }
+    unlock();
+    return whole ? BERTH_OK : fail_memory();
 }
 
 static berth_status start_over(struct context *context, struct list *repeats) {
@@ -149,9 +164,10 @@ static berth_status start_over(struct context *context, struct list *repeats) {
         return BERTH_HELD;
     context_drop_batches(context, last);
     resources_reset(context);
-    context_release_providers(context, false);
+    context_release_providers(context);
     context_renew_modules(context);
     berth_status status = last ? renew(last) : BERTH_OK;
+    status = status ? status : renew_global_scope(context);
     lock();
     context->life.sealed = status != BERTH_OK;
     unlock();
@@ -169,7 +185,7 @@ static void end_reset(struct context *context) {
     unlock();
 }
 
-berth_status context_reset(struct context *context) {
+static berth_status reset(struct context *context) {
     berth_status status = context_admit_code(context);
     if (status)
         return status;
@@ -194,4 +210,13 @@ berth_status context_reset(struct context *context) {
         return status;
     context_fail_held(context);
     return fail(BERTH_CLOSED, "the reset became an unload: %s", berth_error());
+}
+
+berth_status context_reset(struct context *context) {
+    struct float_state hosts = float_state_current();
+    int cancellation = cancellation_off();
+    berth_status status = reset(context);
+    cancellation_restore(cancellation);
+    float_state_restore(hosts);
+    return status;
 }

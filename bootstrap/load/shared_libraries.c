@@ -50,7 +50,8 @@ static void forget_file(struct step *step) {
     module->needed_count = 0;
     if (!module->object)
         return;
-    object_loaded(module->object);
+    if (step->loading)
+        object_loaded(step->loading);
     object_release(module->object);
     module->object = step->loading = NULL;
 }

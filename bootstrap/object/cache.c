@@ -4,12 +4,14 @@
 #include "base/lock.h"
 #include "base/macros.h"
 #include "object.h"
+#include "writers.h"
 
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <time.h>
+#include <unistd.h>
 
 enum {
     MAX_IDLE = 64,
@@ -134,15 +136,6 @@ static void remember(struct object *object, struct object_policy policy) {
     unlock();
 }
 
-static bool same_time(struct timespec a, struct timespec b) {
-    return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec;
-}
-
-static bool same_status(const struct stat *a, const struct stat *b) {
-    return a->st_dev == b->st_dev && a->st_ino == b->st_ino && a->st_size == b->st_size &&
-           same_time(a->st_mtim, b->st_mtim) && same_time(a->st_ctim, b->st_ctim);
-}
-
 /* $ORIGIN moves when a folder above the file is renamed, which the file's status does not show. */
 static bool same_origin(const struct object *object) {
     if (!object->elf.rpath && !object->elf.runpath)
@@ -176,8 +169,9 @@ static bool has_source(const struct object *object) {
 
 static bool is_current(struct object *object, const struct stat *status,
                        struct object_policy policy) {
-    return !object->from_bytes && same_status(&object->status, status) &&
-           (object->snapshot || !object_wants_snapshot(object->real_path, policy.snapshot)) &&
+    return !object->from_bytes && object->reader == geteuid() &&
+           file_status_is_same(&object->status, status) &&
+           object->wanted_snapshot == object_wants_snapshot(object->real_path, policy.snapshot) &&
            has_source(object) && same_origin(object) && same_content(object, status);
 }
 

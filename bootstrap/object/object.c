@@ -2,6 +2,7 @@
  * checked is what runs. */
 #include "object.h"
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/kept_file.h"
 #include "base/macros.h"
@@ -13,6 +14,7 @@
 #include "elf/headers.h"
 #include "initializers.h"
 #include "machine.h"
+#include "writers.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -50,16 +52,6 @@ bool object_wants_snapshot(const char *real_path, enum config_snapshot snapshot)
         if (starts_with(real_path, system_folders[i]))
             return false;
     return true;
-}
-
-/* File times tick coarsely, at worst every two seconds: a file that changed within the last tick
- * can change again without showing it. */
-bool file_is_settled(const struct stat *status) {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    int64_t age_ms = (now.tv_sec - status->st_ctim.tv_sec) * 1000 +
-                     (now.tv_nsec - status->st_ctim.tv_nsec) / 1000000;
-    return age_ms > (status->st_ctim.tv_nsec ? 50 : 3000);
 }
 
 void object_free(struct object *object) {
@@ -139,25 +131,33 @@ static bool read_to_heap(struct object *object, int file) {
 }
 
 static bool map_source(struct object *object) {
+    if (!kept_file_identify(&object->source))
+        return false;
     void *bytes = mmap(NULL, object->size, PROT_READ, MAP_PRIVATE, object->source.number, 0);
     object->mapped = bytes != MAP_FAILED;
     object->bytes = object->mapped ? bytes : NULL;
     return object->mapped;
 }
 
+/* It is mapped first, so that one that does not fit is refused before it is copied. */
 static bool take_snapshot(struct object *object, int file) {
     off_t copied = 0;
-    object->source.number = memory_file_create(basename(object->real_path));
-    while (object->source.number >= 0 && (size_t)copied < object->size &&
+    if (file_size_is_allowed(object->size))
+        object->source.number = memory_file_create(basename(object->real_path));
+    if (object->source.number >= 0 && !map_source(object))
+        return false;
+    while (object->mapped && (size_t)copied < object->size &&
            sendfile(object->source.number, file, &copied, object->size - (size_t)copied) > 0) {
     }
-    /* Where memory files are forbidden, or the file changes under the copy, the heap serves. */
-    if ((size_t)copied != object->size) {
-        kept_file_close(&object->source);
-        return read_to_heap(object, file);
-    }
     object->snapshot = true;
-    return map_source(object);
+    if ((size_t)copied == object->size)
+        return true;
+    /* Where memory files are forbidden, or the file has shrunk, the heap serves. */
+    if (object->mapped)
+        munmap(object->bytes, object->size);
+    object->mapped = false;
+    kept_file_close(&object->source);
+    return read_to_heap(object, file);
 }
 
 static bool begins_as_elf(int file) {
@@ -166,17 +166,40 @@ static bool begins_as_elf(int file) {
 }
 
 /* Closes `*file` or hands it to the object. */
-static bool take_bytes(struct object *object, int *file, enum config_snapshot snapshot) {
-    bool copied = object_wants_snapshot(object->real_path, snapshot);
-    if (copied && !object_is_small(object) && !begins_as_elf(*file))
-        object->size = PAGE_BYTES; /* enough to say what it is */
-    if (object_is_small(object))
-        return read_to_heap(object, *file);
-    if (copied)
-        return take_snapshot(object, *file);
-    object->source.number = *file;
-    *file = -1;
-    return map_source(object);
+static bool take_bytes(struct object *object, int *file) {
+    if (object->size && !object->wanted_snapshot) {
+        object->source.number = *file;
+        *file = -1;
+        return map_source(object);
+    }
+    if (!object_is_small(object)) {
+        uint64_t head[PAGE_BYTES / sizeof(uint64_t)];
+        ssize_t size = read_up_to(*file, head, sizeof head, 0);
+        if (size < 0)
+            return false;
+        object->size = elf_extent(head, (size_t)size, object->size);
+    }
+    return object_is_small(object) ? read_to_heap(object, *file) : take_snapshot(object, *file);
+}
+
+static bool matches_open_file(const struct object *object, int file) {
+    char chunk[16 << 10];
+    bool same = true;
+    for (size_t at = 0; same && at < object->size; at += sizeof chunk) {
+        size_t size = object->size - at < sizeof chunk ? object->size - at : sizeof chunk;
+        same = read_up_to(file, chunk, size, (off_t)at) == (ssize_t)size &&
+               memcmp(chunk, (const char *)object->bytes + at, size) == 0;
+    }
+    return same;
+}
+
+/* A write sets the file's times as it begins, so those alone do not show one that was under way. */
+static bool is_one_version(const struct object *object, int file, bool times_tell) {
+    struct stat now;
+    if (!times_tell)
+        file_await_write(file);
+    return (times_tell || matches_open_file(object, file)) && fstat(file, &now) == 0 &&
+           file_status_is_same(&object->status, &now);
 }
 
 static berth_status check(struct object *object, struct object_result *out) {
@@ -212,8 +235,9 @@ static char *real_path_of(const char *path) {
     return real || errno != ENOENT ? real : strdup(path);
 }
 
+/* Sets *changing, and gives no object, if the file was written to meanwhile. */
 static berth_status read_open_file(const char *path, int *file, enum config_snapshot snapshot,
-                                   struct object_result *out) {
+                                   struct object_result *out, bool *changing) {
     struct stat status;
     if (fstat(*file, &status) != 0)
         return fail_system("cannot examine %s", path);
@@ -224,30 +248,45 @@ static berth_status read_open_file(const char *path, int *file, enum config_snap
     if (!object)
         return fail_system("cannot find the real path of %s", path);
     object->status = status;
+    object->reader = geteuid();
     object->size = (size_t)status.st_size;
+    object->wanted_snapshot = object_wants_snapshot(object->real_path, snapshot);
     bool settled = file_is_settled(&status);
-    if (take_bytes(object, file, snapshot)) {
-        object->settled = settled && !object->snapshot;
+    enum writers writers = object->wanted_snapshot ? file_writers(*file, &status) : NO_WRITER;
+    *changing = writers == A_WRITER;
+    berth_status result =
+        *changing || take_bytes(object, file) ? BERTH_OK : fail_system("cannot read %s", path);
+    if (!result && !*changing && object->wanted_snapshot)
+        *changing = !is_one_version(object, *file, settled && writers == NO_WRITER);
+    object->settled = settled && !object->snapshot;
+    if (!result && !*changing)
         return check(object, out);
-    }
-    berth_status failure = fail_system("cannot read %s", path);
     object_free(object);
-    return failure;
+    return result;
 }
 
 berth_status object_read(const char *path, enum config_snapshot snapshot,
                          struct object_result *out) {
-    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    if (file < 0)
-        return reject_path(path, out);
-    berth_status status = read_open_file(path, &file, snapshot, out);
-    if (file >= 0)
-        close(file);
-    return status;
+    enum {
+        TRIES = 10,
+        PAUSE_NS = 10000000
+    };
+    for (unsigned tried = 0; tried < TRIES; tried++, pause_ns(PAUSE_NS)) {
+        bool changing = false;
+        int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+        if (file < 0)
+            return reject_path(path, out);
+        berth_status status = read_open_file(path, &file, snapshot, out, &changing);
+        if (file >= 0)
+            close(file);
+        if (!changing)
+            return status;
+    }
+    return reject(out, ELF_DAMAGED, "it is being written; load it once it is complete");
 }
 
 static bool copy_bytes(struct object *object, const void *bytes) {
-    if (!object_is_small(object))
+    if (!object_is_small(object) && file_size_is_allowed(object->size))
         object->source.number = memory_file_create(basename(object->path));
     if (object->source.number >= 0)
         return write_fully(object->source.number, bytes, object->size, 0) && map_source(object);
@@ -281,15 +320,10 @@ static bool make_writes_show(int file) {
 }
 
 bool object_matches_file(const struct object *object, bool *settled) {
-    char chunk[16 << 10];
     int file = open(object->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     bool same = file >= 0;
     *settled = *settled && same && make_writes_show(file);
-    for (size_t at = 0; same && at < object->size; at += sizeof chunk) {
-        size_t size = object->size - at < sizeof chunk ? object->size - at : sizeof chunk;
-        same = read_up_to(file, chunk, size, (off_t)at) == (ssize_t)size &&
-               memcmp(chunk, (const char *)object->bytes + at, size) == 0;
-    }
+    same = same && matches_open_file(object, file);
     if (file >= 0)
         close(file);
     return same;

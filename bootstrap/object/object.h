@@ -23,7 +23,9 @@ struct object {
     char *path;         /* absolute, as it was offered; or the label of bytes */
     char *real_path;    /* without symlinks */
     struct stat status; /* zero for bytes */
+    uid_t reader;       /* a host that has dropped its rights may no longer read the file */
     bool from_bytes;
+    bool wanted_snapshot;
     bool snapshot; /* the bytes are a copy, which no change to the file can reach */
 
     /* The bytes: on the heap, or a mapping of `source`, from which instances map their code. */
@@ -59,7 +61,6 @@ bool object_wants_snapshot(const char *real_path, enum config_snapshot snapshot)
  * will show in the file's times. */
 bool object_matches_file(const struct object *object, bool *settled);
 bool object_is_small(const struct object *object);
-bool file_is_settled(const struct stat *status);
 void object_free(struct object *object);
 
 static inline bool object_is_same_file(const struct object *a, const struct object *b) {

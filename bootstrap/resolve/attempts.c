@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/list.h"
 #include "base/paths.h"
+#include "base/string_set.h"
 #include "base/text.h"
 #include "context/context.h"
 #include "context/runtime.h"
@@ -16,7 +17,8 @@ enum {
     WIDEST_PATH = 48
 };
 
-bool attempts_add(struct list *attempts, const char *loader, const char *path, const char *reason) {
+bool attempts_add(struct resolution *resolution, const char *loader, const char *path,
+                  const char *reason) {
     berth_attempt *attempt =
         malloc(sizeof *attempt + strlen(loader) + strlen(reason) + (path ? strlen(path) : 0) + 3);
     if (attempt) {
@@ -27,16 +29,8 @@ bool attempts_add(struct list *attempts, const char *loader, const char *path, c
         *attempt =
             (berth_attempt){sizeof *attempt, loader_copy, path ? path_copy : NULL, reason_copy};
     }
-    return list_push_owned(attempts, attempt);
-}
-
-bool attempts_have_path(const struct list *attempts, const char *path) {
-    for (size_t i = 0; i < attempts->count; i++) {
-        const berth_attempt *attempt = attempts->items[i];
-        if (attempt->path && strcmp(attempt->path, path) == 0)
-            return true;
-    }
-    return false;
+    return list_push_owned(&resolution->attempts, attempt) &&
+           (!path || string_set_add(&resolution->tried, attempt->path));
 }
 
 static const char *dot_for(const char *path) {

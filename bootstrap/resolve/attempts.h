@@ -2,15 +2,14 @@
 #ifndef BERTH_RESOLVE_ATTEMPTS_H
 #define BERTH_RESOLVE_ATTEMPTS_H
 
-#include "base/list.h"
 #include "berth.h"
 #include "context/context.h"
 #include "resolution.h"
 
 #include <stdbool.h>
 
-bool attempts_add(struct list *attempts, const char *loader, const char *path, const char *reason);
-bool attempts_have_path(const struct list *attempts, const char *path);
+bool attempts_add(struct resolution *resolution, const char *loader, const char *path,
+                  const char *reason);
 /* Sets the message for a search that has failed; `cause` is NULL if it found nothing. */
 berth_status attempts_fail(const struct context *context, const struct query *query,
                            const struct resolution *resolution, berth_status status,

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "berth_loader.h"
 #include "builtin.h"
+#include "config.h"
 #include "context/context.h"
 #include "context/runtime.h"
 #include "elf/file.h"
@@ -26,8 +27,10 @@ enum {
 };
 
 static struct object_policy policy_of(const struct context *context) {
-    return (struct object_policy){context->runtime->config.snapshot,
-                                  !(context->runtime->flags & BERTH_RUNTIME_NO_CACHE)};
+    enum config_snapshot snapshot = context->runtime->config.snapshot;
+    return (struct object_policy){
+        snapshot == SNAPSHOT_AUTO && context->modules.in_place ? SNAPSHOT_NO : snapshot,
+        !(context->runtime->flags & BERTH_RUNTIME_NO_CACHE)};
 }
 
 static berth_status reject(struct object_result *result, const char *reason) {

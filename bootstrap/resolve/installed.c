@@ -60,8 +60,8 @@ static char *beside(const char *file, const char *libdir, const char *folder, co
  * current folder. */
 static const char *program_file(void) {
     const char *started_as = (const char *)getauxval(AT_EXECFN);
-    bool has_proc = access("/proc/self/exe", F_OK) == 0 || errno != ENOENT;
-    return has_proc || !started_as || started_as[0] != '/' ? "/proc/self/exe" : started_as;
+    bool has_proc = access("/proc/thread-self/exe", F_OK) == 0 || errno != ENOENT;
+    return has_proc || !started_as || started_as[0] != '/' ? "/proc/thread-self/exe" : started_as;
 }
 
 /* `folder` is relative to the library's. The build folder keeps its layout whatever LIBDIR is,

@@ -27,6 +27,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    MOST_OPEN_FILES = 256
+};
+
 static bool is_shared(const struct plan *plan, const char *name) {
     const struct config *config = &plan->context->runtime->config;
     const struct setting *share = NULL;
@@ -67,8 +71,19 @@ berth_status plan_note_problem(struct plan *plan, struct step *step, berth_statu
 static bool matches(const struct module *module, const char *name, const struct object *object) {
     const struct object *own = module->target ? module->target->object : module->object;
     if (object)
-        return own && module->stage != MODULE_FAILED && object_is_same_file(own, object);
+        return own && module_is_findable(module) && object_is_same_file(own, object);
     return module_answers_to(module, name);
+}
+
+/* A trial links a private copy of what is not open yet, since opening it would run its
+ * constructors. Under host_first, a dependency that the host has is the host's, as with dlopen. */
+static bool is_to_be_shared(const struct plan *plan, const struct module *requester,
+                            const char *name) {
+    bool is_listed = is_shared(plan, name);
+    bool depends_on_host = is_listed ? plan->options->is_trial && name && !is_runtime_library(name)
+                                     : plan->options->host_first && requester && name;
+    struct shared *open = NULL;
+    return depends_on_host ? shared_find(name, &open) == BERTH_OK && open : is_listed;
 }
 
 /* By name or, given an object, by file. A shared library can use only shared ones, and those that
@@ -114,21 +129,28 @@ static berth_status add_step(struct plan *plan, const char *name, struct module 
     return BERTH_OK;
 }
 
-static void adopt(struct step *step, struct resolution *resolution) {
+/* A large plan does not keep a descriptor for each file; those modules then copy their code. */
+static void adopt(const struct plan *plan, struct step *step, struct resolution *resolution) {
     step->resolution = *resolution;
     step->module->object = step->loading = resolution->object;
     step->resolution.object = NULL;
     *resolution = (struct resolution){0};
+    if (step->loading && plan->steps.count > MOST_OPEN_FILES) {
+        object_loaded(step->loading);
+        step->loading = NULL;
+    }
 }
 
-static berth_status describe_shared(struct step *step, const char *loader, const char *rule) {
+static berth_status describe_shared(const struct plan *plan, struct step *step, const char *loader,
+                                    const char *rule) {
     struct object_result file;
     berth_status status =
         object_open(step->module->shared->path, (struct object_policy){SNAPSHOT_NO, false}, &file);
-    adopt(step, &(struct resolution){.object = file.object,
-                                     .loader = strdup(loader),
-                                     .rule = strdup(rule),
-                                     .by_system = true});
+    adopt(plan, step,
+          &(struct resolution){.object = file.object,
+                               .loader = strdup(loader),
+                               .rule = strdup(rule),
+                               .by_system = true});
     return status;
 }
 
@@ -136,7 +158,7 @@ static berth_status describe_shared(struct step *step, const char *loader, const
 static berth_status describe_glibcs_choice(struct plan *plan, struct step *step) {
     berth_status status = shared_open(step->module->name, NULL, &step->module->shared);
     return status ? plan_note_problem(plan, step, status)
-                  : describe_shared(step, "system", "left to ld.so");
+                  : describe_shared(plan, step, "system", "left to ld.so");
 }
 
 /* The host's instance if there is one. Otherwise glibc's own libraries are left to glibc, and the
@@ -154,12 +176,12 @@ static berth_status plan_shared(struct plan *plan, const struct query *query, co
     if (!left_to_glibc || is_sanitizer_runtime(name))
         status = shared_find(name, &step->module->shared);
     if (status || left_to_glibc || step->module->shared)
-        return !status && thorough ? describe_shared(step, "host", "already loaded") : status;
+        return !status && thorough ? describe_shared(plan, step, "host", "already loaded") : status;
     if (is_runtime_library(name) && !is_sanitizer_runtime(name))
         return describe_glibcs_choice(plan, step);
     if (!resolution_is_found(found))
         status = search_for(plan, query, found);
-    adopt(step, found);
+    adopt(plan, step, found);
     if (!status && (!step->module->object || step->module->object->from_bytes))
         status = fail(BERTH_BAD_MODULE, "cannot share %s: it is not a file", name);
     return status ? plan_note_problem(plan, step, status) : BERTH_OK;
@@ -176,7 +198,7 @@ static berth_status plan_private(struct plan *plan, const struct query *query,
     if (status)
         return status;
     *out = step->module;
-    adopt(step, found);
+    adopt(plan, step, found);
     return search ? plan_note_problem(plan, step, search) : BERTH_OK;
 }
 
@@ -198,7 +220,7 @@ static berth_status plan_found(struct plan *plan, const struct query *query,
         return BERTH_OK;
     /* By another name, such as libm.so or a path, it is still the same library. */
     const char *soname = object && query->kind == BERTH_REQUEST_LIBRARY ? object->elf.soname : NULL;
-    if (!query->bytes && is_shared(plan, soname))
+    if (!query->bytes && is_to_be_shared(plan, query->requester, soname))
         return (*out = find_known(plan, query->requester, soname, NULL))
                    ? BERTH_OK
                    : plan_shared(plan, query, soname, found, out);
@@ -211,7 +233,8 @@ static berth_status plan_query(struct plan *plan, const struct query *query, str
     bool library = query->kind == BERTH_REQUEST_LIBRARY && !query->bytes;
     if ((*out = find_known(plan, query->requester, query->name, NULL)))
         return BERTH_OK;
-    if (library && (needs_shared(query->requester) || is_shared(plan, query->name)))
+    if (library &&
+        (needs_shared(query->requester) || is_to_be_shared(plan, query->requester, query->name)))
         status = plan_shared(plan, query, query->name, &found, out);
     else if ((status = search_for(plan, query, &found)))
         status = plan_private(plan, query, &found, status, out);
@@ -289,6 +312,9 @@ berth_status plan_build(struct plan *plan, struct context *context,
     berth_status status = plan_name(plan, query, &plan->root);
     if (options->only_if_loaded)
         return status;
+    if (!status && options->takes_process && plan->root->object &&
+        module_elf(plan->root)->executable)
+        context->modules.in_place = true;
     for (size_t i = 0; i < plan->steps.count && !status; i++)
         status = plan_dependencies(plan, ((struct step *)plan->steps.items[i])->module);
     for (size_t i = 0; i < plan->steps.count && !status; i++)

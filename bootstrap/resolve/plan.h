@@ -23,8 +23,12 @@ struct load_options {
     bool global;
     bool own_symbols_first;
     bool lazy;
+    bool host_first;
     bool only_if_loaded;
-    bool thorough; /* go on past problems, and into shared libraries' dependencies */
+    bool is_counted;    /* a dlopen, which a dlclose may undo */
+    bool is_trial;      /* it will not be kept, so no shared library may be opened for it */
+    bool takes_process; /* a run after which the host exits */
+    bool thorough;      /* go on past problems, and into shared libraries' dependencies */
 };
 
 /* A module that the context does not have yet. */

@@ -7,6 +7,7 @@
 #include "base/lock.h"
 #include "base/macros.h"
 #include "base/paths.h"
+#include "base/string_set.h"
 #include "base/text.h"
 #include "berth_loader.h"
 #include "candidate.h"
@@ -19,6 +20,7 @@
 #include "folders.h"
 #include "image/module.h"
 #include "installed.h"
+#include "library_path.h"
 #include "loader.h"
 #include "object/object.h"
 #include "origin.h"
@@ -42,8 +44,8 @@ struct search {
     berth_answer answer;
     berth_status status; /* once set, the search is over */
     char *cause;         /* NULL if the attempts tell it */
-    struct list linked[2];
-    bool has_linked[2];
+    struct list linked[3];
+    bool has_linked[3];
 };
 
 static THREAD_LOCAL struct search *innermost_search;
@@ -85,7 +87,7 @@ static berth_answer judge(struct search *search, berth_status status, const char
         return result->loader && result->rule ? BERTH_FOUND : stop(search, fail_memory());
     }
     result->saw_a_file |= !verdict->absent;
-    if (!attempts_add(&result->attempts, asker(search), path, verdict->reason))
+    if (!attempts_add(result, asker(search), path, verdict->reason))
         return stop(search, fail_memory());
     if (verdict->verdict == ELF_DAMAGED)
         search->status = BERTH_BAD_MODULE;
@@ -102,7 +104,7 @@ static berth_answer offer_as(struct search *search, berth_request_kind kind, con
     if (!path)
         return stop(search, fail_system("cannot make %s absolute", given));
     berth_answer answer = BERTH_DECLINED;
-    if (kind != search->query->kind || !attempts_have_path(&search->result->attempts, path)) {
+    if (kind != search->query->kind || !string_set_has(&search->result->tried, path)) {
         struct object_result verdict;
         runtime_tell(search->context->runtime, search->context, BERTH_EVENT_INPUT, path, 0);
         berth_status status =
@@ -176,7 +178,7 @@ static berth_answer PRINTF(2, 3) decline(berth_request *request, const char *for
     va_start(arguments, format);
     text_replace(&reason, format, arguments);
     va_end(arguments);
-    if (!reason || !attempts_add(&search->result->attempts, asker(search), NULL, reason))
+    if (!reason || !attempts_add(search->result, asker(search), NULL, reason))
         stop(search, fail_memory());
     free(reason);
     return BERTH_DECLINED;
@@ -218,11 +220,14 @@ static const char *folder_at(berth_request *request, berth_folders which, size_t
     struct search *search = (struct search *)request;
     if (which == BERTH_FOLDERS_HEADERS)
         return index ? NULL : own_headers(search);
-    if (which != BERTH_FOLDERS_RPATH && which != BERTH_FOLDERS_RUNPATH)
+    if (which == BERTH_FOLDERS_SEARCH || which > BERTH_FOLDERS_LIBRARY_PATH)
         return which == BERTH_FOLDERS_SEARCH ? search_folder(search->context, index) : NULL;
-    size_t slot = which == BERTH_FOLDERS_RUNPATH;
+    size_t slot = which == BERTH_FOLDERS_LIBRARY_PATH ? 2 : which == BERTH_FOLDERS_RUNPATH;
     struct list *folders = &search->linked[slot];
-    if (!search->has_linked[slot] && !list_linked_folders(search->query->requester, which, folders))
+    if (!search->has_linked[slot] &&
+        !(which == BERTH_FOLDERS_LIBRARY_PATH
+              ? list_library_path(search->context, folders)
+              : list_linked_folders(search->query->requester, which, folders)))
         stop(search, fail_memory());
     search->has_linked[slot] = true;
     return index < folders->count ? folders->items[index] : NULL;
@@ -312,8 +317,8 @@ static void walk_chain(struct search *search) {
         loader_release(search->loader);
     }
     innermost_search = search->outer;
-    list_free_with_items(&search->linked[0]);
-    list_free_with_items(&search->linked[1]);
+    for (size_t i = 0; i < COUNT(search->linked); i++)
+        list_free_with_items(&search->linked[i]);
 }
 
 static berth_status status_for_nothing(const struct search *search) {

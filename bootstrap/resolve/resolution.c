@@ -1,6 +1,7 @@
 #include "resolution.h"
 
 #include "base/list.h"
+#include "base/string_set.h"
 #include "container.h"
 #include "object/cache.h"
 
@@ -22,6 +23,7 @@ void resolution_free(struct resolution *resolution) {
     free(resolution->bytes);
     free(resolution->loader);
     free(resolution->rule);
+    string_set_free(&resolution->tried);
     list_free_with_items(&resolution->attempts);
     *resolution = (struct resolution){0};
 }

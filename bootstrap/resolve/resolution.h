@@ -3,6 +3,7 @@
 #define BERTH_RESOLVE_RESOLUTION_H
 
 #include "base/list.h"
+#include "base/string_set.h"
 #include "berth_loader.h"
 #include "image/module.h"
 #include "loader.h"
@@ -31,8 +32,9 @@ struct resolution {
     char *loader;
     char *rule;
     bool by_system;
-    bool saw_a_file;      /* a candidate existed, and was passed over */
-    struct list attempts; /* of berth_attempt */
+    bool saw_a_file;         /* a candidate existed, and was passed over */
+    struct list attempts;    /* of berth_attempt */
+    struct string_set tried; /* their paths */
 };
 
 bool resolution_is_found(const struct resolution *resolution);

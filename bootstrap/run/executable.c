@@ -56,9 +56,6 @@ static struct {
     char thread_name[16];
     mode_t mask;
     struct rlimit limits[RLIMIT_NLIMITS];
-    char *random_state;
-    unsigned short seed[3];
-    struct float_state floats;
     struct option_state options;
     struct variables variables;
 } host;
@@ -126,15 +123,12 @@ static berth_status remember_host(void) {
 }
 
 static void start_afresh(struct context *context) {
-    static int32_t random_state[32];
     streams_flush(); /* or a forked child would write the host's pending output again */
     standard_streams_lend();
     host.thread_locale = uselocale(LC_GLOBAL_LOCALE);
     setlocale(LC_ALL, "C");
     textdomain("messages");
-    host.random_state = initstate(1, (char *)random_state, sizeof random_state);
-    memcpy(host.seed, seed48((unsigned short[3]){0}), sizeof host.seed);
-    host.floats = float_state_exchange(FLOAT_STATE_INITIAL);
+    float_state_restore(FLOAT_STATE_INITIAL);
     host.options = options_begin(context);
     host.variables = exchange_variables((struct variables){
         .obstack_failed = obstack_alloc_failed_handler, .obstack_status = EXIT_FAILURE});
@@ -160,9 +154,6 @@ static void restore_host(bool abrupt) {
     uselocale(host.thread_locale);
     setlocale(LC_ALL, host.locale);
     textdomain(host.text_domain);
-    setstate(host.random_state);
-    seed48(host.seed);
-    float_state_exchange(host.floats);
     options_end(host.options);
     exchange_variables(host.variables);
     prctl(PR_SET_NAME, host.thread_name);

@@ -5,10 +5,10 @@
 #include "base/list.h"
 #include "base/macros.h"
 #include "base/text.h"
-#include "base/tools.h"
 #include "elf/file.h"
 #include "elf/symbols.h"
 #include "glibc/libraries.h"
+#include "glibc/preloads.h"
 #include "image/copies.h"
 #include "image/hook.h"
 #include "image/module.h"
@@ -16,8 +16,6 @@
 #include "object/privileges.h"
 #include "resolve/plan.h"
 
-#include <gnu/lib-names.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* Of the 1,664 bytes that glibc keeps spare for the whole process. */
@@ -64,11 +62,6 @@ static bool has_allocator(const struct elf *elf) {
     return elf_find(elf, "malloc", NULL) || elf_find(elf, "free", NULL);
 }
 
-static bool has_preloads(void) {
-    const char *list = secure_getenv("LD_PRELOAD");
-    return list && *list && !running_on_valgrind();
-}
-
 /* A hook does not always call the function that it stands for, so a preloaded one may be missed. */
 static const char *preloaded_hook(const struct elf *elf) {
     for (size_t i = 1; i < elf->symbol_count; i++) {
@@ -94,47 +87,15 @@ static void inspect_module(const struct module *module, bool is_root, struct tex
         text_add(reason, "%s has an allocator of its own", who);
     else if (wants_executable_stack(elf))
         text_add(reason, "%s needs an executable stack", who);
+    else if (elf->tls_descriptors && tls_descriptors_lose_registers())
+        text_add(reason, "%s uses TLS descriptors, which this glibc gets right only at a start",
+                 who);
     else if (import)
         text_add(reason, "%s uses %s", who, import);
     else if (has_preloads() && !is_root)
         text_add(reason, "LD_PRELOAD could not override a private %s", who);
     else if (has_preloads() && (import = preloaded_hook(elf)))
         text_add(reason, "LD_PRELOAD overrides %s", import);
-}
-
-/* The name of a symbol that `user` takes from glibc, and `library` defines too; or NULL. */
-static const char *contested_symbol(const struct elf *user, const struct elf *library) {
-    for (size_t i = 1; i < user->symbol_count; i++) {
-        const Elf64_Sym *symbol = elf_symbol(user, i);
-        const char *name = elf_symbol_name(user, symbol);
-        const char *version = symbol->st_shndx == SHN_UNDEF && elf_find(library, name, NULL)
-                                  ? elf_symbol_version(user, i)
-                                  : NULL;
-        if (version && starts_with(version, "GLIBC_"))
-            return name;
-    }
-    return NULL;
-}
-
-/* In a context every private library comes before libc. In a process, most come after it. Those
- * with versions of their own answer no request for glibc's. */
-static void inspect_order(const struct list *closure, struct text *reason) {
-    bool past_libc = false;
-    for (size_t i = 0; i < closure->count; i++) {
-        const struct module *library = closure->items[i];
-        past_libc |= strcmp(library->name, LIBC_SO) == 0;
-        if (!past_libc || library->sharing != BERTH_MODULE_PRIVATE ||
-            module_elf(library)->tables[ELF_VERDEF].data)
-            continue;
-        for (size_t n = 0; n < closure->count && !reason->length; n++) {
-            const struct module *user = closure->items[n];
-            const char *name = user->sharing == BERTH_MODULE_PRIVATE
-                                   ? contested_symbol(module_elf(user), module_elf(library))
-                                   : NULL;
-            if (name)
-                text_add(reason, "%s would override libc's %s", library->name, name);
-        }
-    }
 }
 
 static void inspect_closure(const struct list *closure, struct text *reason) {
@@ -148,7 +109,6 @@ static void inspect_closure(const struct list *closure, struct text *reason) {
             text_add(reason, "with %s it needs %llu bytes of static TLS", module->name,
                      (unsigned long long)static_tls);
     }
-    inspect_order(closure, reason);
     const char *copy = reason->length ? NULL : copies_first_unknown(closure);
     if (copy)
         text_add(reason, "it has an unknown COPY relocation, of %s", copy);

@@ -15,6 +15,7 @@
 #include "image/module.h"
 #include "inspect.h"
 #include "load/driver.h"
+#include "resolve/library_path.h"
 #include "resolve/plan.h"
 
 #include <stdlib.h>
@@ -140,7 +141,8 @@ berth_status program_begin(struct program *program, berth_context *reference, co
             {.name = name,
              .kind = BERTH_REQUEST_PROGRAM,
              .global = true,
-             .thorough = purpose == TO_EXPLAIN},
+             .thorough = purpose == TO_EXPLAIN,
+             .is_trial = purpose == TO_CHECK},
             /* A run constructs the modules itself, inside the frame that exit() returns to. */
             .last = purpose == TO_RUN ? LOAD_COMMIT : LOAD_LINK,
             .review = review}};
@@ -151,12 +153,16 @@ berth_status program_begin(struct program *program, berth_context *reference, co
     if (status || (status = context_admit(reference)))
         return status;
     program->context = reference->context;
+    program->driver.options.takes_process =
+        purpose == TO_RUN && (program->options.flags & BERTH_RUN_FINAL);
     if ((status = environment_begin(program->context->runtime)))
         context_leave(program->context);
     return status;
 }
 
 berth_status program_load(struct program *program) {
+    if (!library_path_read(program->context))
+        return fail_memory();
     berth_status status = driver_run(&program->driver, program->context);
     return status || program->purpose == TO_EXPLAIN ? status : check_permission(program);
 }
@@ -164,6 +170,8 @@ berth_status program_load(struct program *program) {
 void program_end(struct program *program) {
     if (program->purpose != TO_RUN || !(program->options.flags & BERTH_RUN_FINAL))
         environment_end(program->context->runtime);
+    if (program->purpose != TO_RUN)
+        library_path_forget(program->context);
     forget_route(program);
     driver_free(&program->driver);
     context_leave(program->context);

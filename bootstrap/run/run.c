@@ -18,6 +18,8 @@
 #include "entry.h"
 #include "environment.h"
 #include "executable.h"
+#include "float_state.h"
+#include "glibc/shelter.h"
 #include "glibc/streams.h"
 #include "hooks/getopt.h"
 #include "hooks/signal_stacks.h"
@@ -35,6 +37,8 @@
 #include "services/shutdown.h"
 #include "shutdown_signals.h"
 
+#include <alloca.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -48,8 +52,12 @@ struct run {
     struct arguments arguments;
     const char *started_as; /* the path that exec would have been given */
     struct instance instance;
-    uint64_t mark;       /* exit handlers after this one are the run's */
-    berth_status status; /* of a failure before the entry point */
+    uint64_t mark;               /* exit handlers after this one are the run's */
+    bool parses_options;         /* it is a shared object that does */
+    struct option_state options; /* the host's */
+    struct float_state floats;   /* the host's */
+    int cancellation;            /* the host's state */
+    berth_status status;         /* of a failure before the entry point */
 };
 
 static bool is_final(const struct run *run) {
@@ -71,8 +79,7 @@ static int call_entry(struct run *run) {
 }
 
 /* Returning from the entry point is exit() too, which keeps a forked child from the host's code. */
-static void start(void *argument) {
-    struct run *run = argument;
+static __attribute__((noinline)) void construct_and_call(struct run *run) {
     uint64_t began = trace_start(run->context->runtime);
     berth_status status = context_construct(run->module, run->arguments);
     trace(run->context->runtime, run->context, began, "construct: %s", run->module->name);
@@ -81,7 +88,21 @@ static void start(void *argument) {
     if ((run->status = status))
         return;
     run->mark = exit_handlers_mark();
+    cancellation_restore(run->cancellation);
     context_exit(run->context, (struct ending){.code = call_entry(run)});
+}
+
+/* exit() leaves the program's frames alive for its other threads, while the host goes on using the
+ * same stack. So the program starts some way down, where the host's later calls do not reach. */
+static void start(void *run) {
+    enum {
+        GAP = 256 << 10
+    };
+    size_t room = stack_room() / 16;
+    volatile char *gap = alloca((room < GAP ? room : GAP) + 1);
+    *gap = 0;
+    construct_and_call(run);
+    *gap = 1;
 }
 
 /* An executable's destructors expect its streams and its environment, so they cannot wait for the
@@ -95,20 +116,23 @@ static struct ending run_exit_work(struct run *run, struct ending ending) {
     if (whole && !ending.abrupt)
         thread_tasks_run(context);
     if (!ending.abrupt)
-        ending = whole ? exit_handlers_run_all(context, ending.code)
+        ending = whole ? exit_handlers_run_ahead(context, ending.code)
                        : exit_handlers_run_since(context, run->mark, ending.code);
     if (ending.abrupt)
         exit_handlers_drop_since(context, whole ? 0 : run->mark);
-    if (whole && ending.abrupt)
+    if (whole && ending.abrupt) {
         context_skip_destructors(context);
-    else if (whole)
+    } else if (whole) {
         context_run_destructors(context);
+        ending = exit_handlers_run_all(context, ending.code);
+    }
     return ending;
 }
 
 static void conclude(struct frame *frame) {
     struct run *run = CONTAINER_OF(frame, struct run, frame);
     frame->before_jump = NULL;
+    cancellation_off();
     struct services *services = services_if_made(run->context);
     if (services)
         shutdown_conclude(services);
@@ -119,52 +143,56 @@ static void conclude(struct frame *frame) {
         streams_flush();
 }
 
-static berth_status call_program(struct run *run, int *exit_code) {
+/* Gives the host back what the run has had. It is also called if the thread is cancelled. */
+static void end_run(void *argument) {
+    struct run *run = argument;
     struct context *context = run->context;
-    run->frame = (struct frame){context, .restores_mask = !is_final(run), .is_run = true,
-                                .before_jump = conclude,
-                                .before_process_ends = is_final(run) ? destroy_instance : NULL};
-    run->mark = exit_handlers_mark();
-    if ((run->program->options.flags & BERTH_RUN_SIGNALS) && !shutdown_signals_begin(context))
-        return fail_memory();
-    frame_call(&run->frame, start, run);
+    cancellation_off();
     shutdown_signals_end(context);
     resources_after_jump(context);
     signal_stack_restore(context);
-    *exit_code = run->frame.ending.code;
-    return run->status;
-}
-
-static berth_status run_library(struct run *run, int *exit_code) {
-    bool parses = run->context->modules.traits & TRAIT_PARSES_OPTIONS;
-    berth_status status =
-        run->program->instance_form ? instance_prepare(&run->instance, run->module) : BERTH_OK;
-    if (!status) {
-        struct option_state options =
-            parses ? options_begin(run->context) : (struct option_state){0};
-        status = call_program(run, exit_code);
-        if (parses)
-            options_end(options);
+    if (run->parses_options)
+        options_end(run->options);
+    if (run->program->route == ROUTE_EXECUTABLE && is_final(run))
+        context_add_hold(context, "the process, which its program has taken over", NULL);
+    else if (run->program->route == ROUTE_EXECUTABLE)
+        executable_end(context, run->frame.ending.abrupt);
+    if (!is_final(run)) {
+        program_name_end();
+        float_state_restore(run->floats);
     }
     free(run->instance.tables);
+}
+
+static void call_program(struct run *run) {
+    run->frame = (struct frame){run->context, .restores_mask = !is_final(run), .is_run = true,
+                                .before_jump = conclude,
+                                .before_process_ends = is_final(run) ? destroy_instance : NULL};
+    run->mark = exit_handlers_mark();
+    pthread_cleanup_push(end_run, run);
+    if ((run->program->options.flags & BERTH_RUN_SIGNALS) && !shutdown_signals_begin(run->context))
+        run->status = fail_memory();
+    else
+        frame_call(&run->frame, start, run);
+    pthread_cleanup_pop(1);
+}
+
+static berth_status begin_library(struct run *run) {
+    berth_status status =
+        run->program->instance_form ? instance_prepare(&run->instance, run->module) : BERTH_OK;
+    run->parses_options = run->context->modules.traits & TRAIT_PARSES_OPTIONS;
+    if (status)
+        free(run->instance.tables);
+    else if (run->parses_options)
+        run->options = options_begin(run->context);
     return status;
 }
 
-static berth_status run_executable(struct run *run, int *exit_code) {
+static berth_status begin_executable(struct run *run) {
     lock();
     run->context->modules.executable = run->module;
     unlock();
-    berth_status status =
-        executable_begin(run->module, run->arguments, run->started_as, is_final(run));
-    if (status)
-        return status;
-    status = call_program(run, exit_code);
-    *exit_code &= 0xff; /* as its parent would see it */
-    if (is_final(run))
-        context_add_hold(run->context, "the process, which its program has taken over", NULL);
-    else
-        executable_end(run->context, run->frame.ending.abrupt);
-    return status;
+    return executable_begin(run->module, run->arguments, run->started_as, is_final(run));
 }
 
 static berth_status take_route(struct run *run, int *exit_code) {
@@ -173,12 +201,17 @@ static berth_status take_route(struct run *run, int *exit_code) {
         return process_run(run->program, run->arguments.words, exit_code);
     if (route == ROUTE_LOADER)
         return launch_run(run->program, run->arguments, exit_code);
+    run->floats = float_state_current();
     program_name_begin(run->arguments.words[0]);
-    berth_status status =
-        route == ROUTE_LIBRARY ? run_library(run, exit_code) : run_executable(run, exit_code);
-    if (!is_final(run))
+    berth_status status = route == ROUTE_LIBRARY ? begin_library(run) : begin_executable(run);
+    if (status) {
         program_name_end();
-    return status;
+        return status;
+    }
+    call_program(run);
+    /* An executable's status is as its parent would see it. */
+    *exit_code = route == ROUTE_LIBRARY ? run->frame.ending.code : run->frame.ending.code & 0xff;
+    return run->status;
 }
 
 static const char *path_for_exec(const struct run *run) {
@@ -236,7 +269,17 @@ static berth_status run_once(struct run *run, const char *const *argv, int *exit
     return status;
 }
 
+static void end_program(void *program) {
+    program_end(program);
+}
+
 berth_status program_run(struct program *program, const char *const *argv, int *exit_code) {
-    return run_once(&(struct run){.program = program, .context = program->context}, argv,
-                    exit_code);
+    struct run run = {
+        .program = program, .context = program->context, .cancellation = cancellation_off()};
+    volatile berth_status status = BERTH_OK;
+    pthread_cleanup_push(end_program, program);
+    status = run_once(&run, argv, exit_code);
+    pthread_cleanup_pop(1);
+    cancellation_restore(run.cancellation);
+    return status;
 }

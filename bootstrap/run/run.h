@@ -9,7 +9,8 @@
 /* Whether the context has run a program. */
 extern const struct resource run_resource;
 
-/* Loads and runs a program that was begun TO_RUN. */
+/* Loads, runs and ends a program that was begun TO_RUN. Only the program itself can be cancelled.
+ */
 berth_status program_run(struct program *program, const char *const *argv, int *exit_code);
 
 #endif

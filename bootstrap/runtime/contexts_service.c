@@ -73,4 +73,5 @@ const berth_contexts_service contexts_service = {
     .handle_close = berth_handle_close,
     .handle_call = berth_handle_call,
     .error = berth_error,
+    .load_with = berth_context_load_with,
 };

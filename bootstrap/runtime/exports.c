@@ -12,20 +12,25 @@
 
 #include <string.h>
 
+/* The host's pointer into a module keeps a dlclose in the context from closing it. */
 static berth_status find_symbol(const struct context *context, const char *name, const char *symbol,
                                 void **address) {
     struct module *only = NULL;
+    *address = NULL;
+    modules_begin_reading(context);
     berth_status status = name ? context_require_module(context, name, &only) : BERTH_OK;
-    if (status)
-        return status;
-    FOR_EACH_MODULE (module, context) {
+    for (struct module *module = context->modules.first; module && !status && !*address;
+         module = module->next) {
         bool searched = only ? module == only : module->sharing != BERTH_MODULE_SHARED;
         if (searched && module_is_usable(module_real(module)) &&
-            (*address = module_symbol(module_real(module), symbol, NULL)))
-            return BERTH_OK;
+            (*address = module_symbol(module_real(module), symbol, NULL)) && !module->pinned)
+            module->pinned = true;
     }
-    return fail(BERTH_NOT_FOUND, "%s exports no symbol %s",
-                only ? path_for_people(module_path(only)) : "the context", symbol);
+    if (!status && !*address)
+        status = fail(BERTH_NOT_FOUND, "%s exports no symbol %s",
+                      only ? path_for_people(module_path(only)) : "the context", symbol);
+    modules_end_reading(context);
+    return status;
 }
 
 static berth_status admit_for_handle(berth_context *reference, bool has_arguments,
@@ -102,10 +107,13 @@ berth_status berth_context_resource(berth_context *reference, void *resource,
 }
 
 static bool reaches(const struct context *context, uintptr_t address) {
+    bool found = false;
+    modules_begin_reading(context);
     FOR_EACH_MODULE (module, context)
         if (module_contains(module_real(module), address))
-            return true;
-    return false;
+            found = module->pinned = true;
+    modules_end_reading(context);
+    return found;
 }
 
 berth_status berth_context_address(berth_context *reference, const void *address,

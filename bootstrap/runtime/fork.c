@@ -1,11 +1,13 @@
 #include "fork.h"
 
 #include "base/lock.h"
+#include "base/macros.h"
 #include "base/process.h"
 #include "context/construction.h"
 #include "context/context.h"
 #include "context/holds.h"
 #include "context/resource.h"
+#include "context/stacks.h"
 #include "hooks/common/signal_actions.h"
 #include "hooks/fork.h"
 #include "image/set_cache.h"
@@ -13,33 +15,43 @@
 #include <pthread.h>
 #include <unistd.h>
 
-static pid_t forking_thread;
+static THREAD_LOCAL pid_t forking_thread;
 
 static void before_fork(void) {
-    fork_handlers_prepare();
-    lock();
     forking_thread = gettid();
-}
-
-static void after_fork_in_parent(void) {
-    unlock();
-    fork_handlers_finish(false);
+    lock_before_fork();
 }
 
 static void after_fork_in_child(void) {
     struct context *context = NULL;
+    lock_after_fork_in_child();
     record_process();
     set_cache_forget_after_fork();
     signals_reset_after_fork();
+    stacks_reset_after_fork();
+    if (lock_was_held_at_fork())
+        return;
     TAILQ_FOREACH (context, all_contexts(), in_process) {
-        construction_forget_waiters(context);
+        context_forget_other_threads(context);
+        construction_forget_other_threads(context);
         holds_forget_other_threads(context, forking_thread);
         resources_after_fork(context);
     }
-    lock_reset_after_fork();
+}
+
+/* The earlier they are registered, the closer to the fork itself they run. */
+static __attribute__((constructor)) void register_own_handlers(void) {
+    pthread_atfork(before_fork, lock_after_fork_in_parent, after_fork_in_child);
+}
+
+static void finish_in_parent(void) {
+    fork_handlers_finish(false);
+}
+
+static void finish_in_child(void) {
     fork_handlers_finish(true);
 }
 
 void watch_for_fork(void) {
-    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+    pthread_atfork(fork_handlers_prepare, finish_in_parent, finish_in_child);
 }

@@ -66,7 +66,7 @@ berth_status berth_context_modules(berth_context *reference,
     bool whole = true;
     lock();
     FOR_EACH_MODULE (module, reference->context)
-        if (module->stage != MODULE_FAILED)
+        if (module_is_findable(module))
             whole = whole && list_push_owned(&modules, describe(module));
     unlock();
     for (size_t i = 0; whole && i < modules.count; i++)

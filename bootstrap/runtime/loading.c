@@ -17,19 +17,27 @@ berth_status berth_context_add_path(berth_context *reference, const char *folder
     return status;
 }
 
-static berth_status load_for_host(berth_context *reference, struct load_options options) {
+static berth_status load_for_host(berth_context *reference, struct load_options options,
+                                  uint32_t flags) {
     if (!options.name || !*options.name)
         return fail(BERTH_INVALID, "a load needs a name");
     berth_status status = context_admit(reference);
     if (status)
         return status;
-    status = driver_load_for_host(reference->context, options);
+    status = driver_load_for_host(reference->context, options, flags);
     context_leave(reference->context);
     return status;
 }
 
+berth_status berth_context_load_with(berth_context *reference, const char *name_or_path,
+                                     uint32_t flags) {
+    if (flags & ~(uint32_t)(BERTH_LOAD_GLOBAL | BERTH_LOAD_LAZY | BERTH_LOAD_HOST_FIRST))
+        return fail(BERTH_INVALID, "berth_context_load_with was given unknown flags");
+    return load_for_host(reference, (struct load_options){.name = name_or_path}, flags);
+}
+
 berth_status berth_context_load(berth_context *reference, const char *name_or_path) {
-    return load_for_host(reference, (struct load_options){.name = name_or_path});
+    return berth_context_load_with(reference, name_or_path, 0);
 }
 
 berth_status berth_context_load_bytes(berth_context *reference, const char *name, const void *bytes,
@@ -37,7 +45,7 @@ berth_status berth_context_load_bytes(berth_context *reference, const char *name
     if (!bytes)
         return fail(BERTH_INVALID, "berth_context_load_bytes needs bytes");
     return load_for_host(reference,
-                         (struct load_options){.name = name, .bytes = bytes, .size = size});
+                         (struct load_options){.name = name, .bytes = bytes, .size = size}, 0);
 }
 
 berth_status berth_context_import(berth_context *reference, berth_context *provider,

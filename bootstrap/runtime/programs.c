@@ -16,7 +16,6 @@ berth_status berth_context_run(berth_context *reference, const char *name, const
     if (status)
         return status;
     status = program_run(&program, argv, &code);
-    program_end(&program);
     if (exit_code && !status)
         *exit_code = code;
     return status;

@@ -9,6 +9,7 @@
 #include "context/events.h"
 #include "context/unload.h"
 #include "contexts_service.h"
+#include "glibc/shelter.h"
 #include "image/set_cache.h"
 #include "object/cache.h"
 #include "resolve/container.h"
@@ -29,8 +30,10 @@ static atomic_uint runtime_count;
 
 /* The caches are the process's, since glibc's list of modules is. */
 static void age_caches(unsigned collections) {
+    int cancellation = cancellation_off();
     set_cache_age(collections);
     object_cache_age(collections);
+    cancellation_restore(cancellation);
 }
 
 static void destroy(berth_runtime *runtime) {
@@ -45,7 +48,14 @@ static void destroy(berth_runtime *runtime) {
         age_caches(0);
 }
 
-static berth_status start(berth_runtime *runtime, const berth_runtime_options *options) {
+struct opening {
+    berth_runtime *runtime;
+    const berth_runtime_options *options;
+};
+
+static berth_status start(void *argument) {
+    berth_runtime *runtime = ((struct opening *)argument)->runtime;
+    const berth_runtime_options *options = ((struct opening *)argument)->options;
     uint64_t began = trace_start(runtime);
     berth_status status = runtime_read_settings(runtime, options);
     if (status)
@@ -82,7 +92,7 @@ berth_status berth_runtime_open(const berth_runtime_options *given, berth_runtim
     TAILQ_INIT(&runtime->contexts);
     TAILQ_INIT(&runtime->unloading);
     runtime_count++;
-    if ((status = start(runtime, &options)))
+    if ((status = call_sheltered(start, &(struct opening){runtime, &options})))
         runtime_release(runtime);
     else
         *out = runtime;
@@ -96,9 +106,7 @@ static void finish_unloads(berth_runtime *runtime) {
     TAILQ_FOREACH (context, &runtime->unloading, in_unloading)
         contexts_push_locked(&pending, context);
     unlock();
-    /* glibc's lists are searched from the front, and emptied most cheaply from the back. */
-    for (size_t i = pending.count; i--;)
-        context_try_finish(pending.items[i]);
+    contexts_try_finish(&pending);
     contexts_release(&pending);
 }
 

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/list.h"
 #include "base/macros.h"
+#include "base/string_set.h"
 #include "base/text.h"
 #include "config.h"
 #include "context/events.h"
@@ -13,7 +14,6 @@
 #include <errno.h>
 #include <fnmatch.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -101,21 +101,22 @@ static berth_status load_layers(berth_runtime *runtime, const berth_runtime_opti
     return status;
 }
 
-static bool add_folder(struct list *folders, char *folder) {
-    for (size_t i = 0; i < folders->count; i++)
-        if (strcmp(folders->items[i], folder) == 0)
-            return true;
-    return list_push(folders, folder);
+static bool add_folder(struct list *folders, struct string_set *seen, char *folder) {
+    const char *first = string_set_add(seen, folder);
+    return first && (first != folder || list_push(folders, folder));
 }
 
 static bool list_folders(berth_runtime *runtime) {
     const struct config *config = &runtime->config;
     const struct setting *path = NULL;
-    for (size_t i = 0; (path = config_find(config, "search", "path", i)); i++)
-        if (!add_folder(&runtime->folders, path->value))
-            return false;
-    return !config->app_folder || runtime->distrust ||
-           add_folder(&runtime->folders, config->app_folder);
+    struct string_set seen = {0};
+    bool whole = true;
+    for (size_t i = 0; whole && (path = config_find(config, "search", "path", i)); i++)
+        whole = add_folder(&runtime->folders, &seen, path->value);
+    if (whole && config->app_folder && !runtime->distrust)
+        whole = add_folder(&runtime->folders, &seen, config->app_folder);
+    string_set_free(&seen);
+    return whole;
 }
 
 berth_status runtime_read_settings(berth_runtime *runtime, const berth_runtime_options *options) {
@@ -151,30 +152,4 @@ const char *berth_runtime_setting(berth_runtime *runtime, const char *section, c
 
 int berth_runtime_unload_timeout(berth_runtime *runtime) {
     return runtime ? runtime->config.unload_timeout_ms : 0;
-}
-
-static berth_status split(const struct config *config, const char *line, char ***words) {
-    char *error = NULL;
-    if ((*words = config_split(config, line, &error)))
-        return BERTH_OK;
-    berth_status status = error ? fail(BERTH_INVALID, "%s", error) : fail_memory();
-    free(error);
-    return status;
-}
-
-berth_status berth_runtime_command(berth_runtime *runtime, const char *name, char ***words) {
-    if (!runtime || !name || !words)
-        return fail(BERTH_INVALID, "berth_runtime_command was given a NULL argument");
-    *words = NULL;
-    const struct setting *command = config_find(&runtime->config, "commands", name, 0);
-    if (!command)
-        return fail(BERTH_NOT_FOUND, "there is no command '%s'", name);
-    if (split(&runtime->config, command->raw, words) != BERTH_OK)
-        return fail(BERTH_BAD_CONFIG, "%s:%u: %s", command->origin, command->line, berth_error());
-    return BERTH_OK;
-}
-
-berth_status berth_split_words(const char *line, char ***words) {
-    return line && words ? split(NULL, line, words)
-                         : fail(BERTH_INVALID, "berth_split_words was given a NULL argument");
 }

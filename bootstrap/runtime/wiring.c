@@ -33,6 +33,7 @@
 #include "hooks/variables.h"
 #include "image/hook.h"
 #include "resolve/folders.h"
+#include "resolve/library_path.h"
 #include "run/arguments.h"
 #include "run/launch.h"
 #include "run/run.h"
@@ -82,6 +83,7 @@ static const struct resource *const resources[] = {
     &argument_resource,
     &run_resource,
     &folder_resource,
+    &library_path_resource,
 };
 
 static void prepare_process(void) {

@@ -16,10 +16,18 @@ static uint32_t run_flags(const struct options *options) {
            (options->given & OPTION_PROCESS ? BERTH_RUN_FORCE_PROCESS : 0);
 }
 
+static void note_thread(const berth_holder *holder, void *has_thread) {
+    *(bool *)has_thread |= holder->kind == BERTH_HOLDER_THREAD;
+}
+
 static bool is_unloaded(const struct app *app, berth_context *context) {
     if (berth_context_unload(context, berth_runtime_unload_timeout(app->runtime)) == BERTH_OK)
         return true;
     say("%s", berth_error());
+    bool has_thread = false;
+    berth_context_holders(context, note_thread, &has_thread);
+    if (has_thread)
+        say("the program leaves threads for the end of its process to stop");
     return false;
 }
 

@@ -6,6 +6,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 enum {
@@ -44,6 +45,13 @@ bool bytes_read(const char *path, struct bytes *out) {
 }
 
 bool bytes_write(int file, const void *data, size_t size) {
+    /* Past that limit the kernel would end the host with SIGXFSZ. */
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY &&
+        (rlim_t)lseek(file, 0, SEEK_CUR) + size > limit.rlim_cur) {
+        errno = EFBIG;
+        return false;
+    }
     for (size_t done = 0; done < size;) {
         ssize_t written = write(file, (const char *)data + done, size - done);
         if (written <= 0 && errno != EINTR)

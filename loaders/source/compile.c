@@ -70,13 +70,18 @@ static bool write_text(const struct job *job, const char *path) {
     if (end - text >= 2 && memcmp(text, "#!", 2) == 0)
         while (text < end && *text != '\n')
             text++;
-    FILE *out = fopen(path, "we");
+    struct bytes source = {0};
+    FILE *out = open_memstream(&source.data, &source.size);
     if (!out)
         return false;
     write_line_directive(out, job->name);
     fwrite(text, 1, (size_t)(end - text), out);
     bool whole = !ferror(out);
-    return fclose(out) == 0 && whole;
+    whole = fclose(out) == 0 && whole && source.data;
+    int file = whole ? open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600) : -1;
+    whole = file >= 0 && bytes_write(file, source.data, source.size);
+    free(source.data);
+    return file >= 0 && close(file) == 0 && whole;
 }
 
 static int arrange_files(posix_spawn_file_actions_t *actions, const struct job *job,

@@ -61,12 +61,11 @@ static berth_answer search_linked(berth_request *request, berth_folders list, co
 }
 
 /* An empty entry, which others take for the current folder, is skipped. */
-static berth_answer search_list(berth_request *request, const char *list, const char *separators,
-                                struct rule rule) {
+static berth_answer search_list(berth_request *request, const char *list, struct rule rule) {
     char folder[PATH_MAX];
     berth_answer answer = BERTH_DECLINED;
-    while (answer == BERTH_DECLINED && list && *(list += strspn(list, separators))) {
-        size_t length = strcspn(list, separators);
+    while (answer == BERTH_DECLINED && list && *(list += strspn(list, ":"))) {
+        size_t length = strcspn(list, ":");
         if (snprintf(folder, sizeof folder, "%.*s", (int)length, list) < PATH_MAX)
             answer = search_folder(request, folder, rule);
         list += length;
@@ -91,14 +90,13 @@ static berth_answer search_cache(cache_slot *slot, berth_request *request) {
 static berth_answer find_library(cache_slot *slot, berth_request *request) {
     berth_answer answer = search_linked(request, BERTH_FOLDERS_RPATH, "RPATH");
     if (answer == BERTH_DECLINED)
-        answer = search_list(request, secure_getenv("LD_LIBRARY_PATH"), ":;",
-                             (struct rule){"LD_LIBRARY_PATH", false});
+        answer = search_linked(request, BERTH_FOLDERS_LIBRARY_PATH, "LD_LIBRARY_PATH");
     if (answer == BERTH_DECLINED)
         answer = search_linked(request, BERTH_FOLDERS_RUNPATH, "RUNPATH");
     if (answer == BERTH_DECLINED)
         answer = search_cache(slot, request);
     if (answer == BERTH_DECLINED)
-        answer = search_list(request, DEFAULT_FOLDERS, ":", (struct rule){"default folder", true});
+        answer = search_list(request, DEFAULT_FOLDERS, (struct rule){"default folder", true});
     return answer == BERTH_DECLINED
                ? request->decline(request, "not in the cache or the default folders")
                : answer;
@@ -107,7 +105,7 @@ static berth_answer find_library(cache_slot *slot, berth_request *request) {
 static berth_answer find_program(berth_request *request) {
     const char *path = secure_getenv("PATH");
     berth_answer answer =
-        search_list(request, path ? path : DEFAULT_PATH, ":", (struct rule){"PATH", true});
+        search_list(request, path ? path : DEFAULT_PATH, (struct rule){"PATH", true});
     return answer == BERTH_DECLINED ? request->decline(request, "not in PATH") : answer;
 }
 

@@ -13,13 +13,19 @@ struct float_state {
 
 #define FLOAT_STATE_INITIAL ((struct float_state){_MM_MASK_MASK, _FPU_DEFAULT})
 
-/* Gives the state that was in force. */
-static inline struct float_state float_state_exchange(struct float_state next) {
-    struct float_state previous = {_mm_getcsr()};
-    _FPU_GETCW(previous.x87);
-    _mm_setcsr(next.sse);
-    _FPU_SETCW(next.x87);
-    return previous;
+static inline struct float_state float_state_current(void) {
+    struct float_state state = {_mm_getcsr()};
+    _FPU_GETCW(state.x87);
+    return state;
+}
+
+/* Setting them is slow, and seldom needed. */
+static inline void float_state_restore(struct float_state state) {
+    struct float_state current = float_state_current();
+    if (current.sse != state.sse)
+        _mm_setcsr(state.sse);
+    if (current.x87 != state.x87)
+        _FPU_SETCW(state.x87);
 }
 
 #endif

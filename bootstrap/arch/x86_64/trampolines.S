@@ -60,6 +60,21 @@ function call_behind_barrier
     ret
 end call_behind_barrier
 
+function call_on_stack
+        push %rbp
+        .cfi_adjust_cfa_offset 8
+        .cfi_offset rbp, -16
+        mov %rsp, %rbp
+        .cfi_def_cfa_register rbp
+        mov %rdx, %rsp
+        mov %rdi, %rax
+        mov %rsi, %rdi
+        call *%rax
+        leave
+        .cfi_def_cfa rsp, 8
+        ret
+end call_on_stack
+
 /* _start pops argc and calls __libc_start_main, whose hook has the real arguments. */
 function jump_to_entry
     .cfi_undefined rip

@@ -129,7 +129,7 @@ static bool is_inherited(int number) {
 }
 
 static bool note_hosts(void) {
-    DIR *folder = opendir("/proc/self/fd");
+    DIR *folder = opendir("/proc/thread-self/fd");
     for (const struct dirent *entry; folder && (entry = readdir(folder));) {
         int number = atoi(entry->d_name);
         if (number != dirfd(folder))

@@ -1,9 +1,8 @@
-/* Signal handlers.
- *
- * Each context that sets a signal's action adds a layer over what was there. Layers can be taken
+/* Each context that sets a signal's action adds a layer over what was there. Layers can be taken
  * out in any order. The kernel, and whoever asks for the old action, get a stub of berth's in place
  * of the module's function, so a handler that is running is known, and one that somebody has saved
- * stays safe to call. All of this may run inside a handler: no malloc, and no lock but its own. */
+ * stays safe to call. Where several contexts handle one signal, it goes to the one that it has
+ * interrupted. All of this may run inside a handler: no malloc, and no lock but its own. */
 #include "signal_actions.h"
 
 #include "arch/signal_stubs.h"
@@ -11,8 +10,12 @@
 #include "base/macros.h"
 #include "base/process.h"
 #include "context/context.h"
+#include "context/frame.h"
 #include "context/holds.h"
+#include "context/modules.h"
 #include "context/resource.h"
+#include "registers.h"
+#include "signal_visits.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -28,28 +31,25 @@ enum layer_state {
     LAYER_LIVE,
     LAYER_DRAINING
 };
-enum {
-    THREAD_SLOTS = 6
-};
 
 struct signal_layer {
     _Atomic(enum layer_state) state;
     int number;
+    const struct context *context;
     struct signal_layer *next_in_context;
     struct signal_layer *below; /* the next live layer of this signal */
+    struct sigaction asked;     /* by the context */
+    /* What the stub calls. SIG_DFL and SIG_IGN are acted out, while other contexts need a stub. */
     _Atomic(sighandler_t) handler;
     sighandler_t installed; /* what the kernel was given */
     struct sigaction beneath;
-    /* Threads in the handler, by id, since one that jumps out never says so. */
-    _Atomic pid_t inside[THREAD_SLOTS];
-    atomic_uint more_inside;
-    bool resets;               /* SA_RESETHAND */
     atomic_bool interrupts;    /* siginterrupt has said so, which a later signal() must remember */
     atomic_bool may_come_late; /* a stopped timer's last signal must not meet the default action */
 };
 
 static struct signal_layer layers[SIGNAL_STUBS];
 static struct signal_layer *top_layers[NSIG];
+static atomic_uint layer_counts[NSIG];
 static atomic_flag busy = ATOMIC_FLAG_INIT;
 
 static void begin_change(sigset_t *mask) {
@@ -69,8 +69,12 @@ void signals_reset_after_fork(void) {
     atomic_flag_clear(&busy);
 }
 
+static unsigned index_of(const struct signal_layer *layer) {
+    return (unsigned)(layer - layers);
+}
+
 static sighandler_t stub_of(const struct signal_layer *layer) {
-    return (sighandler_t)((uintptr_t)signal_stubs + (size_t)(layer - layers) * SIGNAL_STUB_SIZE);
+    return (sighandler_t)((uintptr_t)signal_stubs + (size_t)index_of(layer) * SIGNAL_STUB_SIZE);
 }
 
 static bool is_function(sighandler_t handler) {
@@ -97,39 +101,70 @@ static void pass_down(const struct signal_layer *layer, int number, siginfo_t *i
     }
 }
 
-/* The slot that this call must clear; NULL if the thread has one already. */
-static _Atomic pid_t *note_inside(struct signal_layer *layer, bool *overflowed) {
-    pid_t self = gettid();
-    for (size_t i = 0; i < THREAD_SLOTS; i++)
-        if (layer->inside[i] == self)
-            return NULL;
-    for (size_t i = 0; i < THREAD_SLOTS; i++)
-        if (atomic_compare_exchange_strong(&layer->inside[i], &(pid_t){0}, self))
-            return &layer->inside[i];
-    layer->more_inside++;
-    *overflowed = true;
-    return NULL;
+static bool handles(const struct signal_layer *layer) {
+    return is_function(layer->asked.sa_handler) && !is_stub(layer->asked.sa_handler);
+}
+
+/* How strongly an interruption belongs to a context: by the code, the call, or the thread. */
+static int claim_of(const struct context *context, uintptr_t code) {
+    const struct frame *frame = innermost_frame();
+    if (code && context_contains(context, code))
+        return 3;
+    return frame && frame->context == context ? 2 : thread_home() == context->id;
+}
+
+/* The layer of the context that the signal has interrupted, or else `top`. A handler that passes
+ * the signal on to the one beneath it must reach that one, and not itself again. `machine` is NULL
+ * unless the kernel has made the call. */
+static struct signal_layer *route(struct signal_layer *top, const void *machine) {
+    struct signal_layer *owner = top;
+    int best = 0;
+    sigset_t mask;
+    begin_change(&mask);
+    for (struct signal_layer *layer = top_layers[top->number]; layer; layer = layer->below) {
+        int claim =
+            handles(layer) ? claim_of(layer->context, machine ? interrupted_code(machine) : 0) : 0;
+        owner = claim > best ? layer : owner;
+        best = claim > best ? claim : best;
+    }
+    if (owner->context == top->context || (!machine && signal_is_visiting(index_of(owner))))
+        owner = top;
+    if (owner != top)
+        sigorset(&mask, &mask, &owner->asked.sa_mask);
+    end_change(&mask);
+    return owner;
+}
+
+static void act_by_default(int number) {
+    if (number == SIGTSTP || number == SIGTTIN || number == SIGTTOU) {
+        raise(SIGSTOP);
+    } else if (number != SIGCHLD && number != SIGURG && number != SIGWINCH && number != SIGCONT) {
+        sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+        raise(number);
+    }
 }
 
 static void dispatch(int number, siginfo_t *info, void *machine, unsigned index) {
     struct signal_layer *layer = &layers[index];
-    bool overflowed = false;
-    _Atomic pid_t *slot = note_inside(layer, &overflowed);
+    if (layer->number == number && layer_counts[number] > 1)
+        layer = route(layer, IS_CALLED_BY_KERNEL(machine) ? machine : NULL);
+    _Atomic uint64_t *visit = signal_visit_begin(index_of(layer));
     bool live = layer->state == LAYER_LIVE && layer->number == number;
     sighandler_t handler = layer->handler;
-    if (live && handler)
+    if (live && is_function(handler))
         ((handler_function)(any_function)handler)(number, info, machine);
-    if (slot)
-        *slot = 0;
-    layer->more_inside -= overflowed;
+    signal_visit_end(visit, index_of(layer));
     if (!live)
         pass_down(layer, number, info, machine);
+    else if (handler == SIG_DFL)
+        act_by_default(number);
 }
 
 static bool is_in_force(const struct signal_layer *layer, sighandler_t current) {
     return current == stub_of(layer) ||
            (top_layers[layer->number] == layer &&
-            (current == layer->installed || (layer->resets && current == SIG_DFL)));
+            (current == layer->installed ||
+             (((unsigned)layer->asked.sa_flags & SA_RESETHAND) && current == SIG_DFL)));
 }
 
 /* Whoever lay on this layer now lies on what was beneath it. */
@@ -138,6 +173,7 @@ static void splice_out(struct signal_layer *layer) {
         struct signal_layer *other = *link;
         if (other == layer) {
             *link = layer->below;
+            layer_counts[layer->number]--;
             continue;
         }
         if (other->beneath.sa_handler == stub_of(layer) ||
@@ -174,9 +210,9 @@ void signal_set_interrupts(const struct context *context, int number, bool inter
 }
 
 void signal_expect_late(const struct context *context, int number) {
-    struct signal_layer *layer = layer_of(context, number);
-    if (layer)
-        layer->may_come_late = true;
+    for (struct signal_layer *layer = *layers_of(context); layer; layer = layer->next_in_context)
+        if (layer->number == number)
+            layer->may_come_late = true;
 }
 
 /* In turn, so that a stub that somebody has kept is not soon another context's. */
@@ -188,7 +224,8 @@ static struct signal_layer *new_layer(struct context *context, int number) {
             continue;
         resource_use(context, &signal_resource);
         layer->number = number;
-        layer->handler = NULL;
+        layer->context = context;
+        layer->handler = SIG_IGN;
         layer->may_come_late = layer->interrupts = false;
         layer->next_in_context = *layers_of(context);
         *layers_of(context) = layer;
@@ -197,29 +234,77 @@ static struct signal_layer *new_layer(struct context *context, int number) {
     return NULL;
 }
 
+/* The layer to change: the context's latest if that is in force. Otherwise somebody may have saved
+ * its stub to call, so it serves again only for the same function. */
+static struct signal_layer *layer_for(const struct context *context, int number,
+                                      sighandler_t wanted, sighandler_t current) {
+    struct signal_layer *found = NULL;
+    for (struct signal_layer *layer = *layers_of(context); layer; layer = layer->next_in_context) {
+        if (layer->number != number)
+            continue;
+        if (is_in_force(layer, current))
+            return layer;
+        if (layer->handler == wanted || layer->asked.sa_handler == wanted)
+            found = layer;
+    }
+    return found;
+}
+
+/* The flags that other contexts' handlers of this signal need from whichever stub is on top; 0 if
+ * there are no such handlers. */
+static int flags_for_others(const struct context *context, int number) {
+    int flags = 0;
+    for (const struct signal_layer *layer = top_layers[number]; layer; layer = layer->below)
+        if (layer->context != context && handles(layer))
+            flags |= SA_SIGINFO | (layer->asked.sa_flags & SA_ONSTACK);
+    return flags;
+}
+
+static void put_on_top(struct signal_layer *layer, const struct sigaction *current) {
+    splice_out(layer);
+    layer->beneath = *current;
+    layer->below = top_layers[layer->number];
+    top_layers[layer->number] = layer;
+    layer_counts[layer->number]++;
+}
+
 static int set_action(struct context *context, int number, struct sigaction action,
                       const struct sigaction *current) {
-    struct signal_layer *layer = layer_of(context, number);
-    bool fresh = !layer;
-    if (fresh && !(layer = new_layer(context, number))) {
+    struct signal_layer *layer = layer_for(context, number, action.sa_handler, current->sa_handler);
+    bool is_on_top = layer && is_in_force(layer, current->sa_handler);
+    if (!layer && !(layer = new_layer(context, number))) {
         errno = ENOMEM;
         return -1;
     }
-    if (fresh || !is_in_force(layer, current->sa_handler)) {
-        if (!fresh)
-            splice_out(layer);
-        layer->beneath = *current;
-        layer->below = top_layers[number];
-        top_layers[number] = layer;
-    }
-    if (is_function(action.sa_handler) && !is_stub(action.sa_handler)) {
+    if (!is_on_top)
+        put_on_top(layer, current);
+    int needed = flags_for_others(context, number);
+    layer->asked = action;
+    if (!is_stub(action.sa_handler) && (is_function(action.sa_handler) || needed)) {
         layer->handler = action.sa_handler;
+        action.sa_flags |= needed | (is_function(action.sa_handler) ? 0 : SA_RESTART);
         action.sa_handler = stub_of(layer);
     }
     layer->state = LAYER_LIVE;
     layer->installed = action.sa_handler;
-    layer->resets = (unsigned)action.sa_flags & SA_RESETHAND;
     return sigaction(number, &action, NULL);
+}
+
+/* A context is told its own action in place of a stub, also of another context's on top of it. */
+static struct sigaction action_as_seen(const struct context *context, int number,
+                                       struct sigaction current) {
+    const struct signal_layer *own = NULL;
+    if (!is_stub(current.sa_handler))
+        return current;
+    for (const struct signal_layer *layer = top_layers[number]; layer; layer = layer->below)
+        if (layer->context == context && (!own || current.sa_handler == stub_of(layer)))
+            own = layer;
+    if (!own || is_stub(own->asked.sa_handler))
+        return current;
+    const int shared = SA_SIGINFO | SA_ONSTACK | SA_RESTART;
+    current.sa_handler = current.sa_handler == stub_of(own) ? own->handler : own->asked.sa_handler;
+    current.sa_flags = (current.sa_flags & ~shared) | (own->asked.sa_flags & shared);
+    return current;
 }
 
 /* A vforked child has its own actions but its parent's memory, so it must record nothing. */
@@ -229,46 +314,31 @@ int signal_set_action(struct context *context, int number, const struct sigactio
     sigset_t mask;
     begin_change(&mask);
     int result = sigaction(number, NULL, &current);
-    const struct signal_layer *own = result == 0 ? layer_of(context, number) : NULL;
-    sighandler_t own_handler = own ? own->handler : NULL;
+    struct sigaction seen =
+        result == 0 ? action_as_seen(context, number, current) : (struct sigaction){0};
     if (result == 0 && action)
         result = getpid() != recorded_process() || number == SIGKILL || number == SIGSTOP
                      ? sigaction(number, action, NULL)
                      : set_action(context, number, *action, &current);
     end_change(&mask);
-    if (result == 0 && old) {
-        *old = current;
-        if (own && current.sa_handler == stub_of(own))
-            old->sa_handler = own_handler;
-    }
+    if (result == 0 && old)
+        *old = seen;
     return result;
-}
-
-static void leave_layer(struct signal_layer *layer) {
-    for (size_t i = 0; i < THREAD_SLOTS; i++)
-        if (layer->inside[i])
-            atomic_compare_exchange_strong(&layer->inside[i], &(pid_t){gettid()}, 0);
 }
 
 /* The calling thread is in none of the context's handlers, even if it has jumped out of one. */
 static void leave_handlers(struct context *context) {
     for (struct signal_layer *layer = *layers_of(context); layer; layer = layer->next_in_context)
-        leave_layer(layer);
+        signal_visits_leave(index_of(layer));
 }
 
-/* A thread that is still in the handler; -1 if there are some unknown by id; 0 once it is free. */
+/* A thread that is still in the handler; 0 once the layer is free. */
 static pid_t drain(struct signal_layer *layer) {
-    leave_layer(layer);
-    for (size_t i = 0; i < THREAD_SLOTS; i++) {
-        pid_t thread = layer->inside[i];
-        if (thread && tgkill(getpid(), thread, 0) == 0)
-            return thread;
-        atomic_compare_exchange_strong(&layer->inside[i], &thread, 0);
-    }
-    if (layer->more_inside)
-        return -1;
-    layer->state = LAYER_FREE;
-    return 0;
+    signal_visits_leave(index_of(layer));
+    pid_t thread = signal_visitor(index_of(layer));
+    if (!thread)
+        layer->state = LAYER_FREE;
+    return thread;
 }
 
 static bool has_drained(struct hold *hold) {

@@ -1,6 +1,5 @@
 #include "self.h"
 
-#include "base/macros.h"
 #include "context/context.h"
 #include "elf/file.h"
 #include "hooks/common/self_path.h"
@@ -97,9 +96,6 @@ const struct hook self_hooks[] = {
     IN_EXECUTABLES("statx", hook_statx),
     IN_EXECUTABLES("posix_spawn", hook_posix_spawn),
     IN_EXECUTABLES("posix_spawnp", hook_posix_spawnp),
-    {.name = "getauxval",
-     .function = (any_function)hook_getauxval,
-     .style = HOOK_CALLER_FIRST,
-     .executables_only = true},
+    WITH_CALLER("getauxval", hook_getauxval, .flags = HOOK_IN_EXECUTABLES | HOOK_LEAVES_NOTHING),
     {0},
 };

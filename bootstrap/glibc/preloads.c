@@ -1,0 +1,77 @@
+/* ld.so lists the program, then the preloaded libraries, then those that the program names. So the
+ * preloaded ones are those that come before the last that it names, and are not named by it. */
+#include "preloads.h"
+
+#include "libraries.h"
+#include "link_maps.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <string.h>
+
+enum {
+    MAX_PRELOADS = 64
+};
+
+static struct {
+    struct library_range ranges[MAX_PRELOADS];
+    size_t count;
+} preloads;
+
+static bool answers_to(const struct link_map *map, const char *name) {
+    const char *soname = link_map_string(map, DT_SONAME, 0);
+    return strcmp(basename(map->l_name), basename(name)) == 0 ||
+           (soname && strcmp(soname, name) == 0);
+}
+
+static bool is_named_by(const struct link_map *program, const struct link_map *map) {
+    const char *name = NULL;
+    for (size_t i = 0; (name = link_map_string(program, DT_NEEDED, i)); i++)
+        if (answers_to(map, name))
+            return true;
+    return false;
+}
+
+struct survey {
+    const struct link_map *program;
+    const struct link_map *map; /* of the library that is visited next */
+    size_t names_left;
+    size_t count;
+};
+
+/* The vDSO has no file, and valgrind's libraries work by other means than their symbols. */
+static int note_library(struct dl_phdr_info *library, size_t size, void *argument) {
+    struct survey *survey = argument;
+    const struct link_map *map = survey->map;
+    (void)size;
+    survey->map = map->l_next;
+    if (is_named_by(survey->program, map)) {
+        preloads.count = survey->count;
+        survey->names_left--;
+    } else if (map != survey->program && strchr(map->l_name, '/') &&
+               !strstr(map->l_name, "/vgpreload_") && survey->count < MAX_PRELOADS) {
+        preloads.ranges[survey->count++] = library_range_of(library);
+    }
+    return !survey->names_left || !survey->map;
+}
+
+static void find_preloads(void) {
+    struct survey survey = {_r_debug.r_map, _r_debug.r_map};
+    while (link_map_string(survey.program, DT_NEEDED, survey.names_left))
+        survey.names_left++;
+    link_maps_iterate(note_library, &survey);
+}
+
+bool has_preloads(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, find_preloads);
+    return preloads.count > 0;
+}
+
+void *preloaded_symbol(const char *name) {
+    void *address = has_preloads() ? host_symbol(name, NULL) : NULL;
+    for (size_t i = 0; address && i < preloads.count; i++)
+        if (library_contains(preloads.ranges[i], (uintptr_t)address))
+            return address;
+    return NULL;
+}

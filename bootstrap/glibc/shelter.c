@@ -1,0 +1,80 @@
+#include "shelter.h"
+
+#include "arch/calls.h"
+#include "base/error.h"
+#include "base/macros.h"
+
+#include <pthread.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+enum {
+    ENOUGH = 256 << 10,
+    SPARE_STACK = 2 << 20,
+    GUARD = 64 << 10
+};
+
+static THREAD_LOCAL struct bounds {
+    uintptr_t low;
+    uintptr_t high;
+} own_stack;
+
+/* For the first thread glibc would read /proc. Its stack ends just above the program's name. */
+static struct bounds find_bounds(uintptr_t here) {
+    const uint64_t most = 1 << 30;
+    struct rlimit limit = {0};
+    uintptr_t top = getauxval(AT_EXECFN);
+    getrlimit(RLIMIT_STACK, &limit);
+    uint64_t size = limit.rlim_cur < most ? limit.rlim_cur : most;
+    if (top - here < size)
+        return (struct bounds){top - size, top};
+    pthread_attr_t attributes;
+    void *low = NULL;
+    if (pthread_getattr_np(pthread_self(), &attributes) != 0)
+        return (struct bounds){0};
+    pthread_attr_getstack(&attributes, &low, &size);
+    pthread_attr_destroy(&attributes);
+    return (struct bounds){(uintptr_t)low, (uintptr_t)low + size};
+}
+
+size_t stack_room(void) {
+    uintptr_t here = (uintptr_t)__builtin_frame_address(0);
+    if (!own_stack.high)
+        own_stack = find_bounds(here);
+    return here > own_stack.low && here < own_stack.high ? here - own_stack.low : 0;
+}
+
+struct call {
+    berth_status (*function)(void *);
+    void *argument;
+    berth_status status;
+};
+
+static void make_call(void *argument) {
+    struct call *call = argument;
+    call->status = call->function(call->argument);
+}
+
+static berth_status call_on_spare_stack(struct call call) {
+    char *stack = mmap(NULL, SPARE_STACK, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK | MAP_NORESERVE, -1, 0);
+    if (stack == MAP_FAILED)
+        return fail_system("cannot make a stack");
+    mprotect(stack, GUARD, PROT_NONE);
+    struct bounds own = own_stack;
+    own_stack = (struct bounds){(uintptr_t)stack + GUARD, (uintptr_t)stack + SPARE_STACK};
+    call_on_stack(make_call, &call, stack + SPARE_STACK);
+    own_stack = own;
+    munmap(stack, SPARE_STACK);
+    return call.status;
+}
+
+berth_status call_sheltered(berth_status (*function)(void *), void *argument) {
+    int state = cancellation_off();
+    berth_status status = stack_room() >= ENOUGH
+                              ? function(argument)
+                              : call_on_spare_stack((struct call){function, argument});
+    cancellation_restore(state);
+    return status;
+}

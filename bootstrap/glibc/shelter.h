@@ -1,0 +1,26 @@
+/* Doing berth's own work on any thread, however small its stack, and whoever cancels it. */
+#ifndef BERTH_GLIBC_SHELTER_H
+#define BERTH_GLIBC_SHELTER_H
+
+#include "berth.h"
+
+#include <pthread.h>
+
+/* The bytes of stack that the calling thread has left; 0 on a stack that it did not start with. */
+size_t stack_room(void);
+
+/* Calls function(argument) with cancellation off, and on a larger stack if need be. */
+berth_status call_sheltered(berth_status (*function)(void *), void *argument);
+
+/* Turns cancellation off, and gives the state to restore. */
+static inline int cancellation_off(void) {
+    int state = 0;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+    return state;
+}
+
+static inline void cancellation_restore(int state) {
+    pthread_setcancelstate(state, &state);
+}
+
+#endif

@@ -1,0 +1,54 @@
+#include "writers.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+enum {
+    TICK_MS = 50,
+    COARSEST_TICK_MS = 3000
+};
+
+static int64_t age_ms(const struct stat *status) {
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return (now.tv_sec - status->st_ctim.tv_sec) * 1000 +
+           (now.tv_nsec - status->st_ctim.tv_nsec) / 1000000;
+}
+
+/* File times tick coarsely, at worst every two seconds: a file that changed within the last tick
+ * can change again without showing it. */
+bool file_is_settled(const struct stat *status) {
+    return age_ms(status) > (status->st_ctim.tv_nsec ? TICK_MS : COARSEST_TICK_MS);
+}
+
+static bool same_time(struct timespec a, struct timespec b) {
+    return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec;
+}
+
+bool file_status_is_same(const struct stat *a, const struct stat *b) {
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino && a->st_size == b->st_size &&
+           same_time(a->st_mtim, b->st_mtim) && same_time(a->st_ctim, b->st_ctim);
+}
+
+/* The kernel refuses a read lease on a file that is open for writing. Should somebody open it in
+ * the instant that the lease is held, the kernel sends a signal; SIGURG does nothing by default. */
+enum writers file_writers(int file, const struct stat *status) {
+    int64_t age = age_ms(status);
+    if (age > COARSEST_TICK_MS)
+        return NO_WRITER;
+    if (fcntl(file, F_SETSIG, SIGURG) != 0 || fcntl(file, F_SETLEASE, F_RDLCK) != 0)
+        return errno == EAGAIN && age >= 0 && age <= TICK_MS ? A_WRITER : MAYBE_A_WRITER;
+    fcntl(file, F_SETLEASE, F_UNLCK);
+    return NO_WRITER;
+}
+
+/* Reading does not wait for the inode's lock, which a write holds; seeking to data does. */
+void file_await_write(int file) {
+    lseek(file, 0, SEEK_DATA);
+}

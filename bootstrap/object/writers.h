@@ -1,0 +1,22 @@
+/* Telling whether a file was written to while it was copied. */
+#ifndef BERTH_OBJECT_WRITERS_H
+#define BERTH_OBJECT_WRITERS_H
+
+#include <stdbool.h>
+#include <sys/stat.h>
+
+bool file_is_settled(const struct stat *status);
+bool file_status_is_same(const struct stat *a, const struct stat *b);
+
+enum writers {
+    NO_WRITER,
+    MAYBE_A_WRITER,
+    A_WRITER
+};
+
+/* Whether the file is open for writing, and has changed so lately that it may be half written. */
+enum writers file_writers(int file, const struct stat *status);
+/* Returns once a write() to the file that is under way has ended. */
+void file_await_write(int file);
+
+#endif

@@ -1,0 +1,53 @@
+#include "library_path.h"
+
+#include "base/list.h"
+#include "base/text.h"
+#include "config.h"
+#include "context/context.h"
+#include "context/resource.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define SEPARATORS ":;"
+
+/* The texts are interned, since a program may overwrite its environment with a process title. */
+static const char *of_host;
+
+const struct resource library_path_resource = {RESOURCE_STATE(const char *)};
+
+static const char *current_value(void) {
+    const char *value = secure_getenv("LD_LIBRARY_PATH");
+    return value ? text_intern(value) : "";
+}
+
+static __attribute__((constructor)) void read_hosts(void) {
+    of_host = current_value();
+}
+
+bool library_path_read(struct context *context) {
+    const char *value = current_value();
+    *(_Atomic(const char *) *)resource_use(context, &library_path_resource) = value;
+    return value != NULL;
+}
+
+void library_path_forget(struct context *context) {
+    if (!context->construction.arguments.words)
+        *(_Atomic(const char *) *)resource_state(context, &library_path_resource) = NULL;
+}
+
+/* An empty entry, which ld.so takes for the current folder, is skipped. */
+bool list_library_path(const struct context *context, struct list *out) {
+    const char *list = *(_Atomic(const char *) *)resource_state(context, &library_path_resource);
+    for (list = list ? list : of_host; list && *(list += strspn(list, SEPARATORS));
+         list += strcspn(list, SEPARATORS)) {
+        char *entry = strndup(list, strcspn(list, SEPARATORS));
+        char *folder = entry ? config_absolute_path(NULL, entry) : NULL;
+        bool is_nowhere = entry && !folder && errno == ENOENT; /* the current folder is deleted */
+        free(entry);
+        if (!is_nowhere && !list_push_owned(out, folder))
+            return false;
+    }
+    return true;
+}
