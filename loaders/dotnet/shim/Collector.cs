@@ -1,16 +1,13 @@
 // Seeing that an unloaded context has really been collected.
 using System;
 using System.Diagnostics;
-using System.Reflection;
-using System.Reflection.Metadata;
 using System.Runtime.CompilerServices;
 using System.Runtime.ConstrainedExecution;
-using System.Runtime.Loader;
 using System.Threading;
 
 namespace Berth;
 
-sealed class Collector(AssemblyLoadContext context)
+sealed class Collector(GuestContext context)
 {
     // A context goes in stages, each of which takes a collection and its finalizers.
     const int Rounds = 4;
@@ -30,12 +27,20 @@ sealed class Collector(AssemblyLoadContext context)
         long start = Stopwatch.GetTimestamp();
         if (weak.IsAlive && start >= nextAttempt && !Collect())
         {
-            ClearFrameworkCaches();
+            ClearCaches();
             Collect();
             long end = Stopwatch.GetTimestamp();
             nextAttempt = end + Math.Min((end - start) * RestPerEffort, Stopwatch.Frequency / 4);
         }
         return !weak.IsAlive;
+    }
+
+    // Not inlined, so that no reference stays behind in the frame that collects.
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    void ClearCaches()
+    {
+        if (weak.Target is GuestContext held)
+            Caches.Forget(held);
     }
 
     bool Collect()
@@ -66,16 +71,5 @@ sealed class Collector(AssemblyLoadContext context)
         public static void Drop(ManualResetEventSlim finalized) => _ = new Sentinel(finalized);
 
         ~Sentinel() => finalized.Set();
-    }
-
-    // System.Text.Json and others remember types. They forget them when told of a hot reload.
-    static void ClearFrameworkCaches()
-    {
-        const BindingFlags Static =
-            BindingFlags.Static | BindingFlags.Public | BindingFlags.NonPublic;
-        foreach (Assembly assembly in AssemblyLoadContext.Default.Assemblies)
-            foreach (var handler in assembly.GetCustomAttributes<MetadataUpdateHandlerAttribute>())
-                if (assembly != typeof(object).Assembly)
-                    handler.HandlerType.GetMethod("ClearCache", Static)?.Invoke(null, [null]);
     }
 }

@@ -25,13 +25,24 @@ sealed class GuestContext : AssemblyLoadContext
     protected override Assembly? Load(AssemblyName name) =>
         assets.ResolveAssemblyToPath(name) is string path
             ? container.LoadAssembly(this, name, path)
-            : null;
+            : LoadOwnBinder(name);
+
+    // The binder of `dynamic` weaves every type that it meets into tables that cannot be cleared,
+    // so it must go with the program. A copy is safe: the frameworks' APIs use none of its types.
+    Assembly? LoadOwnBinder(AssemblyName name) => IsCollectible && name.Name == "Microsoft.CSharp"
+        ? LoadFromAssemblyPath(Default.LoadFromAssemblyName(name).Location)
+        : null;
 
     protected override nint LoadUnmanagedDll(string name) =>
         container.FindLibrary(assets.ResolveUnmanagedDllToPath(name) ?? name);
 
     public bool Owns(Delegate handler) =>
         Owns(handler.Method.Module.Assembly) || Owns(handler.Target?.GetType().Assembly);
+
+    // List<Item> and Item[] are the program's if Item is.
+    public bool Owns(Type type) => type.HasElementType
+        ? Owns(type.GetElementType()!)
+        : Owns(type.Assembly) || Array.Exists(type.GenericTypeArguments, Owns);
 
     bool Owns(Assembly? assembly) => assembly != null && GetLoadContext(assembly) == this;
 }
