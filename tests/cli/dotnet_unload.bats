@@ -24,6 +24,17 @@ is_held() {
     contains "$output" "$2"
 }
 
+# each_unloads 'METHOD...'...: each is a run of tests/fixtures/dotnet/frameworks.cs that succeeds.
+each_unloads() {
+    local methods words
+    cp "$ASSEMBLIES"/frameworks.* app
+    for methods; do
+        read -ra words <<<"$methods"
+        same_as_dotnet app/frameworks.dll "${words[@]}"
+        equal "${output##*$'\n'}" 'status 0'
+    done
+}
+
 # start_watching METHOD
 start_watching() {
     cp "$ASSEMBLIES/first/Greeting.dll" app
@@ -64,6 +75,62 @@ replace() {
 @test "subscriptions and the frameworks' caches do not hold a program" {
     both_ways '' app/probe.dll Subscribe
     both_ways '{"X":1,"Y":2}' app/probe.dll Json
+}
+
+@test "TypeDescriptor and validation let a program go" {
+    each_unloads Properties Converter OwnConverter AddAttributes Binding Validation
+}
+
+@test "DispatchProxy, Reflection.Emit, Regex and DataTable let a program go" {
+    each_unloads Proxy Emit Pattern Table
+}
+
+@test "dynamic and expression trees let a program go" {
+    each_unloads Dynamic Mistake Expando Compile Interpret Query
+}
+
+@test "the serializers let a program go" {
+    each_unloads Json Xml Contract ContractList JsonContract
+}
+
+@test "the frameworks work for the next run after their caches are cleared" {
+    local methods=(Properties OwnConverter Validation Proxy Table Dynamic Interpret Json Xml
+        Contract ContractList JsonContract)
+    each_unloads "${methods[*]}"
+    local once=${output%$'\n'*} command="app/frameworks.dll ${methods[*]}"
+    in_one_process "$command" "$command" "$command"
+    equal "$output" "$(lines_of "$once" "$once" "$once" '0 left')"
+}
+
+@test "an unload leaves what another run has told TypeDescriptor" {
+    cp "$ASSEMBLIES"/frameworks.* app
+    in_one_process '&app/frameworks.dll Outlast' 'app/frameworks.dll AwaitAdded Properties' \
+        'app/frameworks.dll Release'
+    contains "$output" $'kept\n0 left'
+}
+
+@test "XmlSerializer needs a root type of a collectible program's own" {
+    each_unloads XmlArray
+    local array=$output
+    each_unloads XmlSubclass
+    equal "$output" "$array"
+    for method in XmlExtra XmlList; do
+        outcome expected "$DOTNET_ROOT/dotnet" app/frameworks.dll "$method"
+        outcome single berth run app/frameworks.dll "$method"
+        diff expected.out single.out
+        run -134 berth run --check-unload app/frameworks.dll "$method"
+        contains "$output" 'NotSupportedException: A non-collectible assembly may not reference'
+    done
+    equal "$array" "$(<expected.out)"
+}
+
+@test "what a program registers with the process holds it until it is taken back" {
+    printf '[context]\nunload_timeout = 100ms\n' >brief.ini
+    for method in Listen Gauge Signal Provide; do
+        each_unloads "$method Undo"
+        run -125 berth run -c brief.ini --check-unload app/frameworks.dll "$method"
+        contains "$output" 'an object or a handle that refers to its assemblies'
+    done
 }
 
 @test "--check-unload names what holds a program" {
