@@ -49,7 +49,9 @@ bool kept_file_is_at(const struct kept_file *file, const char *path) {
 }
 
 void kept_file_close(struct kept_file *file) {
-    if (kept_file_is_open(file))
+    struct stat status;
+    bool is_told = file->inode && fstat(file->number, &status) == 0;
+    if (is_told ? is_same(file, &status) : file->number >= 0 && !file->kept)
         close(file->number);
     if (file->kept)
         atomic_fetch_sub(&kept_count, 1);

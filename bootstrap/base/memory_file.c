@@ -22,17 +22,16 @@ int memory_file_create(const char *name) {
     return -1;
 }
 
-bool file_size_is_allowed(uint64_t size) {
+uint64_t file_size_limit(void) {
     struct rlimit limit;
-    if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || size <= limit.rlim_cur)
-        return true;
-    errno = EFBIG;
-    return false;
+    return getrlimit(RLIMIT_FSIZE, &limit) == 0 ? limit.rlim_cur : UINT64_MAX;
 }
 
-bool write_fully(int descriptor, const void *bytes, size_t size, off_t offset) {
-    if (size && !file_size_is_allowed((uint64_t)offset + size))
+bool write_fully(int descriptor, const void *bytes, size_t size, off_t offset, uint64_t limit) {
+    if (size && (uint64_t)offset + size > limit) {
+        errno = EFBIG;
         return false;
+    }
     while (size) {
         ssize_t written = pwrite(descriptor, bytes, size, offset);
         if (written < 0 && errno == EINTR)

@@ -9,9 +9,9 @@
 
 /* A file in memory that only this user can open, and that may be mapped as code; or -1. */
 int memory_file_create(const char *name);
-/* Whether the process may make a file of that size, with errno set if not. The kernel would answer
- * with SIGXFSZ, which ends the process. */
-bool file_size_is_allowed(uint64_t size);
-bool write_fully(int descriptor, const void *bytes, size_t size, off_t offset);
+/* The size that the process's files may have. Past it the kernel would end the process, with
+ * SIGXFSZ, so write_fully takes it and fails with EFBIG instead. */
+uint64_t file_size_limit(void);
+bool write_fully(int descriptor, const void *bytes, size_t size, off_t offset, uint64_t limit);
 
 #endif

@@ -16,6 +16,7 @@ struct sorter {
     struct list order; /* the last to be destroyed comes first */
 };
 
+/* glibc keeps no record of what is bound to a program or its libraries. */
 static void visit(struct sorter *sorter, struct module *module) {
     if (module->context != sorter->context || module->marked)
         return;
@@ -23,7 +24,7 @@ static void visit(struct sorter *sorter, struct module *module) {
     for (size_t i = 0; i < module->needed_count; i++)
         visit(sorter, module->needed[i]);
     for (size_t i = 0; sorter->follows_uses && i < module->uses.count; i++)
-        if (module->uses.items[i] != sorter->context->modules.executable)
+        if (((struct module *)module->uses.items[i])->group != sorter->context->modules.executable)
             visit(sorter, module->uses.items[i]);
     list_push(&sorter->order, module);
 }

@@ -19,9 +19,10 @@ struct image {
     uint64_t serial;
     struct kept_file file;
     char *name;       /* the path that glibc opens; no other image ever has it */
-    char *shown_name; /* what dladdr, debuggers and sanitizers see */
-    char *glibc_name; /* glibc's own string, while shown_name stands in for it */
+    char *shown_name; /* what dladdr, debuggers and sanitizers see; glibc frees it */
+    char *glibc_name; /* glibc's own string, which other threads may still be comparing */
     struct link_map *map;
+    uintptr_t base;
     uintptr_t mapped;  /* the start of its latest mapping */
     uint64_t thunks;   /* where the thunks for all hooks are, if it has them all; otherwise 0 */
     unsigned traits;   /* of the hooks that it imports */

@@ -3,7 +3,6 @@
 #include "base/error.h"
 #include "base/kept_file.h"
 #include "base/list.h"
-#include "base/text.h"
 #include "base/tools.h"
 #include "code_pages.h"
 #include "glibc/complaints.h"
@@ -28,6 +27,7 @@
 #include <errno.h>
 #include <gnu/lib-names.h>
 #include <link.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -46,19 +46,12 @@ static void assign_images(const struct link_job *job, struct image_set *set) {
     }
 }
 
-/* With the real path as its name, the host's own dlopen of that file would get this instance. */
-static berth_status write_module(struct image *image, const struct link_job *job) {
-    const char *path = module_path(image->module);
-    image->shown_name = text_format("/.%s%s", path[0] == '/' ? "" : "/", path);
-    return image->shown_name ? image_write(image, job) : fail_memory();
-}
-
 static berth_status write_images(const struct link_job *job, struct image_set *set) {
     berth_status status = link_check_thread_locals(job);
     status = status ? status : image_set_create_files(set);
     for (struct image *image = set->images; image < set->images + set->count && !status; image++) {
         if (!(status = image_set_begin_writing(set, image)))
-            status = image->module ? write_module(image, job) : image_write_scope(image, job);
+            status = image->module ? image_write(image, job) : image_write_scope(image, job);
         image_set_end_writing(set, image);
     }
     return status;
@@ -112,7 +105,7 @@ static berth_status find_maps(struct image_set *set) {
         if (!image)
             return fail(BERTH_SYSTEM, "the dynamic linker did not list the modules that it loaded");
         image->map = map;
-        image->mapped = map->l_addr;
+        image->base = image->mapped = map->l_addr;
         if (image->module) {
             image->module->map = map;
             image->module->base = map->l_addr;
@@ -123,13 +116,19 @@ static berth_status find_maps(struct image_set *set) {
     }
 }
 
-static void show_real_names(struct image_set *set) {
-    for (size_t i = 0; i < set->count; i++) {
-        struct image *image = &set->images[i];
-        if (image->shown_name)
-            image->glibc_name = link_map_rename(image->map, image->shown_name);
-    }
-    link_maps_tell_debugger();
+/* With the real path itself as its name, the host's own dlopen of that file would get this
+ * instance. An image that is no module gets no name, so that debuggers pass it over. Behind the
+ * name lies the image's serial number, by which is_mapped knows it. */
+static bool show_real_name(struct image *image) {
+    const char *path = image->module ? module_path(image->module) : "";
+    const char *prefix = !image->module ? "" : path[0] == '/' ? "/." : "/./";
+    char *name = malloc(strlen(prefix) + strlen(path) + 1 + sizeof image->serial);
+    if (!name)
+        return false;
+    memcpy(stpcpy(stpcpy(name, prefix), path) + 1, &image->serial, sizeof image->serial);
+    free(image->glibc_name);
+    image->glibc_name = link_map_rename(image->map, image->shown_name = name);
+    return true;
 }
 
 /* A file that is used in place lends its own pages even where the image has copies, so that
@@ -165,8 +164,9 @@ static berth_status finish_linking(const struct link_job *job, struct image_set 
             status = fail_system("cannot map %s", module_path(job->fresh.items[i]));
     for (size_t i = 0; i < job->fresh.count && !status && running_on_valgrind(); i++)
         valgrind_read_symbols(job->fresh.items[i]);
-    if (!status)
-        show_real_names(set);
+    for (size_t i = 0; i < set->count && !status; i++)
+        status = show_real_name(&set->images[i]) ? BERTH_OK : fail_memory();
+    link_maps_tell_debugger();
     return status;
 }
 
@@ -196,12 +196,6 @@ berth_status link_modules(const struct link_job *job, struct image_set **out,
 
 void image_set_close(struct image_set *set) {
     struct tls_span taken = set->static_tls;
-    for (size_t i = 0; set->handle && i < set->count; i++) {
-        struct image *image = &set->images[i];
-        if (image->glibc_name)
-            link_map_rename(image->map, image->glibc_name);
-        image->glibc_name = NULL;
-    }
     if (taken.end)
         static_tls_begin_close();
     if (set->handle)
@@ -214,9 +208,14 @@ void image_set_close(struct image_set *set) {
     static_tls_end_close(is_gone ? taken : (struct tls_span){0});
 }
 
-static int is_named(struct dl_phdr_info *info, size_t size, void *name) {
+static int is_image(struct dl_phdr_info *info, size_t size, void *argument) {
+    const struct image *image = argument;
+    const char *name = info->dlpi_name;
     (void)size;
-    return strcmp(info->dlpi_name, name) == 0;
+    if (name != image->shown_name)
+        return strcmp(name, image->name) == 0;
+    return info->dlpi_addr == image->base &&
+           memcmp(name + strlen(name) + 1, &image->serial, sizeof image->serial) == 0;
 }
 
 /* An empty address settles it at once. An occupied one may have a new tenant. */
@@ -224,7 +223,7 @@ static bool is_mapped(const struct image *image) {
     unsigned char resident = 0; /* with msync, valgrind would report the empty address */
     if (mincore((void *)image->mapped, PAGE_BYTES, &resident) != 0 && errno == ENOMEM)
         return false;
-    return link_maps_iterate(is_named, image->name) != 0;
+    return link_maps_iterate(is_image, (void *)image) != 0;
 }
 
 const struct image *image_set_survivor(const struct image_set *set) {

@@ -9,12 +9,14 @@
 void patcher_begin(struct patcher *patcher, const struct elf *elf, int file) {
     patcher->elf = elf;
     patcher->file = file;
+    patcher->size_limit = file_size_limit();
     patcher->error = 0;
     patcher->start = patcher->size = 0;
 }
 
 void patcher_write(struct patcher *patcher, uint64_t offset, const void *bytes, size_t size) {
-    if (!patcher->error && !write_fully(patcher->file, bytes, size, (off_t)offset))
+    if (!patcher->error &&
+        !write_fully(patcher->file, bytes, size, (off_t)offset, patcher->size_limit))
         patcher->error = errno;
 }
 

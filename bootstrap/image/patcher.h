@@ -11,6 +11,7 @@
 struct patcher {
     const struct elf *elf;
     int file;
+    uint64_t size_limit;
     int error;      /* errno of the first failure */
     uint64_t start; /* the offset of what waits in the window */
     size_t size;

@@ -66,7 +66,7 @@ berth_status image_write_empty(struct image *image, const struct list *needed, c
         return fail_memory();
     fill_headers(file, dynamic_size, size);
     fill_dynamic(file, needed, soname, strings_at);
-    berth_status status = write_fully(image->file.number, file, size, 0)
+    berth_status status = write_fully(image->file.number, file, size, 0, file_size_limit())
                               ? BERTH_OK
                               : fail_system("cannot write an image");
     free(file);

@@ -180,7 +180,7 @@ static void image_set_free(struct image_set *set) {
     image_set_close_files(set);
     for (size_t i = 0; i < set->count; i++) {
         free(set->images[i].name);
-        free(set->images[i].shown_name);
+        free(set->images[i].glibc_name);
         list_free(&set->images[i].kept);
         list_free(&set->images[i].kept_plt);
     }

@@ -142,7 +142,7 @@ static bool map_source(struct object *object) {
 /* It is mapped first, so that one that does not fit is refused before it is copied. */
 static bool take_snapshot(struct object *object, int file) {
     off_t copied = 0;
-    if (file_size_is_allowed(object->size))
+    if (object->size <= file_size_limit())
         object->source.number = memory_file_create(basename(object->real_path));
     if (object->source.number >= 0 && !map_source(object))
         return false;
@@ -286,10 +286,11 @@ berth_status object_read(const char *path, enum config_snapshot snapshot,
 }
 
 static bool copy_bytes(struct object *object, const void *bytes) {
-    if (!object_is_small(object) && file_size_is_allowed(object->size))
+    if (!object_is_small(object) && object->size <= file_size_limit())
         object->source.number = memory_file_create(basename(object->path));
     if (object->source.number >= 0)
-        return write_fully(object->source.number, bytes, object->size, 0) && map_source(object);
+        return write_fully(object->source.number, bytes, object->size, 0, UINT64_MAX) &&
+               map_source(object);
     object->bytes = malloc(object->size + 1);
     return object->bytes && memcpy(object->bytes, bytes, object->size);
 }

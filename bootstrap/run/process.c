@@ -53,7 +53,8 @@ static char *path_for(struct process *process, const struct object *object) {
         close(file);
         return NULL;
     }
-    return write_fully(file, object->bytes, object->size, 0) && fchmod(file, S_IRUSR | S_IXUSR) == 0
+    return write_fully(file, object->bytes, object->size, 0, file_size_limit()) &&
+                   fchmod(file, S_IRUSR | S_IXUSR) == 0
                ? text_format(AUDIT_DESCRIPTOR "%d", file)
                : NULL;
 }

@@ -61,7 +61,7 @@ static berth_status split_inside_quotes(const berth_runtime *runtime, const stru
     berth_status status = line ? split(&runtime->config, line, &inner) : fail_memory();
     free(line);
     bool is_command =
-        !status && inner[0] && (!strchr(inner[0], '/') || names_a_file(runtime, command, inner[0]));
+        !status && inner[0] && (!strchr(raw, '/') || names_a_file(runtime, command, inner[0]));
     free(is_command || status == BERTH_LIMIT ? *words : inner);
     if (is_command || status == BERTH_LIMIT)
         *words = inner;

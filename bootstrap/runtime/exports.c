@@ -110,8 +110,10 @@ static bool reaches(const struct context *context, uintptr_t address) {
     bool found = false;
     modules_begin_reading(context);
     FOR_EACH_MODULE (module, context)
-        if (module_contains(module_real(module), address))
-            found = module->pinned = true;
+        if (module_contains(module_real(module), address)) {
+            module->pinned = true;
+            found = true;
+        }
     modules_end_reading(context);
     return found;
 }

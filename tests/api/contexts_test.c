@@ -169,7 +169,7 @@ TEST(a_constructors_exit_fails_the_load_and_leaves_the_module_nameless) {
     berth_context_modules(context, note_module, NULL);
     assert_notes("libprovider.so");
     unload_and_close(context);
-    assert_notes("atexit ~provider");
+    assert_notes("~provider atexit");
 }
 
 TEST(a_symbol_is_looked_up_in_the_named_module_alone) {

@@ -36,7 +36,7 @@ TEST(dlopen_goes_through_the_loaders_and_stays_in_the_context) {
     unload_and_close(second);
 }
 
-TEST(dlclose_keeps_the_module_until_the_unload) {
+TEST(rtld_nodelete_keeps_the_module_until_the_unload) {
     berth_context *context = NULL;
     const struct dl_functions *dl = open_opener(&context);
     void *library = must_open(dl, fixture("lifetime/libprovider.so"), RTLD_NOW | RTLD_NODELETE);
@@ -143,7 +143,7 @@ TEST(a_handle_works_in_the_context_that_it_is_passed_to) {
     void *dependency = dl->open("libprovider.so", RTLD_NOW);
     assert_ptr_equal(other->symbol(dependency, "next_ticket"), address_of(first, "next_ticket"));
     assert_int_equal(other->close(dl->open("counter.so", RTLD_NOW)), 0);
-    assert_int_equal(call(first, "next"), 1);
+    assert_null(dl->open("counter.so", RTLD_NOW | RTLD_NOLOAD));
     unload_and_close(first);
     unload_and_close(second);
 }
@@ -189,7 +189,7 @@ TEST(constructors_on_two_threads_may_open_each_others_module) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         PROBED_TEST(dlopen_goes_through_the_loaders_and_stays_in_the_context),
-        PROBED_TEST(dlclose_keeps_the_module_until_the_unload),
+        PROBED_TEST(rtld_nodelete_keeps_the_module_until_the_unload),
         PROBED_TEST(rtld_global_reaches_its_own_context_only),
         PROBED_TEST(dlsym_finds_dependencies_and_libc),
         PROBED_TEST(dlsym_gives_no_way_past_the_hooks),

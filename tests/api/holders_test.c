@@ -28,7 +28,7 @@ TEST(an_unload_tells_the_host_and_the_code_and_then_destroys_in_order) {
     berth_handle_close(handle);
     assert_notes("");
     unload_and_close(context);
-    assert_notes("key atexit ~ordered ~provider unloaded shop");
+    assert_notes("key ~ordered atexit ~provider unloaded shop");
 }
 
 static void *close_after_gate(void *handle) {

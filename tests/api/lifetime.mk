@@ -2,7 +2,7 @@
 
 LIFETIME := $(BUILD)/tests/fixtures/lifetime
 LIFETIME_TESTS := $(patsubst %,$(BUILD)/tests/api/%_test,contexts imports handles holders stacks \
-	signals resources languages dlopen process_exit scale model concurrency)
+	signals resources languages dlopen process_exit scale model concurrency hosts)
 
 $(LIFETIME_TESTS): $(BUILD)/tests/api/lifetime.o
 $(LIFETIME_TESTS): private EXTRA_FLAGS = -rdynamic -Wl,-rpath,'$$ORIGIN/../fixtures/lifetime'

@@ -79,5 +79,8 @@ bool row_run_dotnet(void), row_dotnet(void);
 
 /* crowds.c */
 bool row_live(void), row_growth(void), row_growth_dlopen(void);
+/* growth.c */
+bool row_growth_paths(void), row_growth_chain(void), row_growth_ladder(void);
+bool row_growth_symbols(void), row_growth_threads(void);
 
 #endif

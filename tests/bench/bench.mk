@@ -1,7 +1,7 @@
 # `make bench`, or for some rows only: make bench ROWS='tiny reset'
 
 BENCH := $(BUILD)/bench
-BENCH_PROGRAMS := $(addprefix $(BENCH)/,bench call hello hello.c hello.so query.so tiny.so)
+BENCH_PROGRAMS := $(addprefix $(BENCH)/,bench call crowd.so hello hello.c hello.so query.so tiny.so)
 
 .PHONY: bench
 bench: all $(BENCH_PROGRAMS) $(if $(DOTNET_SDK),$(addprefix $(BUILD)/tests/dotnet/,hello.dll cycle.dll))

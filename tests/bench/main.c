@@ -33,6 +33,16 @@ static const struct row {
     {"live", row_live, "10,000 live tiny contexts, with 1,024 descriptors"},
     {"growth", row_growth, "a load among many live contexts"},
     {"growth-dlopen", row_growth_dlopen, "for comparison, a plain dlopen among many libraries"},
+    {"growth-paths", row_growth_paths,
+     "ten times the search paths: read them, and search them all"},
+    {"growth-chain", row_growth_chain,
+     "ten times the chain of imports: build, close and unload it"},
+    {"growth-ladder", row_growth_ladder,
+     "the same, where each context imports from the two before"},
+    {"growth-symbols", row_growth_symbols,
+     "ten times the symbols: explain, load, and look each up"},
+    {"growth-threads", row_growth_threads,
+     "ten times the threads alive at once: start and join them"},
 };
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk) {

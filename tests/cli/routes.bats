@@ -126,7 +126,7 @@ is_a_process_since() {
     shared_object lib/librival.so executables/answer.c -DRIVAL
     library -Wl,--no-as-needed -Llib -lrival
     tool -Wl,-rpath-link,lib
-    is_a_process_since "librival.so would override libc's atoi"
+        LD_LIBRARY_PATH=lib every_way ./tool
 }
 
 @test "LD_PRELOAD overrides a program's library" {
