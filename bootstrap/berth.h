@@ -46,13 +46,14 @@ typedef enum berth_status {
     BERTH_EXITED = 10,        /* the code called exit() */
     BERTH_NEEDS_PROCESS = 11, /* the program cannot run in a context */
     BERTH_LIMIT = 12,         /* out of memory, mappings or descriptors, or over a stated limit */
-    BERTH_SYSTEM = 13         /* any other refusal by the system */
+    BERTH_SYSTEM = 13,        /* any other refusal by the system */
+    BERTH_CRASHED = 14        /* the contained context has crashed, and is stopped */
 } berth_status;
 
 /* This thread's last failure, in words; never NULL. Valid until the thread next calls berth. */
 const char *berth_error(void);
 
-/* The library's version, such as "1.0.0". Static. */
+/* The library's version, such as "1.1.0". Static. */
 const char *berth_version(void);
 
 /* ## Runtime */
@@ -155,6 +156,9 @@ berth_status berth_runtime_command(berth_runtime *runtime, const char *name, cha
 /* Splits a line as a command is split, without expanding it. *words is such a block too. */
 berth_status berth_split_words(const char *line, char ***words);
 
+/* Reads a size as [context] memory_limit is read, such as "512M". */
+berth_status berth_parse_size(const char *text, size_t *size);
+
 /* ## Loaders and services */
 
 struct berth_loader; /* in berth_loader.h */
@@ -181,6 +185,25 @@ berth_status berth_runtime_add_service(berth_runtime *runtime, const char *name,
 /* Makes an empty context; a NULL name makes it anonymous. A name is taken until its context's
  * unload is requested. The caller closes *out. */
 berth_status berth_context_open(berth_runtime *runtime, const char *name, berth_context **out);
+
+enum {
+    /* It owns its heap, mappings, descriptors, streams, threads, environment and locale, and a
+     * crash stops it and not the host. Nothing that it has allocated or opened outlives it. berth
+     * installs handlers for the signals of a crash, and for SIGRTMAX - 4. It is no sandbox. */
+    BERTH_CONTEXT_CONTAINED = 1 << 0
+};
+
+typedef struct berth_context_options {
+    size_t size;
+    uint32_t flags; /* BERTH_CONTEXT_* */
+    const char *name;
+    size_t memory_limit; /* bytes of heap and anonymous mappings, if it is contained; 0 for none */
+} berth_context_options;
+
+/* The same with options, which may be NULL. [context] contained and memory_limit apply to both
+ * calls, where the options do not ask for containment or give a limit themselves. */
+berth_status berth_context_open_with(berth_runtime *runtime, const berth_context_options *options,
+                                     berth_context **out);
 
 /* Another reference to the open context of that name. The caller closes *out, which does not
  * request the unload. */
@@ -216,7 +239,8 @@ berth_status berth_context_load_bytes(berth_context *context, const char *name, 
                                       size_t size);
 
 /* Makes the provider's instance of `module` serve this context too. The provider stays loaded
- * until this context has gone. BERTH_CYCLE if the provider already depends on this context. */
+ * until this context has gone. BERTH_CYCLE if the provider already depends on this context, and
+ * BERTH_INVALID if either is contained. */
 berth_status berth_context_import(berth_context *context, berth_context *provider,
                                   const char *module);
 
@@ -231,6 +255,16 @@ berth_status berth_context_reset(berth_context *context);
  * the immediate answer when asked from inside the context. Destructors run on the caller's
  * thread. */
 berth_status berth_context_unload(berth_context *context, int timeout_ms);
+
+/* An unload that ends the context's own threads after its destructors, instead of waiting for
+ * them. It may follow BERTH_HELD. In a contained context it also ends calls and runs, even with a
+ * timeout of 0; these answer BERTH_CLOSED, and the destructors are then skipped. Handles still
+ * hold. It installs a handler for SIGRTMAX - 4. */
+berth_status berth_context_terminate(berth_context *context, int timeout_ms);
+
+/* Frees a block of any heap: a contained context's, while that is loaded and has not been reset, or
+ * the host's. NULL is ignored. */
+void berth_free(void *block);
 
 /* Frees the reference. The one from berth_context_open also requests the unload if nobody has,
  * without waiting. No other call may be using this reference. NULL is ignored. */
@@ -260,7 +294,8 @@ typedef struct berth_run_options {
 /* Loads `program` and runs it on the caller's thread, once per context; it does not unload.
  * `argv` is as for execv; NULL gives just the program's name. BERTH_OK means that the program
  * ran: *exit_code is what it returned or gave to exit() (of an executable, the low eight bits), or
- * 128 plus the signal that killed a child process. `options` and `exit_code` may be NULL. */
+ * 128 plus the signal that killed a child process. With BERTH_CRASHED it is 128 plus the signal
+ * too. `options` and `exit_code` may be NULL. */
 berth_status berth_context_run(berth_context *context, const char *program, const char *const *argv,
                                const berth_run_options *options, int *exit_code);
 
@@ -314,7 +349,8 @@ void berth_handle_close(berth_handle handle);
 
 /* A guarded call: enters, calls `function` and leaves. *result, if asked for, is what it
  * returned; or, with BERTH_EXITED, what the context's code gave to exit(), which skips the rest
- * of `function`. */
+ * of `function`. In a contained context, a crash gives BERTH_CRASHED and 128 plus the signal. That
+ * stops the context, as does exit() on its own threads, and later calls get the same answer. */
 berth_status berth_handle_call(berth_handle handle, int (*function)(void *resource, void *user),
                                void *user, int *result);
 
@@ -337,6 +373,17 @@ const char *berth_context_name(berth_context *context);
 
 /* The signal that BERTH_RUN_SIGNALS turned into a shutdown request, or 0. */
 int berth_context_shutdown_signal(berth_context *context);
+
+typedef struct berth_usage {
+    size_t size;
+    size_t memory;      /* the bytes that count against memory_limit */
+    size_t memory_peak; /* the most since it was opened or reset */
+    size_t descriptors;
+    size_t threads;
+} berth_usage;
+
+/* What a contained context has; BERTH_INVALID for an ordinary one. The caller sets `size`. */
+berth_status berth_context_usage(berth_context *context, berth_usage *usage);
 
 /* Visits the contexts that are not gone, oldest first. The reference is lent for that call: do
  * not close it. */

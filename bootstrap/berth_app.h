@@ -162,6 +162,11 @@ struct berth_contexts_service {
     const char *(*error)(void);
     /* Since 1.1. */
     berth_status (*load_with)(berth_context *context, const char *name_or_path, uint32_t flags);
+    berth_status (*open_with)(const berth_contexts_service *self,
+                              const berth_context_options *options, berth_context **out);
+    berth_status (*terminate)(berth_context *context, int timeout_ms);
+    berth_status (*usage)(berth_context *context, berth_usage *usage);
+    void (*free)(void *block);
 };
 
 #ifdef __cplusplus

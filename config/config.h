@@ -44,6 +44,8 @@ struct config {
     char *app_folder;
     enum config_snapshot snapshot;
     int unload_timeout_ms;
+    bool contained;
+    size_t memory_limit;
     const char *(*variable)(const char *name); /* NULL for the environment as it stands */
     char *error;                               /* of the last failure; NULL if memory ran out */
 };
@@ -82,6 +84,10 @@ char **config_split(const struct config *config, const char *text, char **error)
 char *config_absolute_path(const char *folder, const char *path);
 /* The setting's value as an absolute path. */
 char *config_setting_path(const struct setting *setting);
+
+#define CONFIG_SIZE_FORM "a size with its unit, such as 64K, 512M or 1.5G"
+/* The units are powers of 1,024. A bare number is bytes, but only 0 or from 64 KiB on. */
+bool config_parse_size(const char *text, size_t *size);
 
 /* The candidate that `word` is most likely a slip for, or NULL. The list ends with NULL. */
 const char *config_nearest(const char *word, const char *const *candidates);

@@ -16,7 +16,7 @@ static const struct fixed_section {
 } fixed_sections[] = {
     {"app", {"name", "version", "program", "entry"}},
     {"search", {"path", "share", "order"}},
-    {"context", {"snapshot", "unload_timeout"}},
+    {"context", {"snapshot", "unload_timeout", "contained", "memory_limit"}},
 };
 enum {
     FIXED_SECTIONS = sizeof fixed_sections / sizeof *fixed_sections
@@ -112,9 +112,10 @@ bool schema_check_key(struct config *config, const struct place *place, const ch
     return true;
 }
 
+static const char *const yes[] = {"yes", "true", "on", "1", NULL};
+static const char *const no[] = {"no", "false", "off", "0", NULL};
+
 static bool interpret_snapshot(struct config *config) {
-    static const char *const yes[] = {"yes", "true", "on", "1", NULL};
-    static const char *const no[] = {"no", "false", "off", "0", NULL};
     const struct setting *setting = config_find(config, "context", "snapshot", 0);
     if (is_one_of(setting->value, yes))
         config->snapshot = SNAPSHOT_YES;
@@ -126,28 +127,71 @@ static bool interpret_snapshot(struct config *config) {
     return true;
 }
 
-/* Milliseconds, or -1. strtod would follow the host's locale. */
-static double parse_duration(const char *text) {
+/* A number, or -1; *unit is what follows it. strtod would follow the host's locale. */
+static double parse_number(const char *text, const char **unit) {
     double number = 0;
     double scale = 1;
     const char *at = text;
     for (; *at >= '0' && *at <= '9'; at++)
         number = number * 10 + (*at - '0');
-    if (at == text)
-        return -1;
+    bool has_digits = at != text;
     if (*at == '.')
         for (at++; *at >= '0' && *at <= '9'; at++) {
             scale /= 10;
             number += scale * (*at - '0');
         }
-    at += strspn(at, " ");
-    if (strcasecmp(at, "ms") == 0)
+    *unit = at + strspn(at, " ");
+    return has_digits ? number : -1;
+}
+
+/* Milliseconds, or a negative number. */
+static double parse_duration(const char *text) {
+    const char *unit = NULL;
+    double number = parse_number(text, &unit);
+    if (strcasecmp(unit, "ms") == 0)
         return number;
-    if (strcasecmp(at, "s") == 0)
+    if (strcasecmp(unit, "s") == 0)
         return number * 1000;
-    if (strcasecmp(at, "m") == 0 || strcasecmp(at, "min") == 0)
+    if (strcasecmp(unit, "m") == 0 || strcasecmp(unit, "min") == 0)
         return number * 60000;
-    return !*at && number <= 0 ? 0 : -1;
+    return !*unit && number <= 0 ? number : -1;
+}
+
+/* A small bare number is refused, since whoever writes 512 means megabytes. */
+bool config_parse_size(const char *text, size_t *size) {
+    static const char letters[] = "KkMmGgTt";
+    static const char *const endings[] = {"", "B", "iB", NULL};
+    const char *unit = NULL;
+    double bytes = parse_number(text, &unit);
+    const char *letter = *unit ? strchr(letters, *unit) : NULL;
+    if (letter)
+        bytes *= (double)((size_t)1 << 10 * (1 + (letter - letters) / 2));
+    bool is_clear = letter  ? is_one_of(unit + 1, endings)
+                    : *unit ? strcasecmp(unit, "B") == 0
+                            : bytes == 0 || bytes >= 65536;
+    if (!is_clear || bytes < 0 || bytes > 0x1p62 || (bytes > 0 && bytes < 1))
+        return false;
+    *size = (size_t)bytes;
+    return true;
+}
+
+/* A limit asks for containment, unless that is turned off. */
+static bool interpret_containment(struct config *config) {
+    const struct setting *contained = config_find(config, "context", "contained", 0);
+    const struct setting *limit = config_find(config, "context", "memory_limit", 0);
+    if (contained && !is_one_of(contained->value, yes) && !is_one_of(contained->value, no))
+        return config_fail_at(config, contained, "contained is yes or no, not '%s'",
+                              contained->value);
+    if (limit && !config_parse_size(limit->value, &config->memory_limit))
+        return config_fail_at(config, limit, "memory_limit is " CONFIG_SIZE_FORM ", not '%s'",
+                              limit->value);
+    config->contained = contained ? is_one_of(contained->value, yes) : config->memory_limit > 0;
+    if (contained && limit && config->memory_limit && !config->contained &&
+        contained->layer == limit->layer)
+        return config_fail_at(config, limit,
+                              "memory_limit needs a contained context, but line %u turns that off",
+                              contained->line);
+    return true;
 }
 
 static bool interpret_timeout(struct config *config) {
@@ -185,5 +229,5 @@ bool schema_interpret(struct config *config) {
     for (size_t i = 0; i < config->count; i++)
         if (!check_value(config, config->settings[i]))
             return false;
-    return interpret_snapshot(config) && interpret_timeout(config);
+    return interpret_snapshot(config) && interpret_timeout(config) && interpret_containment(config);
 }

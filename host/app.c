@@ -246,7 +246,10 @@ static void suggest_other_meanings(const struct app *app, berth_status status) {
 int app_report(const struct app *app, berth_status status) {
     if (status == BERTH_NEEDS_PROCESS)
         say("%s needs a context, but %s",
-            app->options->given & OPTION_WATCH ? "--watch" : "--check-unload", berth_error());
+            app->options->given & OPTION_WATCH          ? "--watch"
+            : app->options->given & OPTION_CHECK_UNLOAD ? "--check-unload"
+                                                        : "containment",
+            berth_error());
     else
         say("%s", berth_error());
     if (app->may_mean_command)
@@ -254,8 +257,20 @@ int app_report(const struct app *app, berth_status status) {
     return exit_status_for(status);
 }
 
+berth_context_options app_context_options(const struct app *app, const char *name) {
+    return (berth_context_options){sizeof(berth_context_options),
+                                   app->options->given & OPTION_CONTAIN ? BERTH_CONTEXT_CONTAINED
+                                                                        : 0,
+                                   name, app->options->memory_limit};
+}
+
 berth_status app_open_context(const struct app *app, berth_context **out) {
-    return berth_context_open(app->runtime, basename(app->program), out);
+    berth_context_options options = app_context_options(app, basename(app->program));
+    return berth_context_open_with(app->runtime, &options, out);
+}
+
+bool is_contained(berth_context *context) {
+    return berth_context_usage(context, &(berth_usage){sizeof(berth_usage)}) == BERTH_OK;
 }
 
 void app_close(struct app *app) {

@@ -32,7 +32,10 @@ int app_choose_program(struct app *app);
 int app_report(const struct app *app, berth_status status);
 /* Whether TARGET is a path to nothing, which it then reports. */
 bool app_lacks_target(const struct app *app);
+/* What the command line says of a context. The runtime adds what the settings say. */
+berth_context_options app_context_options(const struct app *app, const char *name);
 berth_status app_open_context(const struct app *app, berth_context **out);
+bool is_contained(berth_context *context);
 void app_close(struct app *app);
 /* A path in an ini file is relative to that file. The caller frees the result. */
 char *path_in_setting(const berth_setting *setting, const char *path);

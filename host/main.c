@@ -26,7 +26,10 @@ static const char usage[] =
     "      --trace                show each phase and resolution with its time\n"
     "      --check-unload         run: verify the unload, or list what holds it up\n"
     "      --watch                run: reload the program when its files change\n"
-    "      --process              run, explain: an executable as a process of its own\n"
+    "      --contain              run, shell: give the program its own heap, descriptors and\n"
+    "                             threads, and show the backtrace of a crash\n"
+    "      --memory-limit SIZE    run, shell: the same, with at most that much memory\n"
+    "      --process             run, explain: an executable as a process of its own\n"
     "      --json                 explain, config: print JSON\n"
     "      --no-loaders           config: open no loader, so that none of the app's code runs\n"
     "  -h, --help                 show this text\n"
@@ -37,7 +40,8 @@ static const char usage[] =
 
 enum {
     COMMON = OPTION_CONFIG | OPTION_LIB | OPTION_ENTRY | OPTION_PROPERTY | OPTION_TRACE |
-             OPTION_HELP | OPTION_VERSION
+             OPTION_HELP | OPTION_VERSION,
+    CONTAINING = OPTION_CONTAIN | OPTION_MEMORY_LIMIT
 };
 
 static const struct subcommand {
@@ -45,10 +49,10 @@ static const struct subcommand {
     int (*run)(const struct options *options);
     unsigned allowed;
 } subcommands[] = {
-    {"run", command_run, COMMON | OPTION_CHECK_UNLOAD | OPTION_WATCH | OPTION_PROCESS},
+    {"run", command_run, COMMON | OPTION_CHECK_UNLOAD | OPTION_WATCH | OPTION_PROCESS | CONTAINING},
     {"explain", command_explain, COMMON | OPTION_PROCESS | OPTION_JSON},
     {"config", command_config, COMMON | OPTION_JSON | OPTION_NO_LOADERS},
-    {"shell", command_shell, COMMON},
+    {"shell", command_shell, COMMON | CONTAINING},
 };
 
 static int finish_output(int status) {

@@ -22,6 +22,8 @@ static const struct option {
     {"check-unload", 0, OPTION_CHECK_UNLOAD},
     {"watch", 0, OPTION_WATCH},
     {"process", 0, OPTION_PROCESS},
+    {"contain", 0, OPTION_CONTAIN},
+    {"memory-limit", 0, OPTION_MEMORY_LIMIT, "a size"},
     {"json", 0, OPTION_JSON},
     {"no-loaders", 0, OPTION_NO_LOADERS},
     {"help", 'h', OPTION_HELP},
@@ -47,7 +49,7 @@ static void append(const char **list, size_t *count, const char *value) {
 }
 
 static void take(struct options *options, enum option_bit bit, const char *value) {
-    options->given |= bit;
+    options->given |= bit | (bit == OPTION_MEMORY_LIMIT ? OPTION_CONTAIN : 0);
     if (bit == OPTION_CONFIG)
         options->config = value;
     else if (bit == OPTION_ENTRY)
@@ -70,6 +72,8 @@ static bool parse_next(struct options *options, const char *subcommand, unsigned
         say("--%s does not apply to berth %s", option->name, subcommand);
     else if (option->value ? !value || !*value : value != NULL)
         say("--%s takes %s", option->name, option->value ? option->value : "no value");
+    else if (option->bit == OPTION_MEMORY_LIMIT && berth_parse_size(value, &options->memory_limit))
+        say("--memory-limit: %s", berth_error());
     else {
         take(options, option->bit, value);
         return true;

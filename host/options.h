@@ -17,13 +17,16 @@ enum option_bit {
     OPTION_JSON = 1 << 8,
     OPTION_HELP = 1 << 9,
     OPTION_VERSION = 1 << 10,
-    OPTION_NO_LOADERS = 1 << 11
+    OPTION_NO_LOADERS = 1 << 11,
+    OPTION_CONTAIN = 1 << 12,
+    OPTION_MEMORY_LIMIT = 1 << 13
 };
 
 struct options {
     unsigned given; /* of enum option_bit */
     const char *config;
     const char *entry;
+    size_t memory_limit;
     const char **paths; /* these three end with NULL */
     const char **properties;
     char **operands;

@@ -16,6 +16,8 @@ enum {
 static int messages = STDERR_FILENO;
 
 void keep_stderr(void) {
+    if (messages != STDERR_FILENO)
+        return;
     int copy = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, OUT_OF_THE_WAY);
     messages = copy < 0 ? STDERR_FILENO : copy;
 }

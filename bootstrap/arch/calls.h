@@ -11,6 +11,9 @@ void call_behind_barrier(void (*function)(void *), void *argument);
 _Noreturn void jump_to_entry(uintptr_t entry);
 /* Calls function(argument) on another stack, which ends at `top`. */
 void call_on_stack(void (*function)(void *), void *argument, void *top);
+/* An address to return to, which calls a function that does not return. That must be set first. */
+void return_trap(void);
+extern void (*return_trap_target)(void);
 
 /* The calling thread's address for an offset in a module's thread-local data. */
 void *thread_local_address(size_t module_id, size_t offset);

@@ -5,16 +5,22 @@
 #ifndef BERTH_ARCH_THUNK_H
 #define BERTH_ARCH_THUNK_H
 
-#include "base/macros.h"
 #include "machine.h"
 
 #include <stdbool.h>
 
 struct module;
 
-/* Writes a thunk that jumps to `hook` with the value that *caller then has: as a further, first
- * argument, or if `aside`, for hook_caller() to give. */
-void thunk_write(unsigned char code[THUNK_SIZE], any_function hook, bool aside,
+enum thunk_kind {
+    THUNK_FIRST, /* the module is a further, first argument */
+    THUNK_ASIDE, /* hook_caller() gives it */
+    /* The target is a record whose second word is the function. That gets the address of the six
+     * arguments, followed by the record's and the module's. */
+    THUNK_WRAPPING
+};
+
+/* Writes a thunk that goes to `target`, with the value that *caller then has. */
+void thunk_write(unsigned char code[THUNK_SIZE], enum thunk_kind kind, const void *target,
                  struct module *const *caller);
 struct module *hook_caller(void);
 

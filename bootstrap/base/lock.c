@@ -32,6 +32,7 @@ static struct {
 /* This thread is forking or in the linker, so the fork must not make it wait. */
 static THREAD_LOCAL unsigned short own_forks;
 static THREAD_LOCAL unsigned short linker_depth;
+static THREAD_LOCAL volatile bool is_mine;
 
 static uint64_t forkers_time(void) {
     struct timespec time = {0};
@@ -67,6 +68,7 @@ static void pass_gate_locked(void) {
 }
 
 void lock(void) {
+    is_mine = true;
     pthread_mutex_lock(&mutex);
     pass_gate_locked();
 }
@@ -74,6 +76,7 @@ void lock(void) {
 void unlock(void) {
     is_changing = false;
     pthread_mutex_unlock(&mutex);
+    is_mine = false;
 }
 
 /* A thread that is cancelled in the wait would end with the lock held. */
@@ -133,4 +136,12 @@ void lock_after_fork_in_child(void) {
 
 bool lock_was_held_at_fork(void) {
     return was_held_at_fork;
+}
+
+bool lock_is_mine(void) {
+    return is_mine;
+}
+
+unsigned forks_held_off(void) {
+    return linker_depth;
 }

@@ -21,5 +21,9 @@ void lock_after_fork_in_parent(void);
 void lock_after_fork_in_child(void);
 /* Whether this is a child whose bookkeeping was being changed at the moment of its fork. */
 bool lock_was_held_at_fork(void);
+/* Whether the calling thread has the lock or is taking it. */
+bool lock_is_mine(void);
+/* How many of its forks_hold_off are still to be ended. */
+unsigned forks_held_off(void);
 
 #endif

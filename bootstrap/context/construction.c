@@ -4,6 +4,7 @@
 #include "base/list.h"
 #include "base/lock.h"
 #include "base/paths.h"
+#include "base/text.h"
 #include "context.h"
 #include "destruction_order.h"
 #include "exit_handlers.h"
@@ -113,9 +114,12 @@ static berth_status construct(struct module *module, struct arguments arguments)
     }
     lock_notify();
     unlock();
-    return returned ? BERTH_OK
-                    : fail(BERTH_EXITED, "a constructor of %s called exit(%d)",
-                           path_for_people(module_path(module)), last_ending().code);
+    if (returned)
+        return BERTH_OK;
+    char *what = text_format("a constructor of %s", path_for_people(module_path(module)));
+    berth_status status = ending_fail(context, last_ending(), what ? what : "a constructor");
+    free(what);
+    return status;
 }
 
 /* Code that has begun to run may have left anything behind, so the modules stay mapped until the
@@ -148,8 +152,7 @@ static berth_status construct_in_order(struct module *root, struct arguments arg
     berth_status status = BERTH_OK;
     if (module_elf(root)->executable &&
         !guarded(root->context, run_early_constructors, &(struct construction){root, arguments}))
-        status =
-            fail(BERTH_EXITED, "%s called exit(%d) as it began", root->name, last_ending().code);
+        status = ending_fail(root->context, last_ending(), root->name);
     for (size_t i = 0; i < order.count; i++)
         if (status == BERTH_OK)
             status = construct(order.items[i], arguments);

@@ -5,6 +5,7 @@
 #include "base/lock.h"
 #include "base/text.h"
 #include "frame.h"
+#include "image/hook.h"
 #include "runtime.h"
 
 #include <pthread.h>
@@ -44,7 +45,8 @@ static berth_status refuse_after_fork(void) {
                               "records, since a fork handler had kept the fork waiting");
 }
 
-berth_status context_create(berth_runtime *runtime, const char *name, size_t state_size,
+berth_status context_create(berth_runtime *runtime, const char *name,
+                            const struct containment *containment, size_t state_size,
                             struct context **out) {
     if (lock_was_held_at_fork())
         return refuse_after_fork();
@@ -53,6 +55,8 @@ berth_status context_create(berth_runtime *runtime, const char *name, size_t sta
     if (!context)
         return fail_memory();
     context->runtime = runtime;
+    context->containment = containment;
+    context->life.ends_threads = containment != NULL;
     context->name =
         name ? memcpy((char *)context->resource_states + state_size, name, name_size) : NULL;
     lock();
@@ -97,6 +101,7 @@ berth_state context_state(const struct context *context) {
 }
 
 void context_forget_other_threads(struct context *context) {
+    context->life.threads_running = thread_home() == context->id;
     if (context->life.resetting && !pthread_equal(context->life.finisher, pthread_self())) {
         context->life.resetting = false;
         context->life.sealed = true;
@@ -180,4 +185,28 @@ berth_status context_admit_code(struct context *context) {
 berth_status context_admit(berth_context *reference) {
     return reference ? context_admit_code(reference->context)
                      : fail(BERTH_INVALID, "the context is NULL");
+}
+
+berth_status context_check_running(const struct context *context) {
+    static const berth_status statuses[] = {BERTH_OK, BERTH_CRASHED, BERTH_EXITED, BERTH_CLOSED,
+                                            BERTH_CLOSED};
+    enum stop stop = context->life.stop;
+    struct text text = {0};
+    if (!stop)
+        return BERTH_OK;
+    context_add_name(&text, context);
+    if (stop == STOPPED_BY_CRASH)
+        context->containment->describe_crash(&text, context);
+    else if (stop == STOPPED_BY_EXIT)
+        text_add(&text, " has stopped, since it called exit(%d)", context->life.stop_code);
+    else
+        text_add(&text, " was stopped by its host");
+    error_set("%s", text.failed ? "the context has stopped" : text.data);
+    free(text.data);
+    return statuses[stop];
+}
+
+unsigned context_hook_set(const struct context *context) {
+    return (context->modules.executable ? HOOKS_FOR_EXECUTABLE : 0U) |
+           (context->containment ? HOOKS_FOR_CONTAINED : 0U);
 }

@@ -17,10 +17,32 @@
 #include <sys/queue.h>
 
 struct batch;
+struct context;
 struct exit_handler;
+struct frame;
 struct hold;
 struct slot;
 struct waiter;
+
+/* Why none of a context's code may run, until a reset or a restore. */
+enum stop {
+    NOT_STOPPED,
+    STOPPED_BY_CRASH,
+    STOPPED_BY_EXIT,
+    STOPPED_BY_HOST,
+    STOPPED_FOR_UNLOAD /* its destructors have run, and its threads are being ended */
+};
+
+/* What contain/ does for a contained context, around the work of this layer. */
+struct containment {
+    /* Around each frame. `leave` is also called if the thread is cancelled. */
+    void (*enter)(struct frame *frame);
+    void (*leave)(struct frame *frame);
+    /* The first reason stands. If the calling thread is in the context's code, it does not return.
+     */
+    void (*stop)(struct context *context, enum stop why, int code);
+    void (*describe_crash)(struct text *text, const struct context *context);
+};
 
 /* context.c and unload.c */
 struct context_life {
@@ -29,8 +51,13 @@ struct context_life {
     bool busy;   /* `finisher` is unloading or resetting it */
     bool sealed; /* its destructors have begun: other threads may not enter */
     bool resetting;
-    bool finalized; /* the process is exiting */
+    bool finalized;    /* the process is exiting */
+    bool ends_threads; /* an unload ends its own threads instead of waiting for them */
     pthread_t finisher;
+    /* These are not under the lock. */
+    _Atomic(enum stop) stop;
+    atomic_int stop_code;        /* as a shell would give it */
+    atomic_uint threads_running; /* its own, that have not come to a stop */
 };
 
 /* modules.c, for the load driver */
@@ -71,6 +98,10 @@ struct context {
     berth_runtime *runtime; /* NULL once it is gone */
     char *name;
     uint64_t id;
+    const struct containment *containment; /* NULL for an ordinary context */
+    /* A contained context's `environ`, once it has one; see contain/environment.c. */
+    char **environment;
+    atomic_bool has_environment;
     unsigned references; /* to this struct: weak ones, and one until it is gone */
     TAILQ_ENTRY(context) in_runtime;
     TAILQ_ENTRY(context) in_unloading;
@@ -96,7 +127,8 @@ struct berth_context {
 };
 
 /* Makes an open context with `state_size` bytes for its resources. The caller gets a reference. */
-berth_status context_create(berth_runtime *runtime, const char *name, size_t state_size,
+berth_status context_create(berth_runtime *runtime, const char *name,
+                            const struct containment *containment, size_t state_size,
                             struct context **out);
 void context_release(struct context *context);
 /* The open context of that name, or NULL. */
@@ -113,6 +145,10 @@ void context_forget_other_threads(struct context *context);
 /* Begins a call that adds to the context, so it must be open. */
 berth_status context_admit(berth_context *reference);
 berth_status context_admit_code(struct context *context);
+/* BERTH_OK unless it is stopped; then the status and the message say why. */
+berth_status context_check_running(const struct context *context);
+/* The hooks that its modules get, as enum hook_set. */
+unsigned context_hook_set(const struct context *context);
 /* Begins a call into the context's code; false once another thread is destroying it. */
 bool context_enter(struct context *context);
 bool context_enter_locked(struct context *context);

@@ -1,5 +1,6 @@
 #include "exit.h"
 
+#include "base/macros.h"
 #include "base/process.h"
 #include "context.h"
 #include "events.h"
@@ -22,18 +23,34 @@ static _Noreturn void jump_out(struct frame *frame, struct ending ending) {
     siglongjmp(frame->jump, 1);
 }
 
+/* A program's handlers run as in a process. A library's wait for an unload that will skip them. */
+static void stop_by_exit(struct context *context, struct ending ending) {
+    static THREAD_LOCAL bool is_in_handlers;
+    if (is_in_handlers)
+        return;
+    is_in_handlers = true;
+    if (!ending.abrupt && context->construction.arguments.words)
+        ending = exit_handlers_run_ahead(context, ending.code);
+    is_in_handlers = false;
+    context->containment->stop(context, STOPPED_BY_EXIT, ending.code);
+}
+
 /* A forked child must not go on with the host's code, and neither must any thread that the host
  * has not asked to come back from exit(). */
 void context_exit(struct context *context, struct ending ending) {
     struct frame *frame = frame_of_this_process();
     bool in_team = frame && openmp_team_is_in_the_way(frame->context);
+    if (frame && frame->context && frame->context->containment &&
+        (in_team || thread_home() == frame->context->id))
+        stop_by_exit(frame->context, ending);
     if (frame && !in_team && !(ending.abrupt && run_is_final()))
         jump_out(frame, ending);
     if (frame && !in_team)
         frame_of_run()->before_process_ends(frame_of_run());
     if (ending.abrupt)
         _exit(ending.code);
-    if (in_team || (!innermost_frame() && getpid() == recorded_process())) {
+    if (in_team ||
+        ((!innermost_frame() || innermost_frame()->is_thread) && getpid() == recorded_process())) {
         thread_tasks_run(context);
         ending = exit_handlers_run_ahead(context, ending.code);
         runtime_tell(context->runtime, context, BERTH_EVENT_EXIT, "", ending.code);

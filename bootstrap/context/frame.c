@@ -1,13 +1,18 @@
 #include "frame.h"
 
 #include "arch/calls.h"
+#include "base/error.h"
 #include "base/macros.h"
 #include "base/process.h"
 #include "context.h"
 #include "glibc/exceptions.h"
 
+#include <limits.h>
 #include <pthread.h>
 #include <setjmp.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <string.h>
 #include <unistd.h>
 
 static THREAD_LOCAL struct {
@@ -53,19 +58,48 @@ void call_without_frames(void (*function)(void *), void *argument) {
 
 struct frame *frame_of_this_process(void) {
     struct frame *frame = this_thread.frame;
-    return frame && frame->process == getpid() ? frame : NULL;
+    bool takes_exit = frame && (!frame->is_thread || frame->context->containment);
+    return takes_exit && frame->process == getpid() ? frame : NULL;
 }
 
-static __attribute__((noinline)) bool call_until_exit(struct frame *frame, void (*function)(void *),
-                                                      void *argument) {
-    if (sigsetjmp(frame->jump, frame->restores_mask))
+static const struct containment *containment_of(const struct frame *frame) {
+    return frame->context ? frame->context->containment : NULL;
+}
+
+static bool has_stopped(struct frame *frame) {
+    if (!frame->context || !frame->context->life.stop)
         return false;
-    call_behind_barrier(function, argument);
+    frame->ending =
+        (struct ending){frame->context->life.stop_code, .abrupt = true, .is_stop = true};
     return true;
 }
 
-static void pop_frame(void *frame) {
-    this_thread.frame = ((struct frame *)frame)->outer;
+/* A contained frame saves the mask only once that changes, which spares the system call. */
+static __attribute__((noinline)) bool call_until_exit(struct frame *frame, void (*function)(void *),
+                                                      void *argument) {
+    if (sigsetjmp(frame->jump, frame->restores_mask && !containment_of(frame))) {
+        frame->can_jump = false;
+        if (containment_of(frame) && frame->before.has_mask)
+            pthread_sigmask(SIG_SETMASK, &frame->before.mask, NULL);
+        has_stopped(frame);
+        return false;
+    }
+    frame->can_jump = true;
+    atomic_signal_fence(memory_order_seq_cst);
+    if (!has_stopped(frame))
+        call_behind_barrier(function, argument);
+    frame->can_jump = false;
+    return !has_stopped(frame);
+}
+
+static void pop_frame(void *argument) {
+    struct frame *frame = argument;
+    this_thread.frame = frame->outer;
+    atomic_signal_fence(memory_order_seq_cst);
+    if (frame->is_counted)
+        frame->context->life.threads_running--;
+    if (containment_of(frame))
+        frame->context->containment->leave(frame);
 }
 
 /* The cleanup handler covers cancellation, and popping it also drops any handlers of the module's
@@ -76,6 +110,11 @@ bool frame_call(struct frame *frame, void (*function)(void *), void *argument) {
     struct exceptions before = exceptions ? *exceptions : (struct exceptions){0};
     frame->outer = this_thread.frame;
     frame->process = recorded_process();
+    frame->is_waiting = frame->can_jump = frame->before.has_mask = false;
+    if ((frame->is_counted = frame->is_thread))
+        frame->context->life.threads_running++;
+    if (containment_of(frame))
+        frame->context->containment->enter(frame);
     this_thread.frame = frame;
     pthread_cleanup_push(pop_frame, frame);
     returned = call_until_exit(frame, function, argument);
@@ -88,12 +127,32 @@ bool frame_call(struct frame *frame, void (*function)(void *), void *argument) {
 
 bool guarded(struct context *context, void (*function)(void *), void *argument) {
     struct frame frame;
-    frame.context = context;
-    frame.restores_mask = false;
-    frame.is_run = false;
-    frame.before_jump = NULL;
+    frame_init(&frame, context);
     if (frame_call(&frame, function, argument))
         return true;
     this_thread.ending = frame.ending;
     return false;
+}
+
+bool call_back_into(struct context *context, void (*function)(void *), void *argument) {
+    if (context->containment)
+        return guarded(context, function, argument);
+    function(argument);
+    return true;
+}
+
+berth_status ending_fail(const struct context *context, struct ending ending, const char *what) {
+    berth_status status = ending.is_stop ? context_check_running(context) : BERTH_OK;
+    if (status || ending.is_stop)
+        return status ? status : fail(BERTH_CLOSED, "%s was stopped", what);
+    return fail(BERTH_EXITED, "%s called exit(%d)", what, ending.code);
+}
+
+void frame_note_mask(const sigset_t *mask) {
+    for (struct frame *frame = this_thread.frame; frame && !frame->before.has_mask;
+         frame = frame->outer) {
+        sigemptyset(&frame->before.mask);
+        memcpy(&frame->before.mask, mask, NSIG / CHAR_BIT); /* the kernel gives no more */
+        frame->before.has_mask = true;
+    }
 }

@@ -2,7 +2,13 @@
 #ifndef BERTH_CONTEXT_FRAME_H
 #define BERTH_CONTEXT_FRAME_H
 
+#include "berth.h"
+#include "float_state.h"
+#include "glibc/abandoning.h"
+
+#include <locale.h>
 #include <setjmp.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -11,7 +17,18 @@ struct context;
 
 struct ending {
     int code;
-    bool abrupt; /* _exit: no handlers, no flushing */
+    bool abrupt;  /* _exit: no handlers, no flushing */
+    bool is_stop; /* the whole context has stopped; context_check_running says why */
+};
+
+/* What a contained frame gives back to its thread; see contain/containment.c. */
+struct thread_state {
+    struct context *context; /* of the next contained frame */
+    locale_t locale;
+    struct float_state floats;
+    struct stream_locks locks;
+    bool has_mask;
+    sigset_t mask;
 };
 
 struct frame {
@@ -22,18 +39,31 @@ struct frame {
     void (*before_jump)(struct frame *frame);
     /* Set for a run that has been handed the process, which _exit() therefore ends. */
     void (*before_process_ends)(struct frame *frame);
+    bool is_thread; /* it spans one of the context's own threads */
     struct ending ending;
     struct frame *outer;
     pid_t process;
+    volatile bool is_waiting; /* a hook is blocked, with nothing to undo if it never returns */
+    volatile bool can_jump;   /* the call is under way */
+    bool is_counted;          /* among the context's running threads */
+    struct thread_state before;
     sigjmp_buf jump;
 };
 
-/* Calls function(argument). False if exit() ended it; frame->ending then says how. Members of the
- * frame from `outer` on need no value. */
+/* Makes a plain frame, without the cost of zeroing all of it. */
+static inline void frame_init(struct frame *frame, struct context *context) {
+    frame->context = context;
+    frame->restores_mask = frame->is_run = frame->is_thread = false;
+    frame->before_jump = frame->before_process_ends = NULL;
+}
+
+/* Calls function(argument). False if exit() ended it or the context has stopped; frame->ending then
+ * says how. Members of the frame from `outer` on need no value. */
 bool frame_call(struct frame *frame, void (*function)(void *), void *argument);
 /* The same with a plain frame; the ending is then given by last_ending. */
 bool guarded(struct context *context, void (*function)(void *), void *argument);
-/* The innermost frame, unless it belongs to the parent of this process. */
+/* The frame that exit() returns to. That is the innermost, unless it belongs to the parent of this
+ * process, or spans a thread of an ordinary context. */
 struct frame *frame_of_this_process(void);
 struct frame *innermost_frame(void);
 /* The innermost frame of a run, or NULL. */
@@ -48,5 +78,20 @@ struct ending last_ending(void);
 /* The id of the context that started the calling thread, or 0. */
 uint64_t thread_home(void);
 void thread_set_home(uint64_t context_id);
+/* The status and the message for a call that has not returned. `what` names the code. */
+berth_status ending_fail(const struct context *context, struct ending ending, const char *what);
+/* Says that the signal mask is about to differ from `mask`, which a jump is then to bring back. */
+void frame_note_mask(const sigset_t *mask);
+
+/* Marks a hook's call that may block for ever, so that the thread can be stopped in it. */
+static inline void set_waiting(bool is_waiting) {
+    struct frame *frame = innermost_frame();
+    if (frame)
+        frame->is_waiting = is_waiting;
+}
+
+/* Calls a function that the context has given to libc. Only in a contained context is that a frame,
+ * so that a crash returns to libc, which then releases its locks. False if it did not return. */
+bool call_back_into(struct context *context, void (*function)(void *), void *argument);
 
 #endif

@@ -6,6 +6,7 @@
 #include "base/lock.h"
 #include "context.h"
 #include "frame.h"
+#include "modules.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -87,7 +88,10 @@ berth_status handle_create(struct context *context, void *resource, void (*relea
 /* The slot holds its context until the release function has returned. A slot that has used up
  * its generations retires. */
 static __attribute__((noinline)) void release(struct slot *slot) {
-    if (slot->release && slot->context)
+    /* A stopped context runs no code, but a function of the host's is still owed its one call. */
+    bool is_guarded = slot->context && (!slot->context->life.stop ||
+                                        context_contains(slot->context, (uintptr_t)slot->release));
+    if (slot->release && is_guarded)
         guarded(slot->context, slot->release, slot->resource);
     else if (slot->release)
         slot->release(slot->resource);
@@ -176,12 +180,13 @@ static void leave_handle(void *handle) {
 }
 
 /* The cleanup handler also runs if the thread exits or is cancelled. */
-static bool call_and_leave(berth_handle handle, struct frame *frame, struct call *call) {
-    volatile bool returned = false;
+static berth_status call_and_leave(berth_handle handle, struct frame *frame, struct call *call) {
+    volatile berth_status status = BERTH_OK;
     pthread_cleanup_push(leave_handle, (void *)handle);
-    returned = frame_call(frame, make_call, call);
+    if (!frame_call(frame, make_call, call))
+        status = ending_fail(frame->context, frame->ending, "the code");
     pthread_cleanup_pop(1);
-    return returned;
+    return status;
 }
 
 berth_status berth_handle_call(berth_handle handle, int (*function)(void *resource, void *user),
@@ -191,11 +196,13 @@ berth_status berth_handle_call(berth_handle handle, int (*function)(void *resour
     struct call call = {function, berth_handle_enter(handle), user, 0};
     if (!call.resource)
         return fail(BERTH_CLOSED, "the handle is closed");
-    struct frame frame = {.context = slot_of(handle)->context, .restores_mask = true};
-    bool returned = call_and_leave(handle, &frame, &call);
+    struct frame frame;
+    frame_init(&frame, slot_of(handle)->context);
+    frame.restores_mask = true;
+    berth_status status = call_and_leave(handle, &frame, &call);
     if (result)
-        *result = returned ? call.result : frame.ending.code;
-    return returned ? BERTH_OK : fail(BERTH_EXITED, "the code called exit(%d)", frame.ending.code);
+        *result = status ? frame.ending.code : call.result;
+    return status;
 }
 
 void context_close_handles(struct context *context) {

@@ -63,7 +63,7 @@ bool context_is_held_locked(struct context *context) {
         return true;
     for (struct hold *hold = LIST_FIRST(&context->holds.list), *next; hold; hold = next) {
         next = LIST_NEXT(hold, link);
-        if (!hold_is_own_task(hold) && !reap(hold))
+        if (!hold_is_no_obstacle(hold) && !reap(hold))
             return true;
     }
     return false;

@@ -17,6 +17,7 @@ enum hold_kind {
     HOLD_NOTIFICATION, /* that libc has started for it */
     HOLD_CLONE,
     HOLD_THREAD_TASK,
+    HOLD_RUNNING_TASK,
     HOLD_SIGNAL_HANDLER,
     /* Held by another context. */
     HOLD_IMPORTER,
@@ -35,6 +36,7 @@ struct hold {
     const void *key;  /* by which its maker finds it again */
     const struct module *module; /* whose thread-local object it is; may be NULL */
     _Atomic pid_t thread;
+    bool is_on_own_thread; /* a task of a thread that the context has started */
     struct context *held;
     struct context *holder; /* if that is a context */
     /* May be NULL. Asked under the lock; on true the hold is removed and freed. */
@@ -46,9 +48,18 @@ static inline bool hold_is_by_thread(const struct hold *hold) {
     return hold->kind < HOLD_IMPORTER;
 }
 
-/* Such a hold is no obstacle to the calling thread, which can do the task on the spot. */
-static inline bool hold_is_own_task(const struct hold *hold) {
-    return hold->kind == HOLD_THREAD_TASK && hold->key == (void *)pthread_self();
+static inline bool hold_is_own_thread(const struct hold *hold) {
+    return hold->kind == HOLD_THREAD || hold->kind == HOLD_NOTIFICATION;
+}
+
+/* Whether an unload on the calling thread can deal with the hold: by doing the task on the spot, by
+ * ending the thread, or in a contained context by dropping another thread's task. */
+static inline bool hold_is_no_obstacle(const struct hold *hold) {
+    const struct context *held = hold->held;
+    if (hold->kind != HOLD_THREAD_TASK)
+        return hold_is_own_thread(hold) && held->life.ends_threads;
+    return hold->key == (void *)pthread_self() || held->containment ||
+           (hold->is_on_own_thread && held->life.ends_threads);
 }
 
 /* Now and then it also removes those that have ended. */

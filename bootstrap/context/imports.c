@@ -51,6 +51,10 @@ static berth_status import(struct context *context, struct context *provider, st
 }
 
 berth_status context_import(struct context *context, struct context *provider, const char *name) {
+    if (context->containment || provider->containment)
+        return fail(BERTH_INVALID,
+                    "a contained context can neither import nor provide a module, since each side "
+                    "would keep the other's memory; load the module into both");
     berth_status status = context_admit_code(provider);
     if (status)
         return status;

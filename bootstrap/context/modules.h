@@ -23,6 +23,7 @@ struct batch {
     struct module *first;
     struct module *last;
     bool is_opened_by_code;
+    bool is_program;
     struct link_job job;   /* how its private modules are linked */
     struct image_set *set; /* NULL if it has none, and once they are unmapped */
 };

@@ -6,7 +6,6 @@
 #include "base/macros.h"
 #include "context.h"
 #include "image/module.h"
-#include "image/shared.h"
 #include "modules.h"
 #include "stacks.h"
 
@@ -33,8 +32,8 @@ bool openmp_team_is_in_the_way(const struct context *context) {
         return false;
     modules_begin_reading(context);
     const struct module *libgomp = context_find_module(context, "libgomp.so.1");
-    void *team_size = libgomp && libgomp->shared
-                          ? shared_symbol(libgomp->shared, "omp_get_num_threads", NULL)
+    void *team_size = libgomp && (libgomp->shared || context->containment) && !libgomp->target
+                          ? module_symbol(libgomp, "omp_get_num_threads", NULL)
                           : NULL;
     modules_end_reading(context);
     if (!team_size || ((int (*)(void))as_function(team_size))() == 1)

@@ -2,6 +2,7 @@
 
 #include "base/lock.h"
 #include "context.h"
+#include "modules.h"
 
 #include <assert.h>
 #include <string.h>
@@ -9,25 +10,40 @@
 static struct {
     const struct resource *const *rows;
     size_t count;
-    size_t size;
+    size_t sizes[2]; /* of an ordinary context's states, and of a contained one's */
+    uint64_t contained;
 } table;
+
+static size_t place_states(bool is_contained, size_t offset) {
+    for (size_t i = 0; i < table.count; i++) {
+        struct resource_slot *slot = table.rows[i]->slot;
+        if (table.rows[i]->is_contained != is_contained)
+            continue;
+        slot->bit = (uint64_t)1 << i;
+        slot->offset = offset;
+        table.contained |= is_contained ? slot->bit : 0;
+        offset += (slot->size + sizeof(uint64_t) - 1) & -sizeof(uint64_t);
+    }
+    return offset;
+}
 
 void resources_install(const struct resource *const *rows, size_t count) {
     assert(count <= 64);
     table.rows = rows;
     table.count = count;
-    for (size_t i = 0; i < count; i++) {
-        struct resource_slot *slot = rows[i]->slot;
-        slot->bit = (uint64_t)1 << i;
-        slot->offset = table.size;
-        table.size += (slot->size + sizeof(uint64_t) - 1) & -sizeof(uint64_t);
+    table.sizes[false] = place_states(false, 0);
+    table.sizes[true] = place_states(true, table.sizes[false]);
+    for (size_t i = 0; i < count; i++)
         if (rows[i]->prepare)
             rows[i]->prepare();
-    }
 }
 
-size_t resources_size(void) {
-    return table.size;
+size_t resources_size(bool is_contained) {
+    return table.sizes[is_contained];
+}
+
+void resources_use_contained(struct context *context) {
+    context->resources_used |= table.contained;
 }
 
 void resources_use_for_traits(struct context *context) {
@@ -52,15 +68,33 @@ static void take_step(struct context *context, size_t member) {
     }
 }
 
+berth_status resources_linked(struct context *context, const struct batch *batch) {
+    berth_status status = BERTH_OK;
+    for (const struct resource *each = NULL; !status && (each = next_used(context, each));)
+        status = each->linked ? each->linked(context, batch) : BERTH_OK;
+    return status;
+}
+
 void resources_withdraw(struct context *context) {
     take_step(context, offsetof(struct resource, withdraw));
 }
 
-bool resources_let_go(struct context *context) {
-    for (const struct resource *each = NULL; (each = next_used(context, each));)
-        if (each->let_go && !each->let_go(context))
+static bool all_agree(struct context *context, size_t member) {
+    for (const struct resource *each = NULL; (each = next_used(context, each));) {
+        bool (*step)(struct context *) =
+            *(bool (*const *)(struct context *))((const char *)each + member);
+        if (step && !step(context))
             return false;
+    }
     return true;
+}
+
+bool resources_let_go(struct context *context) {
+    return all_agree(context, offsetof(struct resource, let_go));
+}
+
+bool resources_end_threads(struct context *context) {
+    return all_agree(context, offsetof(struct resource, end_threads));
 }
 
 void resources_quiet(struct context *context) {

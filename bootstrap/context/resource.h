@@ -4,6 +4,7 @@
 #ifndef BERTH_CONTEXT_RESOURCE_H
 #define BERTH_CONTEXT_RESOURCE_H
 
+#include "berth.h"
 #include "context.h"
 
 #include <stdbool.h>
@@ -20,15 +21,20 @@ struct resource_slot {
 #define RESOURCE_STATE(type) (&(struct resource_slot){.size = sizeof(type)})
 #define NO_RESOURCE_STATE (&(struct resource_slot){0})
 
+struct batch;
+
 typedef void resource_step(struct context *context);
 
 /* Every step may be NULL. They are listed as an unload takes them, and called without the lock.
  * One that meets a new holder is taken again by a later attempt. */
 struct resource {
     struct resource_slot *slot;
-    unsigned traits; /* a module that has one of them counts as using it */
+    unsigned traits;   /* a module that has one of them counts as using it */
+    bool is_contained; /* every contained context uses it, and no other has room for it */
     /* Once, before the process's first context. */
     void (*prepare)(void);
+    /* The batch's modules are linked, and none of their code has run. */
+    berth_status (*linked)(struct context *context, const struct batch *batch);
 
     /* The unload has been requested, or a reset begins. Others may still hold the context. */
     resource_step *withdraw;
@@ -39,6 +45,9 @@ struct resource {
     resource_step *quiet;
     /* Runs the context's own cleanup for the calling thread, ahead of the exit handlers. */
     resource_step *destroy;
+    /* Ends its own threads after the destructors, if it is not to wait for them. False if one
+     * stays. */
+    bool (*end_threads)(struct context *context);
     /* Takes back all the rest. The modules are still mapped, but their code has run for good. */
     resource_step *undo;
     /* The modules are unmapped. */
@@ -55,7 +64,7 @@ struct resource {
 /* Once, before any context exists. The steps are taken in the table's order. */
 void resources_install(const struct resource *const *table, size_t count);
 /* The bytes that all the states take in a context. */
-size_t resources_size(void);
+size_t resources_size(bool is_contained);
 
 /* The resource's state, which begins zeroed. Async-signal-safe, as is the next. */
 static inline void *resource_state(const struct context *context, const struct resource *resource) {
@@ -70,11 +79,14 @@ static inline void *resource_use(struct context *context, const struct resource 
 }
 
 void resources_use_for_traits(struct context *context);
+void resources_use_contained(struct context *context);
 
+berth_status resources_linked(struct context *context, const struct batch *batch);
 void resources_withdraw(struct context *context);
 bool resources_let_go(struct context *context);
 void resources_quiet(struct context *context);
 void resources_destroy(struct context *context);
+bool resources_end_threads(struct context *context);
 void resources_undo(struct context *context);
 void resources_free(struct context *context);
 void resources_reset(struct context *context);

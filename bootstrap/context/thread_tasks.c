@@ -9,6 +9,7 @@
 #include "image/module.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -20,9 +21,41 @@ struct thread_task {
 };
 
 static THREAD_LOCAL struct thread_task *latest_task;
+static atomic_uint drops;
 
 static void run_all(void) {
     thread_tasks_run(NULL);
+}
+
+/* A task that has been dropped holds nothing, and waits for its own thread to free it. */
+static void free_dropped(void) {
+    static THREAD_LOCAL unsigned seen;
+    if (seen == drops)
+        return;
+    lock();
+    seen = drops;
+    for (struct thread_task **link = &latest_task, *task; (task = *link);) {
+        if (task->hold.held) {
+            link = &task->earlier;
+        } else {
+            *link = task->earlier;
+            free(task);
+        }
+    }
+    unlock();
+}
+
+void thread_tasks_drop(struct context *context) {
+    lock();
+    for (struct hold *hold = LIST_FIRST(&context->holds.list), *next; hold; hold = next) {
+        next = LIST_NEXT(hold, link);
+        if (hold->kind == HOLD_THREAD_TASK) {
+            LIST_REMOVE(hold, link);
+            hold->held = NULL;
+            drops++;
+        }
+    }
+    unlock();
 }
 
 bool thread_task_add(struct context *context, const struct module *module, const char *what,
@@ -32,6 +65,7 @@ bool thread_task_add(struct context *context, const struct module *module, const
     if (!task)
         return false;
     at_thread_end(&running);
+    free_dropped();
     *task =
         (struct thread_task){.earlier = latest_task, .function = function, .argument = argument};
     task->hold = (struct hold){.kind = HOLD_THREAD_TASK,
@@ -39,7 +73,8 @@ bool thread_task_add(struct context *context, const struct module *module, const
                                .module = module,
                                .code = as_address((any_function)function),
                                .key = (void *)pthread_self(),
-                               .thread = gettid()};
+                               .thread = gettid(),
+                               .is_on_own_thread = thread_home() == context->id};
     latest_task = task;
     lock();
     hold_add_locked(context, &task->hold);
@@ -50,19 +85,30 @@ bool thread_task_add(struct context *context, const struct module *module, const
 /* A task may add others, so the search starts over each time. */
 static bool run_next(const struct context *context, void (*function)(void *)) {
     struct thread_task **link = &latest_task;
+    if (!*link)
+        return false;
+    lock();
     while (*link && ((context && (*link)->hold.held != context) ||
                      (function && (*link)->function != function)))
         link = &(*link)->earlier;
     struct thread_task *task = *link;
-    if (!task)
-        return false;
-    *link = task->earlier;
-    guarded(task->hold.held, task->function, task->argument);
+    struct context *held = task ? task->hold.held : NULL;
+    if (task)
+        *link = task->earlier;
+    /* From here on it is a call in progress, which nobody may drop. */
+    if (held)
+        task->hold.kind = HOLD_RUNNING_TASK;
+    bool is_due =
+        held && (!held->containment || !held->life.sealed || context_has_insider_locked(held));
+    unlock();
+    if (is_due)
+        guarded(held, task->function, task->argument);
     lock();
-    LIST_REMOVE(&task->hold, link);
+    if (held)
+        LIST_REMOVE(&task->hold, link);
     unlock();
     free(task);
-    return true;
+    return task != NULL;
 }
 
 bool thread_tasks_run(struct context *context) {

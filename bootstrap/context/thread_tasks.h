@@ -16,5 +16,7 @@ bool thread_task_add(struct context *context, const struct module *module, const
 bool thread_tasks_run(struct context *context);
 /* Does those with that function only. */
 void thread_tasks_run_kind(struct context *context, void (*function)(void *));
+/* Makes every thread forget its tasks for the context. */
+void thread_tasks_drop(struct context *context);
 
 #endif

@@ -78,21 +78,47 @@ void thread_hold_begin(struct hold *hold, uint64_t context_id) {
     hold->thread = gettid();
 }
 
-bool context_has_threads(struct context *context) {
+unsigned context_count_threads(struct context *context, void (*visit)(pid_t thread)) {
     const struct hold *hold = NULL;
+    unsigned count = 0;
     lock();
     context_reap_holds_locked(context);
-    LIST_FOREACH (hold, &context->holds.list, link)
-        if (hold->kind == HOLD_THREAD || hold->kind == HOLD_NOTIFICATION)
-            break;
+    LIST_FOREACH (hold, &context->holds.list, link) {
+        count += hold_is_own_thread(hold);
+        if (visit && hold_is_own_thread(hold) && hold->thread > 0)
+            visit(hold->thread);
+    }
     unlock();
-    return hold != NULL;
+    return count;
+}
+
+bool context_has_threads(struct context *context) {
+    return context_count_threads(context, NULL) > 0;
+}
+
+/* Nobody is left to join an ordinary context's thread that has been stopped. */
+void thread_run(struct context *context, void (*function)(void *), void *argument) {
+    struct frame frame;
+    sigset_t stop;
+    sigemptyset(&stop);
+    sigaddset(&stop, STOP_SIGNAL);
+    pthread_sigmask(SIG_UNBLOCK, &stop, NULL);
+    frame_init(&frame, context);
+    frame.is_thread = true;
+    if (!frame_call(&frame, function, argument) && !context->containment)
+        pthread_detach(pthread_self());
+}
+
+static void call_start(void *argument) {
+    struct started *started = argument;
+    started->argument = started->start(started->argument);
 }
 
 static void *begin(void *argument) {
     struct started *started = argument;
     thread_hold_begin(&started->hold, started->hold.held->id);
-    return started->start(started->argument);
+    thread_run(started->hold.held, call_start, started);
+    return started->argument;
 }
 
 static bool has_own_stack(const pthread_attr_t *attributes) {

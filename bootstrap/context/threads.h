@@ -24,5 +24,12 @@ int thread_start(const struct module *caller, pthread_t *thread, const pthread_a
 struct hold *thread_hold_new(enum hold_kind kind, const void *code);
 void thread_hold_begin(struct hold *hold, uint64_t context_id);
 bool context_has_threads(struct context *context);
+/* Runs one of its own threads, from which a stop can bring it back. */
+void thread_run(struct context *context, void (*function)(void *), void *argument);
+/* How many are alive; if `visit` is given, it gets each under the lock. */
+unsigned context_count_threads(struct context *context, void (*visit)(pid_t thread));
+
+/* The signal by which threads are stopped. A context's code cannot block it. */
+#define STOP_SIGNAL (SIGRTMAX - 4)
 
 #endif

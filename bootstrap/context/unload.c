@@ -21,6 +21,7 @@
 #include "runtime.h"
 #include "stacks.h"
 #include "thread_tasks.h"
+#include "threads.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -89,6 +90,9 @@ static bool has_code_at(const void *context, uintptr_t address) {
 
 static bool is_on_a_stack(struct context *context) {
     struct stack_search search = {has_code_at, context, 0, 0};
+    /* Its own threads would be found there, and they are about to be ended. */
+    if (context->life.ends_threads && context_has_threads(context))
+        return false;
     if (!(context->runtime->flags & BERTH_RUNTIME_CHECK_STACKS) || !stacks_search_all(&search))
         return false;
     struct text text = {0};
@@ -112,11 +116,13 @@ bool context_is_obstructed(struct context *context) {
 
 /* Each step takes what it does off a list, so a later attempt goes on where this one stops.
  * Signals and timers are undone first, so that none fires into destroyed state, and again
- * afterwards, for what the destructors leave. */
+ * afterwards, for what the destructors leave. Threads that still run need their handlers, though.
+ */
 bool context_wind_down(struct context *context) {
     if (!seal_if_free(context))
         return false;
-    resources_quiet(context);
+    if (!context->life.ends_threads)
+        resources_quiet(context);
     if (!seal_if_free(context))
         return false;
     do {
@@ -126,7 +132,7 @@ bool context_wind_down(struct context *context) {
         context_run_destructors(context);
         exit_handlers_run_all(context, 0);
     } while (thread_tasks_run(context) || context->exit_handlers);
-    if (!seal_if_free(context))
+    if ((context->life.ends_threads && !resources_end_threads(context)) || !seal_if_free(context))
         return false;
     resources_quiet(context);
     resources_undo(context);
@@ -223,7 +229,7 @@ static bool is_held_by_children_only_locked(struct context *context) {
     const struct hold *hold = NULL;
     context_reap_holds_locked(context);
     LIST_FOREACH (hold, &context->holds.list, link)
-        if (hold->holder ? !context_is_child_locked(hold->holder) : !hold_is_own_task(hold))
+        if (hold->holder ? !context_is_child_locked(hold->holder) : !hold_is_no_obstacle(hold))
             return false;
     return !context->life.calls && !context->life.finalized && LIST_EMPTY(&context->handles);
 }

@@ -10,6 +10,7 @@
 #include <errno.h>
 #include <link.h>
 #include <string.h>
+#include <sys/mman.h>
 
 char *link_map_rename(struct link_map *map, char *name) {
     return __atomic_exchange_n(&map->l_name, name, __ATOMIC_RELEASE);
@@ -56,6 +57,30 @@ bool link_map_protect(const struct link_map *map, int access) {
     }
     return relro_protect(map->l_addr, (const Elf64_Phdr *)(map->l_addr + header->e_phoff),
                          header->e_phnum, access);
+}
+
+static void divert_table(const struct link_map *map, int64_t tag, int64_t size_tag,
+                         const struct diversion *diversions, size_t count) {
+    const Elf64_Sym *symbols = loaded_table(map, DT_SYMTAB);
+    const char *strings = loaded_table(map, DT_STRTAB);
+    const Elf64_Rela *table = loaded_table(map, tag);
+    for (size_t i = 0, size = table ? loaded_tag(map, size_tag) / sizeof *table : 0; i < size;
+         i++) {
+        uint64_t type = ELF64_R_TYPE(table[i].r_info);
+        for (size_t n = 0; (type == RELOCATION_GOT || type == RELOCATION_PLT) && n < count; n++)
+            if (strcmp(strings + symbols[ELF64_R_SYM(table[i].r_info)].st_name,
+                       diversions[n].name) == 0)
+                __atomic_store_n((any_function *)(map->l_addr + table[i].r_offset),
+                                 diversions[n].function, __ATOMIC_RELEASE);
+    }
+}
+
+bool link_map_divert(const struct link_map *map, const struct diversion *diversions, size_t count) {
+    if (!link_map_protect(map, PROT_READ | PROT_WRITE))
+        return false;
+    divert_table(map, DT_RELA, DT_RELASZ, diversions, count);
+    divert_table(map, DT_JMPREL, DT_PLTRELSZ, diversions, count);
+    return link_map_protect(map, PROT_READ);
 }
 
 const char *link_map_string(const struct link_map *map, int64_t tag, size_t index) {

@@ -2,6 +2,8 @@
 #ifndef BERTH_GLIBC_LINK_MAPS_H
 #define BERTH_GLIBC_LINK_MAPS_H
 
+#include "base/macros.h"
+
 #include <link.h>
 #include <stdbool.h>
 
@@ -17,6 +19,13 @@ void link_map_visit_variables(const struct link_map *map,
                               void *user);
 /* Sets the access to those entries. False also if the library is not laid out as expected. */
 bool link_map_protect(const struct link_map *map, int access);
+
+/* Points a library's calls of each function at another. False if its GOT cannot be written. */
+struct diversion {
+    const char *name;
+    any_function function;
+};
+bool link_map_divert(const struct link_map *map, const struct diversion *diversions, size_t count);
 /* A string that a dynamic entry names, such as the DT_NEEDED of that index; or NULL. */
 const char *link_map_string(const struct link_map *map, int64_t tag, size_t index);
 /* Its GNU hash table, or NULL. */

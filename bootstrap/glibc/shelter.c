@@ -45,6 +45,16 @@ size_t stack_room(void) {
     return here > own_stack.low && here < own_stack.high ? here - own_stack.low : 0;
 }
 
+bool is_on_own_stack(const void *address) {
+    return (uintptr_t)address >= own_stack.low && (uintptr_t)address < own_stack.high;
+}
+
+static THREAD_LOCAL volatile unsigned depth;
+
+bool is_sheltered(void) {
+    return depth > 0;
+}
+
 struct call {
     berth_status (*function)(void *);
     void *argument;
@@ -72,9 +82,11 @@ static berth_status call_on_spare_stack(struct call call) {
 
 berth_status call_sheltered(berth_status (*function)(void *), void *argument) {
     int state = cancellation_off();
+    depth++;
     berth_status status = stack_room() >= ENOUGH
                               ? function(argument)
                               : call_on_spare_stack((struct call){function, argument});
+    depth--;
     cancellation_restore(state);
     return status;
 }

@@ -5,12 +5,17 @@
 #include "berth.h"
 
 #include <pthread.h>
+#include <stdbool.h>
 
 /* The bytes of stack that the calling thread has left; 0 on a stack that it did not start with. */
 size_t stack_room(void);
 
 /* Calls function(argument) with cancellation off, and on a larger stack if need be. */
 berth_status call_sheltered(berth_status (*function)(void *), void *argument);
+/* Whether the calling thread is in such a call. */
+bool is_sheltered(void);
+/* Whether an address lies on the calling thread's stack. */
+bool is_on_own_stack(const void *address);
 
 /* Turns cancellation off, and gives the state to restore. */
 static inline int cancellation_off(void) {

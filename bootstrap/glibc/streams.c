@@ -9,16 +9,19 @@ enum {
     USER_BUFFER = 1
 };
 
-void lock_stream_list(void) __asm__("_IO_list_lock");
-void unlock_stream_list(void) __asm__("_IO_list_unlock");
 FILE *first_stream(void) __asm__("_IO_iter_begin");
 
-FILE *streams_find(bool (*matches)(FILE *stream, void *user), void *user) {
-    lock_stream_list();
+FILE *streams_find_unlocked(bool (*matches)(FILE *stream, void *user), void *user) {
     FILE *stream = first_stream();
     while (stream && !matches(stream, user))
         stream = stream->_chain;
-    unlock_stream_list();
+    return stream;
+}
+
+FILE *streams_find(bool (*matches)(FILE *stream, void *user), void *user) {
+    streams_lock_list();
+    FILE *stream = streams_find_unlocked(matches, user);
+    streams_unlock_list();
     return stream;
 }
 

@@ -9,6 +9,10 @@
 void streams_flush(void);
 /* The first open stream for which `matches` is true, or NULL. */
 FILE *streams_find(bool (*matches)(FILE *stream, void *user), void *user);
+/* The same in parts. */
+void streams_lock_list(void) __asm__("_IO_list_lock");
+void streams_unlock_list(void) __asm__("_IO_list_unlock");
+FILE *streams_find_unlocked(bool (*matches)(FILE *stream, void *user), void *user);
 /* Its descriptor or a negative number, without touching its lock or errno. */
 int stream_number(const FILE *stream);
 /* Makes a stream forget its descriptor, which the caller has closed. */

@@ -28,6 +28,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static THREAD_LOCAL char *pending_error; /* for the next dlerror */
 static THREAD_LOCAL char *shown_error;   /* the one that dlerror gave last */
@@ -137,7 +138,7 @@ static void *hook_dlopen(struct module *caller, const char *name, int flags) {
     if (status)
         call_sheltered(report_failure, &driver);
     driver_free(&driver);
-    if (status == BERTH_EXITED)
+    if (status == BERTH_EXITED && !caller->context->life.stop)
         context_exit(caller->context, last_ending());
     return !status && driver.root ? handle_of(driver.root) : NULL;
 }
@@ -175,13 +176,15 @@ struct lookup {
 
 /* The real dlsym would go past the hooks. */
 static void *hook_or(const struct lookup *lookup, void *address) {
-    const struct hook *hook =
-        hook_in_force(lookup->name, lookup->caller->context->modules.executable);
+    unsigned set = context_hook_set(lookup->caller->context);
+    const struct hook *hook = hook_in_force(lookup->name, set);
     if (!hook || (!address && !lookup->is_global))
-        return libc_variable(address);
+        return address == &environ && lookup->caller->context->has_environment
+                   ? &lookup->caller->context->environment
+                   : libc_variable(address);
     if (hook_traits(hook) & TRAIT_LEAVES_POINTERS)
         lookup->caller->stays_mapped = true;
-    return hook_address(lookup->caller, hook);
+    return hook_address(lookup->caller, hook, set);
 }
 
 /* A shared library's handle also finds what that library needs, so one that only leads to libc's
@@ -197,10 +200,14 @@ static void *find_in(const struct lookup *lookup, struct module *module) {
                                : NULL;
         return hook_or(lookup, interposer ? interposer : address);
     }
+    if (allocator_replacement(module_elf(module), lookup->name))
+        return hook_or(lookup, address);
     if (!lookup->is_global)
         return address;
     module_note_use(lookup->caller, module);
-    void *replacement = replacement_for(module_elf(module), lookup->name);
+    void *replacement = lookup->caller->context->containment
+                            ? NULL
+                            : replacement_for(module_elf(module), lookup->name);
     return replacement ? replacement : address;
 }
 

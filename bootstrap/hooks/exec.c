@@ -9,12 +9,14 @@
 #include "context/resource.h"
 #include "context/threads.h"
 #include "hooks/common/lent_descriptors.h"
+#include "hooks/common/own_path.h"
 #include "hooks/common/self_path.h"
 #include "image/copies.h"
 #include "image/hook.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/time.h>
@@ -29,7 +31,19 @@ struct exec {
     int flags;
 };
 
+static char **callers_environment(void) {
+    const struct context *context = innermost_frame() ? innermost_frame()->context : NULL;
+    return context && context->has_environment && !context->modules.executable
+               ? context->environment
+               : libc_environment();
+}
+
 static int really_exec(const struct exec *call) {
+    char found[PATH_MAX];
+    if (call->search && callers_environment() != libc_environment())
+        return find_in_own_path(callers_environment(), call->path, found)
+                   ? execvpe(found, call->argv, call->environment)
+                   : -1;
     if (call->search)
         return execvpe(call->path, call->argv, call->environment);
     if (call->folder == AT_FDCWD && !call->flags)
@@ -99,7 +113,9 @@ static int wait_for(pid_t child, sigset_t mask) {
     };
     sigaddset(&mask, SIGCHLD);
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    set_waiting(true);
     int code = process_wait(child);
+    set_waiting(false);
     return code < 0 ? STATUS_LOST : code;
 }
 
@@ -148,7 +164,7 @@ static int hook_fexecve(int file, char *const argv[], char *const environment[])
 }
 
 static int hook_execv(const char *path, char *const argv[]) {
-    return hook_execve(path, argv, libc_environment());
+    return hook_execve(path, argv, callers_environment());
 }
 
 static int hook_execvpe(const char *name, char *const argv[], char *const environment[]) {
@@ -156,7 +172,7 @@ static int hook_execvpe(const char *name, char *const argv[], char *const enviro
 }
 
 static int hook_execvp(const char *name, char *const argv[]) {
-    return hook_execvpe(name, argv, libc_environment());
+    return hook_execvpe(name, argv, callers_environment());
 }
 
 /* The words stay on the stack, since a vforked child may not allocate. */
@@ -174,7 +190,7 @@ static int exec_list(struct exec call, char *first, va_list rest, bool has_envir
     }
     call.folder = AT_FDCWD;
     call.argv = argv;
-    call.environment = has_environment ? va_arg(rest, char **) : libc_environment();
+    call.environment = has_environment ? va_arg(rest, char **) : callers_environment();
     return exec(call);
 }
 

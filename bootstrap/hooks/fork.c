@@ -5,6 +5,7 @@
 #include "base/locked_list.h"
 #include "base/macros.h"
 #include "context/context.h"
+#include "context/frame.h"
 #include "context/modules.h"
 #include "context/resource.h"
 #include "image/hook.h"
@@ -24,9 +25,13 @@ struct fork_handler {
 static struct list handlers;         /* in order of registration */
 static THREAD_LOCAL struct list due; /* those of this fork; their contexts are held */
 
-static void call(any_function function) {
+static void call_function(void *function) {
+    as_function(function)();
+}
+
+static void call(struct context *context, any_function function) {
     if (function)
-        function();
+        call_back_into(context, call_function, as_address(function));
 }
 
 void fork_handlers_prepare(void) {
@@ -37,13 +42,14 @@ void fork_handlers_prepare(void) {
             list_push(&due, handlers.items[i]);
     unlock();
     for (size_t i = due.count; i--;)
-        call(((struct fork_handler *)due.items[i])->prepare);
+        call(((struct fork_handler *)due.items[i])->context,
+             ((struct fork_handler *)due.items[i])->prepare);
 }
 
 void fork_handlers_finish(bool in_child) {
     for (size_t i = 0; i < due.count; i++) {
         const struct fork_handler *handler = due.items[i];
-        call(in_child ? handler->child : handler->parent);
+        call(handler->context, in_child ? handler->child : handler->parent);
         context_leave(handler->context);
     }
     list_free(&due);

@@ -49,7 +49,7 @@ static struct generators *generators_of(struct context *context) {
 }
 
 static bool is_process(const struct context *context) {
-    return context->modules.executable;
+    return context->modules.executable || context->containment;
 }
 
 static struct generators *lock_random(const struct module *caller, bool seeds) {

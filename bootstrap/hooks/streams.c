@@ -75,34 +75,53 @@ static struct context *enter_cookie(const struct cookie *cookie) {
     return entered ? context : NULL;
 }
 
-static ssize_t cookie_read(void *argument, char *buffer, size_t size) {
-    const struct cookie *cookie = argument;
-    struct context *context = enter_cookie(cookie);
-    if (!context)
-        return -1;
-    ssize_t result = cookie->functions.read(cookie->inner, buffer, size);
-    context_leave(context);
-    return result;
+struct cookie_call {
+    const struct cookie *cookie;
+    void *buffer; /* or the offset of a seek */
+    size_t size;  /* or its `whence` */
+    ssize_t result;
+};
+
+/* The call's result stays as it is if the context is gone or stopped. */
+static ssize_t call_cookie(void (*function)(void *), struct cookie_call call) {
+    struct context *context = enter_cookie(call.cookie);
+    if (context) {
+        call_back_into(context, function, &call);
+        context_leave(context);
+    }
+    return call.result;
 }
 
-static ssize_t cookie_write(void *argument, const char *buffer, size_t size) {
-    const struct cookie *cookie = argument;
-    struct context *context = enter_cookie(cookie);
-    if (!context)
-        return 0;
-    ssize_t result = cookie->functions.write(cookie->inner, buffer, size);
-    context_leave(context);
-    return result;
+static void call_read(void *argument) {
+    struct cookie_call *call = argument;
+    call->result = call->cookie->functions.read(call->cookie->inner, call->buffer, call->size);
 }
 
-static int cookie_seek(void *argument, off64_t *offset, int whence) {
-    const struct cookie *cookie = argument;
-    struct context *context = enter_cookie(cookie);
-    if (!context)
-        return -1;
-    int result = cookie->functions.seek(cookie->inner, offset, whence);
-    context_leave(context);
-    return result;
+static void call_write(void *argument) {
+    struct cookie_call *call = argument;
+    call->result = call->cookie->functions.write(call->cookie->inner, call->buffer, call->size);
+}
+
+static void call_seek(void *argument) {
+    struct cookie_call *call = argument;
+    call->result = call->cookie->functions.seek(call->cookie->inner, call->buffer, (int)call->size);
+}
+
+static void call_close(void *argument) {
+    struct cookie_call *call = argument;
+    call->result = call->cookie->functions.close(call->cookie->inner);
+}
+
+static ssize_t cookie_read(void *cookie, char *buffer, size_t size) {
+    return call_cookie(call_read, (struct cookie_call){cookie, buffer, size, -1});
+}
+
+static ssize_t cookie_write(void *cookie, const char *buffer, size_t size) {
+    return call_cookie(call_write, (struct cookie_call){cookie, (void *)buffer, size, 0});
+}
+
+static int cookie_seek(void *cookie, off64_t *offset, int whence) {
+    return (int)call_cookie(call_seek, (struct cookie_call){cookie, offset, (size_t)whence, -1});
 }
 
 static int close_memory_stream(void *inner) {
@@ -117,8 +136,7 @@ static void remember_standard_streams(void) {
         original_streams[i] = *streams[i];
 }
 
-/* Puts stdin, stdout or stderr back if it is that stream. */
-static void forget_standard_stream(const FILE *stream) {
+void forget_standard_stream(const FILE *stream) {
     for (size_t i = 0; i < COUNT(streams); i++)
         if (*streams[i] == stream)
             *streams[i] = original_streams[i];
@@ -152,8 +170,8 @@ static void cut_off_all(struct context *context) {
 }
 
 static void flush(struct context *context) {
-    (void)context;
-    streams_flush();
+    if (!context->containment)
+        streams_flush();
 }
 
 const struct resource stream_resource = {RESOURCE_STATE(struct list),
@@ -163,7 +181,9 @@ const struct resource stream_resource = {RESOURCE_STATE(struct list),
 static int cookie_close(void *argument) {
     struct cookie *cookie = argument;
     struct context *context = enter_cookie(cookie);
-    int result = context && cookie->functions.close ? cookie->functions.close(cookie->inner) : 0;
+    struct cookie_call call = {cookie};
+    if (context && cookie->functions.close)
+        call_back_into(context, call_close, &call);
     lock();
     if (context)
         list_remove(cookies_of(context), cookie);
@@ -174,11 +194,11 @@ static int cookie_close(void *argument) {
         context_leave(context);
     if (last_user)
         free(cookie);
-    return result;
+    return (int)call.result;
 }
 
-static FILE *open_cookie(struct context *context, void *inner, const char *mode,
-                         cookie_io_functions_t functions) {
+FILE *open_cookie(struct context *context, void *inner, const char *mode,
+                  cookie_io_functions_t functions) {
     struct cookie *cookie = malloc(sizeof *cookie);
     cookie_io_functions_t guards = {functions.read ? cookie_read : NULL,
                                     functions.write ? cookie_write : NULL,

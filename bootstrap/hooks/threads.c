@@ -109,7 +109,7 @@ static _Noreturn void hook_pthread_exit(const struct module *caller, void *resul
     const struct frame *frame = frame_of_this_process();
     if (!frame || !frame->is_run || thread_home() == frame->context->id)
         pthread_exit(result);
-    while (context_has_threads(frame->context))
+    while (context_has_threads(frame->context) && !frame->context->life.stop)
         usleep(1000);
     context_exit(caller->context, (struct ending){0});
 }

@@ -101,6 +101,7 @@ const struct resource variable_resource = {RESOURCE_STATE(struct list), TRAIT_SE
 const struct hook variable_hooks[] = {
     {"putenv", (any_function)hook_putenv, HOOK_CALLER_FIRST, TRAIT_SETS_VARIABLES},
     WATCHED("environ", TRAIT_SETS_VARIABLES),
+    WATCHED("_environ", TRAIT_SETS_VARIABLES),
     WATCHED("__environ", TRAIT_SETS_VARIABLES),
     WATCHED("program_invocation_name", TRAIT_SETS_VARIABLES),
     WATCHED("program_invocation_short_name", TRAIT_SETS_VARIABLES),

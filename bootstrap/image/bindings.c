@@ -3,6 +3,7 @@
 #include "bindings.h"
 
 #include "base/list.h"
+#include "base/text.h"
 #include "elf/file.h"
 #include "elf/gnu_hash.h"
 #include "elf/symbols.h"
@@ -26,6 +27,7 @@ struct binder {
     struct list local_libraries; /* shared ones that glibc would search before the host */
     struct list libraries_ahead; /* glibc's own that come before this module, and that glibc would
                                     search after it */
+    unsigned hook_set;
     bool may_be_replaced;
     bool failed;
 };
@@ -94,7 +96,7 @@ static void bind_import(struct binder *binder, size_t index, const char *name) {
     const struct hook *hook = hook_find(name);
     if (hook && hook->style == HOOK_WATCHED)
         binder->bindings->traits |= hook_traits(hook);
-    hook = hook ? hook_in_force(name, binder->job->in_executable) : NULL;
+    hook = hook || binder->job->is_contained ? hook_in_force(name, binder->hook_set) : NULL;
     void *address = hook ? NULL : interposer_of(binder, index, name);
     if ((!hook && !address) || is_defined_privately(binder, index, name))
         return;
@@ -153,6 +155,13 @@ static void bind_unique(struct binder *binder, size_t index, const char *name) {
         change(binder, index, symbol);
 }
 
+/* A contained context keeps these: its new must use its heap, and a crash leaves its record of
+ * exceptions in any state. */
+static bool is_of_cxx_runtime(const char *name) {
+    return starts_with(name, "_Zn") || starts_with(name, "_Zd") ||
+           starts_with(name, "__cxa_get_globals");
+}
+
 static void bind_definition(struct binder *binder, size_t index, const Elf64_Sym *symbol) {
     const char *name = elf_symbol_name(binder->elf, symbol);
     if (ELF64_ST_BIND(symbol->st_info) == STB_GNU_UNIQUE) {
@@ -163,10 +172,13 @@ static void bind_definition(struct binder *binder, size_t index, const Elf64_Sym
         ELF64_ST_BIND(symbol->st_info) == STB_LOCAL || ELF64_ST_TYPE(symbol->st_info) == STT_TLS ||
         symbol->st_shndx == SHN_ABS)
         return;
-    void *address = binder->may_be_replaced ? replacement_for(binder->elf, name) : NULL;
+    void *address =
+        binder->may_be_replaced && !(binder->job->is_contained && is_of_cxx_runtime(name))
+            ? replacement_for(binder->elf, name)
+            : NULL;
     if (!address && !(address = definition_ahead(binder, index, name)))
         return;
-    const struct hook *hook = hook_in_force(name, binder->job->in_executable);
+    const struct hook *hook = hook_in_force(name, binder->hook_set);
     binder->bindings->redirects = true;
     if (hook)
         bind_to_hook(binder, index, hook);
@@ -206,14 +218,20 @@ static bool imports_dlsym(const struct elf *elf) {
 static void add_all_hooks(struct binder *binder) {
     struct list *hooks = &binder->bindings->hooks;
     binder->bindings->all_hooks = true;
-    binder->failed |= !list_push_all(hooks, hooks_with_thunks());
+    binder->failed |= !list_push_all(hooks, hooks_with_thunks(binder->hook_set));
 }
 
 bool bindings_write(struct bindings *bindings, struct patcher *patcher, const struct module *module,
                     const struct link_job *job, uint64_t thunks) {
     const struct elf *elf = module_elf(module);
-    struct binder binder = {bindings, patcher, elf,
-                            job,      thunks,  .may_be_replaced = may_be_replaced(elf)};
+    struct binder binder = {bindings,
+                            patcher,
+                            elf,
+                            job,
+                            thunks,
+                            .hook_set = (job->in_executable ? HOOKS_FOR_EXECUTABLE : 0U) |
+                                        (job->is_contained ? HOOKS_FOR_CONTAINED : 0U),
+                            .may_be_replaced = may_be_replaced(elf)};
     binder.failed = !list_libraries(&binder, module);
     *bindings = (struct bindings){0};
     if (imports_dlsym(elf))

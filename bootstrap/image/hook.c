@@ -4,6 +4,7 @@
 #include "base/list.h"
 #include "base/macros.h"
 #include "elf/gnu_hash.h"
+#include "glibc/libraries.h"
 #include "glibc/preloads.h"
 #include "image.h"
 #include "machine.h"
@@ -13,11 +14,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-static struct index {
+struct index {
     size_t mask;
     struct list with_thunks;
     const struct hook *buckets[];
-} * _Atomic installed;
+};
+
+static _Atomic(struct index *) installed[2]; /* ordinary, and contained */
 
 static const struct hook **bucket_for(struct index *index, const char *name) {
     size_t at = gnu_hash_of(name) & index->mask;
@@ -36,49 +39,84 @@ static struct index *index_new(size_t hooks) {
     return index;
 }
 
-bool hooks_install(const struct hook *const *families, size_t count) {
-    size_t hooks = 0;
-    if (installed)
+bool hooks_install(bool is_contained, const struct hook *const *families, size_t count) {
+    if (installed[is_contained])
         return true;
+    const struct list *ordinary = is_contained ? hooks_with_thunks(0) : &(struct list){0};
+    size_t hooks = ordinary->count;
     for (size_t i = 0; i < count; i++)
         for (const struct hook *hook = families[i]; hook->name; hook++)
             hooks++;
     struct index *index = index_new(hooks);
-    for (size_t i = 0; index && i < count; i++)
+    if (!index)
+        return false;
+    list_push_all(&index->with_thunks, ordinary);
+    for (size_t i = 0; i < count; i++)
         for (const struct hook *hook = families[i]; hook->name; hook++) {
             *bucket_for(index, hook->name) = hook;
-            if (hook->style == HOOK_CALLER_FIRST || hook->style == HOOK_CALLER_ASIDE)
+            if (hook->style != HOOK_WATCHED && hook->style != HOOK_PLAIN)
                 list_push(&index->with_thunks, (void *)hook);
         }
-    if (index && !atomic_compare_exchange_strong(&installed, &(struct index *){NULL}, index))
+    if (!atomic_compare_exchange_strong(&installed[is_contained], &(struct index *){NULL}, index))
         free(index);
-    return installed != NULL;
+    return true;
 }
 
 const struct hook *hook_find(const char *name) {
-    return *bucket_for(installed, name);
+    return *bucket_for(installed[false], name);
 }
 
-const struct hook *hook_in_force(const char *name, bool in_executable) {
+static void *ordinary_function(const char *name) {
     const struct hook *hook = hook_find(name);
-    if (!hook || hook->style == HOOK_WATCHED ||
-        ((hook->flags & HOOK_IN_EXECUTABLES) && !in_executable))
-        return NULL;
-    return (hook->flags & HOOK_YIELDS_TO_PRELOAD) && preloaded_symbol(name) ? NULL : hook;
+    return hook && hook->style == HOOK_PLAIN && !(hook->flags & HOOK_IN_EXECUTABLES)
+               ? as_address(hook->function)
+               : host_symbol(name, NULL);
+}
+
+/* A wrapping hook's function is looked up here, since the hook may be called in a signal handler.
+ */
+static bool applies(const struct hook *hook, unsigned set) {
+    unsigned excluding = set & HOOKS_FOR_EXECUTABLE ? HOOK_NOT_IN_EXECUTABLES : HOOK_IN_EXECUTABLES;
+    if (!hook || hook->style == HOOK_WATCHED || (hook->flags & excluding))
+        return false;
+    if (hook->wrapped && !*hook->wrapped && !(*hook->wrapped = ordinary_function(hook->name)))
+        return false;
+    return !(hook->flags & HOOK_YIELDS_TO_PRELOAD) || !preloaded_symbol(hook->name);
+}
+
+const struct hook *hook_in_force(const char *name, unsigned set) {
+    const struct hook *hook = set & HOOKS_FOR_CONTAINED ? *bucket_for(installed[true], name) : NULL;
+    if (applies(hook, set))
+        return hook;
+    hook = hook_find(name);
+    return applies(hook, set) ? hook : NULL;
+}
+
+/* An executable's ordinary hook comes between, which keeps the host's descriptors from it. */
+uintptr_t hook_wrapped(const struct wrapped_call *call) {
+    typedef uintptr_t wrapped_function(uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t,
+                                       uintptr_t);
+    const uintptr_t *a = call->arguments;
+    const struct hook *inner =
+        call->caller->image->in_executable ? hook_find(call->hook->name) : NULL;
+    any_function function =
+        inner && inner->style == HOOK_PLAIN ? inner->function : as_function(*call->hook->wrapped);
+    return ((wrapped_function *)function)(a[0], a[1], a[2], a[3], a[4], a[5]);
 }
 
 unsigned hook_traits(const struct hook *hook) {
-    bool is_harmless = hook->style == HOOK_PLAIN || (hook->flags & HOOK_LEAVES_NOTHING);
+    bool is_harmless = hook->style == HOOK_PLAIN || hook->style == HOOK_WRAPPING ||
+                       (hook->flags & HOOK_LEAVES_NOTHING);
     return hook->traits | (is_harmless ? 0 : TRAIT_LEAVES_POINTERS);
 }
 
-const struct list *hooks_with_thunks(void) {
-    return &installed->with_thunks;
+const struct list *hooks_with_thunks(unsigned set) {
+    return &installed[(set & HOOKS_FOR_CONTAINED) != 0]->with_thunks;
 }
 
-void *hook_address(const struct module *module, const struct hook *hook) {
+void *hook_address(const struct module *module, const struct hook *hook, unsigned set) {
     if (hook->style == HOOK_WATCHED || hook->style == HOOK_PLAIN)
         return as_address(hook->function);
     return (void *)(module->base + module->image->thunks +
-                    list_position(hooks_with_thunks(), hook) * THUNK_SIZE);
+                    list_position(hooks_with_thunks(set), hook) * THUNK_SIZE);
 }

@@ -8,12 +8,14 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 enum hook_style {
     HOOK_WATCHED,      /* not replaced; importing it only sets traits */
     HOOK_PLAIN,        /* has no use for its caller, and so needs no thunk */
     HOOK_CALLER_FIRST, /* gets the module ahead of up to five integer or pointer arguments */
-    HOOK_CALLER_ASIDE  /* variadic or wider; calls hook_caller() before all else */
+    HOOK_CALLER_ASIDE, /* variadic or wider; calls hook_caller() before all else */
+    HOOK_WRAPPING      /* serves several names; see hook_wrapped */
 };
 
 /* What a module's imports say about it. */
@@ -21,14 +23,16 @@ enum trait {
     TRAIT_PROTECTS_MEMORY = 1 << 0,
     TRAIT_SETS_VARIABLES = 1 << 1, /* may leave libc's variables pointing into itself */
     TRAIT_PARSES_OPTIONS = 1 << 2,
-    TRAIT_LEAVES_POINTERS = 1 << 3 /* berth or libc may come to keep an address in it */
+    TRAIT_LEAVES_POINTERS = 1 << 3, /* berth or libc may come to keep an address in it */
+    TRAIT_USES_ENVIRONMENT = 1 << 4
 };
 
 enum hook_flag {
     HOOK_IN_EXECUTABLES = 1 << 0,
     HOOK_LEAVES_NOTHING = 1 << 1, /* it keeps no address in the module past the destructors */
     /* It does not call libc's function, so it must not hide a preloaded one. */
-    HOOK_YIELDS_TO_PRELOAD = 1 << 2
+    HOOK_YIELDS_TO_PRELOAD = 1 << 2,
+    HOOK_NOT_IN_EXECUTABLES = 1 << 3
 };
 
 struct hook {
@@ -37,6 +41,8 @@ struct hook {
     enum hook_style style;
     unsigned traits;
     unsigned flags;
+    _Atomic(void *) *wrapped; /* libc's function, once the hook is in force */
+    int detail;               /* tells a wrapping hook's names apart */
 };
 /* The rows of a family's table, which ends with {0}. The function may be followed by further
  * members, such as `.flags`. */
@@ -48,19 +54,41 @@ struct hook {
 #define IN_EXECUTABLES(symbol, handler) PLAIN(symbol, handler, .flags = HOOK_IN_EXECUTABLES)
 #define PASSING(symbol, handler) WITH_CALLER(symbol, handler, .flags = HOOK_LEAVES_NOTHING)
 
+#define WRAPPING(symbol, ...)                                                                      \
+    HOOK(symbol, HOOK_WRAPPING, __VA_ARGS__, .wrapped = &(_Atomic(void *)){0})
+
 #define WATCHED(symbol, trait)                                                                     \
     { .name = (symbol), .style = HOOK_WATCHED, .traits = (trait) }
 
-/* Makes the families' hooks known, for good. Later calls do nothing. False if memory ran out. */
-bool hooks_install(const struct hook *const *families, size_t count);
+/* Which hooks a module gets, beside those that all get. */
+enum hook_set {
+    HOOKS_FOR_EXECUTABLE = 1 << 0,
+    HOOKS_FOR_CONTAINED = 1 << 1
+};
+
+/* Makes the families' hooks known, for good: first the ordinary ones, and then, if they come to be
+ * needed, those that replace and add to them in contained contexts. Later calls do nothing. False
+ * if memory ran out. */
+bool hooks_install(bool is_contained, const struct hook *const *families, size_t count);
+/* An ordinary one. */
 const struct hook *hook_find(const char *name);
 /* The hook that takes the place of that name for a module, or NULL. */
-const struct hook *hook_in_force(const char *name, bool in_executable);
+const struct hook *hook_in_force(const char *name, unsigned set);
+/* The hooks that need a thunk, in the order that their thunks have in an image with all of them. */
+const struct list *hooks_with_thunks(unsigned set);
+
 /* The traits of a module that imports it. */
 unsigned hook_traits(const struct hook *hook);
-/* The hooks that need a thunk, in the order that their thunks have in an image with all of them. */
-const struct list *hooks_with_thunks(void);
 /* The address to give `module`, which imports dlsym, for a hook; NULL if it is not replaced. */
-void *hook_address(const struct module *module, const struct hook *hook);
+void *hook_address(const struct module *module, const struct hook *hook, unsigned set);
+/* A wrapping hook gets up to six integer or pointer arguments, and gives such a result. */
+struct wrapped_call {
+    uintptr_t arguments[6];
+    const struct hook *hook;
+    const struct module *caller;
+};
+
+/* Makes the call that the module would have made without the hook. */
+uintptr_t hook_wrapped(const struct wrapped_call *call);
 
 #endif

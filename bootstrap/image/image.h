@@ -23,10 +23,11 @@ struct image {
     char *glibc_name; /* glibc's own string, which other threads may still be comparing */
     struct link_map *map;
     uintptr_t base;
-    uintptr_t mapped;  /* the start of its latest mapping */
-    uint64_t thunks;   /* where the thunks for all hooks are, if it has them all; otherwise 0 */
-    unsigned traits;   /* of the hooks that it imports */
-    bool own_symbols;  /* its definitions differ from the object's */
+    uintptr_t mapped; /* the start of its latest mapping */
+    uint64_t thunks;  /* where the thunks for all hooks are, if it has them all; otherwise 0 */
+    unsigned traits;  /* of the hooks that it imports */
+    bool own_symbols; /* its definitions differ from the object's */
+    bool in_executable;
     bool redirects;    /* some of them lie in other modules */
     bool without_code; /* the object's pages are mapped over the gaps after linking */
     bool defers;       /* berth applies the relocations, but for those whose indexes follow */
@@ -41,6 +42,7 @@ struct link_job {
     struct list unique_owners;
     bool needs_scope_image; /* the scope is more than the root and what that needs */
     bool in_executable;
+    bool is_contained;
     bool lazy;       /* undefined functions may stay so until they are called */
     bool host_first; /* the host's symbols come before the scope */
     bool cache;

@@ -9,6 +9,7 @@
 #include "arch/thunk.h"
 #include "base/error.h"
 #include "base/list.h"
+#include "base/macros.h"
 #include "base/tools.h"
 #include "bindings.h"
 #include "code_pages.h"
@@ -112,7 +113,11 @@ static void add_thunks(struct writer *writer) {
     unsigned char *code = hooks->count ? malloc(hooks->count * THUNK_SIZE) : NULL;
     for (size_t i = 0; code && i < hooks->count; i++) {
         const struct hook *hook = hooks->items[i];
-        thunk_write(code + i * THUNK_SIZE, hook->function, hook->style == HOOK_CALLER_ASIDE,
+        enum thunk_kind kind = hook->style == HOOK_WRAPPING       ? THUNK_WRAPPING
+                               : hook->style == HOOK_CALLER_ASIDE ? THUNK_ASIDE
+                                                                  : THUNK_FIRST;
+        thunk_write(code + i * THUNK_SIZE, kind,
+                    kind == THUNK_WRAPPING ? (const void *)hook : as_address(hook->function),
                     &writer->image->module);
     }
     if (code)
@@ -249,6 +254,7 @@ berth_status image_write(struct image *image, const struct link_job *job) {
     patcher_begin(&patcher, elf, image->file.number);
     struct writer writer = {image, image->module, elf, .extra_at = extra_address(elf),
                             .patcher = &patcher};
+    image->in_executable = job->in_executable;
     image->defers = may_defer_relocations(image, job);
     copy_contents(&writer);
     bool whole = bindings_write(&writer.bindings, &patcher, image->module, job, writer.extra_at);

@@ -60,8 +60,8 @@ static uint64_t *sign(const struct link_job *job, size_t *length) {
     bool needs_code = linker_needs_code(job);
     uint64_t *next = signature + job->fresh.count;
     /* A set that is not to be cached must not be taken from the cache either. */
-    *next++ = job->fresh.count << 3 | (uint64_t)!job->cache << 2 | (uint64_t)job->lazy << 1 |
-              job->in_executable;
+    *next++ = job->fresh.count << 4 | (uint64_t)job->is_contained << 3 |
+              (uint64_t)!job->cache << 2 | (uint64_t)job->lazy << 1 | job->in_executable;
     for (size_t i = 0; i < job->fresh.count; i++) {
         const struct module *module = job->fresh.items[i];
         signature[i] = module->object->serial << 1 | (!needs_code && can_share_code(module));

@@ -17,7 +17,7 @@
 static bool has_pending_destructor_locked(const struct module *module) {
     const struct hold *hold = NULL;
     LIST_FOREACH (hold, &module->context->holds.list, link)
-        if (hold->kind == HOLD_THREAD_TASK && hold->module == module)
+        if (hold->module == module)
             return true;
     return false;
 }

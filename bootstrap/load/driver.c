@@ -11,6 +11,7 @@
 #include "context/events.h"
 #include "context/frame.h"
 #include "context/modules.h"
+#include "context/resource.h"
 #include "context/runtime.h"
 #include "float_state.h"
 #include "glibc/shelter.h"
@@ -48,6 +49,7 @@ static berth_status is_loaded(const struct plan *plan, bool *loaded) {
 }
 
 static bool describe_job(const struct plan *plan, struct link_job *job) {
+    job->is_contained = plan->context->containment != NULL;
     job->host_first = plan->options->host_first;
     job->lazy = plan->options->lazy;
     job->cache = !(plan->context->runtime->flags & BERTH_RUNTIME_NO_CACHE);
@@ -79,8 +81,8 @@ static berth_status link_plan(struct driver *driver, struct context *context) {
     struct batch *batch = driver->batch = calloc(1, sizeof *batch);
     if (!batch || !describe_job(plan, &batch->job))
         return fail_memory();
-    batch->is_opened_by_code =
-        !driver->options.by_host && driver->options.kind != BERTH_REQUEST_PROGRAM;
+    batch->is_program = driver->options.kind == BERTH_REQUEST_PROGRAM;
+    batch->is_opened_by_code = !driver->options.by_host && !batch->is_program;
     size_t fresh = batch->job.fresh.count;
     if (!fresh)
         return BERTH_OK;
@@ -90,7 +92,7 @@ static berth_status link_plan(struct driver *driver, struct context *context) {
     if (!(status = link_modules(&batch->job, &batch->set, &driver->failure)))
         trace(context->runtime, context, start, "link: %zu private, %zu shared", fresh,
               plan->steps.count - fresh);
-    return status;
+    return status ? status : resources_linked(context, batch);
 }
 
 /* Code in a context that is unloading still gets what is loaded or shared. */
@@ -166,7 +168,8 @@ static berth_status add_modules(void *argument) {
 static berth_status take_stages(struct driver *driver, struct context *context, bool may_add) {
     driver->context = context;
     driver->may_add = may_add;
-    berth_status status = call_sheltered(add_modules, driver);
+    berth_status status = context_check_running(context);
+    status = status ? status : call_sheltered(add_modules, driver);
     bool constructs = !status && !driver->stopped && driver->last == LOAD_CONSTRUCT;
     return constructs ? construct_root(driver, context) : status;
 }

@@ -1,7 +1,7 @@
 /* Reset: the first half of an unload, then the modules made new where they lie.
  *
  * The first reset links the modules again and saves their writable data, so contexts that are
- * never reset pay nothing. Later ones only copy that data back. */
+ * never reset pay nothing. Later ones only copy that data back, unless the context is contained. */
 #include "reset.h"
 
 #include "base/error.h"
@@ -120,10 +120,12 @@ static berth_status relink(void *argument) {
         object_loading_again(((struct module *)fresh->items[i])->object);
     berth_status status = link_modules(&batch->job, &batch->set, &failure);
     free(failure.words);
+    struct context *context = batch->first->context;
+    status = status ? status : resources_linked(context, batch);
     for (size_t i = 0; i < fresh->count; i++) {
         struct module *module = fresh->items[i];
         object_loaded(module->object);
-        if (!status && module_is_restorable(module))
+        if (!status && !context->containment && module_is_restorable(module))
             module_save_pristine(module);
     }
     return status;
@@ -166,6 +168,7 @@ static berth_status start_over(struct context *context, struct list *repeats) {
     resources_reset(context);
     context_release_providers(context);
     context_renew_modules(context);
+    context->life.stop = NOT_STOPPED;
     berth_status status = last ? renew(last) : BERTH_OK;
     status = status ? status : renew_global_scope(context);
     lock();

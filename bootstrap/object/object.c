@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/kept_file.h"
+#include "base/list.h"
 #include "base/macros.h"
 #include "base/memory_file.h"
 #include "base/paths.h"
@@ -60,6 +61,9 @@ void object_free(struct object *object) {
     else
         free(object->bytes);
     kept_file_close(&object->source);
+    if (object->system_calls)
+        list_free(object->system_calls);
+    free(object->system_calls);
     free(object->path);
     free(object->real_path);
     free(object);

@@ -3,6 +3,7 @@
 #define BERTH_OBJECT_H
 
 #include "base/kept_file.h"
+#include "base/list.h"
 #include "berth.h"
 #include "config.h"
 #include "elf/file.h"
@@ -33,6 +34,9 @@ struct object {
     size_t size;
     bool mapped;
     struct kept_file source;
+
+    /* Where its code makes system calls, once a contained context has looked; or NULL. */
+    _Atomic(struct list *) system_calls;
 
     /* The cache's, under the lock. */
     unsigned references;

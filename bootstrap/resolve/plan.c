@@ -37,7 +37,9 @@ static bool is_shared(const struct plan *plan, const char *name) {
     for (size_t i = 0; name && (share = config_find(config, "search", "share", i)); i++)
         if (fnmatch(share->value, name, 0) == 0)
             return true;
-    return name && is_shared_by_default(name);
+    /* A contained context can end libgomp's threads, so there it is private. */
+    bool may_be_private = plan->context->containment && name && starts_with(name, "libgomp.so");
+    return name && !may_be_private && is_shared_by_default(name);
 }
 
 static berth_status search_for(struct plan *plan, const struct query *query,

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/lock.h"
 #include "base/macros.h"
+#include "contain/containment.h"
 #include "context/construction.h"
 #include "context/context.h"
 #include "context/events.h"
@@ -83,7 +84,7 @@ static __attribute__((noinline)) void construct_and_call(struct run *run) {
     uint64_t began = trace_start(run->context->runtime);
     berth_status status = context_construct(run->module, run->arguments);
     trace(run->context->runtime, run->context, began, "construct: %s", run->module->name);
-    if (status == BERTH_EXITED)
+    if (status == BERTH_EXITED && !run->context->life.stop)
         context_exit(run->context, last_ending());
     if ((run->status = status))
         return;
@@ -109,8 +110,8 @@ static void start(void *run) {
  * unload; unless threads are still running, which exit() would have ended. */
 static struct ending run_exit_work(struct run *run, struct ending ending) {
     struct context *context = run->context;
-    bool whole =
-        run->program->route == ROUTE_EXECUTABLE && (is_final(run) || !context_has_threads(context));
+    bool whole = run->program->route == ROUTE_EXECUTABLE &&
+                 (is_final(run) || context->containment || !context_has_threads(context));
     if (!guarded(context, instance_destroy, &run->instance))
         ending = last_ending();
     if (whole && !ending.abrupt)
@@ -149,6 +150,13 @@ static void end_run(void *argument) {
     struct context *context = run->context;
     cancellation_off();
     shutdown_signals_end(context);
+    /* An exit on one of its own threads is the program's exit. */
+    if (run->frame.ending.is_stop && context->life.stop != STOPPED_BY_EXIT)
+        run->status = context_check_running(context);
+    else if (run->frame.ending.is_stop)
+        run->status = BERTH_OK;
+    if (run->program->route == ROUTE_EXECUTABLE && context->containment && !is_final(run))
+        containment_end_program(context, run->frame.ending.code);
     resources_after_jump(context);
     signal_stack_restore(context);
     if (run->parses_options)

@@ -1,6 +1,8 @@
 /* The public functions that open, find, unload and close contexts. */
 #include "base/error.h"
 #include "base/lock.h"
+#include "base/sized_struct.h"
+#include "contain/containment.h"
 #include "context/context.h"
 #include "context/modules.h"
 #include "context/resource.h"
@@ -12,20 +14,60 @@
 
 #include <stdlib.h>
 
-berth_status berth_context_open(berth_runtime *runtime, const char *name, berth_context **out) {
+static berth_status read_context_options(const berth_runtime *runtime,
+                                         const berth_context_options *given,
+                                         berth_context_options *options) {
+    berth_status status = read_options(options, sizeof *options, given, "berth_context_options");
+    if (!status && (options->flags & ~(uint32_t)BERTH_CONTEXT_CONTAINED))
+        return fail(BERTH_INVALID, "berth_context_options has unknown flags");
+    options->flags |= runtime->config.contained ? BERTH_CONTEXT_CONTAINED : 0;
+    if (!status && options->memory_limit && !options->flags)
+        return fail(BERTH_INVALID, "only a contained context can have a memory_limit");
+    options->memory_limit =
+        options->memory_limit ? options->memory_limit : runtime->config.memory_limit;
+    return status;
+}
+
+static berth_status create(berth_runtime *runtime, berth_context_options options,
+                           struct context **out) {
+    bool is_contained = options.flags & BERTH_CONTEXT_CONTAINED;
+    berth_status status = wire_process(is_contained) ? BERTH_OK : fail_memory();
+    status = status || !is_contained ? status : containment_prepare();
+    status = status ? status
+                    : context_create(runtime, options.name, is_contained ? &containment : NULL,
+                                     resources_size(is_contained), out);
+    if (!status && is_contained)
+        containment_begin(*out, options.memory_limit);
+    return status;
+}
+
+berth_status berth_context_open_with(berth_runtime *runtime, const berth_context_options *given,
+                                     berth_context **out) {
+    berth_context_options options;
     if (!runtime || !out)
         return fail(BERTH_INVALID, "berth_context_open needs a runtime and a place for the result");
     *out = NULL;
-    berth_context *reference = wire_process() ? malloc(sizeof *reference) : NULL;
+    berth_status status = read_context_options(runtime, given, &options);
+    berth_context *reference = status ? NULL : calloc(1, sizeof *reference);
     if (!reference)
-        return fail_memory();
-    *reference = (berth_context){.owner = true};
-    berth_status status = context_create(runtime, name, resources_size(), &reference->context);
-    if (status)
+        return status ? status : fail_memory();
+    reference->owner = true;
+    if ((status = create(runtime, options, &reference->context)))
         free(reference);
     else
         *out = reference;
     return status;
+}
+
+berth_status berth_context_open(berth_runtime *runtime, const char *name, berth_context **out) {
+    return berth_context_open_with(
+        runtime, &(berth_context_options){sizeof(berth_context_options), .name = name}, out);
+}
+
+berth_status berth_context_terminate(berth_context *reference, int timeout_ms) {
+    berth_status status = reference ? context_prepare_termination(reference->context)
+                                    : fail(BERTH_INVALID, "the context is NULL");
+    return status ? status : context_unload(reference->context, timeout_ms);
 }
 
 berth_status berth_context_unload(berth_context *reference, int timeout_ms) {

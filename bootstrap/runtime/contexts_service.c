@@ -41,19 +41,25 @@ static void close_children(struct context *context) {
 
 const struct resource child_resource = {RESOURCE_STATE(struct list), .free = close_children};
 
-static berth_status open_child(const berth_contexts_service *self, const char *name,
-                               berth_context **out) {
+static berth_status open_child_with(const berth_contexts_service *self,
+                                    const berth_context_options *options, berth_context **out) {
     struct context *parent = SERVICES_OF(self, contexts)->context;
     berth_status status = context_admit_code(parent);
     if (status)
         return status;
-    status = berth_context_open(parent->runtime, name, out);
+    status = berth_context_open_with(parent->runtime, options, out);
     if (!status && (status = adopt(parent, *out))) {
         berth_context_close(*out);
         *out = NULL;
     }
     context_leave(parent);
     return status;
+}
+
+static berth_status open_child(const berth_contexts_service *self, const char *name,
+                               berth_context **out) {
+    return open_child_with(
+        self, &(berth_context_options){sizeof(berth_context_options), .name = name}, out);
 }
 
 const berth_contexts_service contexts_service = {
@@ -74,4 +80,8 @@ const berth_contexts_service contexts_service = {
     .handle_call = berth_handle_call,
     .error = berth_error,
     .load_with = berth_context_load_with,
+    .open_with = open_child_with,
+    .terminate = berth_context_terminate,
+    .usage = berth_context_usage,
+    .free = berth_free,
 };

@@ -69,7 +69,7 @@ static berth_status create_object(struct context *context, const char *factory,
                                   struct making *making, void *destroy, berth_handle *out) {
     void (*release)(void *) = (void (*)(void *))as_function(destroy);
     if (!guarded(context, make_object, making))
-        return fail(BERTH_EXITED, "%s called exit(%d)", factory, last_ending().code);
+        return ending_fail(context, last_ending(), factory);
     if (!making->value)
         return fail(BERTH_BAD_MODULE, "%s returned NULL", factory);
     berth_status status =

@@ -3,12 +3,13 @@
 #include "base/lock.h"
 #include "base/macros.h"
 #include "base/process.h"
+#include "contain/visitors.h"
 #include "context/construction.h"
 #include "context/context.h"
 #include "context/holds.h"
 #include "context/resource.h"
 #include "context/stacks.h"
-#include "hooks/common/signal_actions.h"
+#include "hooks/common/signal_lock.h"
 #include "hooks/fork.h"
 #include "image/set_cache.h"
 
@@ -29,6 +30,7 @@ static void after_fork_in_child(void) {
     set_cache_forget_after_fork();
     signals_reset_after_fork();
     stacks_reset_after_fork();
+    visitors_reset_after_fork();
     if (lock_was_held_at_fork())
         return;
     TAILQ_FOREACH (context, all_contexts(), in_process) {

@@ -2,6 +2,8 @@
 #include "base/error.h"
 #include "base/list.h"
 #include "base/lock.h"
+#include "base/sized_struct.h"
+#include "contain/containment.h"
 #include "context/context.h"
 #include "context/hold_report.h"
 #include "context/modules.h"
@@ -81,4 +83,19 @@ berth_status berth_context_holders(berth_context *reference,
     if (!reference || !visit)
         return fail(BERTH_INVALID, "berth_context_holders was given a NULL argument");
     return context_visit_holders(reference->context, visit, user) ? BERTH_OK : fail_memory();
+}
+
+berth_status berth_context_usage(berth_context *reference, berth_usage *usage) {
+    if (!reference || !usage || !HAS_MEMBER(usage, berth_usage, memory))
+        return fail(BERTH_INVALID,
+                    "berth_context_usage needs a context, and a berth_usage with its size set");
+    if (!reference->context->containment)
+        return fail(BERTH_INVALID, "only a contained context knows what it uses");
+    if (!context_enter(reference->context))
+        return fail(BERTH_CLOSED, "the context is gone, or is being unloaded or reset");
+    berth_usage known = containment_usage(reference->context);
+    context_leave(reference->context);
+    known.size = usage->size < known.size ? usage->size : known.size;
+    memcpy(usage, &known, known.size);
+    return BERTH_OK;
 }

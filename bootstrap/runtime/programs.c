@@ -16,7 +16,7 @@ berth_status berth_context_run(berth_context *reference, const char *name, const
     if (status)
         return status;
     status = program_run(&program, argv, &code);
-    if (exit_code && !status)
+    if (exit_code && (!status || status == BERTH_CRASHED))
         *exit_code = code;
     return status;
 }

@@ -153,3 +153,11 @@ const char *berth_runtime_setting(berth_runtime *runtime, const char *section, c
 int berth_runtime_unload_timeout(berth_runtime *runtime) {
     return runtime ? runtime->config.unload_timeout_ms : 0;
 }
+
+berth_status berth_parse_size(const char *text, size_t *size) {
+    if (!text || !size)
+        return fail(BERTH_INVALID, "berth_parse_size was given a NULL argument");
+    return config_parse_size(text, size)
+               ? BERTH_OK
+               : fail(BERTH_INVALID, "'%s' is not " CONFIG_SIZE_FORM, text);
+}

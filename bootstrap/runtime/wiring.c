@@ -2,12 +2,31 @@
 
 #include "base/macros.h"
 #include "base/process.h"
+#include "contain/allocation.h"
+#include "contain/children.h"
+#include "contain/containment.h"
+#include "contain/crashes.h"
+#include "contain/descriptor_calls.h"
+#include "contain/descriptors.h"
+#include "contain/environment.h"
+#include "contain/libc_heap.h"
+#include "contain/libc_objects.h"
+#include "contain/libc_results.h"
+#include "contain/locale.h"
+#include "contain/mappings.h"
+#include "contain/module_list.h"
+#include "contain/own_threads.h"
+#include "contain/stopping.h"
+#include "contain/streams.h"
+#include "contain/system_calls.h"
+#include "contain/time_zone.h"
 #include "context/process_exit.h"
 #include "context/resource.h"
 #include "contexts_service.h"
 #include "fork.h"
 #include "hooks/argp.h"
 #include "hooks/async.h"
+#include "hooks/common/crash_actions.h"
 #include "hooks/common/notifications.h"
 #include "hooks/common/signal_actions.h"
 #include "hooks/dl.h"
@@ -25,6 +44,7 @@
 #include "hooks/profile.h"
 #include "hooks/random.h"
 #include "hooks/registries.h"
+#include "hooks/signal_masks.h"
 #include "hooks/signal_stacks.h"
 #include "hooks/signals.h"
 #include "hooks/streams.h"
@@ -50,15 +70,27 @@ static const struct hook own_hooks[] = {
 };
 
 static const struct hook *const families[] = {
-    own_hooks,     argp_hooks,      async_hooks,        descriptor_hooks, dl_hooks,
-    exec_hooks,    exit_hooks,      fork_hooks,         getopt_hooks,     key_hooks,
-    message_hooks, printf_hooks,    profile_hooks,      random_hooks,     registry_hooks,
-    self_hooks,    signal_hooks,    signal_stack_hooks, start_hooks,      stream_hooks,
-    thread_hooks,  time_zone_hooks, timer_hooks,        variable_hooks,
+    own_hooks,     argp_hooks,   async_hooks,       descriptor_hooks,   dl_hooks,
+    exec_hooks,    exit_hooks,   fork_hooks,        getopt_hooks,       key_hooks,
+    message_hooks, printf_hooks, profile_hooks,     random_hooks,       registry_hooks,
+    self_hooks,    signal_hooks, signal_mask_hooks, signal_stack_hooks, start_hooks,
+    stream_hooks,  thread_hooks, time_zone_hooks,   timer_hooks,        variable_hooks,
+};
+
+static const struct hook *const contained_families[] = {
+    allocation_hooks,  child_hooks,       contained_descriptor_hooks, contained_stream_hooks,
+    environment_hooks, libc_object_hooks, libc_result_hooks,          locale_hooks,
+    mapping_hooks,     module_list_hooks, own_thread_hooks,           own_time_zone_hooks,
+    system_call_hooks,
 };
 
 /* Each step is taken in this order. */
 static const struct resource *const resources[] = {
+    /* Streams are flushed while their functions can still run, and closed before their descriptors.
+     */
+    &libc_object_resource,
+    &thread_ending_resource,
+    &own_thread_resource,
     /* What sends signals comes before their actions, or one might meet its default action. */
     &timer_resource,
     &profile_resource,
@@ -75,6 +107,7 @@ static const struct resource *const resources[] = {
     &random_resource,
     &registry_resource,
     &variable_resource,
+    &descriptor_resource,
 
     &launch_resource,
     &child_resource,
@@ -84,6 +117,17 @@ static const struct resource *const resources[] = {
     &run_resource,
     &folder_resource,
     &library_path_resource,
+
+    &call_resource,
+    &crash_resource,
+    &crash_action_resource,
+    &shared_library_resource,
+    &system_call_resource,
+    &environment_resource,
+    &locale_resource,
+    /* Its memory goes last, since any of the others may point into it. */
+    &mapping_resource,
+    &heap_resource,
 };
 
 static void prepare_process(void) {
@@ -93,8 +137,9 @@ static void prepare_process(void) {
     watch_for_process_exit();
 }
 
-bool wire_process(void) {
+bool wire_process(bool is_contained) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, prepare_process);
-    return hooks_install(families, COUNT(families));
+    return hooks_install(false, families, COUNT(families)) &&
+           (!is_contained || hooks_install(true, contained_families, COUNT(contained_families)));
 }

@@ -4,7 +4,8 @@
 
 #include <stdbool.h>
 
-/* Does that once, before the process's first context. False if memory ran out. */
-bool wire_process(void);
+/* Does that once, before the process's first context and its first contained one. False if memory
+ * ran out. */
+bool wire_process(bool is_contained);
 
 #endif

@@ -9,8 +9,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-static uint32_t run_flags(const struct options *options) {
-    if (options->given & OPTION_CHECK_UNLOAD)
+static uint32_t run_flags(const struct options *options, berth_context *context) {
+    if ((options->given & OPTION_CHECK_UNLOAD) ||
+        (!(options->given & OPTION_PROCESS) && is_contained(context)))
         return BERTH_RUN_SIGNALS;
     return BERTH_RUN_SIGNALS | BERTH_RUN_FINAL | BERTH_RUN_ALLOW_PROCESS |
            (options->given & OPTION_PROCESS ? BERTH_RUN_FORCE_PROCESS : 0);
@@ -27,18 +28,23 @@ static bool is_unloaded(const struct app *app, berth_context *context) {
     bool has_thread = false;
     berth_context_holders(context, note_thread, &has_thread);
     if (has_thread)
-        say("the program leaves threads for the end of its process to stop");
+        say("the program leaves threads for the end of its process to stop; --contain would end "
+            "them");
     return false;
 }
 
 static int run_program(const struct app *app) {
     berth_context *context = NULL;
     int code = 0;
-    berth_run_options options = {.size = sizeof options, .flags = run_flags(app->options)};
     berth_status status = app_open_context(app, &context);
+    berth_run_options options = {sizeof options, status ? 0 : run_flags(app->options, context)};
+    if (!(options.flags & BERTH_RUN_FINAL))
+        keep_stderr();
     if (!status)
         status = berth_context_run(context, app->program, app->argv, &options, &code);
-    if (status)
+    if (status == BERTH_CRASHED)
+        say("%s", berth_error());
+    else if (status)
         code = app_report(app, status);
     else if ((app->options->given & OPTION_CHECK_UNLOAD) && !is_unloaded(app, context))
         code = EXIT_BERTH;
@@ -48,10 +54,12 @@ static int run_program(const struct app *app) {
 
 int command_run(const struct options *options) {
     static struct app app; /* a context that is still held reports to it until the very end */
-    unsigned needs_context = options->given & (OPTION_CHECK_UNLOAD | OPTION_WATCH);
+    unsigned needs_context = options->given & (OPTION_CHECK_UNLOAD | OPTION_WATCH | OPTION_CONTAIN);
     if (needs_context && (options->given & OPTION_PROCESS)) {
         say("%s needs a context, so it cannot go with --process",
-            needs_context & OPTION_WATCH ? "--watch" : "--check-unload");
+            needs_context & OPTION_WATCH     ? "--watch"
+            : needs_context & OPTION_CONTAIN ? "--contain"
+                                             : "--check-unload");
         return EXIT_BERTH;
     }
     if (needs_context || (options->given & OPTION_TRACE))

@@ -1,4 +1,5 @@
 /* berth shell: the commands on contexts. */
+#include "app.h"
 #include "report.h"
 #include "shell.h"
 
@@ -14,19 +15,47 @@ berth_context *shell_context(const struct shell *shell, const char *name) {
     return entry ? entry->context : NULL;
 }
 
-bool shell_load(struct shell *shell, char **words) {
-    struct named *entry = named_find(shell->contexts, words[0]);
-    if (entry && berth_context_state(entry->context) != BERTH_STATE_GONE)
-        return shell_check(shell, berth_context_load(entry->context, words[1]));
+/* `module` may be NULL. The context takes the place of one of that name that is gone. */
+static bool add_context(struct shell *shell, berth_context_options options, const char *module) {
+    struct named *entry = named_find(shell->contexts, options.name);
     berth_context *context = NULL;
-    if (!shell_check(shell, berth_context_open(shell->runtime, words[0], &context)) ||
-        !shell_check(shell, berth_context_load(context, words[1]))) {
+    if (!shell_check(shell, berth_context_open_with(shell->runtime, &options, &context)) ||
+        (module && !shell_check(shell, berth_context_load(context, module)))) {
         berth_context_close(context);
         return false;
     }
     if (entry)
         named_remove(&shell->contexts, entry);
-    named_add(&shell->contexts, words[0])->context = context;
+    named_add(&shell->contexts, options.name)->context = context;
+    return true;
+}
+
+bool shell_load(struct shell *shell, char **words) {
+    const struct named *entry = named_find(shell->contexts, words[0]);
+    if (entry && berth_context_state(entry->context) != BERTH_STATE_GONE)
+        return shell_check(shell, berth_context_load(entry->context, words[1]));
+    return add_context(shell, app_context_options(shell->app, words[0]), words[1]);
+}
+
+bool shell_contain(struct shell *shell, char **words) {
+    const struct named *entry = named_find(shell->contexts, words[0]);
+    berth_context_options options = app_context_options(shell->app, words[0]);
+    options.flags |= BERTH_CONTEXT_CONTAINED;
+    if (entry && berth_context_state(entry->context) != BERTH_STATE_GONE)
+        return shell_fail(shell,
+                          "there is already a context '%s'; contain comes before its first load",
+                          words[0]);
+    return (!words[1] || shell_check(shell, berth_parse_size(words[1], &options.memory_limit))) &&
+           add_context(shell, options, NULL);
+}
+
+bool shell_usage(struct shell *shell, char **words) {
+    berth_context *context = shell_context(shell, words[0]);
+    berth_usage usage = {sizeof usage};
+    if (!context || !shell_check(shell, berth_context_usage(context, &usage)))
+        return false;
+    printf("%s: memory %zu, peak %zu, descriptors %zu, threads %zu\n", words[0], usage.memory,
+           usage.memory_peak, usage.descriptors, usage.threads);
     return true;
 }
 
@@ -73,6 +102,13 @@ bool shell_unload(struct shell *shell, char **words) {
     if (context)
         berth_context_unload(context, 0);
     return context && shell_why(shell, words);
+}
+
+bool shell_terminate(struct shell *shell, char **words) {
+    berth_context *context = shell_context(shell, words[0]);
+    berth_status status = context ? berth_context_terminate(context, 0) : BERTH_OK;
+    return context && (status == BERTH_HELD || shell_check(shell, status)) &&
+           shell_why(shell, words);
 }
 
 bool shell_reset(struct shell *shell, char **words) {

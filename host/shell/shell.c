@@ -33,12 +33,15 @@ static const struct command {
     const char *purpose;
 } commands[] = {
     {"load", "CONTEXT FILE", 2, 2, shell_load, "load a module, making the context if need be"},
+    {"contain", "CONTEXT [MEMORY-LIMIT]", 1, 2, shell_contain, "make a contained context"},
     {"call", "CONTEXT FUNCTION[:TYPE] [ARG...]", 2, ANY, shell_call, "call and print the result"},
     {"new", "CONTEXT OBJECT FACTORY DESTROY [ARG]", 4, 5, shell_new, "make an object and keep it"},
     {"drop", "OBJECT", 1, 1, shell_drop, "destroy an object"},
     {"list", "", 0, 0, shell_list, "show the contexts, their modules and the objects"},
     {"why", "CONTEXT", 1, 1, shell_why, "show what holds a context"},
+    {"usage", "CONTEXT", 1, 1, shell_usage, "show what a contained context has"},
     {"unload", "CONTEXT", 1, 1, shell_unload, "request the unload"},
+    {"terminate", "CONTEXT", 1, 1, shell_terminate, "unload, and end its threads"},
     {"collect", "", 0, 0, shell_collect, "finish the unloads that nothing holds up"},
     {"reset", "CONTEXT", 1, 1, shell_reset, "give a context fresh globals"},
     {"help", "", 0, 0, shell_help, "show this text"},
@@ -49,7 +52,7 @@ static bool shell_help(struct shell *shell, char **words) {
     (void)shell;
     (void)words;
     for (const struct command *each = commands; each < commands + COUNT(commands); each++)
-        printf("%-7s %-37s %s\n", each->name, each->operands, each->purpose);
+        printf("%-10s %-37s %s\n", each->name, each->operands, each->purpose);
     puts("\nTYPE is int (the default), long, double, string or void.\n"
          "ARG is an integer, a number with a point, @OBJECT or text; =TEXT is always text.");
     return true;
@@ -147,7 +150,7 @@ int command_shell(const struct options *options) {
     }
     app.options = options;
     int code = app_open(&app, NULL);
-    struct shell shell = {.runtime = app.runtime};
+    struct shell shell = {&app, app.runtime};
     if (!code && !run_lines(&shell))
         code = EXIT_BERTH;
     while (shell.objects)

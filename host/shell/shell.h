@@ -2,6 +2,7 @@
 #ifndef BERTH_SHELL_H
 #define BERTH_SHELL_H
 
+#include "app.h"
 #include "macros.h"
 #include "options.h"
 
@@ -17,6 +18,7 @@ struct named {
 };
 
 struct shell {
+    const struct app *app;
     berth_runtime *runtime;
     struct named *contexts;
     struct named *objects;
@@ -43,6 +45,9 @@ bool shell_list(struct shell *shell, char **words);
 bool shell_why(struct shell *shell, char **words);
 bool shell_unload(struct shell *shell, char **words);
 bool shell_reset(struct shell *shell, char **words);
+bool shell_contain(struct shell *shell, char **words);
+bool shell_usage(struct shell *shell, char **words);
+bool shell_terminate(struct shell *shell, char **words);
 bool shell_collect(struct shell *shell, char **words);
 
 /* shell_calls.c */

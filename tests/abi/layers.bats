@@ -36,8 +36,9 @@ object() {
 @test "no variable is shared between files" {
     run -0 objdump -t "$BUILD"/obj/bootstrap/*/*.c.o "$BUILD"/obj/bootstrap/hooks/*/*.c.o
     contains "$output" berth_error
+    # Assembly writes the first, and free() reads the second without a call.
     run -1 grep -E ' g .* \.t?(bss|data)(\.rel(\.local)?)?\s.* [a-z_]+$' \
-        < <(grep -v ' caller_aside$' <<<"$output") # the thunks' assembly writes that one
+        < <(grep -vE ' (caller_aside|region_leaves)$' <<<"$output")
 }
 
 @test "the check notices an import from a later layer, a loose source, a hook's import and a cycle" {

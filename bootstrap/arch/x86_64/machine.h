@@ -48,6 +48,30 @@ static inline long system_call(long number, uintptr_t first, uintptr_t second, u
     return number;
 }
 
+static inline long system_call_with(long number, const uintptr_t arguments[6]) {
+    register uintptr_t fourth __asm__("r10") = arguments[3];
+    register uintptr_t fifth __asm__("r8") = arguments[4];
+    register uintptr_t sixth __asm__("r9") = arguments[5];
+    __asm__ volatile("syscall"
+                     : "+a"(number)
+                     : "D"(arguments[0]), "S"(arguments[1]), "d"(arguments[2]), "r"(fourth),
+                       "r"(fifth), "r"(sixth)
+                     : "rcx", "r11", "memory");
+    return number;
+}
+
+/* For a function that stands in for a system call, and so must leave the vector registers alone. */
+#define GENERAL_REGISTERS_ONLY __attribute__((target("general-regs-only")))
+
+/* Has a stack that is about to overflow do so here, and not further on with a lock held. */
+static inline void probe_stack(void) {
+    __asm__ volatile("test %%rax, -4000(%%rsp)" : : : "cc");
+}
+
+static inline void spin_pause(void) {
+    __builtin_ia32_pause();
+}
+
 /* Copies bytes where no sanitizer can see it. */
 static inline void copy_unchecked(void *to, const void *from, size_t size) {
     __asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size) : : "memory");

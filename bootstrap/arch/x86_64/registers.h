@@ -2,6 +2,9 @@
 #ifndef BERTH_ARCH_X86_64_REGISTERS_H
 #define BERTH_ARCH_X86_64_REGISTERS_H
 
+#include <errno.h>
+#include <signal.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <ucontext.h>
 
@@ -16,5 +19,23 @@ static inline uintptr_t interrupted_stack(const void *machine) {
 /* Whether the handler that uses this was entered by the kernel, which puts `machine` just above the
  * return address. One that another handler calls may have been given only the signal's number. */
 #define IS_CALLED_BY_KERNEL(machine) ((void *)(machine) == __builtin_dwarf_cfa())
+/* Whether the thread was blocked in a system call: that is about to be made again, or has given
+ * EINTR. The instruction leaves the address after it in rcx. */
+static inline bool was_blocked(const void *machine) {
+    const greg_t *registers = ((const ucontext_t *)machine)->uc_mcontext.gregs;
+    return registers[REG_RCX] == registers[REG_RIP] + 2 ||
+           (registers[REG_RCX] == registers[REG_RIP] && registers[REG_RAX] == -EINTR);
+}
+
+/* Has the thread go on elsewhere once the handler returns. */
+static inline void resume_at(void *machine, uintptr_t code, uintptr_t stack) {
+    ((ucontext_t *)machine)->uc_mcontext.gregs[REG_RIP] = (greg_t)code;
+    ((ucontext_t *)machine)->uc_mcontext.gregs[REG_RSP] = (greg_t)stack;
+}
+
+/* Where a callee keeps the address by which it returns to a frame with that stack pointer. */
+static inline uintptr_t *return_address_at(uintptr_t stack) {
+    return (uintptr_t *)stack - 1;
+}
 
 #endif

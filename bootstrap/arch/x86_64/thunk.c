@@ -8,6 +8,7 @@
 /* trampolines.S. They take the hook in r10 and the address of the module's pointer in r11. */
 void pass_caller_first(void);
 void pass_caller_aside(void);
+void pass_wrapped_call(void);
 
 /* Hooks that may run in a signal handler do not use this, so nothing overwrites it unread. */
 THREAD_LOCAL struct module *caller_aside;
@@ -16,7 +17,7 @@ struct module *hook_caller(void) {
     return caller_aside;
 }
 
-void thunk_write(unsigned char code[THUNK_SIZE], any_function hook, bool aside,
+void thunk_write(unsigned char code[THUNK_SIZE], enum thunk_kind kind, const void *target,
                  struct module *const *caller) {
     static const unsigned char pattern[THUNK_SIZE] = {
         0xf3, 0x0f, 0x1e, 0xfa,                   /* endbr64 */
@@ -24,9 +25,10 @@ void thunk_write(unsigned char code[THUNK_SIZE], any_function hook, bool aside,
         0x49, 0xba, 0,    0,    0, 0, 0, 0, 0, 0, /* movabs $hook, %r10 */
         0xff, 0x25, 2,    0,    0, 0,             /* jmp *trampoline(%rip) */
         0xcc, 0xcc};
-    any_function trampoline = aside ? pass_caller_aside : pass_caller_first;
+    static const any_function trampolines[] = {pass_caller_first, pass_caller_aside,
+                                               pass_wrapped_call};
     memcpy(code, pattern, THUNK_SIZE);
     memcpy(code + 6, &caller, 8);
-    memcpy(code + 16, &hook, 8);
-    memcpy(code + 32, &trampoline, 8);
+    memcpy(code + 16, &target, 8);
+    memcpy(code + 32, &trampolines[kind], 8);
 }

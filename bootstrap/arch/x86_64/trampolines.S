@@ -1,5 +1,7 @@
 /* What C cannot say. arch/calls.h and thunk.c describe each function. */
 
+#define STACK_PROBE 4000 /* as in machine.h */
+
 .macro function name
     .text
     .globl \name
@@ -37,6 +39,65 @@ function pass_caller_aside
     .cfi_adjust_cfa_offset -8
     jmp *%r10
 end pass_caller_aside
+
+.macro push_all registers:vararg
+        .irp register, \registers
+        push \register
+        .cfi_adjust_cfa_offset 8
+        .endr
+.endm
+
+function pass_wrapped_call
+        test %rax, -STACK_PROBE(%rsp)
+        push_all %rax, (%r11), %r10, %r9, %r8, %rcx, %rdx, %rsi, %rdi
+        mov %rsp, %rdi
+        call *8(%r10)
+        add $72, %rsp
+        .cfi_adjust_cfa_offset -72
+        ret
+end pass_wrapped_call
+
+/* Called in place of a system call, with its registers. r11 points at a function and its first
+ * argument; the function also gets the call's number and the address of its six arguments. */
+function pass_system_call
+        push_all %rbp
+        .cfi_offset rbp, -16
+        mov %rsp, %rbp
+        .cfi_def_cfa_register rbp
+        .irp register, %r9, %r8, %r10, %rdx, %rsi, %rdi
+        push \register
+        .endr
+        mov 8(%r11), %rdi
+        mov %rax, %rsi
+        mov %rsp, %rdx
+        and $-16, %rsp
+        call *(%r11)
+        lea -48(%rbp), %rsp
+        .irp register, %rdi, %rsi, %rdx, %r10, %r8, %r9, %rbp
+        pop \register
+        .endr
+        .cfi_def_cfa rsp, 8
+        ret
+end pass_system_call
+
+/* A return address is replaced by this one's. The byte before it is for unwinders to find. */
+function before_return_trap
+        .cfi_undefined rip
+        nop
+        .globl return_trap
+        .hidden return_trap
+return_trap:
+        and $-16, %rsp
+        call *return_trap_target(%rip)
+        ud2
+end before_return_trap
+
+        .bss
+        .globl return_trap_target
+        .hidden return_trap_target
+        .balign 8
+return_trap_target:
+        .zero 8
 
 /* The personality of the barrier. It fails the search for a handler, so the thrower calls
  * std::terminate as it would in a program of its own, and it lets a thread's cancellation pass. */

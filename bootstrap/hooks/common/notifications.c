@@ -62,8 +62,14 @@ static bool takes_notifications_locked(struct context *context) {
     LIST_FOREACH (hold, &context->holds.list, link)
         if (hold->kind != HOLD_NOTIFICATION && hold->kind != HOLD_THREAD_TASK)
             break;
-    return !context->life.sealed && (context->life.state == BERTH_STATE_OPEN || hold ||
-                                     context->life.calls || !LIST_EMPTY(&context->handles));
+    return !context->life.sealed && !context->life.stop &&
+           (context->life.state == BERTH_STATE_OPEN || hold || context->life.calls ||
+            !LIST_EMPTY(&context->handles));
+}
+
+static void call_function(void *argument) {
+    const struct notification *notification = argument;
+    notification->function(notification->value);
 }
 
 static void deliver(union sigval token) {
@@ -84,7 +90,7 @@ static void deliver(union sigval token) {
     thread_hold_begin(hold, notification.context->id);
     if (notification.once)
         notification_withdraw((int64_t)notification.token);
-    notification.function(notification.value);
+    thread_run(notification.context, call_function, &notification);
 }
 
 int64_t notification_wrap(const struct module *caller, struct sigevent *event, bool once) {

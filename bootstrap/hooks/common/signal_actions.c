@@ -14,7 +14,10 @@
 #include "context/holds.h"
 #include "context/modules.h"
 #include "context/resource.h"
+#include "context/threads.h"
+#include "crash_actions.h"
 #include "registers.h"
+#include "signal_lock.h"
 #include "signal_visits.h"
 
 #include <errno.h>
@@ -50,24 +53,6 @@ struct signal_layer {
 static struct signal_layer layers[SIGNAL_STUBS];
 static struct signal_layer *top_layers[NSIG];
 static atomic_uint layer_counts[NSIG];
-static atomic_flag busy = ATOMIC_FLAG_INIT;
-
-static void begin_change(sigset_t *mask) {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, mask);
-    while (atomic_flag_test_and_set(&busy))
-        sched_yield();
-}
-
-static void end_change(const sigset_t *mask) {
-    atomic_flag_clear(&busy);
-    pthread_sigmask(SIG_SETMASK, mask, NULL);
-}
-
-void signals_reset_after_fork(void) {
-    atomic_flag_clear(&busy);
-}
 
 static unsigned index_of(const struct signal_layer *layer) {
     return (unsigned)(layer - layers);
@@ -120,7 +105,7 @@ static struct signal_layer *route(struct signal_layer *top, const void *machine)
     struct signal_layer *owner = top;
     int best = 0;
     sigset_t mask;
-    begin_change(&mask);
+    signal_lock(&mask);
     for (struct signal_layer *layer = top_layers[top->number]; layer; layer = layer->below) {
         int claim =
             handles(layer) ? claim_of(layer->context, machine ? interrupted_code(machine) : 0) : 0;
@@ -131,7 +116,7 @@ static struct signal_layer *route(struct signal_layer *top, const void *machine)
         owner = top;
     if (owner != top)
         sigorset(&mask, &mask, &owner->asked.sa_mask);
-    end_change(&mask);
+    signal_unlock(&mask);
     return owner;
 }
 
@@ -151,7 +136,9 @@ static void dispatch(int number, siginfo_t *info, void *machine, unsigned index)
     _Atomic uint64_t *visit = signal_visit_begin(index_of(layer));
     bool live = layer->state == LAYER_LIVE && layer->number == number;
     sighandler_t handler = layer->handler;
-    if (live && is_function(handler))
+    if (IS_CALLED_BY_KERNEL(machine))
+        frame_note_mask(&((ucontext_t *)machine)->uc_sigmask);
+    if (live && is_function(handler) && !layer->context->life.stop)
         ((handler_function)(any_function)handler)(number, info, machine);
     signal_visit_end(visit, index_of(layer));
     if (!live)
@@ -284,6 +271,9 @@ static int set_action(struct context *context, int number, struct sigaction acti
         layer->handler = action.sa_handler;
         action.sa_flags |= needed | (is_function(action.sa_handler) ? 0 : SA_RESTART);
         action.sa_handler = stub_of(layer);
+        for (int other = 1; other < NSIG; other++)
+            if (other == STOP_SIGNAL || (context->containment && is_crash_signal(other)))
+                sigdelset(&action.sa_mask, other);
     }
     layer->state = LAYER_LIVE;
     layer->installed = action.sa_handler;
@@ -301,6 +291,7 @@ static struct sigaction action_as_seen(const struct context *context, int number
             own = layer;
     if (!own || is_stub(own->asked.sa_handler))
         return current;
+    current.sa_mask = own->asked.sa_mask;
     const int shared = SA_SIGINFO | SA_ONSTACK | SA_RESTART;
     current.sa_handler = current.sa_handler == stub_of(own) ? own->handler : own->asked.sa_handler;
     current.sa_flags = (current.sa_flags & ~shared) | (own->asked.sa_flags & shared);
@@ -312,15 +303,21 @@ int signal_set_action(struct context *context, int number, const struct sigactio
                       struct sigaction *old) {
     struct sigaction current;
     sigset_t mask;
-    begin_change(&mask);
+    if (context->containment && (is_crash_signal(number) || number == STOP_SIGNAL)) {
+        crash_action_exchange(context, number, action, old);
+        return 0;
+    }
+    /* A bad pointer is to fault before the lock is taken. */
+    struct sigaction wanted = action ? *action : (struct sigaction){0};
+    signal_lock(&mask);
     int result = sigaction(number, NULL, &current);
     struct sigaction seen =
         result == 0 ? action_as_seen(context, number, current) : (struct sigaction){0};
     if (result == 0 && action)
         result = getpid() != recorded_process() || number == SIGKILL || number == SIGSTOP
                      ? sigaction(number, action, NULL)
-                     : set_action(context, number, *action, &current);
-    end_change(&mask);
+                     : set_action(context, number, wanted, &current);
+    signal_unlock(&mask);
     if (result == 0 && old)
         *old = seen;
     return result;
@@ -377,14 +374,14 @@ static void take_out_layers(struct context *context) {
     while (*layers_of(context)) {
         struct sigaction current;
         sigset_t mask;
-        begin_change(&mask);
+        signal_lock(&mask);
         struct signal_layer *layer = *layers_of(context);
         *layers_of(context) = layer->next_in_context;
         if (sigaction(layer->number, NULL, &current) == 0 && is_in_force(layer, current.sa_handler))
             restore_beneath(layer);
         splice_out(layer);
         layer->state = LAYER_DRAINING;
-        end_change(&mask);
+        signal_unlock(&mask);
         hold_until_drained(context, layer);
     }
 }

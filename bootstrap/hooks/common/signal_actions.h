@@ -19,6 +19,5 @@ void signal_set_interrupts(const struct context *context, int number, bool inter
 bool signal_is_set_by(const struct context *context, int number);
 /* A timer of the context's has been stopped, but its last signal may be on its way. */
 void signal_expect_late(const struct context *context, int number);
-void signals_reset_after_fork(void);
 
 #endif

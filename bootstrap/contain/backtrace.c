@@ -1,0 +1,58 @@
+#include "backtrace.h"
+
+#include "arch/calls.h"
+#include "base/macros.h"
+#include "registers.h"
+
+#include <setjmp.h>
+#include <unwind.h>
+
+static THREAD_LOCAL sigjmp_buf *volatile way_back;
+
+struct walk {
+    struct backtrace *out;
+    uintptr_t first; /* the frames before this one are the handler's; 0 once it has come */
+};
+
+static _Unwind_Reason_Code add_frame(struct _Unwind_Context *frame, void *argument) {
+    struct walk *walk = argument;
+    struct backtrace *out = walk->out;
+    int is_interrupted = 0;
+    uintptr_t code = _Unwind_GetIPInfo(frame, &is_interrupted);
+    if (walk->first && (code != walk->first || !is_interrupted))
+        return _URC_NO_REASON;
+    out->count -= walk->first != 0;
+    walk->first = 0;
+    uintptr_t function =
+        code ? (uintptr_t)_Unwind_FindEnclosingFunction((void *)(code + (is_interrupted != 0))) : 0;
+    out->is_whole = function == (uintptr_t)call_behind_barrier && !is_interrupted;
+    if (out->is_whole || !code)
+        return _URC_NORMAL_STOP;
+    out->frames[out->count++] =
+        (struct stack_frame){code, _Unwind_GetCFA(frame), function, is_interrupted};
+    return out->count < MOST_FRAMES ? _URC_NO_REASON : _URC_NORMAL_STOP;
+}
+
+void backtrace_take(struct backtrace *out, const void *machine) {
+    sigjmp_buf here;
+    struct walk walk = {out, machine ? interrupted_code(machine) : 0};
+    out->count = machine != NULL;
+    out->is_whole = false;
+    if (machine)
+        out->frames[0] = (struct stack_frame){walk.first, interrupted_stack(machine), 0, true};
+    if (!sigsetjmp(here, 0)) {
+        way_back = &here;
+        if (!machine || walk.first)
+            _Unwind_Backtrace(add_frame, &walk);
+        /* A call of NULL has at least left the address to return to. */
+        if (machine && !interrupted_code(machine))
+            out->frames[out->count++] = (struct stack_frame){
+                *return_address_at(interrupted_stack(machine) + sizeof(void *))};
+    }
+    way_back = NULL;
+}
+
+void backtrace_catch_fault(void) {
+    if (way_back)
+        siglongjmp(*way_back, 1);
+}

@@ -1,0 +1,29 @@
+/* The calling thread's frames, as a signal handler can find them. */
+#ifndef BERTH_CONTAIN_BACKTRACE_H
+#define BERTH_CONTAIN_BACKTRACE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    MOST_FRAMES = 48
+};
+
+struct backtrace {
+    size_t count;
+    struct stack_frame {
+        uintptr_t code; /* where it goes on */
+        uintptr_t stack;
+        uintptr_t function;  /* 0 for code without unwind tables */
+        bool is_interrupted; /* by a signal, and not by a call */
+    } frames[MOST_FRAMES];
+    bool is_whole; /* it has reached the innermost of berth's frames */
+};
+
+/* From where a signal has interrupted the thread, or for NULL from the caller. */
+void backtrace_take(struct backtrace *out, const void *machine);
+/* For the handler of faults: jumps back if the fault is that of unwinding a damaged stack. */
+void backtrace_catch_fault(void);
+
+#endif

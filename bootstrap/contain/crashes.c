@@ -1,0 +1,146 @@
+#include "crashes.h"
+
+#include "backtrace.h"
+#include "base/demangle.h"
+#include "base/paths.h"
+#include "base/text.h"
+#include "context/context.h"
+#include "context/events.h"
+#include "context/frame.h"
+#include "context/hold_report.h"
+#include "context/modules.h"
+#include "context/resource.h"
+#include "glibc/shelter.h"
+#include "registers.h"
+#include "safe_points.h"
+#include "stopping.h"
+
+#include <dlfcn.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <string.h>
+
+struct crash {
+    atomic_bool is_recorded;
+    int signal;
+    const char *what; /* NULL if the signal says it all */
+    const void *address;
+    bool has_address;
+    size_t count;
+    uintptr_t frames[MOST_FRAMES];
+};
+
+const struct resource crash_resource = {RESOURCE_STATE(struct crash), .is_contained = true};
+
+static struct crash *crash_of(const struct context *context) {
+    return resource_state(context, &crash_resource);
+}
+
+/* Of several threads that crash at once, the first is reported. */
+static void record(struct context *context, struct crash crash, const struct backtrace *trace) {
+    struct crash *own = crash_of(context);
+    if (context->life.stop || atomic_exchange(&own->is_recorded, true)) {
+        while (!context->life.stop)
+            sched_yield();
+        return;
+    }
+    /* An address to return to lies after its call, perhaps in the next function. */
+    for (; crash.count < trace->count; crash.count++)
+        crash.frames[crash.count] =
+            trace->frames[crash.count].code - !trace->frames[crash.count].is_interrupted;
+    crash.is_recorded = true;
+    *own = crash;
+    context_begin_stop(context, STOPPED_BY_CRASH, 128 + crash.signal);
+}
+
+struct frame *frame_to_leave(void) {
+    struct frame *frame = frame_of_this_process();
+    return frame && frame->can_jump && frame->context && frame->context->containment &&
+                   !is_in_berths_work()
+               ? frame
+               : NULL;
+}
+
+void context_stop(struct context *context, enum stop why, int code) {
+    struct frame *frame = frame_to_leave();
+    context_begin_stop(context, why, code);
+    if (frame && frame->context == context)
+        leave_stopped(frame);
+}
+
+void context_crash(struct context *context, const char *what, const void *address) {
+    struct backtrace trace;
+    backtrace_take(&trace, NULL);
+    record(context,
+           (struct crash){.signal = SIGABRT, .what = what, .address = address, .has_address = true},
+           &trace);
+    context_stop(context, STOPPED_BY_CRASH, 0);
+}
+
+static void add_frame(struct text *text, const struct context *context, uintptr_t code) {
+    Dl_info info;
+    text_add(text, "\n  ");
+    if (context_contains(context, code)) {
+        context_add_place(text, context, code);
+    } else if (!dladdr((void *)code, &info)) {
+        text_add(text, "%#lx", (unsigned long)code);
+    } else {
+        if (info.dli_sname)
+            text_add_demangled(text, info.dli_sname);
+        else
+            text_add(text, "offset %#lx", (unsigned long)(code - (uintptr_t)info.dli_fbase));
+        text_add(text, " in %s", path_for_people(info.dli_fname));
+    }
+}
+
+static berth_status add_frames(void *argument) {
+    struct text *text = ((void **)argument)[0];
+    const struct context *context = ((void **)argument)[1];
+    const struct crash *crash = crash_of(context);
+    modules_begin_reading(context);
+    for (size_t i = 0, repeats = 0; i < crash->count; i += 1 + repeats) {
+        for (repeats = 0;
+             i + repeats + 1 < crash->count && crash->frames[i + repeats + 1] == crash->frames[i];)
+            repeats++;
+        add_frame(text, context, crash->frames[i]);
+        if (repeats)
+            text_add(text, ", %zu times%s", repeats + 1,
+                     i + repeats + 1 == MOST_FRAMES ? " or more" : "");
+    }
+    modules_end_reading(context);
+    return BERTH_OK;
+}
+
+void crash_describe(struct text *text, const struct context *context) {
+    const struct crash *crash = crash_of(context);
+    text_add(text, " has crashed with SIG%s (%s)", sigabbrev_np(crash->signal),
+             crash->what ? crash->what : sigdescr_np(crash->signal));
+    if (crash->has_address)
+        text_add(text, " at address 0x%lx", (unsigned long)crash->address);
+    call_sheltered(add_frames, (void *[]){text, (void *)context});
+}
+
+static const char *nature_of(const siginfo_t *info, const void *machine) {
+    enum {
+        NEAR = 64 << 10
+    };
+    bool is_at_stack =
+        (uintptr_t)info->si_addr - interrupted_stack(machine) + NEAR < 2 * (uintptr_t)NEAR;
+    return info->si_signo == SIGSEGV && info->si_code > 0 && is_at_stack &&
+                   (uintptr_t)info->si_addr != interrupted_code(machine)
+               ? "stack overflow"
+               : NULL;
+}
+
+void crash_by_signal(struct frame *frame, const siginfo_t *info, const void *machine) {
+    struct backtrace trace;
+    backtrace_take(&trace, machine);
+    record(frame->context,
+           (struct crash){.signal = info->si_signo,
+                          .what = nature_of(info, machine),
+                          .address = info->si_addr,
+                          .has_address = info->si_code > 0},
+           &trace);
+    leave_stopped(frame);
+}

@@ -1,0 +1,37 @@
+/* What libc has made for a context and must itself destroy: streams, converters and locales. They
+ * stay in the host's memory, since libc links them into lists of its own. */
+#ifndef BERTH_CONTAIN_LIBC_OBJECTS_H
+#define BERTH_CONTAIN_LIBC_OBJECTS_H
+
+#include "context/context.h"
+#include "context/resource.h"
+#include "image/hook.h"
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+struct libc_object;
+
+struct libc_object_kind {
+    /* For the unload. The context's code has run for good, and its heap may be damaged. */
+    void (*discard)(struct context *context, struct libc_object *object);
+    bool calls_the_context;
+};
+
+struct libc_object {
+    const struct libc_object_kind *kind;
+    void *key;
+    pid_t child; /* of a pipe from popen */
+};
+
+extern const struct resource libc_object_resource;
+/* Converters and message catalogs. */
+extern const struct hook libc_object_hooks[];
+
+/* Makes it the context's. If that fails it is discarded, and errno is set. */
+bool libc_object_add(struct context *context, struct libc_object object);
+/* For one that the code is about to destroy. It may be another context's. False if it is nobody's.
+ */
+bool libc_object_take(struct context *context, const void *key, struct libc_object *out);
+
+#endif

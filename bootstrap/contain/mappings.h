@@ -1,0 +1,23 @@
+/* What a context maps. As for the kernel's limit on data, anonymous pages count against its budget
+ * while they can be written, so addresses that are only reserved do not. */
+#ifndef BERTH_CONTAIN_MAPPINGS_H
+#define BERTH_CONTAIN_MAPPINGS_H
+
+#include "context/context.h"
+#include "context/resource.h"
+#include "image/hook.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+extern const struct hook mapping_hooks[];
+extern const struct resource mapping_resource;
+
+/* No fork comes while it is held. */
+void mappings_lock(struct context *context);
+void mappings_unlock(struct context *context);
+/* Makes the system call if it is one of these, as syscall() would. */
+bool mappings_take_call(struct context *context, long number, const uintptr_t arguments[6],
+                        long *result);
+
+#endif

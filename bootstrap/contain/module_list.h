@@ -1,0 +1,9 @@
+/* dl_iterate_phdr, as a contained context sees it. */
+#ifndef BERTH_CONTAIN_MODULE_LIST_H
+#define BERTH_CONTAIN_MODULE_LIST_H
+
+#include "image/hook.h"
+
+extern const struct hook module_list_hooks[];
+
+#endif

@@ -1,0 +1,139 @@
+/* A descriptor that the host has lent stays open, and one of the context's is closed with the rest.
+ */
+#include "streams.h"
+
+#include "allocation.h"
+#include "children.h"
+#include "context/context.h"
+#include "context/frame.h"
+#include "descriptor_calls.h"
+#include "descriptors.h"
+#include "glibc/streams.h"
+#include "growing_stream.h"
+#include "hooks/streams.h"
+#include "image/hook.h"
+#include "image/module.h"
+#include "libc_objects.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdio_ext.h>
+#include <sys/wait.h>
+
+static void close_stream(FILE *stream) {
+    forget_standard_stream(stream);
+    __fpurge(stream);
+    if (stream_number(stream) >= 0)
+        stream_forget_number(stream);
+    fclose(stream);
+}
+
+static void discard_lent(struct context *context, struct libc_object *object) {
+    if (context->life.stop != STOPPED_BY_CRASH && __fwriting(object->key))
+        fflush(object->key);
+    close_stream(object->key);
+}
+
+/* The code may have closed its descriptor, and the number be somebody else's by now. */
+static void discard_file(struct context *context, struct libc_object *object) {
+    if (descriptor_is_own(context, stream_number(object->key)))
+        discard_lent(context, object);
+    else
+        close_stream(object->key);
+    if (object->child)
+        waitpid(object->child, NULL, WNOHANG);
+}
+
+/* Its memory may be on a stack that is gone. */
+static void discard_unflushed(struct context *context, struct libc_object *object) {
+    (void)context;
+    close_stream(object->key);
+}
+
+static const struct libc_object_kind file_kind = {discard_file};
+static const struct libc_object_kind lent_kind = {discard_lent};
+static const struct libc_object_kind memory_kind = {discard_unflushed};
+static const struct libc_object_kind cookie_kind = {discard_unflushed, .calls_the_context = true};
+
+static FILE *add(struct context *context, const struct libc_object_kind *kind, FILE *stream) {
+    return stream && libc_object_add(context, (struct libc_object){kind, stream}) ? stream : NULL;
+}
+
+FILE *stream_own(struct context *context, FILE *stream, pid_t child) {
+    if (stream)
+        descriptor_own(context, stream_number(stream));
+    return stream && libc_object_add(context, (struct libc_object){&file_kind, stream, child})
+               ? stream
+               : NULL;
+}
+
+static uintptr_t hook_fopen(const struct wrapped_call *call) {
+    return (uintptr_t)stream_own(call->caller->context, (FILE *)call_waiting(call), 0);
+}
+
+static uintptr_t hook_fdopen(const struct wrapped_call *call) {
+    struct context *context = call->caller->context;
+    bool is_own = descriptor_is_own(context, (int)call->arguments[0]);
+    return (uintptr_t)add(context, is_own ? &file_kind : &lent_kind, (FILE *)hook_wrapped(call));
+}
+
+/* libc puts the new file at the old one's number. */
+static uintptr_t hook_freopen(const struct wrapped_call *call) {
+    struct context *context = call->caller->context;
+    FILE *stream = (FILE *)call->arguments[2];
+    int number = stream_number(stream);
+    if (!descriptor_set_aside(context, number))
+        return 0;
+    uintptr_t result = call_waiting(call);
+    descriptor_replaced(context, result ? stream_number(stream) : -1);
+    return result;
+}
+
+/* What can block or crash is done while the stream is still on the context's list. */
+static uintptr_t hook_fclose(const struct wrapped_call *call) {
+    FILE *stream = (FILE *)call->arguments[0];
+    struct libc_object object = {0};
+    set_waiting(true);
+    int result = __fwriting(stream) ? fflush(stream) : 0;
+    set_waiting(false);
+    int error = errno;
+    if (libc_object_take(call->caller->context, stream, &object))
+        descriptor_disown(stream_number(stream));
+    uintptr_t closed = object.child ? (uintptr_t)fclose(stream) : hook_wrapped(call);
+    errno = result ? error : errno;
+    return object.child ? (uintptr_t)child_await(object.child)
+           : result     ? (uintptr_t)result
+                        : closed;
+}
+
+static uintptr_t hook_fmemopen(const struct wrapped_call *call) {
+    return (uintptr_t)add(call->caller->context, &memory_kind, (FILE *)hook_wrapped(call));
+}
+
+static FILE *hook_fopencookie(const struct module *caller, void *inner, const char *mode,
+                              cookie_io_functions_t functions) {
+    return add(caller->context, &cookie_kind, open_cookie(caller->context, inner, mode, functions));
+}
+
+static FILE *hook_open_memstream(const struct module *caller, char **text, size_t *size) {
+    return add(caller->context, &memory_kind,
+               growing_stream_open(heap_of(caller->context), text, size));
+}
+
+const struct hook contained_stream_hooks[] = {
+    WRAPPING("fopen", hook_fopen),
+    WRAPPING("fopen64", hook_fopen),
+    WRAPPING("tmpfile", hook_fopen),
+    WRAPPING("tmpfile64", hook_fopen),
+    WRAPPING("setmntent", hook_fopen),
+    WRAPPING("fdopen", hook_fdopen),
+    WRAPPING("freopen", hook_freopen),
+    WRAPPING("freopen64", hook_freopen),
+    WRAPPING("fclose", hook_fclose),
+    WRAPPING("pclose", hook_fclose),
+    WRAPPING("endmntent", hook_fclose),
+    WRAPPING("fmemopen", hook_fmemopen),
+    WITH_CALLER("fopencookie", hook_fopencookie),
+    PASSING("open_memstream", hook_open_memstream),
+    {0},
+};

@@ -1,0 +1,12 @@
+/* The system calls that a context makes through syscall() or by itself, as far as they open or
+ * close descriptors or end the process. */
+#ifndef BERTH_CONTAIN_SYSTEM_CALLS_H
+#define BERTH_CONTAIN_SYSTEM_CALLS_H
+
+#include "context/resource.h"
+#include "image/hook.h"
+
+extern const struct hook system_call_hooks[];
+extern const struct resource system_call_resource;
+
+#endif

@@ -1,0 +1,157 @@
+#include "abandoning.h"
+
+#include "base/clock.h"
+#include "base/list.h"
+#include "base/lock.h"
+#include "base/macros.h"
+#include "libraries.h"
+#include "link_maps.h"
+#include "shelter.h"
+#include "streams.h"
+
+#include <gnu/lib-names.h>
+#include <link.h>
+#include <linux/futex.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* _IO_lock_t */
+struct recursive_lock {
+    int word;
+    int depth;
+    void *owner;
+};
+
+static struct {
+    struct recursive_lock *list_lock;
+    void (*push_cleanup)(struct _pthread_cleanup_buffer *, void (*)(void *), void *);
+    void (*pop_cleanup)(struct _pthread_cleanup_buffer *, int);
+    void *lock_wait;
+    FILE *standard[3];
+} libc;
+
+static bool is_mine(const struct recursive_lock *lock) {
+    return lock && lock->owner == (void *)pthread_self();
+}
+
+static int depth_of(const FILE *stream) {
+    const struct recursive_lock *lock = stream->_lock;
+    return is_mine(lock) ? lock->depth + 1 : 0;
+}
+
+struct search {
+    struct recursive_lock *locks[32];
+    size_t count;
+};
+
+static int list_own_locks(struct dl_phdr_info *module, size_t size, void *argument) {
+    struct search *search = argument;
+    (void)size;
+    if (strcmp(basename(module->dlpi_name), LIBC_SO) != 0)
+        return 0;
+    for (const Elf64_Phdr *load = module->dlpi_phdr; load < module->dlpi_phdr + module->dlpi_phnum;
+         load++) {
+        uintptr_t start = module->dlpi_addr + load->p_vaddr;
+        for (uintptr_t at = (start + load->p_filesz) & ~7UL;
+             load->p_type == PT_LOAD && (load->p_flags & PF_W) &&
+             at + sizeof(struct recursive_lock) <= start + load->p_memsz;
+             at += 8)
+            if (is_mine((struct recursive_lock *)at) && search->count < COUNT(search->locks))
+                search->locks[search->count++] = (struct recursive_lock *)at;
+    }
+    return 1;
+}
+
+/* It is the lock in libc's data that this thread owns just while it has the list locked. */
+static void find_list_lock(void) {
+    struct search before = {0};
+    struct search during = {0};
+    link_maps_iterate(list_own_locks, &before);
+    streams_lock_list();
+    link_maps_iterate(list_own_locks, &during);
+    streams_unlock_list();
+    struct list earlier = {(void **)before.locks, before.count};
+    for (size_t i = 0; during.count == before.count + 1 && i < during.count; i++)
+        if (!list_has(&earlier, during.locks[i]))
+            libc.list_lock = during.locks[i];
+}
+
+static void find_all(void) {
+    find_list_lock();
+    libc.push_cleanup =
+        (void (*)(struct _pthread_cleanup_buffer *, void (*)(void *), void *))as_function(
+            quiet_lookup(libc_handle(), "_pthread_cleanup_push", NULL));
+    libc.pop_cleanup = (void (*)(struct _pthread_cleanup_buffer *, int))as_function(
+        quiet_lookup(libc_handle(), "_pthread_cleanup_pop", NULL));
+    libc.lock_wait = quiet_lookup(libc_handle(), "__lll_lock_wait_private", NULL);
+    libc.standard[0] = quiet_lookup(libc_handle(), "_IO_2_1_stdin_", NULL);
+    libc.standard[1] = quiet_lookup(libc_handle(), "_IO_2_1_stdout_", NULL);
+    libc.standard[2] = quiet_lookup(libc_handle(), "_IO_2_1_stderr_", NULL);
+}
+
+bool abandoning_prepare(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, find_all);
+    return libc.list_lock && libc.push_cleanup && libc.pop_cleanup && libc.lock_wait &&
+           libc.standard[0] && libc.standard[1] && libc.standard[2];
+}
+
+struct stream_locks stream_locks_now(void) {
+    return (struct stream_locks){
+        {depth_of(libc.standard[0]), depth_of(libc.standard[1]), depth_of(libc.standard[2])}};
+}
+
+static bool release_stream(FILE *stream, void *before) {
+    int kept = 0;
+    for (size_t i = 0; i < COUNT(libc.standard); i++)
+        kept = stream == libc.standard[i] ? ((struct stream_locks *)before)->depths[i] : kept;
+    while (depth_of(stream) > kept)
+        funlockfile(stream);
+    return false;
+}
+
+/* A thread in fflush(NULL) has the list, and may be waiting for a stream that this one holds. It
+ * changes nothing meanwhile, so once the list stays locked for long, it is read without the lock.
+ */
+void abandon_streams(struct stream_locks before) {
+    enum {
+        PAUSES = 200,
+        PAUSE_NS = 100000
+    };
+    for (size_t i = 0; i < COUNT(libc.standard); i++)
+        release_stream(libc.standard[i], &before);
+    while (is_mine(libc.list_lock))
+        streams_unlock_list();
+    for (unsigned i = 0; i < PAUSES; i++, pause_ns(PAUSE_NS))
+        if (__atomic_compare_exchange_n(&libc.list_lock->word, &(int){0}, 1, false,
+                                        __ATOMIC_ACQUIRE, __ATOMIC_RELAXED)) {
+            streams_find_unlocked(release_stream, &before);
+            if (__atomic_exchange_n(&libc.list_lock->word, 0, __ATOMIC_RELEASE) > 1)
+                syscall(SYS_futex, &libc.list_lock->word, FUTEX_WAKE_PRIVATE, 1);
+            return;
+        }
+    streams_find_unlocked(release_stream, &before);
+}
+
+/* Popping a buffer makes its predecessor the latest, whatever lies between. The records on a
+ * smashed stack may be anything, so only those on the thread's own stack are followed. */
+void abandon_cleanups(const void *frame) {
+    struct _pthread_cleanup_buffer own;
+    int type = 0;
+    libc.push_cleanup(&own, NULL, NULL);
+    while (own.__prev && is_on_own_stack(own.__prev) && (const void *)own.__prev < frame &&
+           own.__prev->__prev != own.__prev)
+        own.__prev = own.__prev->__prev;
+    if (!is_on_own_stack(own.__prev) || (const void *)own.__prev < frame)
+        own.__prev = NULL;
+    libc.pop_cleanup(&own, 0);
+    /* A cancellable system call makes cancellation asynchronous for as long as it lasts. */
+    pthread_setcanceltype(PTHREAD_CANCEL_DEFERRED, &type);
+}
+
+bool is_waiting_for_libc(uintptr_t function) {
+    return function == (uintptr_t)libc.lock_wait;
+}

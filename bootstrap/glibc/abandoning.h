@@ -1,0 +1,26 @@
+/* Leaving libc's functions by a jump from a crash or a stop, so that they never release what they
+ * hold. All of this reads glibc's own records. */
+#ifndef BERTH_GLIBC_ABANDONING_H
+#define BERTH_GLIBC_ABANDONING_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* How often the calling thread has locked stdin, stdout and stderr. */
+struct stream_locks {
+    int depths[3];
+};
+
+/* Finds what the others need. False if this glibc is not as expected. */
+bool abandoning_prepare(void);
+struct stream_locks stream_locks_now(void);
+/* Releases the streams that the calling thread has locked, down to those depths, and their list. */
+void abandon_streams(struct stream_locks before);
+/* Drops libc's cleanup handlers for the frames below `frame`. longjmp would run them, and that of a
+ * condition variable waits for a mutex whose owner may have been stopped. */
+void abandon_cleanups(const void *frame);
+/* Whether the address is in a wait for one of libc's own locks, during which it may hold another.
+ */
+bool is_waiting_for_libc(uintptr_t function);
+
+#endif
