@@ -54,6 +54,13 @@ void notification_withdraw(int64_t token) {
     unlock();
 }
 
+bool notification_is_pending(int64_t token) {
+    lock();
+    bool pending = find_locked((uintptr_t)token) != NULL;
+    unlock();
+    return pending;
+}
+
 /* Once nothing but notifications delays an unload, no more begin: ticks that overlap would hold
  * the context for ever. */
 static bool takes_notifications_locked(struct context *context) {

@@ -16,5 +16,7 @@ extern const struct resource notification_resource;
  * events, or -1 if memory ran out. */
 int64_t notification_wrap(const struct module *caller, struct sigevent *event, bool once);
 void notification_withdraw(int64_t token);
+/* False once it is withdrawn, or has been delivered if it was for once. */
+bool notification_is_pending(int64_t token);
 
 #endif
