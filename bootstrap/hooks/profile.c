@@ -2,27 +2,53 @@
 #include "profile.h"
 
 #include "context/context.h"
+#include "context/holds.h"
 #include "context/resource.h"
 #include "image/hook.h"
 #include "image/module.h"
 
 #include <stdatomic.h>
+#include <sys/profil.h>
 
 int profile(unsigned short *counts, size_t size, size_t offset, unsigned scale) __asm__("profil");
 
+static _Atomic uint64_t owner; /* the id of the context whose profil() is running */
+
 static void stop_profile(struct context *context) {
-    if (atomic_exchange((atomic_bool *)resource_state(context, &profile_resource), false))
+    if (atomic_compare_exchange_strong(&owner, &(uint64_t){context->id}, 0))
         profile(NULL, 0, 0, 0);
 }
 
-const struct resource profile_resource = {RESOURCE_STATE(atomic_bool), .quiet = stop_profile};
+const struct resource profile_resource = {NO_RESOURCE_STATE, .quiet = stop_profile};
 
 static int hook_profil(const struct module *caller, unsigned short *counts, size_t size,
                        size_t offset, unsigned scale) {
+    resource_use(caller->context, &profile_resource);
     int result = profile(counts, size, offset, scale);
     if (result == 0)
-        *(atomic_bool *)resource_use(caller->context, &profile_resource) = counts != NULL;
+        owner = counts ? caller->context->id : 0;
     return result;
 }
 
-const struct hook profile_hooks[] = {WITH_CALLER("profil", hook_profil), {0}};
+/* While it runs, any call stops it. It holds the context rather than being stopped for it, since
+ * glibc frees its memory twice if it is then started again. */
+static int hook_sprofil(const struct module *caller, struct prof *regions, int count,
+                        struct timeval *period, unsigned flags) {
+    static _Atomic(struct context *) running;
+    int result = sprofil(regions, count, period, flags);
+    struct context *stopped = result == 0 ? atomic_exchange(&running, NULL) : NULL;
+    if (stopped) {
+        context_drop_hold(stopped, &running);
+    } else if (result == 0 && count > 0) {
+        context_add_hold(caller->context, "profiling by sprofil, which it has not stopped",
+                         &running);
+        running = caller->context;
+    }
+    return result;
+}
+
+const struct hook profile_hooks[] = {
+    WITH_CALLER("profil", hook_profil),
+    WITH_CALLER("sprofil", hook_sprofil),
+    {0},
+};

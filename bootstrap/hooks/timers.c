@@ -91,6 +91,7 @@ struct timer_setting {
     uint64_t period;
     uint64_t earliest; /* the bounds of its expiry, for a single one in real time */
     uint64_t latest;
+    bool runs;
 };
 
 /* The process has one interval timer of each kind. */
@@ -108,14 +109,17 @@ static struct timer_setting read_setting(unsigned which) {
     struct itimerval timer = {0};
     uint64_t before = monotonic_ns();
     getitimer(which, &timer);
+    bool runs = timerisset(&timer.it_value) || timerisset(&timer.it_interval);
     if (which != ITIMER_REAL || timerisset(&timer.it_interval))
-        return (struct timer_setting){in_ns(timer.it_interval), 0, UINT64_MAX};
+        return (struct timer_setting){in_ns(timer.it_interval), 0, UINT64_MAX, runs};
     uint64_t left = in_ns(timer.it_value);
-    return (struct timer_setting){0, before + left - rounding, monotonic_ns() + left + rounding};
+    return (struct timer_setting){0, before + left - rounding, monotonic_ns() + left + rounding,
+                                  runs};
 }
 
 static bool is_same(struct timer_setting a, struct timer_setting b) {
-    return a.period == b.period && a.earliest <= b.latest && b.earliest <= a.latest;
+    return a.runs && b.runs && a.period == b.period && a.earliest <= b.latest &&
+           b.earliest <= a.latest;
 }
 
 static void stop_intervals(const struct context *context) {
@@ -168,13 +172,19 @@ static unsigned hook_alarm(const struct module *caller, unsigned seconds) {
 
 static useconds_t hook_ualarm(const struct module *caller, useconds_t first, useconds_t interval) {
     useconds_t left = ualarm(first, interval);
-    own_interval(caller, ITIMER_REAL);
+    if (left != (useconds_t)-1)
+        own_interval(caller, ITIMER_REAL);
     return left;
 }
 
+/* An import with no version would get the oldest timer_settime, which numbers timers otherwise than
+ * the timer_create that is called here. So the whole set is bound to one version. */
 const struct hook timer_hooks[] = {
     WITH_CALLER("timer_create", hook_timer_create),
     WITH_CALLER("timer_delete", hook_timer_delete),
+    PLAIN("timer_settime", timer_settime),
+    PLAIN("timer_gettime", timer_gettime),
+    PLAIN("timer_getoverrun", timer_getoverrun),
     WITH_CALLER("setitimer", hook_setitimer),
     WITH_CALLER("alarm", hook_alarm),
     WITH_CALLER("ualarm", hook_ualarm),
