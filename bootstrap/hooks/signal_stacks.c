@@ -2,6 +2,7 @@
 #include "signal_stacks.h"
 
 #include "base/macros.h"
+#include "base/process.h"
 #include "context/context.h"
 #include "context/thread_tasks.h"
 #include "image/hook.h"
@@ -10,6 +11,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 struct signal_stack {
     struct signal_stack *next;
@@ -53,16 +55,26 @@ static int install(struct context *context, const stack_t *wanted) {
     return sigaltstack(wanted, &stack->beneath);
 }
 
-/* Disabling takes back the context's own stack, and leaves the host's. */
+static bool is_in_force(const stack_t *stack) {
+    stack_t current;
+    return sigaltstack(NULL, &current) == 0 && current.ss_sp == stack->ss_sp &&
+           current.ss_size == stack->ss_size && current.ss_flags == stack->ss_flags;
+}
+
+/* Disabling, or putting back the stack beneath, takes back the context's own and leaves the host's.
+ * A vforked child has a stack of its own but its parent's memory, so it must record nothing. */
 static int hook_sigaltstack(const struct module *caller, const stack_t *wanted, stack_t *old) {
     stack_t current;
-    if (!wanted || sigaltstack(NULL, &current) != 0 || (current.ss_flags & SS_ONSTACK))
+    if (!wanted || getpid() != recorded_process() || sigaltstack(NULL, &current) != 0 ||
+        (current.ss_flags & SS_ONSTACK))
         return sigaltstack(wanted, old);
     /* Trying it first leaves all as it was if the kernel refuses. */
     if (sigaltstack(wanted, NULL) != 0 || sigaltstack(&current, NULL) != 0)
         return -1;
     signal_stack_restore(caller->context);
-    int result = wanted->ss_flags & SS_DISABLE ? 0 : install(caller->context, wanted);
+    int result = (wanted->ss_flags & SS_DISABLE) || is_in_force(wanted)
+                     ? 0
+                     : install(caller->context, wanted);
     if (result == 0 && old)
         *old = current;
     return result;

@@ -12,19 +12,26 @@ static int hook_sigaction(const struct module *caller, int number, const struct 
     return signal_set_action(caller->context, number, action, old);
 }
 
-static sighandler_t set_handler(const struct module *caller, int number, sighandler_t handler,
-                                unsigned flags) {
-    struct sigaction action = {.sa_handler = handler, .sa_flags = (int)flags};
-    if (handler == SIG_ERR) {
+static sighandler_t exchange_handler(const struct module *caller, int number,
+                                     struct sigaction action) {
+    if (action.sa_handler == SIG_ERR) {
         errno = EINVAL;
         return SIG_ERR;
     }
     return hook_sigaction(caller, number, &action, &action) == 0 ? action.sa_handler : SIG_ERR;
 }
 
+static sighandler_t set_handler(const struct module *caller, int number, sighandler_t handler,
+                                unsigned flags) {
+    return exchange_handler(caller, number,
+                            (struct sigaction){.sa_handler = handler, .sa_flags = (int)flags});
+}
+
 static sighandler_t hook_signal(const struct module *caller, int number, sighandler_t handler) {
-    return set_handler(caller, number, handler,
-                       signal_interrupts(caller->context, number) ? 0 : SA_RESTART);
+    struct sigaction action = {.sa_handler = handler};
+    action.sa_flags = signal_interrupts(caller->context, number) ? 0 : SA_RESTART;
+    return sigaddset(&action.sa_mask, number) == 0 ? exchange_handler(caller, number, action)
+                                                   : SIG_ERR;
 }
 
 static int hook_siginterrupt(const struct module *caller, int number, int interrupts) {
@@ -33,7 +40,8 @@ static int hook_siginterrupt(const struct module *caller, int number, int interr
         return -1;
     action.sa_flags = interrupts ? action.sa_flags & ~SA_RESTART : action.sa_flags | SA_RESTART;
     int result = hook_sigaction(caller, number, &action, NULL);
-    signal_set_interrupts(caller->context, number, interrupts != 0);
+    if (result == 0)
+        signal_set_interrupts(caller->context, number, interrupts != 0);
     return result;
 }
 
