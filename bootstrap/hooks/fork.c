@@ -29,24 +29,29 @@ static void call(any_function function) {
         function();
 }
 
+/* A handler may fork too, so `due` is in use only while none is running. */
 void fork_handlers_prepare(void) {
+    struct list own = {0};
     lock();
-    for (size_t i = 0; i < handlers.count && list_reserve(&due, 1); i++)
+    for (size_t i = 0; i < handlers.count && list_reserve(&own, 1); i++)
         if (((struct fork_handler *)handlers.items[i])->caller->stage != MODULE_CLOSED &&
             context_enter_locked(((struct fork_handler *)handlers.items[i])->context))
-            list_push(&due, handlers.items[i]);
+            list_push(&own, handlers.items[i]);
     unlock();
-    for (size_t i = due.count; i--;)
-        call(((struct fork_handler *)due.items[i])->prepare);
+    for (size_t i = own.count; i--;)
+        call(((struct fork_handler *)own.items[i])->prepare);
+    due = own;
 }
 
 void fork_handlers_finish(bool in_child) {
-    for (size_t i = 0; i < due.count; i++) {
-        const struct fork_handler *handler = due.items[i];
+    struct list own = due;
+    due = (struct list){0};
+    for (size_t i = 0; i < own.count; i++) {
+        const struct fork_handler *handler = own.items[i];
         call(in_child ? handler->child : handler->parent);
         context_leave(handler->context);
     }
-    list_free(&due);
+    list_free(&own);
 }
 
 static void remove_handlers(struct context *context) {
