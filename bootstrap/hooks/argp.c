@@ -18,45 +18,81 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
+    OPTION_NAME = -2,
     OPTION_USAGE = -3
 };
 
 /* A parser may call exit(), so the context owns this. */
 struct parse {
-    FILE *complaints;
+    /* It has no options: the caller's parser is its first child, and the standard options its
+     * second, so that the caller's win. It comes first, so that a state leads here. */
+    struct argp top;
     const struct module *caller;
     const char *version;
     void (*print_version)(FILE *, struct argp_state *);
     void *input;
-    bool complained;
+    bool owes_exits;  /* ARGP_NO_EXIT is berth's doing */
+    FILE *complaints; /* stands in for `errors` */
+    FILE *errors;
+    struct text said; /* there, since the caller's last call for help */
 };
-
-/* It has no options: the caller's parser is its first child, and the standard options its second,
- * so that the caller's win. */
-static error_t parse_top(int key, char *argument, struct argp_state *state) {
-    struct parse *parse = state->input;
-    (void)argument;
-    if (key != ARGP_KEY_INIT)
-        return ARGP_ERR_UNKNOWN;
-    state->child_inputs[0] = parse->input;
-    state->child_inputs[1] = parse;
-    state->err_stream = parse->complaints;
-    return 0;
-}
 
 static _Noreturn void leave(const struct module *caller, int status) {
     context_exit(caller->context, (struct ending){.code = status});
 }
 
-/* Whether ARGP_NO_EXIT is berth's doing. */
-static bool is_wrapped(const struct argp_state *state) {
-    return state && state->root_argp && state->root_argp->parser == parse_top;
+/* Where argp would exit, its last words are the hint to try --help. A parser's are its own. */
+static bool has_hinted(const struct parse *parse, const struct argp_state *state) {
+    char *hint = NULL;
+    size_t length = 0;
+    FILE *stream = parse->said.length ? open_memstream(&hint, &length) : NULL;
+    if (!stream)
+        return false;
+    argp_help(state->root_argp, stream, ARGP_HELP_SEE, state->name);
+    bool hinted = fclose(stream) == 0 && !parse->said.failed && length <= parse->said.length &&
+                  memcmp(parse->said.data + parse->said.length - length, hint, length) == 0;
+    free(hint);
+    return hinted;
 }
 
-static bool wants_exit(const struct argp_state *state) {
-    return !state || is_wrapped(state) || !(state->flags & (ARGP_NO_EXIT | ARGP_NO_ERRS));
+/* It is the first to hear of an error, so the caller's parsers hear of none that ends the run. */
+static error_t parse_top(int key, char *argument, struct argp_state *state) {
+    struct parse *parse = state->input;
+    (void)argument;
+    if (key == ARGP_KEY_ERROR && has_hinted(parse, state))
+        leave(parse->caller, argp_err_exit_status);
+    if (key != ARGP_KEY_INIT)
+        return ARGP_ERR_UNKNOWN;
+    state->child_inputs[0] = parse->input;
+    state->child_inputs[1] = parse;
+    return 0;
+}
+
+static struct parse *parse_of(const struct argp_state *state) {
+    bool is_wrapped = state && state->root_argp && state->root_argp->parser == parse_top;
+    return is_wrapped ? (struct parse *)state->root_argp : NULL;
+}
+
+/* Where libc prints nothing, it does not exit either. */
+static bool wants_exit(const struct argp_state *state, const FILE *stream) {
+    if (!state || !stream)
+        return stream != NULL;
+    return !(state->flags & ARGP_NO_ERRS) &&
+           (!(state->flags & ARGP_NO_EXIT) || (parse_of(state) && parse_of(state)->owes_exits));
+}
+
+static FILE *errors_of(const struct argp_state *state) {
+    return state ? state->err_stream : stderr;
+}
+
+static void forget_said(struct parse *parse) {
+    if (!parse)
+        return;
+    free(parse->said.data);
+    parse->said = (struct text){0};
 }
 
 /* A copy of the state that libc's printing functions will not exit for. */
@@ -82,7 +118,8 @@ static void hook_state_help(const struct module *caller, const struct argp_state
     argp_program_bug_address = address ? text_intern(address) : NULL;
     argp_state_help(harmless(state, &copy), stream, flags);
     argp_program_bug_address = in_libc;
-    if (wants_exit(state) && (flags & (ARGP_HELP_EXIT_ERR | ARGP_HELP_EXIT_OK)))
+    forget_said(parse_of(state));
+    if (wants_exit(state, stream) && (flags & (ARGP_HELP_EXIT_ERR | ARGP_HELP_EXIT_OK)))
         leave(caller, flags & ARGP_HELP_EXIT_ERR ? argp_err_exit_status : 0);
 }
 
@@ -109,7 +146,7 @@ static void PRINTF(2, 3) hook_error(const struct argp_state *state, const char *
     va_start(arguments, format);
     complain(state, 0, true, format, arguments);
     va_end(arguments);
-    if (wants_exit(state))
+    if (wants_exit(state, errors_of(state)))
         leave(caller, argp_err_exit_status);
 }
 
@@ -120,34 +157,66 @@ static void PRINTF(4, 5)
     va_start(arguments, format);
     complain(state, number, false, format, arguments);
     va_end(arguments);
-    if (status && wants_exit(state))
+    if (status && wants_exit(state, errors_of(state)))
         leave(caller, status);
 }
 
-/* argp's own complaints are those after which it would have exited. */
-static ssize_t note_complaint(void *parse, const char *text, size_t size) {
-    ((struct parse *)parse)->complained = true;
-    return (ssize_t)fwrite(text, 1, size, stderr);
+static ssize_t note_complaint(void *argument, const char *text, size_t size) {
+    struct parse *parse = argument;
+    text_add(&parse->said, "%.*s", (int)size, text);
+    return (ssize_t)fwrite(text, 1, size, parse->errors);
 }
 
-static error_t parse_standard(int key, char *argument, struct argp_state *state) {
-    const struct parse *parse = state->input;
-    (void)argument;
-    if (key == '?' || key == OPTION_USAGE)
-        hook_state_help(parse->caller, state, state->out_stream,
-                        key == '?' ? ARGP_HELP_STD_HELP : ARGP_HELP_USAGE | ARGP_HELP_EXIT_OK);
-    if (key != 'V')
-        return ARGP_ERR_UNKNOWN;
+/* By now the caller's parsers have chosen their flags and streams. */
+static void take_over_exits(struct parse *parse, struct argp_state *state) {
+    parse->owes_exits = !(state->flags & ARGP_NO_EXIT);
+    parse->errors = state->err_stream;
+    state->flags |= ARGP_NO_EXIT;
+    if (parse->owes_exits && parse->errors)
+        state->err_stream = parse->complaints;
+}
+
+static void show_version(const struct parse *parse, struct argp_state *state) {
     if (parse->print_version)
         parse->print_version(state->out_stream, state);
     else
         fprintf(state->out_stream, "%s\n", parse->version);
-    leave(parse->caller, 0);
+    if (parse->owes_exits)
+        leave(parse->caller, 0);
+}
+
+/* Unlike libc's option, this leaves the process's name alone. */
+static void set_name(struct argp_state *state, char *name) {
+    state->name = basename(name);
+    if ((state->flags & (ARGP_PARSE_ARGV0 | ARGP_NO_ERRS)) == ARGP_PARSE_ARGV0)
+        state->argv[0] = name;
+}
+
+static error_t parse_standard(int key, char *argument, struct argp_state *state) {
+    struct parse *parse = state->input;
+    if (key == ARGP_KEY_INIT)
+        take_over_exits(parse, state);
+    else if (key == '?' || key == OPTION_USAGE)
+        hook_state_help(parse->caller, state, state->out_stream,
+                        key == '?' ? ARGP_HELP_STD_HELP : ARGP_HELP_USAGE | ARGP_HELP_EXIT_OK);
+    else if (key == 'V')
+        show_version(parse, state);
+    else if (key == OPTION_NAME)
+        set_name(state, argument);
+    else
+        return ARGP_ERR_UNKNOWN;
+    return 0;
+}
+
+static void parse_free(struct parse *parse) {
+    fclose(parse->complaints);
+    free(parse->said.data);
+    free(parse);
 }
 
 static void free_parses(struct context *context) {
-    for (void *parse; locked_pop(resource_state(context, &argp_resource), &parse); free(parse))
-        fclose(((struct parse *)parse)->complaints);
+    for (void *parse; locked_pop(resource_state(context, &argp_resource), &parse);)
+        parse_free(parse);
 }
 
 const struct resource argp_resource = {RESOURCE_STATE(struct list), .undo = free_parses};
@@ -171,8 +240,7 @@ static struct parse *parse_new(const struct module *caller, void *input) {
         .input = input};
     if (locked_push(resource_use(caller->context, &argp_resource), parse))
         return parse;
-    fclose(complaints);
-    free(parse);
+    parse_free(parse);
     return NULL;
 }
 
@@ -183,6 +251,7 @@ static error_t hook_parse(const struct argp *argp, int argc, char **argv, unsign
         {"version", 'V', NULL, 0, "Print program version", -1},
         {"help", '?', NULL, 0, "Give this help list", -1},
         {"usage", OPTION_USAGE, NULL, 0, "Give a short usage message", -1},
+        {"program-name", OPTION_NAME, "NAME", OPTION_HIDDEN, NULL, -1},
         {0}};
     const struct module *caller = hook_caller();
     if (flags & (ARGP_NO_EXIT | ARGP_NO_ERRS))
@@ -190,16 +259,12 @@ static error_t hook_parse(const struct argp *argp, int argc, char **argv, unsign
     struct parse *parse = parse_new(caller, input);
     if (!parse)
         return ENOMEM;
-    size_t first = flags & ARGP_NO_HELP ? 3 : parse->version || parse->print_version ? 0 : 1;
+    size_t first = flags & ARGP_NO_HELP ? 4 : parse->version || parse->print_version ? 0 : 1;
     const struct argp standard = {options + first, parse_standard, .argp_domain = "libc"};
     const struct argp_child children[] = {
         {.argp = argp ? argp : &nothing}, {.argp = &standard}, {0}};
-    const struct argp top = {.parser = parse_top, .children = children};
-    error_t result =
-        argp_parse(&top, argc, argv, flags | ARGP_NO_EXIT | ARGP_NO_HELP, index, parse);
-    if (result && parse->complained)
-        leave(caller, argp_err_exit_status);
-    return result;
+    parse->top = (struct argp){.parser = parse_top, .children = children};
+    return argp_parse(&parse->top, argc, argv, flags | ARGP_NO_HELP, index, parse);
 }
 
 const struct hook argp_hooks[] = {

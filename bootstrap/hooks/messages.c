@@ -2,8 +2,10 @@
 
 #include "arch/thunk.h"
 #include "base/macros.h"
+#include "base/text.h"
 #include "context/exit.h"
 #include "context/frame.h"
+#include "image/copies.h"
 #include "image/hook.h"
 #include "image/module.h"
 
@@ -74,14 +76,19 @@ static void PRINTF(3, 4) hook_error(int status, int number, const char *format, 
         leave(caller, status);
 }
 
+/* With error_one_per_line, libc keeps the file's name, and returns at once for a repeated line. */
 static void PRINTF(5, 6) hook_error_at_line(int status, int number, const char *file, unsigned line,
                                             const char *format, ...) {
     const struct module *caller = hook_caller();
+    const unsigned *count = libc_variable(&error_message_count);
+    bool once = *(int *)libc_variable(&error_one_per_line);
+    unsigned before = *count;
     va_list arguments;
     va_start(arguments, format);
-    report(number, &(struct source_line){file, line}, format, arguments);
+    report(number, &(struct source_line){once && file ? text_intern(file) : file, line}, format,
+           arguments);
     va_end(arguments);
-    if (status)
+    if (status && (!once || *count != before))
         leave(caller, status);
 }
 
