@@ -17,6 +17,7 @@
 #include <stdio_ext.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
@@ -31,6 +32,7 @@ enum owner {
     PROGRAM,
     HOST,      /* close-on-exec, so a new process would not have it */
     INHERITED, /* the host's too */
+    FLAGGED,   /* inherited, and the program has set its flags */
     HIDDEN     /* inherited, and closed as far as the program knows */
 };
 
@@ -66,8 +68,12 @@ static bool is_hosts(int number) {
     return owner_of(number) >= HOST && identities[number] == identity_of(number);
 }
 
+static bool is_shared(int number) {
+    return owner_of(number) == INHERITED || owner_of(number) == FLAGGED;
+}
+
 bool descriptor_is_hidden(int number) {
-    if (owner_of(number) == INHERITED || !is_hosts(number) || !is_lent())
+    if (is_shared(number) || !is_hosts(number) || !is_lent())
         return false;
     errno = EBADF;
     return true;
@@ -86,6 +92,11 @@ static int set_owner(int number, enum owner owner) {
 
 int descriptor_opened(int number) {
     return is_lent() ? set_owner(number, PROGRAM) : number;
+}
+
+void descriptor_flags_changed(int number) {
+    if (owner_of(number) == INHERITED && is_hosts(number) && is_lent())
+        set_owner(number, FLAGGED);
 }
 
 void descriptors_forget(int number) {
@@ -194,18 +205,27 @@ void descriptors_take_back(void) {
     while (spare_count)
         put_back(&spares[--spare_count]);
     for (int number = 0; number < limit; number++)
-        if (atomic_exchange(&owners[number], UNKNOWN) == HIDDEN)
+        if (atomic_exchange(&owners[number], UNKNOWN) >= FLAGGED)
             fcntl(number, F_SETFD, 0);
     limit = 0;
 }
 
-int descriptors_close(int number) {
+/* close is a cancellation point, which fork and close_range are not. */
+static int close_at_once(int number) {
+    return (int)syscall(SYS_close, number);
+}
+
+static int close_with(int (*close_function)(int), int number) {
     if (descriptor_is_hidden(number))
         return -1;
     if (is_hosts(number) && is_lent())
         return fcntl(set_owner(number, HIDDEN), F_SETFD, FD_CLOEXEC);
     descriptors_forget(number);
-    return close(number);
+    return close_function(number);
+}
+
+int descriptors_close(int number) {
+    return close_with(close, number);
 }
 
 /* A forked child is the program's alone, so there the host's descriptors can really go. */
@@ -213,22 +233,30 @@ pid_t descriptors_fork(void) {
     bool lent = is_lent();
     pid_t child = fork();
     for (int number = 0; lent && child == 0 && number < limit; number++)
-        if (owner_of(number) != INHERITED && is_hosts(number))
-            close(number);
+        if (!is_shared(number) && is_hosts(number))
+            close_at_once(number);
     return child;
 }
 
 /* One that nobody is known to own may be another thread's, so it stays. */
 int descriptors_close_range(unsigned first, unsigned last, int flags) {
+    int error = errno;
     if (!is_lent() || first > last)
         return close_range(first, last, flags);
+    if ((unsigned)flags & ~(CLOSE_RANGE_CLOEXEC | CLOSE_RANGE_UNSHARE)) {
+        errno = EINVAL;
+        return -1;
+    }
     for (unsigned at = first; at <= last && (at <= STDERR_FILENO || at < (unsigned)limit); at++) {
         int number = (int)at;
-        if (((unsigned)flags & CLOSE_RANGE_CLOEXEC) && !is_hosts(number))
+        if ((unsigned)flags & CLOSE_RANGE_CLOEXEC) {
             fcntl(number, F_SETFD, FD_CLOEXEC);
-        else if (number <= STDERR_FILENO || owner_of(number) != UNKNOWN)
-            descriptors_close(number);
+            descriptor_flags_changed(number);
+        } else if (number <= STDERR_FILENO || owner_of(number) != UNKNOWN) {
+            close_with(close_at_once, number);
+        }
     }
+    errno = error;
     return 0;
 }
 

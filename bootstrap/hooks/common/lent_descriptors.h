@@ -19,6 +19,8 @@ void descriptors_forget(int number);
 int descriptor_opened(int number);
 /* Whether it is open for the host alone. Sets errno as if it were closed. */
 bool descriptor_is_hidden(int number);
+/* Says that the program has set its flags, which the host then gets back. */
+void descriptor_flags_changed(int number);
 /* Sets the host's descriptor aside, before the program puts something else at its number. */
 bool descriptor_vacate(int number);
 

@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -29,4 +31,17 @@ static bool is_self(const char *path) {
 
 const char *self_translate(const char *path) {
     return is_self(path) ? executable : path;
+}
+
+/* The kernel guards only the host's file against writing. */
+const char *self_translate_open(const char *path, int flags) {
+    bool makes_new = (flags & O_CREAT) && (flags & O_EXCL);
+    bool writes = !(flags & O_PATH) && ((flags & O_ACCMODE) != O_RDONLY || (flags & O_TRUNC));
+    if ((flags & O_NOFOLLOW) || !is_self(path))
+        return path;
+    if (!writes || makes_new || (flags & O_DIRECTORY))
+        return executable;
+    if (eaccess(executable, W_OK) == 0)
+        errno = ETXTBSY;
+    return NULL;
 }

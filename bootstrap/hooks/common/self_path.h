@@ -8,5 +8,7 @@ void self_set_executable(const char *real_path, const char *as_started);
 const char *self_started_as(void);
 /* The executable's file for a path that means the process's own, and otherwise `path` itself. */
 const char *self_translate(const char *path);
+/* The same for open's flags. NULL, with errno set, for writing to the file, which is running. */
+const char *self_translate_open(const char *path, int flags);
 
 #endif

@@ -1,5 +1,6 @@
 #include "descriptors.h"
 
+#include "glibc/streams.h"
 #include "hooks/common/lent_descriptors.h"
 #include "hooks/common/self_path.h"
 #include "image/hook.h"
@@ -9,10 +10,13 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <unistd.h>
+
+int fortified_openat(int folder, const char *path, int flags) __asm__("__openat_2");
 
 static int hook_closedir(DIR *folder) {
     if (!folder) {
@@ -23,11 +27,11 @@ static int hook_closedir(DIR *folder) {
     return closedir(folder);
 }
 
-/* A source that is not open must not cost the host its descriptor. */
+/* A call that will be refused must not cost the host its descriptor. */
 static int hook_dup3(int from, int to, int flags) {
     if (descriptor_is_hidden(from))
         return -1;
-    if (from == to || fcntl(from, F_GETFD) < 0)
+    if (from == to || (flags & ~O_CLOEXEC) || fcntl(from, F_GETFD) < 0)
         return dup3(from, to, flags);
     return descriptor_vacate(to) ? descriptor_opened(dup3(from, to, flags)) : -1;
 }
@@ -43,11 +47,24 @@ static int hook_dup(int from) {
 /* The last argument is passed on whether or not the caller gave one, here and in openat. */
 static int hook_fcntl(int number, int command, void *argument) {
     int result = descriptor_is_hidden(number) ? -1 : fcntl(number, command, argument);
+    if (command == F_SETFD && result == 0)
+        descriptor_flags_changed(number);
     return command == F_DUPFD || command == F_DUPFD_CLOEXEC ? descriptor_opened(result) : result;
 }
 
 static int hook_openat(int folder, const char *path, int flags, mode_t mode) {
-    return descriptor_opened(openat(folder, self_translate(path), flags, mode));
+    const char *file = self_translate_open(path, flags);
+    return path && !file ? -1 : descriptor_opened(openat(folder, file, flags, mode));
+}
+
+/* It has no mode, and libc ends a program whose flags need one. */
+static int hook_openat_2(int folder, const char *path, int flags) {
+    const char *file = self_translate_open(path, flags);
+    return path && !file ? -1 : descriptor_opened(fortified_openat(folder, file, flags));
+}
+
+static int hook_open_2(const char *path, int flags) {
+    return hook_openat_2(AT_FDCWD, path, flags);
 }
 
 static int hook_open(const char *path, int flags, mode_t mode) {
@@ -58,12 +75,20 @@ static int hook_creat(const char *path, mode_t mode) {
     return hook_open(path, O_CREAT | O_WRONLY | O_TRUNC, mode);
 }
 
+static int hook_mkostemps(char *pattern, int suffix_length, int flags) {
+    return descriptor_opened(mkostemps(pattern, suffix_length, flags));
+}
+
+static int hook_mkstemps(char *pattern, int suffix_length) {
+    return hook_mkostemps(pattern, suffix_length, 0);
+}
+
 static int hook_mkostemp(char *pattern, int flags) {
-    return descriptor_opened(mkostemp(pattern, flags));
+    return hook_mkostemps(pattern, 0, flags);
 }
 
 static int hook_mkstemp(char *pattern) {
-    return hook_mkostemp(pattern, 0);
+    return hook_mkostemps(pattern, 0, 0);
 }
 
 static FILE *opened_stream(FILE *stream) {
@@ -72,14 +97,41 @@ static FILE *opened_stream(FILE *stream) {
     return stream;
 }
 
+static const char *file_for_stream(const char *path, const char *mode) {
+    return self_translate_open(path, *mode == 'r' && !strchr(mode, '+') ? O_RDONLY : O_RDWR);
+}
+
 static FILE *hook_fopen(const char *path, const char *mode) {
-    return opened_stream(fopen(self_translate(path), mode));
+    const char *file = file_for_stream(path, mode);
+    return path && !file ? NULL : opened_stream(fopen(file, mode));
+}
+
+/* The stream keeps its number, or loses its descriptor if the call fails, as an empty path does. */
+static FILE *hook_freopen(const char *path, const char *mode, FILE *stream) {
+    int number = stream_number(stream);
+    const char *file = file_for_stream(path, mode);
+    int error = errno;
+    FILE *result = freopen(path && !file ? "" : file, mode, stream);
+    if (!result)
+        descriptors_forget(number);
+    if (path && !file)
+        errno = error;
+    return result;
 }
 
 /* Closing the stream will close the descriptor, so an inherited one becomes the program's. */
+static void *adopted(void *stream, int number) {
+    if (stream && descriptor_vacate(number))
+        descriptor_opened(number);
+    return stream;
+}
+
 static FILE *hook_fdopen(int number, const char *mode) {
-    FILE *stream = fdopen(number, mode);
-    return stream && descriptor_vacate(number) ? opened_stream(stream) : stream;
+    return descriptor_is_hidden(number) ? NULL : adopted(fdopen(number, mode), number);
+}
+
+static DIR *hook_fdopendir(int number) {
+    return descriptor_is_hidden(number) ? NULL : adopted(fdopendir(number), number);
 }
 
 static FILE *hook_tmpfile(void) {
@@ -123,6 +175,10 @@ static int hook_epoll_create1(int flags) {
     return descriptor_opened(epoll_create1(flags));
 }
 
+static int hook_epoll_create(int size) {
+    return descriptor_opened(epoll_create(size));
+}
+
 #define WITH_64(symbol, handler)                                                                   \
     IN_EXECUTABLES(symbol, handler), IN_EXECUTABLES(symbol "64", handler)
 
@@ -138,16 +194,20 @@ const struct hook descriptor_hooks[] = {
     WITH_64("fcntl", hook_fcntl),
     WITH_64("open", hook_open),
     WITH_64("openat", hook_openat),
-    IN_EXECUTABLES("__open_2", hook_open),
-    IN_EXECUTABLES("__open64_2", hook_open),
-    IN_EXECUTABLES("__openat_2", hook_openat),
-    IN_EXECUTABLES("__openat64_2", hook_openat),
+    IN_EXECUTABLES("__open_2", hook_open_2),
+    IN_EXECUTABLES("__open64_2", hook_open_2),
+    IN_EXECUTABLES("__openat_2", hook_openat_2),
+    IN_EXECUTABLES("__openat64_2", hook_openat_2),
     WITH_64("creat", hook_creat),
     WITH_64("mkstemp", hook_mkstemp),
     WITH_64("mkostemp", hook_mkostemp),
+    WITH_64("mkstemps", hook_mkstemps),
+    WITH_64("mkostemps", hook_mkostemps),
     WITH_64("fopen", hook_fopen),
+    WITH_64("freopen", hook_freopen),
     WITH_64("tmpfile", hook_tmpfile),
     IN_EXECUTABLES("fdopen", hook_fdopen),
+    IN_EXECUTABLES("fdopendir", hook_fdopendir),
     IN_EXECUTABLES("opendir", hook_opendir),
     IN_EXECUTABLES("pipe", hook_pipe),
     IN_EXECUTABLES("pipe2", hook_pipe2),
@@ -155,5 +215,13 @@ const struct hook descriptor_hooks[] = {
     IN_EXECUTABLES("socketpair", hook_socketpair),
     IN_EXECUTABLES("eventfd", hook_eventfd),
     IN_EXECUTABLES("epoll_create1", hook_epoll_create1),
+    IN_EXECUTABLES("epoll_create", hook_epoll_create),
+    /* glibc exports these under a second name. */
+    IN_EXECUTABLES("__close", descriptors_close),
+    IN_EXECUTABLES("__fork", descriptors_fork),
+    IN_EXECUTABLES("__dup2", hook_dup2),
+    IN_EXECUTABLES("__fcntl", hook_fcntl),
+    IN_EXECUTABLES("__pipe", hook_pipe),
+    WITH_64("__open", hook_open),
     {0},
 };

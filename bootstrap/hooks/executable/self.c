@@ -7,6 +7,7 @@
 #include "image/module.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,9 +16,11 @@
 #include <time.h>
 #include <unistd.h>
 
+_Noreturn void report_overflow(void) __asm__("__chk_fail");
+
 static ssize_t hook_readlinkat(int folder, const char *path, char *buffer, size_t size) {
     const char *target = self_translate(path);
-    if (target == path)
+    if (target == path || (int)size <= 0) /* which the kernel refuses */
         return readlinkat(folder, path, buffer, size);
 
     size_t length = strnlen(target, size);
@@ -29,8 +32,25 @@ static ssize_t hook_readlink(const char *path, char *buffer, size_t size) {
     return hook_readlinkat(AT_FDCWD, path, buffer, size);
 }
 
+static ssize_t hook_readlinkat_chk(int folder, const char *path, char *buffer, size_t size,
+                                   size_t room) {
+    if (size > room)
+        report_overflow();
+    return hook_readlinkat(folder, path, buffer, size);
+}
+
+static ssize_t hook_readlink_chk(const char *path, char *buffer, size_t size, size_t room) {
+    return hook_readlinkat_chk(AT_FDCWD, path, buffer, size, room);
+}
+
 static char *hook_realpath(const char *path, char *resolved) {
     return realpath(self_translate(path), resolved);
+}
+
+static char *hook_realpath_chk(const char *path, char *resolved, size_t room) {
+    if (room < PATH_MAX)
+        report_overflow();
+    return hook_realpath(path, resolved);
 }
 
 static char *hook_canonicalize(const char *path) {
@@ -44,6 +64,18 @@ static int hook_stat(const char *path, struct stat *status) {
 static int hook_fstatat(int folder, const char *path, struct stat *status, int flags) {
     return fstatat(folder, flags & AT_SYMLINK_NOFOLLOW ? path : self_translate(path), status,
                    flags);
+}
+
+/* Programs that were built before glibc 2.33 call these. Each version has the same struct. */
+static int hook_xstat(int version, const char *path, struct stat *status) {
+    (void)version;
+    return hook_stat(path, status);
+}
+
+static int hook_fxstatat(int version, int folder, const char *path, struct stat *status,
+                         int flags) {
+    (void)version;
+    return hook_fstatat(folder, path, status, flags);
 }
 
 static int hook_statx(int folder, const char *path, int flags, unsigned mask,
@@ -66,6 +98,22 @@ static int hook_posix_spawn(pid_t *child, const char *path,
     return posix_spawn(child, self_translate(path), actions, attributes, argv, environment);
 }
 
+/* A row would make the name seem to exist in an older glibc, and programs probe for it. */
+#if __GLIBC_PREREQ(2, 39)
+static int hook_pidfd_spawnp(int *child, const char *name,
+                             const posix_spawn_file_actions_t *actions,
+                             const posix_spawnattr_t *attributes, char *const argv[],
+                             char *const environment[]) {
+    return pidfd_spawnp(child, self_translate(name), actions, attributes, argv, environment);
+}
+
+static int hook_pidfd_spawn(int *child, const char *path, const posix_spawn_file_actions_t *actions,
+                            const posix_spawnattr_t *attributes, char *const argv[],
+                            char *const environment[]) {
+    return pidfd_spawn(child, self_translate(path), actions, attributes, argv, environment);
+}
+#endif
+
 static unsigned long hook_getauxval(const struct module *caller, unsigned long type) {
     const struct module *program = caller->context->modules.executable;
     const char *name = self_started_as();
@@ -83,19 +131,28 @@ static unsigned long hook_getauxval(const struct module *caller, unsigned long t
 /* Opening the file is in descriptors.c. */
 const struct hook self_hooks[] = {
     IN_EXECUTABLES("readlink", hook_readlink),
-    IN_EXECUTABLES("__readlink_chk", hook_readlink),
+    IN_EXECUTABLES("__readlink_chk", hook_readlink_chk),
     IN_EXECUTABLES("readlinkat", hook_readlinkat),
-    IN_EXECUTABLES("__readlinkat_chk", hook_readlinkat),
+    IN_EXECUTABLES("__readlinkat_chk", hook_readlinkat_chk),
     IN_EXECUTABLES("realpath", hook_realpath),
-    IN_EXECUTABLES("__realpath_chk", hook_realpath),
+    IN_EXECUTABLES("__realpath_chk", hook_realpath_chk),
     IN_EXECUTABLES("canonicalize_file_name", hook_canonicalize),
     IN_EXECUTABLES("stat", hook_stat),
     IN_EXECUTABLES("stat64", hook_stat),
     IN_EXECUTABLES("fstatat", hook_fstatat),
     IN_EXECUTABLES("fstatat64", hook_fstatat),
+    IN_EXECUTABLES("__xstat", hook_xstat),
+    IN_EXECUTABLES("__xstat64", hook_xstat),
+    IN_EXECUTABLES("__fxstatat", hook_fxstatat),
+    IN_EXECUTABLES("__fxstatat64", hook_fxstatat),
     IN_EXECUTABLES("statx", hook_statx),
     IN_EXECUTABLES("posix_spawn", hook_posix_spawn),
     IN_EXECUTABLES("posix_spawnp", hook_posix_spawnp),
+#if __GLIBC_PREREQ(2, 39)
+    IN_EXECUTABLES("pidfd_spawn", hook_pidfd_spawn),
+    IN_EXECUTABLES("pidfd_spawnp", hook_pidfd_spawnp),
+#endif
+    WITH_CALLER("__getauxval", hook_getauxval, .flags = HOOK_IN_EXECUTABLES | HOOK_LEAVES_NOTHING),
     WITH_CALLER("getauxval", hook_getauxval, .flags = HOOK_IN_EXECUTABLES | HOOK_LEAVES_NOTHING),
     {0},
 };
