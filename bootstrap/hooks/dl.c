@@ -39,11 +39,13 @@ static void free_errors(void) {
     pending_error = shown_error = NULL;
 }
 
-/* Takes over the message. */
+/* Takes over the message. NULL begins a call, which discards glibc's last message too. */
 static void *fail_with(char *message) {
     static const struct thread_end freeing = {THREAD_END_MEMORY, free_errors};
     if (message)
         at_thread_end(&freeing);
+    else
+        dlerror();
     free(pending_error);
     pending_error = message;
     return NULL;
@@ -242,7 +244,8 @@ static void *look_up(struct module *caller, void *handle, const char *name, cons
     list_free(&scope);
     if (address)
         return address;
-    return fail_with(text_format("%s: undefined symbol: %s", module_path(module), name));
+    return fail_with(text_format("%s: undefined symbol: %s%s%s", module_path(module), name,
+                                 version ? ", version " : "", version ? version : ""));
 }
 
 static void *hook_dlvsym(struct module *caller, void *handle, const char *name,
@@ -258,6 +261,7 @@ static void *hook_dlsym(struct module *caller, void *handle, const char *name) {
 }
 
 static int hook_dlinfo(const struct module *caller, void *handle, int request, void *out) {
+    fail_with(NULL);
     modules_begin_reading(caller->context);
     const struct module *module = handle == program_handle()
                                       ? caller->context->modules.executable

@@ -14,6 +14,7 @@
 #include "image/copies.h"
 #include "image/hook.h"
 
+#include <alloca.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -160,6 +161,10 @@ static int hook_execve(const char *path, char *const argv[], char *const environ
 }
 
 static int hook_fexecve(int file, char *const argv[], char *const environment[]) {
+    if (file < 0 || !argv || !environment) {
+        errno = EINVAL;
+        return -1;
+    }
     return hook_execveat(file, "", argv, environment, AT_EMPTY_PATH);
 }
 
@@ -175,19 +180,23 @@ static int hook_execvp(const char *name, char *const argv[]) {
     return hook_execvpe(name, argv, callers_environment());
 }
 
+/* It includes the NULL that ends them. */
+static size_t count_words(const char *first, va_list rest) {
+    size_t count = 1;
+    va_list copy;
+    va_copy(copy, rest);
+    for (const char *word = first; word; word = va_arg(copy, char *))
+        count++;
+    va_end(copy);
+    return count;
+}
+
 /* The words stay on the stack, since a vforked child may not allocate. */
 static int exec_list(struct exec call, char *first, va_list rest, bool has_environment) {
-    enum {
-        MAX_WORDS = 1024
-    };
-    char *argv[MAX_WORDS] = {first};
-    for (size_t count = 1; argv[count - 1]; count++) {
-        if (count == MAX_WORDS) {
-            errno = E2BIG;
-            return -1;
-        }
-        argv[count] = va_arg(rest, char *);
-    }
+    size_t count = count_words(first, rest);
+    char **argv = alloca(count * sizeof *argv);
+    for (size_t i = 0; i < count; i++)
+        argv[i] = i ? va_arg(rest, char *) : first;
     call.folder = AT_FDCWD;
     call.argv = argv;
     call.environment = has_environment ? va_arg(rest, char **) : callers_environment();

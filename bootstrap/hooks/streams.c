@@ -15,6 +15,7 @@
 #include "image/module.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdio_ext.h>
 #include <stdlib.h>
@@ -25,7 +26,8 @@
 static int hook_setvbuf(FILE *stream, char *buffer, int mode, size_t size) {
     char *own = buffer && size && mode != _IONBF ? malloc(size) : NULL;
     flockfile(stream);
-    int result = setvbuf(stream, own, mode, size);
+    /* libc keeps no pointer to an array of no size, and stops buffering. */
+    int result = setvbuf(stream, size ? own : buffer, mode, size);
     bool taken = stream_adopt_buffer(stream, own);
     funlockfile(stream);
     if (!taken)
@@ -80,15 +82,25 @@ struct cookie_call {
     void *buffer; /* or the offset of a seek */
     size_t size;  /* or its `whence` */
     ssize_t result;
+    struct context *context;
 };
+
+/* A stream's function may block, and its thread be cancelled there. */
+static void leave_cookie(void *context) {
+    context_leave(context);
+}
+
+static void call_and_clean_up(void (*function)(void *), struct cookie_call *call,
+                              void (*clean_up)(void *), void *argument) {
+    pthread_cleanup_push(clean_up, argument);
+    call_back_into(call->context, function, call);
+    pthread_cleanup_pop(1);
+}
 
 /* The call's result stays as it is if the context is gone or stopped. */
 static ssize_t call_cookie(void (*function)(void *), struct cookie_call call) {
-    struct context *context = enter_cookie(call.cookie);
-    if (context) {
-        call_back_into(context, function, &call);
-        context_leave(context);
-    }
+    if ((call.context = enter_cookie(call.cookie)))
+        call_and_clean_up(function, &call, leave_cookie, call.context);
     return call.result;
 }
 
@@ -109,7 +121,8 @@ static void call_seek(void *argument) {
 
 static void call_close(void *argument) {
     struct cookie_call *call = argument;
-    call->result = call->cookie->functions.close(call->cookie->inner);
+    if (call->cookie->functions.close)
+        call->result = call->cookie->functions.close(call->cookie->inner);
 }
 
 static ssize_t cookie_read(void *cookie, char *buffer, size_t size) {
@@ -178,23 +191,28 @@ const struct resource stream_resource = {RESOURCE_STATE(struct list),
                                          .prepare = remember_standard_streams, .quiet = flush,
                                          .undo = cut_off_all};
 
-static int cookie_close(void *argument) {
+static void drop_cookie(void *argument) {
     struct cookie *cookie = argument;
-    struct context *context = enter_cookie(cookie);
-    struct cookie_call call = {cookie};
-    if (context && cookie->functions.close)
-        call_back_into(context, call_close, &call);
+    struct context *context = cookie->context;
+    locked_remove(cookies_of(context), cookie);
+    context_leave(context);
+    free(cookie);
+}
+
+static int cookie_closestatic int cookie_close(void *argument) {
+    struct cookie *cookie = argument;
+    struct cookie_call call = {cookie, .context = enter_cookie(cookie)};
+    if (call.context) {
+        call_and_clean_up(call_close, &call, drop_cookie, cookie);
+        return (int)call.result;
+    }
     lock();
-    if (context)
-        list_remove(cookies_of(context), cookie);
-    bool last_user = context || !cookie->context;
+    bool last_user = !cookie->context;
     cookie->stream = NULL;
     unlock();
-    if (context)
-        context_leave(context);
     if (last_user)
         free(cookie);
-    return (int)call.result;
+    return 0;
 }
 
 FILE *open_cookie(struct context *context, void *inner, const char *mode,

@@ -171,8 +171,9 @@ static bool run_version(struct version *version, int *code) {
     const struct app *app = &version->app;
     berth_status status =
         berth_context_run(version->context, app->program, app->argv, &run_options, code);
-    if (status)
-        *code = app_report(app, status);
+    int failure = status ? app_report(app, status) : 0;
+    if (status && status != BERTH_CRASHED)
+        *code = failure;
     if (berth_context_shutdown_signal(version->context) ||
         (version->is_first && (status == BERTH_NEEDS_PROCESS || status == BERTH_INVALID)))
         return true;

@@ -198,6 +198,24 @@ END
     like_dlopen '0 0|1 1' open:./plugin.so call:stop host:stop close open:./plugin.so host:stop
 }
 
+@test "dlerror tells of the latest call only, and names a missing version" {
+    plugin <<'END'
+void go(void) {
+    void *self = dlopen("./plugin.so", RTLD_NOW), *map;
+    dlsym(self, "missing");
+    dlinfo(self, RTLD_DI_LINKMAP, &map);
+    printf("%d\n", !dlerror());
+    dlinfo(self, 999, &map);
+    dlsym(self, "go");
+    printf("%d\n", !dlerror());
+    dlvsym(self, "missing", "V1");
+    puts(strstr(dlerror(), "undefined"));
+    dlclose(self);
+}
+END
+    like_dlopen '1|1|undefined symbol: missing, version V1' open:./plugin.so call:go close
+}
+
 @test "timers work in a library that was linked without librt" {
     plugin -nostdlib <<'END'
 void go(void) {
@@ -308,6 +326,21 @@ END
     in_berth '131072|0' open:./plugin.so call:spawn call:show close open:./plugin.so call:show
 }
 
+@test "a thread that is cancelled in a stream's function leaves the context" {
+    plugin <<'END'
+static ssize_t block(void *cookie, char *buffer, size_t size) { for (;;) pause(); }
+static void *work(void *stream) { fgetc(stream); return NULL; }
+void go(void) {
+    pthread_t thread;
+    FILE *stream = fopencookie(NULL, "r", (cookie_io_functions_t){block});
+    pthread_create(&thread, NULL, work, stream);
+    pthread_cancel(thread);
+    printf("%d\n", pthread_join(thread, NULL));
+}
+END
+    like_dlopen 0 open:./plugin.so call:go close
+}
+
 @test "a fork handler may fork" {
     plugin <<'END'
 static int depth;
@@ -370,6 +403,18 @@ END
             equal "$how $word: $status $output" "$native"
         done
     done
+}
+
+@test "execl takes any number of words, and fexecve refuses what glibc's does" {
+    program -w <<END
+int main(int argc, char **argv) {
+    SHOW(fexecve(-1, argv, environ));
+    SHOW(fexecve(0, argv, NULL));
+    fflush(stdout);
+    SHOW(execl("/bin/sh", "sh", "-c", "echo \$#", $(printf '"x", %.0s' {0..2000}) NULL));
+}
+END
+    like_native 'EINVAL|EINVAL|2000' ./app
 }
 
 @test "fortified calls keep their checks" {

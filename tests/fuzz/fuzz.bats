@@ -70,3 +70,8 @@ fuzz() {
     fuzz assembly 10000
     contains "$output" "inputs accepted"
 }
+
+@test "fuzzing a contained context's heap" {
+    fuzz heap 20000
+    contains "$output" "inputs accepted"
+}

@@ -91,8 +91,9 @@ checked() {
 }
 
 @test "many threads are clean under ThreadSanitizer" {
-    # ld.so replaces and frees its own lists under a lock that the sanitizer cannot see.
-    echo race:_dl_close_worker >suppressions
+    # ld.so replaces and frees its own lists under a lock that the sanitizer cannot see, nor does
+    # it see ld.so read the name that is_image is given.
+    printf 'race:%s\n' _dl_close_worker is_image >suppressions
     TSAN_OPTIONS="suppressions=$PWD/suppressions" sanitized thread concurrency_test handles_test
 }
 
