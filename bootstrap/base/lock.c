@@ -1,20 +1,28 @@
 /* A fork must not copy the bookkeeping while it changes, but simply holding the lock across the
  * fork would deadlock: a later fork handler may wait for a lock of the host's, whose owner is
- * calling berth. So other threads wait at a gate, and go on if the forking thread is stuck. */
+ * calling berth. So other threads wait at a gate, and go on if every forking thread is stuck. */
 #include "lock.h"
 
 #include "clock.h"
 #include "macros.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/syscall.h>
 #include <time.h>
+#include <unistd.h>
 
 enum {
     PAUSE_NS = 50000,
     STUCK_AFTER_NS = 20000000,
-    LONGEST_DELAY_NS = 1000000000 /* of a fork, by a shared library's slow constructor */
+    /* A fork waits this long for the linker, where a shared library's constructor may be slow. Then
+     * others wait this long for the fork, since a handler that polls never looks stuck. */
+    LONGEST_DELAY_NS = 1000000000,
+    MAX_FORKERS = 64 /* any more are taken to be stuck */
 };
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -22,25 +30,61 @@ static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 static volatile bool is_changing; /* the mutex's holder is past the gate */
 static bool was_held_at_fork;
 
+/* A thread that is between berth's fork handlers. */
+struct forker {
+    _Atomic pid_t thread;    /* 0 if the entry is free */
+    _Atomic clockid_t clock; /* measures its processor time */
+};
+
 static struct {
     atomic_uint forks;
-    atomic_uint in_linker;     /* threads */
-    _Atomic clockid_t clock;   /* the processor time of the forking thread */
-    _Atomic uint64_t stuck_at; /* that time, once it was seen to stand still */
+    atomic_uint in_linker; /* counts threads */
+    struct forker forkers[MAX_FORKERS];
+    _Atomic uint64_t stuck_at; /* forkers_time(), once that was seen to stand still */
+    _Atomic uint64_t deadline; /* when the gate opens, whatever the forkers do */
 } gate;
 
-/* This thread is forking or in the linker, so the fork must not make it wait. */
+/* A thread that is forking or in the linker passes the gate, since the fork waits for it. */
 static THREAD_LOCAL unsigned short own_forks;
 static THREAD_LOCAL unsigned short linker_depth;
 
+/* The sum of their processor times, which changes whenever one of them runs. */
 static uint64_t forkers_time(void) {
-    struct timespec time = {0};
-    clock_gettime(gate.clock, &time);
-    return (uint64_t)time.tv_sec * 1000000000U + (uint64_t)time.tv_nsec;
+    uint64_t sum = 0;
+    for (const struct forker *each = gate.forkers; each < gate.forkers + MAX_FORKERS; each++) {
+        struct timespec time = {0};
+        if (each->thread)
+            clock_gettime(each->clock, &time);
+        sum += (uint64_t)time.tv_sec * 1000000000U + (uint64_t)time.tv_nsec;
+    }
+    return sum;
+}
+
+/* These are raw system calls, because libc's would let the thread be cancelled. */
+static bool is_runnable(pid_t thread) {
+    char text[64] = "";
+    snprintf(text, sizeof text, "/proc/self/task/%d/stat", thread);
+    long file = syscall(SYS_openat, AT_FDCWD, text, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return false;
+    long length = syscall(SYS_read, file, text, sizeof text - 1);
+    syscall(SYS_close, file);
+    text[length > 0 ? length : 0] = '\0';
+    const char *name_end = strrchr(text, ')');
+    return name_end && (strncmp(name_end, ") R", 3) == 0 || strncmp(name_end, ") D", 3) == 0);
+}
+
+/* On a busy machine, a thread's time also stands still while it waits for a processor. */
+static bool a_forker_is_runnable(void) {
+    for (const struct forker *each = gate.forkers; each < gate.forkers + MAX_FORKERS; each++)
+        if (each->thread && is_runnable(each->thread))
+            return true;
+    return false;
 }
 
 static bool gate_is_closed(void) {
-    return gate.forks && !own_forks && !linker_depth && forkers_time() != gate.stuck_at;
+    return gate.forks && !own_forks && !linker_depth && forkers_time() != gate.stuck_at &&
+           monotonic_ns() < gate.deadline;
 }
 
 static void wait_at_gate(void) {
@@ -48,10 +92,11 @@ static void wait_at_gate(void) {
     uint64_t time = forkers_time();
     for (uint64_t since = monotonic_ns(); gate_is_closed(); pause_ns(PAUSE_NS)) {
         uint64_t now = forkers_time();
-        if (now != time)
-            since = monotonic_ns();
-        else if (monotonic_ns() - since > STUCK_AFTER_NS)
+        bool is_overdue = now == time && monotonic_ns() - since > STUCK_AFTER_NS;
+        if (is_overdue && !a_forker_is_runnable())
             gate.stuck_at = now;
+        else if (is_overdue || now != time)
+            since = monotonic_ns();
         time = now;
     }
     errno = error;
@@ -104,20 +149,36 @@ void forks_allow(void) {
         gate.in_linker--;
 }
 
+/* Hands an entry from one thread to another, either of which may be 0. NULL if there is none. */
+static struct forker *replace_forker(pid_t old, pid_t new) {
+    for (struct forker *each = gate.forkers; each < gate.forkers + MAX_FORKERS; each++)
+        if (atomic_compare_exchange_strong(&each->thread, &(pid_t){old}, new))
+            return each;
+    return NULL;
+}
+
+static void wait_for_linker(void) {
+    uint64_t end = monotonic_ns() + LONGEST_DELAY_NS;
+    while (gate.in_linker > (linker_depth > 0) && monotonic_ns() < end)
+        pause_ns(PAUSE_NS);
+}
+
 void lock_before_fork(void) {
     clockid_t own_clock = 0;
-    pthread_getcpuclockid(pthread_self(), &own_clock);
-    gate.clock = own_clock;
+    struct forker *forker = replace_forker(0, gettid());
+    if (forker && pthread_getcpuclockid(pthread_self(), &own_clock) == 0)
+        forker->clock = own_clock;
+    gate.deadline = monotonic_ns() + 2 * (uint64_t)LONGEST_DELAY_NS;
     own_forks++;
     gate.forks++;
-    for (uint64_t start = monotonic_ns();
-         gate.in_linker > (linker_depth > 0) && monotonic_ns() - start < LONGEST_DELAY_NS;)
-        pause_ns(PAUSE_NS);
+    wait_for_linker();
     lock();
     unlock();
+    gate.deadline = monotonic_ns() + LONGEST_DELAY_NS;
 }
 
 void lock_after_fork_in_parent(void) {
+    replace_forker(gettid(), 0);
     own_forks--;
     gate.forks--;
 }
@@ -127,6 +188,8 @@ void lock_after_fork_in_child(void) {
     was_held_at_fork |= is_changing;
     pthread_mutex_init(&mutex, NULL);
     pthread_cond_init(&changed, NULL);
+    for (size_t i = 0; i < MAX_FORKERS; i++)
+        gate.forkers[i].thread = 0;
     gate.forks = --own_forks;
     gate.in_linker = linker_depth > 0;
 }
