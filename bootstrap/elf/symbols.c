@@ -2,7 +2,6 @@
 
 #include "file.h"
 #include "gnu_hash.h"
-#include "machine.h"
 
 #include <string.h>
 
@@ -133,15 +132,6 @@ const Elf64_Rela *elf_next_reference(const struct elf *elf, size_t *position) {
             return relocation;
     }
     return NULL;
-}
-
-bool elf_may_make_static(const struct elf *elf, size_t index) {
-    size_t position = 0;
-    for (const Elf64_Rela *each; (each = elf_next_reference(elf, &position));)
-        if (each->r_info == ELF64_R_INFO(index, RELOCATION_TLS_OFFSET) ||
-            each->r_info == ELF64_R_INFO(index, RELOCATION_TLS_DESCRIPTOR))
-            return true;
-    return false;
 }
 
 static const char *function_in(struct elf_table symbols, struct elf_table strings,

@@ -50,7 +50,8 @@ static void find_linker(void) {
     link_maps_iterate(find_lock, NULL);
 }
 
-/* By libc's own functions, since a sanitizer's do not see ld.so's uses of the same mutex. */
+/* This calls libc's own function, since a sanitizer's wrapper does not see ld.so's uses of the same
+ * mutex. */
 static void call_on_lock(const char *name) {
     ((int (*)(pthread_mutex_t *))as_function(quiet_lookup(libc_handle(), name, NULL)))(linker.lock);
 }
@@ -87,22 +88,27 @@ static void add_gap(struct tls_span span) {
         linker.gaps[linker.gap_count++] = span;
 }
 
+static bool fits(struct tls_span gap, size_t most, size_t alignment) {
+    return gap.start + most <= gap.end - gap.end % alignment;
+}
+
 bool static_tls_begin_open(struct tls_change *change, size_t most) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, find_linker);
     if (!linker.lock)
         return false;
     lock_linker();
-    *change = (struct tls_change){.top = linker.top ? *linker.top : 0};
+    *change =
+        (struct tls_change){.alignment = change->alignment, .top = linker.top ? *linker.top : 0};
     if (!linker.top && (change->before = malloc(linker.count * sizeof(size_t))))
         copy_unchecked(change->before, linker.words, linker.count * sizeof(size_t));
     for (size_t i = 0; linker.top && i < linker.gap_count && !change->gap.end; i++)
-        if (linker.gaps[i].end - linker.gaps[i].start >= most)
+        if (fits(linker.gaps[i], most, change->alignment))
             *linker.top = (change->gap = take_gap(i)).start;
     return true;
 }
 
-/* The top is the one word that has grown to the extent of a new block. */
+/* glibc's top is the one word of its data that the dlopen has raised to the end of a new block. */
 static void find_top(struct tls_change *change, const struct list *extents) {
     size_t matches = 0;
     size_t found = 0;
@@ -124,7 +130,7 @@ struct tls_span static_tls_end_open(struct tls_change *change, const struct list
     struct tls_span taken = {0};
     if (linker.top && (change->top || change->gap.end))
         taken = (struct tls_span){change->gap.end ? change->gap.start : change->top, *linker.top};
-    if (change->gap.end) {
+    if (linker.top && change->gap.end) {
         *linker.top = change->top;
         add_gap((struct tls_span){taken.end, change->gap.end});
     }

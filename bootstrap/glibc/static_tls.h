@@ -16,13 +16,14 @@ struct tls_span {
 
 /* One dlopen or dlclose. Meanwhile no other thread is in the dynamic linker. */
 struct tls_change {
+    size_t alignment;    /* the largest of the new blocks'; the caller sets it beforehand */
     size_t top;          /* before it */
     struct tls_span gap; /* that it takes from; empty for none */
     size_t *before;      /* a copy of the linker's data, until the place of the top is known */
 };
 
-/* `most` bounds what the dlopen can take. False if this glibc is not as expected, in which case the
- * call to static_tls_end_open is left out, and the TLS is regained only as glibc regains it. */
+/* The dlopen may raise the top by `most`, and then to a multiple of change->alignment. False if
+ * this glibc is not as expected: leave out static_tls_end_open, and only glibc regains the TLS. */
 bool static_tls_begin_open(struct tls_change *change, size_t most);
 /* Gives what the dlopen has taken. `extents` has static_tls_extent of each new block. */
 struct tls_span static_tls_end_open(struct tls_change *change, const struct list *extents);
@@ -31,7 +32,8 @@ static inline bool static_tls_needs_extents(const struct tls_change *change) {
     return change->before != NULL;
 }
 
-/* Around the dlclose of what has taken a span. The span is empty if the modules have stayed. */
+/* Around the dlclose of what has taken a span. Give an empty span if the modules have stayed, and
+ * forget theirs: glibc may take it back when they do go, and hand it out again. */
 void static_tls_begin_close(void);
 void static_tls_end_close(struct tls_span span);
 

@@ -143,9 +143,10 @@ static bool complete(const struct image_set *set, const struct image *image) {
 
 static berth_status map_set(const struct link_job *job, struct image_set *set,
                             struct link_failure *failure) {
-    struct tls_change change;
+    struct tls_change change = {0};
     struct list extents = {0};
     size_t most = job_static_tls(job);
+    change.alignment = most ? job_tls_alignment(job) : 1;
     bool regains = most && static_tls_begin_open(&change, most);
     berth_status status = open_set(job, set, failure);
     status = status ? status : find_maps(set);
@@ -153,6 +154,8 @@ static berth_status map_set(const struct link_job *job, struct image_set *set,
         job_list_tls_extents(job, &extents);
     if (regains)
         set->static_tls = static_tls_end_open(&change, &extents);
+    if (!most && !status)
+        job_note_static_tls(job);
     list_free(&extents);
     return status;
 }
@@ -204,7 +207,7 @@ void image_set_close(struct image_set *set) {
     if (!taken.end)
         return;
     bool is_gone = !image_set_survivor(set);
-    set->static_tls = is_gone ? (struct tls_span){0} : taken;
+    set->static_tls = (struct tls_span){0};
     static_tls_end_close(is_gone ? taken : (struct tls_span){0});
 }
 
@@ -218,7 +221,8 @@ static int is_image(struct dl_phdr_info *info, size_t size, void *argument) {
            memcmp(name + strlen(name) + 1, &image->serial, sizeof image->serial) == 0;
 }
 
-/* An empty address settles it at once. An occupied one may have a new tenant. */
+/* If nothing is mapped at its address, it has gone. Otherwise glibc's list decides, since something
+ * else may have been mapped there since. */
 static bool is_mapped(const struct image *image) {
     unsigned char resident = 0; /* with msync, valgrind would report the empty address */
     if (mincore((void *)image->mapped, PAGE_BYTES, &resident) != 0 && errno == ENOMEM)

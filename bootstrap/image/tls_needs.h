@@ -7,9 +7,13 @@
 
 #include <stddef.h>
 
-/* 0 if it takes none. Also 0 if it might take some for a module outside the job, which could then
- * not be given back with the job's own. */
+/* A bound for static_tls_begin_open, or 0 if it takes none. Also 0 if it might take some for a
+ * module outside the job, which could then not be given back with the job's own. */
 size_t job_static_tls(const struct link_job *job);
+/* The largest alignment of the blocks that it may make static. */
+size_t job_tls_alignment(const struct link_job *job);
+/* Once it is linked, remembers which variables of the host and of shared libraries are static. */
+void job_note_static_tls(const struct link_job *job);
 /* Adds the static_tls_extent of each of its modules, once they are mapped. */
 void job_list_tls_extents(const struct link_job *job, struct list *extents);
 

@@ -84,10 +84,14 @@ TEST(a_child_that_is_forked_amid_loads_can_load) {
 
 static pthread_mutex_t hosts_lock = PTHREAD_MUTEX_INITIALIZER;
 static atomic_bool is_forking;
+static atomic_bool polls_for_lock;
 
 static void take_lock(void) {
     is_forking = true;
-    pthread_mutex_lock(&hosts_lock);
+    if (!polls_for_lock)
+        pthread_mutex_lock(&hosts_lock);
+    while (polls_for_lock && pthread_mutex_trylock(&hosts_lock) != 0)
+        usleep(100);
 }
 
 static void give_lock(void) {
@@ -118,6 +122,52 @@ TEST(a_fork_handler_may_wait_for_a_thread_that_loads) {
     open_gate();
     assert_int_equal(in_child(count_in_time), 0);
     pthread_join(thread, NULL);
+}
+
+static void fork_once(void) {
+    pid_t child = fork();
+    if (child == 0)
+        _exit(0);
+    require(waitpid(child, NULL, 0) == child);
+}
+
+static void *fork_and_load_with_lock(void *unused) {
+    for (int i = 0; i < 60; i++) {
+        fork_once();
+        pthread_mutex_lock(&hosts_lock);
+        count_once();
+        give_lock();
+    }
+    return unused;
+}
+
+static void fork_on_three_threads(void) {
+    pthread_t threads[3];
+    alarm(30);
+    for (size_t i = 0; i < 3; i++)
+        require(!pthread_create(&threads[i], NULL, fork_and_load_with_lock, NULL));
+    for (size_t i = 0; i < 3; i++)
+        pthread_join(threads[i], NULL);
+}
+
+TEST(several_threads_may_fork_and_load_under_the_hosts_lock) {
+    assert_int_equal(in_child(fork_on_three_threads), 0);
+}
+
+static void fork_with_polling_handler(void) {
+    pthread_t thread;
+    alarm(20);
+    is_forking = false;
+    polls_for_lock = true;
+    require(!pthread_create(&thread, NULL, load_with_lock, NULL));
+    await_arrival();
+    open_gate();
+    fork_once();
+    pthread_join(thread, NULL);
+}
+
+TEST(a_fork_handler_may_poll_for_its_lock) {
+    assert_int_equal(in_child(fork_with_polling_handler), 0);
 }
 
 static void *call_cancelled(void *handle) {
@@ -321,6 +371,23 @@ TEST(static_tls_is_regained_in_any_order) {
         unload_and_close(live[n]);
 }
 
+TEST(static_tls_that_glibc_has_taken_back_is_not_given_out_twice) {
+    berth_context *first = context_with("hosts/block.so");
+    Dl_info info;
+    assert_true(dladdr(address_of(first, "claim_block"), &info));
+    void *outside = dlopen(info.dli_fname, RTLD_NOW | RTLD_NOLOAD);
+    assert_int_equal(berth_context_unload(first, 0), BERTH_HELD);
+    assert_int_equal(dlclose(outside), 0);
+    berth_context *second = context_with("hosts/block.so");
+    assert_int_equal(call(second, "claim_block"), 1);
+    unload_and_close(first);
+    berth_context *third = context_with("hosts/block.so");
+    assert_int_equal(call(third, "claim_block"), 1);
+    assert_true(call(second, "block_is_own"));
+    unload_and_close(third);
+    unload_and_close(second);
+}
+
 TEST(each_instance_gets_the_signals_of_its_own_calls_and_threads) {
     berth_context *contexts[] = {context_with(GUEST), context_with(GUEST), context_with(GUEST)};
     assert_int_equal(
@@ -366,6 +433,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         PROBED_TEST(a_child_that_is_forked_amid_loads_can_load),
         PROBED_TEST(a_fork_handler_may_wait_for_a_thread_that_loads),
+        PROBED_TEST(several_threads_may_fork_and_load_under_the_hosts_lock),
+        PROBED_TEST(a_fork_handler_may_poll_for_its_lock),
         PROBED_TEST(a_cancelled_thread_ends_only_in_the_contexts_own_code),
         PROBED_TEST(a_thread_with_the_smallest_stack_can_load),
         PROBED_TEST(a_host_that_drops_its_rights_loads_what_it_may_still_read),
@@ -374,6 +443,7 @@ int main(void) {
         PROBED_TEST(a_limit_on_file_sizes_is_an_error_and_no_signal),
         PROBED_TEST(a_file_that_is_being_overwritten_loads_whole_or_not_at_all),
         PROBED_TEST(what_follows_a_module_in_its_file_is_not_copied),
+        PROBED_TEST(static_tls_that_glibc_has_taken_back_is_not_given_out_twice),
         PROBED_TEST(static_tls_is_regained_in_any_order),
         PROBED_TEST(each_instance_gets_the_signals_of_its_own_calls_and_threads),
         PROBED_TEST(threads_that_jumped_out_of_a_handler_hold_nothing_once_they_have_ended),
