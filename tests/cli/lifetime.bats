@@ -171,6 +171,20 @@ END
     contains "$output" 'at shop::Till<...>::count in' 'at shop::stock::{{closure}} in' 'at shop::shelf::fill in'
 }
 
+@test "holders are named also for Rust's methods, enums in templates and operators" {
+    local symbol starts='' source=''
+    for symbol in _RNvNvMs0_NtNtNtCs1_3std3sys6thread4unixNtB7_6Thread3new12thread_start \
+        _RNvXCs_4shopRNtB2_4TillNtB2_4Open3run _ZN4shop4TillILN1a4ModeE2EEpLEi _ZThn8_N4shop4TillD1Ev; do
+        source+="void *$symbol(void *unused) { for (;;) pause(); }"
+        starts+="pthread_create(&thread, NULL, $symbol, NULL);"
+    done
+    build app.so <<<"$source int main(void) { pthread_t thread; $starts }"
+    ini '[context]' 'unload_timeout = 10ms'
+    run -125 berth run --check-unload ./app.so
+    contains "$output" 'at std::sys::thread::unix::Thread::new::thread_start in' \
+        'at <&shop::Till as shop::Open>::run in' 'at shop::Till<...>::operator+= in' 'at shop::Till::~Till in'
+}
+
 @test "gdb finds the symbols of all that a context loads and unloads" {
     build plugin.so <<<''
     build app.so <<<'int main(void) { dlclose(dlopen("./plugin.so", RTLD_NOW)); return puts("ran") < 0; }'
@@ -213,4 +227,48 @@ END
     ulimit -n 1024
     run -0 berth run --check-unload ./app.so
     equal "$output" 1
+}
+
+# replacer: builds ./replace, which loads its first argument with the flags in its second, each time
+# before it unloads the instance before.
+replacer() {
+    build replace -rdynamic -I"$BUILD/include" -L"$BUILD/lib" -lberth -Wl,-rpath,"$BUILD/lib" <<'END'
+#include <berth.h>
+__thread int of_host;
+int main(int argc, char **argv) {
+    berth_runtime *runtime; berth_context *old = NULL, *new;
+    berth_runtime_open(&(berth_runtime_options){sizeof(berth_runtime_options), .app_folder = "."}, &runtime);
+    for (int i = 0; i < 100; i++, old = new) {
+        berth_context_open(runtime, NULL, &new);
+        if (berth_context_load_with(new, argv[1], atoi(argv[2])) || (old && berth_context_unload(old, 0)))
+            return printf("%d: %s\n", i, berth_error());
+        berth_context_close(old);
+    }
+}
+END
+}
+
+@test "a plugin can be replaced for ever if two instances fit into static TLS" {
+    replacer
+    for alignment in 1 16 64; do
+        build plugin.so -ftls-model=initial-exec <<<"__thread _Alignas($alignment) char block[700];
+            char *get(void) { return block; }"
+        run -0 ./replace ./plugin.so 0
+    done
+    build libdep.so -ftls-model=initial-exec <<<'__thread char lower[350]; char *get(void) { return lower; }'
+    build plugin.so -ldep -ftls-model=initial-exec <<<'__thread char upper[350]; char *get(void) { return upper; }'
+    run -0 ./replace ./plugin.so 0
+}
+
+@test "static TLS is regained under the host-first flag, and from a plugin that uses others' variables" {
+    replacer
+    build plugin.so -ftls-model=initial-exec <<<'__thread char block[200]; char *get(void) { return block; }'
+    run -0 ./replace ./plugin.so 4
+    build plugin.so -ftls-model=initial-exec <<<'__thread char block[200]; extern __thread int of_host;
+        char *get(void) { return block + of_host; }'
+    run -0 ./replace ./plugin.so 0
+    build plugin++.so -ftls-model=initial-exec <<<'#include <mutex>
+        thread_local char block[200]; std::once_flag once; void go() { std::call_once(once, [] { block[0]++; }); }'
+    ini '[search]' 'share = libstdc++.so.6'
+    run -0 ./replace ./plugin++.so 0
 }

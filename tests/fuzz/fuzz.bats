@@ -70,3 +70,8 @@ fuzz() {
     fuzz assembly 10000
     contains "$output" "inputs accepted"
 }
+
+@test "fuzzing the demangler" {
+    fuzz demangle 50000
+    contains "$output" "inputs accepted"
+}
