@@ -1,12 +1,13 @@
-/* ld.so lists the program, then the preloaded libraries, then those that the program names. So the
- * preloaded ones are those that come before the last that it names, and are not named by it. */
+/* ld.so lists the program, then the preloaded libraries, then the others that the program names, in
+ * that order. So a library that the program does not name, or that stands out of that order, shows
+ * that the preloaded ones reach so far. */
 #include "preloads.h"
 
 #include "libraries.h"
 #include "link_maps.h"
 
 #include <pthread.h>
-#include <signal.h>
+#include <stdint.h>
 #include <string.h>
 
 enum {
@@ -24,18 +25,20 @@ static bool answers_to(const struct link_map *map, const char *name) {
            (soname && strcmp(soname, name) == 0);
 }
 
-static bool is_named_by(const struct link_map *program, const struct link_map *map) {
+/* Its place among the program's DT_NEEDED entries, or SIZE_MAX. */
+static size_t place_in(const struct link_map *program, const struct link_map *map) {
     const char *name = NULL;
     for (size_t i = 0; (name = link_map_string(program, DT_NEEDED, i)); i++)
         if (answers_to(map, name))
-            return true;
-    return false;
+            return i;
+    return SIZE_MAX;
 }
 
 struct survey {
     const struct link_map *program;
     const struct link_map *map; /* of the library that is visited next */
     size_t names_left;
+    size_t last_place; /* of the library before */
     size_t count;
 };
 
@@ -45,13 +48,14 @@ static int note_library(struct dl_phdr_info *library, size_t size, void *argumen
     const struct link_map *map = survey->map;
     (void)size;
     survey->map = map->l_next;
-    if (is_named_by(survey->program, map)) {
+    size_t place = place_in(survey->program, map);
+    survey->names_left -= place != SIZE_MAX;
+    if (place < survey->last_place)
         preloads.count = survey->count;
-        survey->names_left--;
-    } else if (map != survey->program && strchr(map->l_name, '/') &&
-               !strstr(map->l_name, "/vgpreload_") && survey->count < MAX_PRELOADS) {
+    survey->last_place = place;
+    if (map != survey->program && strchr(map->l_name, '/') && !strstr(map->l_name, "/vgpreload_") &&
+        survey->count < MAX_PRELOADS)
         preloads.ranges[survey->count++] = library_range_of(library);
-    }
     return !survey->names_left || !survey->map;
 }
 

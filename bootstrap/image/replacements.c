@@ -24,7 +24,7 @@ static void *realloc_or_free(void *block, size_t size) {
     return moved;
 }
 
-/* What other allocators offer for the same blocks, and glibc may lack. */
+/* Other allocators have these functions for malloc's blocks too, but glibc may lack them. */
 static void *missing_relative(const char *name) {
     static const char *const freeing[] = {"free_sized", "free_aligned_sized", "cfree", "vfree"};
     if (is_one_of(name, freeing, COUNT(freeing)))
@@ -40,7 +40,8 @@ static bool may_define(const struct elf *elf, const char *name) {
 }
 
 bool may_be_replaced(const struct elf *elf) {
-    static const char *const of_cxx[] = {"_Znwm", "_ZdlPv", "__cxa_get_globals"};
+    static const char *const of_cxx[] = {"_Znwm",  "_Znam",   "_ZnwmSt11align_val_t", "_ZdlPv",
+                                         "_ZdaPv", "_ZdlPvm", "__cxa_get_globals"};
     bool may = has_preloads();
     for (size_t i = 0; i < COUNT(allocator_functions); i++)
         may |= may_define(elf, allocator_functions[i]);
@@ -67,25 +68,33 @@ static bool is_new_or_delete(const char *name) {
            starts_with(name, "_Zda");
 }
 
+static bool is_cxx_runtime(const char *file) {
+    return file && (starts_with(file, "libstdc++.so") || starts_with(file, "libc++"));
+}
+
 static bool lies_in_cxx_runtime(const void *address) {
     Dl_info info;
-    const char *file = dladdr(address, &info) ? basename(info.dli_fname) : "";
-    return starts_with(file, "libstdc++.so") || starts_with(file, "libc++");
+    return dladdr(address, &info) && is_cxx_runtime(basename(info.dli_fname));
+}
+
+/* The host deletes what a module makes, so both must allocate alike. Two C++ runtimes do, since
+ * both call malloc; a private one keeps its operators, which call its own new_handler. */
+static void *operator_replacement(const struct elf *elf, const char *name) {
+    void *address = is_new_or_delete(name) ? host_symbol(name, NULL) : NULL;
+    return address && is_cxx_runtime(elf->soname) && lies_in_cxx_runtime(address) ? NULL : address;
 }
 
 /* A thread has one record of its exceptions, or one that the host catches would be counted as
  * thrown in one place and as caught in another. */
-static void *cxx_replacement(const char *name) {
-    if (starts_with(name, "__cxa_get_globals"))
-        return exceptions_share();
-    void *address = is_new_or_delete(name) ? host_symbol(name, NULL) : NULL;
-    return address && !lies_in_cxx_runtime(address) ? address : NULL;
+static void *cxx_replacement(const struct elf *elf, const char *name) {
+    return starts_with(name, "__cxa_get_globals") ? exceptions_share()
+                                                  : operator_replacement(elf, name);
 }
 
 void *replacement_for(const struct elf *elf, const char *name) {
     if (elf->executable)
         return NULL;
     void *address = allocator_replacement(elf, name);
-    address = address ? address : cxx_replacement(name);
+    address = address ? address : cxx_replacement(elf, name);
     return address ? address : preloaded_symbol(name);
 }
