@@ -302,3 +302,135 @@ END
     run -0 ./check
     equal "$output" $'checked 0\nmade'
 }
+
+@test "a destructor that calls dlclose can still use its own dependencies" {
+    local gone='__attribute__((destructor)) static void gone(void)'
+    build libdep.so <<<"$gone { puts(\"~dep\"); }"
+    build inner.so <<<"$gone { puts(\"~inner\"); }"
+    build plugin.so -ldep <<<"static void *inner; void go(void) { inner = dlopen(\"./inner.so\", RTLD_NOW); }
+        $gone { dlclose(inner); puts(\"~plugin\"); }"
+    build app <<<'int main(void) { void *handle = dlopen("./plugin.so", RTLD_NOW);
+        ((void (*)(void))dlsym(handle, "go"))(); dlclose(handle); puts("closed"); }'
+    like_native '~plugin|~dep|~inner|closed' ./app
+}
+
+@test "threads that close plugins at once each end their own, before its dependency" {
+    build libdep.so <<<'int alive = 1; __attribute__((destructor)) static void gone(void) { alive = 0; }'
+    for i in 0 1 2 3; do
+        build "$i.so" -ldep <<<'extern int alive; int *ended;
+            __attribute__((destructor)) static void gone(void) { usleep(100); *ended = alive; }'
+    done
+    build app <<'END'
+static void *churn(void *path) {
+    for (int i = 0, ended = 0; i < 300; i++, ended = 0) {
+        void *handle = dlopen(path, RTLD_NOW);
+        *(int **)dlsym(handle, "ended") = &ended;
+        if (dlclose(handle) || !ended) abort();
+    }
+    return NULL;
+}
+int main(void) {
+    char *paths[] = {"./0.so", "./1.so", "./2.so", "./3.so"};
+    pthread_t threads[4];
+    for (int i = 0; i < 4; i++) pthread_create(threads + i, NULL, churn, paths[i]);
+    for (int i = 0; i < 4; i++) pthread_join(threads[i], NULL);
+    puts("done");
+}
+END
+    like_native 'done' ./app
+}
+
+@test "a closed module serves no later lookup, though its dependency stays open" {
+    build libdep.so <<<'void go(void) { printf("%d %d\n", dlsym(RTLD_DEFAULT, "mine") != NULL,
+        dlopen("./user.so", RTLD_NOW) != NULL); }'
+    says plugin.so mine closed -ldep
+    calls user.so mine
+    build app <<<'int main(void) { void *plugin = dlopen("./plugin.so", RTLD_NOW), *dep = dlopen("libdep.so", RTLD_NOW);
+        dlclose(plugin); ((void (*)(void))dlsym(dep, "go"))(); }'
+    like_native '0 0' ./app
+}
+
+@test "a closed module that stays mapped forgets the unmapped ones that it has used" {
+    build finder.so <<<'void go(void) { ((void (*)(void))dlsym(RTLD_DEFAULT, "found"))(); }
+        void never(void) { signal(SIGUSR1, SIG_DFL); }'
+    says found.so found found
+    build libdep.so <<<''
+    build app -ldep <<<'int main(void) {
+        void *finder = dlopen("./finder.so", RTLD_NOW), *found = dlopen("./found.so", RTLD_NOW | RTLD_GLOBAL);
+        ((void (*)(void))dlsym(finder, "go"))(); dlclose(finder); dlclose(found); }'
+    like_native found ./app
+    run -0 valgrind -q --error-exitcode=9 berth run --check-unload ./app
+}
+
+@test "of the modules that define a unique symbol, only the first outlasts dlclose" {
+    local source='inline int &count() { static int n; return n; } static int own;
+        extern "C" void go() { printf("%d %d\n", ++count(), ++own); }'
+    build a++.so <<<"$source"
+    build b++.so <<<"$source"
+    build app -lstdc++ <<<'int main(int argc, char **argv) { while (*++argv) { void *handle = dlopen(*argv, RTLD_NOW);
+        ((void (*)(void))dlsym(handle, "go"))(); dlclose(handle); } }'
+    like_native '1 1|2 1|3 1|4 2' ./app ./a++.so ./b++.so ./b++.so ./a++.so
+}
+
+@test "a module's own operator new gives way to that of a C++ host's runtime" {
+    build host++.o <<<'extern "C" void use(int *(*make)()) { int *made = make(); printf("%d\n", *made); delete made; }'
+    build own++.so <<<'void *operator new(size_t size) { return (char *)malloc(size + 32) + 32; }
+        void operator delete(void *block) noexcept { free((char *)block - 32); }
+        extern "C" int *make() { return new int(7); }'
+    build other++.so -l:libmimalloc.so.2 <<<'extern "C" int *make() { return new int(8); }'
+    steps_host host++.o -lstdc++
+    like_dlopen '7|8' open:./own++.so host:make close open:./other++.so host:make close
+}
+
+@test "a preloaded wrapper reaches the library that it wraps" {
+    says libreal.so speak real
+    build libwrap.so <<<'void speak(void) { puts("wrap"); ((void (*)(void))dlsym(RTLD_NEXT, "speak"))(); }'
+    build app -lreal <<<'void speak(void); int main(void) { speak(); }'
+    equal "$(LD_PRELOAD=$PWD/libwrap.so ./app)" $'wrap\nreal'
+    equal "$(LD_PRELOAD=$PWD/libwrap.so berth run ./app)" $'wrap\nreal'
+}
+
+@test "a preloaded library overrides also if the host names it" {
+    says libreal.so speak real
+    says libfake.so speak fake
+    calls plugin.so speak -lreal
+    steps_host -lm -lfake
+    LD_PRELOAD=$PWD/libfake.so like_dlopen fake open:./plugin.so call:go close
+}
+
+@test "a program that links an allocator may mix its functions with malloc and free" {
+    build app -l:libmimalloc.so.2 <<<'void *mi_malloc(size_t); void mi_free(void *);
+        int main(void) { free(mi_malloc(9)); mi_free(malloc(9)); puts("mixed"); }'
+    equal "$(./app)" mixed
+    equal "$(berth run ./app)" mixed
+}
+
+@test "a shared library's unique symbol serves each module that defines it too" {
+    local count='inline int &count() { static int n; return n; }'
+    build libbase++.so <<<"$count int bump() { return ++count(); }"
+    build a++.so -lbase++ <<<"$count"'extern "C" void go() { printf("%d\n", ++count()); }'
+    build b++.so -lbase++ <<<"$count"'extern "C" void go() { printf("%d\n", ++count()); }'
+    steps_host
+    ini '[search]' 'share = libbase++.so' 'share = libstdc++.so.6'
+    like_dlopen '1|2' open:./a++.so call:go open:./b++.so call:go
+}
+
+@test "among many global modules, a name binds to the first that has it" {
+    build one.so <<<'int common = 1;'
+    for i in {1..100}; do cp one.so "$i.so"; done
+    build 40.so <<<'int rare = 40; __thread int local = 41;'
+    build 70.so -Wl,--hash-style=sysv <<<'int rare = 70, old = 71;'
+    build user.so <<<'extern int rare, old; extern __thread int local; int common = 2;
+        void go(void) { printf("%d %d %d %d\n", common, rare, local, old); }'
+    build app <<'END'
+int main(void) {
+    void *handles[101];
+    char path[20];
+    for (int i = 1; i <= 100; i++) { sprintf(path, "./%d.so", i); handles[i] = dlopen(path, RTLD_NOW | RTLD_GLOBAL); }
+    void (*go)(void) = dlsym(dlopen("./user.so", RTLD_NOW), "go");
+    for (int i = 1; i <= 100; i++) dlclose(handles[i]);
+    go();
+}
+END
+    like_native '1 40 41 71' ./app
+}
