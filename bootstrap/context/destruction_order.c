@@ -16,7 +16,7 @@ struct sorter {
     struct list order; /* the last to be destroyed comes first */
 };
 
-/* glibc keeps no record of what is bound to a program or its libraries. */
+/* Uses of the program and its libraries do not count, because glibc records none for those. */
 static void visit(struct sorter *sorter, struct module *module) {
     if (module->context != sorter->context || module->marked)
         return;
@@ -29,7 +29,7 @@ static void visit(struct sorter *sorter, struct module *module) {
     list_push(&sorter->order, module);
 }
 
-/* `from` is in the same order as the result. */
+/* Where dependencies leave a choice, the modules keep the order that they have in `from`. */
 static void sort(struct sorter *sorter, const struct list *from) {
     FOR_EACH_MODULE (module, sorter->context)
         module->marked = false;
@@ -42,7 +42,7 @@ static void add_reversed(struct list *order, const struct batch *batch) {
         list_push(order, batch->job.fresh.items[i]);
 }
 
-/* What code has opened goes last, so here it comes first. */
+/* The list is in reverse order of destruction, and what code has opened is destroyed last. */
 static void list_against_loading(const struct context *context, struct list *order,
                                  struct list *hosts) {
     for (struct batch *batch = context->modules.batches; batch; batch = batch->previous)

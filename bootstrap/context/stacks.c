@@ -61,7 +61,7 @@ static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *frame, void *argu
     return _URC_NORMAL_STOP;
 }
 
-/* On a signal stack, the thread's other frames lie elsewhere, so only unwinding finds them. */
+/* A thread that is on a signal stack always unwinds, since a scan would miss its other stack. */
 static void answer(int number, siginfo_t *info, void *machine) {
     int saved = errno;
     int self = gettid();

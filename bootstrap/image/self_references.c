@@ -1,5 +1,6 @@
-/* This is told from hash tables alone. With RTLD_DEEPBIND only a module earlier in the scope can
- * take a name from a later one. In any doubt the answer is no, and glibc looks the name up. */
+/* Tells from hash tables alone whether a module's reference binds to its own definition. With
+ * RTLD_DEEPBIND only a module earlier in the scope can take a name from a later one. In any doubt
+ * the answer is no, and glibc looks the name up. */
 #include "self_references.h"
 
 #include "base/list.h"

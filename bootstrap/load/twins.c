@@ -36,7 +36,7 @@ static bool has_twin(const struct search *search, const char *name) {
     return earlier && is_private_named(earlier, name);
 }
 
-/* False if that name has been looked at, or need not be. */
+/* Warns if the name has a private twin. True if its own dependencies have yet to be checked. */
 static bool check_dependency(struct search *search, const char *name) {
     const struct context *context = search->plan->context;
     for (size_t i = 0; i < search->seen.count; i++)
