@@ -199,7 +199,7 @@ static void drop_cookie(void *argument) {
     free(cookie);
 }
 
-static int cookie_closestatic int cookie_close(void *argument) {
+static int cookie_close(void *argument) {
     struct cookie *cookie = argument;
     struct cookie_call call = {cookie, .context = enter_cookie(cookie)};
     if (call.context) {

@@ -75,3 +75,8 @@ fuzz() {
     fuzz heap 20000
     contains "$output" "inputs accepted"
 }
+
+@test "fuzzing the demangler" {
+    fuzz demangle 50000
+    contains "$output" "inputs accepted"
+}
