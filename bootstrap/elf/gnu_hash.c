@@ -47,9 +47,10 @@ bool gnu_hash_may_have(const struct gnu_hash *table, uint32_t hash) {
 
 bool gnu_hash_of_symbol(const struct elf_table *whole, size_t symbol, uint32_t *hash) {
     const struct gnu_hash *table = whole->data;
+    if (!table)
+        return false;
     const uint32_t *end = (const uint32_t *)whole->data + whole->size / sizeof *end;
-    if (!table ||
-        symbol - table->first_symbol >= (size_t)(end - buckets_of(table)) - table->bucket_count)
+    if (symbol - table->first_symbol >= (size_t)(end - buckets_of(table)) - table->bucket_count)
         return false;
     *hash = word_of(table, symbol);
     return true;

@@ -192,6 +192,7 @@ static void *hook_or(const struct lookup *lookup, void *address) {
 /* A shared library's handle also finds what that library needs, so one that only leads to libc's
  * symbol must not come ahead of a private module. */
 static void *find_in(const struct lookup *lookup, struct module *module) {
+    module = scope_owner_of(module, lookup->name);
     void *address = module_symbol(module, lookup->name, lookup->version);
     if (!address || module->sharing == BERTH_MODULE_SHARED) {
         const void *table = address ? module->shared->hash_table : NULL;
@@ -234,13 +235,17 @@ static void *look_up(struct module *caller, void *handle, const char *name, cons
     fail_with(NULL);
     if (!module)
         return version ? dlvsym(handle, name, version) : dlsym(handle, name);
+    /* Most lookups end in the handle's own module, and need no list of its dependencies. */
+    struct lookup lookup = {caller, name, version, global};
+    void *own = !global && module->object ? find_in(&lookup, module) : NULL;
+    if (own)
+        return own;
     struct list scope = {0};
     bool whole = global ? scope_of_caller(caller, &scope) : module_add_closure(&scope, module);
     size_t first = 0;
     while (handle == RTLD_NEXT && first < scope.count && scope.items[first++] != caller) {
     }
-    void *address =
-        whole ? search(&(struct lookup){caller, name, version, global}, &scope, first) : NULL;
+    void *address = whole ? search(&lookup, &scope, first) : NULL;
     list_free(&scope);
     if (address)
         return address;

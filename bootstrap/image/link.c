@@ -119,16 +119,18 @@ static berth_status find_maps(struct image_set *set) {
 /* With the real path itself as its name, the host's own dlopen of that file would get this
  * instance. An image that is no module gets no name, so that debuggers pass it over. Behind the
  * name lies the image's serial number, by which is_mapped knows it. */
-static bool show_real_name(struct image *image) {
+static char *name_to_show(const struct image *image) {
     const char *path = image->module ? module_path(image->module) : "";
     const char *prefix = !image->module ? "" : path[0] == '/' ? "/." : "/./";
     char *name = malloc(strlen(prefix) + strlen(path) + 1 + sizeof image->serial);
-    if (!name)
-        return false;
-    memcpy(stpcpy(stpcpy(name, prefix), path) + 1, &image->serial, sizeof image->serial);
+    if (name)
+        memcpy(stpcpy(stpcpy(name, prefix), path) + 1, &image->serial, sizeof image->serial);
+    return name;
+}
+
+static void show_name(struct image *image, char *name) {
     free(image->glibc_name);
     image->glibc_name = link_map_rename(image->map, image->shown_name = name);
-    return true;
 }
 
 /* A file that is used in place lends its own pages even where the image has copies, so that
@@ -167,8 +169,26 @@ static berth_status finish_linking(const struct link_job *job, struct image_set 
             status = fail_system("cannot map %s", module_path(job->fresh.items[i]));
     for (size_t i = 0; i < job->fresh.count && !status && running_on_valgrind(); i++)
         valgrind_read_symbols(job->fresh.items[i]);
-    for (size_t i = 0; i < set->count && !status; i++)
-        status = show_real_name(&set->images[i]) ? BERTH_OK : fail_memory();
+    return status;
+}
+
+/* The names are made first, since dlclose too fails once there is no memory. */
+static berth_status map_and_name(const struct link_job *job, struct image_set *set,
+                                 struct link_failure *failure) {
+    struct list names = {0};
+    berth_status status = list_reserve(&names, set->count) ? BERTH_OK : fail_memory();
+    for (size_t i = 0; i < set->count && !status; i++) {
+        char *name = name_to_show(&set->images[i]);
+        status = name && list_push(&names, name) ? BERTH_OK : fail_memory();
+    }
+    status = status ? status : map_set(job, set, failure);
+    status = status ? status : finish_linking(job, set);
+    for (size_t i = 0; i < names.count; i++)
+        if (status)
+            free(names.items[i]);
+        else
+            show_name(&set->images[i], names.items[i]);
+    list_free(&names);
     link_maps_tell_debugger();
     return status;
 }
@@ -182,8 +202,7 @@ berth_status link_modules(const struct link_job *job, struct image_set **out,
         return status;
     assign_images(job, set);
     status = written ? BERTH_OK : write_images(job, set);
-    status = status ? status : map_set(job, set, failure);
-    status = status ? status : finish_linking(job, set);
+    status = status ? status : map_and_name(job, set, failure);
     if (status) {
         /* Cached images are out of reach once the host has changed its user or its root folder. */
         bool try_anew = !set->handle && (written || image_set_was_refused_as_code(set));

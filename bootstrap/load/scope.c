@@ -188,3 +188,9 @@ bool scope_of_load(const struct plan *plan, struct link_job *job) {
 bool scope_of_caller(struct module *caller, struct list *scope) {
     return add_global(caller->context, scope) && add_groups(caller, scope);
 }
+
+struct module *scope_owner_of(struct module *module, const char *name) {
+    struct module *owner =
+        defines_unique(module, name) ? earlier_owner(module->context, name) : NULL;
+    return owner ? owner : module;
+}

@@ -398,6 +398,15 @@ END
     LD_PRELOAD=$PWD/libfake.so like_dlopen fake open:./plugin.so call:go close
 }
 
+@test "dlsym gives the context's instance of a unique symbol" {
+    local source='inline int shared; extern "C" int *own() { return &shared; }'
+    build a++.so <<<"$source"
+    build b++.so <<<"$source"
+    build app <<<'int main(void) { void *a = dlopen("./a++.so", RTLD_NOW), *b = dlopen("./b++.so", RTLD_NOW);
+        printf("%d\n", dlsym(a, "shared") == dlsym(b, "shared")); }'
+    like_native 1 ./app
+}
+
 @test "a program that links an allocator may mix its functions with malloc and free" {
     build app -l:libmimalloc.so.2 <<<'void *mi_malloc(size_t); void mi_free(void *);
         int main(void) { free(mi_malloc(9)); mi_free(malloc(9)); puts("mixed"); }'

@@ -539,3 +539,12 @@ int main(void) {
 END
     in_host 5
 }
+
+@test "a buffer of no size makes a stream unbuffered" {
+    plugin <<'END'
+void go(void) {
+    FILE *stream = tmpfile();
+    setvbuf(stream, (char[1]){0}, _IOFBF, 0);
+    fputs("abc", stream);
+    printf("%ld\n", lseek(fileno(stream), 0, SEEK_CUR));
+}

@@ -1,0 +1,37 @@
+# `make test-real`: large libraries from Debian's packages, in contained contexts. Each subject is
+# a module whose `int work(void)` does real work in one of them.
+
+.PHONY: test-real
+REAL := $(BUILD)/tests/real
+REAL_SUBJECTS := $(patsubst tests/real/subjects/%,$(REAL)/%.so,$(basename \
+	$(wildcard tests/real/subjects/*.*)))
+
+# Debian's, which another Python earlier in PATH would hide.
+PYTHON_FLAGS = $(patsubst -I%,-isystem %,$(shell /usr/bin/pkg-config --cflags --libs python3-embed))
+GIO_FLAGS = $(patsubst -I%,-isystem %,$(shell /usr/bin/pkg-config --cflags --libs gio-2.0))
+
+test-real: all $(REAL)/real_test $(REAL_SUBJECTS) $(BUILD)/tests/fixtures/contained/rusty.so \
+		$(SAMPLES)/interpreters
+	@BUILD=$(BUILD) tests/run $(REAL)/real_test tests/real/slow/interpreters.bats
+
+$(REAL)/real_test: tests/real/real_test.c tests/api/contained.c $(API_SUPPORT) \
+		$(BUILD)/tests/api/lifetime.o | $(BUILD)/lib/libberth.so
+	@mkdir -p $(@D)
+	$(COMPILE) -I$(BUILD)/include $(LDFLAGS) $^ $(call with_libberth,../../lib) -lcmocka -o $@
+
+$(REAL)/blas.so: private EXTRA_FLAGS = -l:libopenblas.so.0
+$(REAL)/python.so: private EXTRA_FLAGS = $(PYTHON_FLAGS)
+$(REAL)/gio.so: private EXTRA_FLAGS = $(GIO_FLAGS)
+$(REAL)/mesa.so: private EXTRA_FLAGS = -lOSMesa
+$(REAL)/collector.so: private EXTRA_FLAGS = -lgc
+$(REAL)/spice.so: private EXTRA_FLAGS = -lngspice
+
+$(REAL)/%.so: tests/real/subjects/%.c
+	$(C_FIXTURE)
+
+$(REAL)/%.so: tests/real/subjects/%.f90
+	@mkdir -p $(@D)
+	gfortran -Wall $(FIXTURE_FLAGS)
+
+$(REAL)/%.so: tests/real/subjects/%.go
+	GOCACHE=$(abspath $(REAL))/go-cache go build -buildmode=c-shared -o $@ $<

@@ -1,0 +1,91 @@
+/* real_test [PATTERN]: each library gives the answer that it gives under dlopen, three times at
+ * once, and leaves nothing behind. */
+#include "../api/contained.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum {
+    AT_ONCE = 3,
+    WARM_CYCLES = 5,
+    CYCLES = 100,
+    KILOBYTES_A_CYCLE = 20
+};
+
+static const char *subject;
+static int *lone_answer;
+
+static void work_under_dlopen(void) {
+    void *address = dlsym(dlopen(subject, RTLD_NOW | RTLD_GLOBAL), "work");
+    *lone_answer = invoke(address, NULL);
+    _exit(0);
+}
+
+static void *cycle(void *answer) {
+    berth_context *context = NULL;
+    berth_context_options options = {sizeof options, BERTH_CONTEXT_CONTAINED};
+    if (berth_context_open_with(runtime, &options, &context) ||
+        berth_context_load_with(context, subject, BERTH_LOAD_GLOBAL) ||
+        try_call(context, "work", NULL, answer) || berth_context_unload(context, 20000)) {
+        fprintf(stderr, "%s\n", berth_error());
+        *(int *)answer = 0;
+    }
+    berth_context_close(context);
+    return NULL;
+}
+
+static void cycle_at_once(void) {
+    pthread_t threads[AT_ONCE];
+    int answers[AT_ONCE] = {0};
+    for (int i = 0; i < AT_ONCE; i++)
+        assert_int_equal(pthread_create(&threads[i], NULL, cycle, &answers[i]), 0);
+    for (int i = 0; i < AT_ONCE; i++)
+        pthread_join(threads[i], NULL);
+    for (int i = 0; i < AT_ONCE; i++)
+        assert_int_equal(answers[i], *lone_answer);
+}
+
+static void cycle_in_turn(int count) {
+    for (int i = 0; i < count; i++) {
+        int answer = 0;
+        cycle(&answer);
+        assert_int_equal(answer, *lone_answer);
+    }
+}
+
+static void try_library(void **state) {
+    subject = strdup(fixture(*state));
+    lone_answer = mmap(NULL, sizeof(int), PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    in_child(work_under_dlopen);
+    assert_true(*lone_answer > 0);
+    int threads = count_threads();
+    cycle_at_once();
+    cycle_in_turn(WARM_CYCLES);
+    long memory = memory_in_use();
+    int descriptors = count_descriptors();
+    cycle_in_turn(CYCLES);
+    memory = memory_in_use() - memory;
+    printf("# %.1f KB a cycle\n", (double)memory / CYCLES);
+    assert_true(memory <= (long)KILOBYTES_A_CYCLE * CYCLES);
+    assert_int_equal(count_descriptors(), descriptors);
+    assert_int_equal(count_threads(), threads);
+}
+
+#define LIBRARY(name, path)                                                                        \
+    { name, try_library, open_runtime, close_runtime, path }
+
+int main(int argc, char **argv) {
+    const struct CMUnitTest tests[] = {
+        LIBRARY("OpenBLAS", "../real/blas.so"),   LIBRARY("CPython", "../real/python.so"),
+        LIBRARY("Go", "../real/routines.so"),     LIBRARY("GIO", "../real/gio.so"),
+        LIBRARY("Mesa", "../real/mesa.so"),       LIBRARY("Boehm", "../real/collector.so"),
+        LIBRARY("Fortran", "../real/records.so"), LIBRARY("ngspice", "../real/spice.so"),
+        LIBRARY("Rust", "contained/rusty.so"),
+    };
+    if (argc > 1)
+        cmocka_set_test_filter(argv[1]);
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
