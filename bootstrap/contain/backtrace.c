@@ -2,12 +2,16 @@
 
 #include "arch/calls.h"
 #include "base/macros.h"
+#include "context/events.h"
+#include "glibc/libraries.h"
 #include "registers.h"
 
 #include <setjmp.h>
 #include <unwind.h>
 
 static THREAD_LOCAL sigjmp_buf *volatile way_back;
+
+static _Atomic(void *) libc_abort;
 
 struct walk {
     struct backtrace *out;
@@ -44,10 +48,6 @@ void backtrace_take(struct backtrace *out, const void *machine) {
         way_back = &here;
         if (!machine || walk.first)
             _Unwind_Backtrace(add_frame, &walk);
-        /* A call of NULL has at least left the address to return to. */
-        if (machine && !interrupted_code(machine))
-            out->frames[out->count++] = (struct stack_frame){
-                *return_address_at(interrupted_stack(machine) + sizeof(void *))};
     }
     way_back = NULL;
 }
@@ -55,4 +55,16 @@ void backtrace_take(struct backtrace *out, const void *machine) {
 void backtrace_catch_fault(void) {
     if (way_back)
         siglongjmp(*way_back, 1);
+}
+
+void backtrace_prepare(void) {
+    if (!libc_abort)
+        libc_abort = quiet_lookup(libc_handle(), "abort", NULL);
+}
+
+bool backtrace_has_abort(const struct backtrace *trace) {
+    for (size_t i = 0; i < trace->count; i++)
+        if (trace->frames[i].function == (uintptr_t)libc_abort)
+            return true;
+    return false;
 }

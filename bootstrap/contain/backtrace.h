@@ -2,6 +2,8 @@
 #ifndef BERTH_CONTAIN_BACKTRACE_H
 #define BERTH_CONTAIN_BACKTRACE_H
 
+#include "context/events.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -21,6 +23,8 @@ struct backtrace {
     bool is_whole; /* it has reached the innermost of berth's frames */
 };
 
+void backtrace_prepare(void);
+bool backtrace_has_abort(const struct backtrace *trace);
 /* From where a signal has interrupted the thread, or for NULL from the caller. */
 void backtrace_take(struct backtrace *out, const void *machine);
 /* For the handler of faults: jumps back if the fault is that of unwinding a damaged stack. */

@@ -21,6 +21,7 @@
 #include "locale.h"
 #include "own_threads.h"
 #include "stopping.h"
+#include "system_calls.h"
 #include "visitors.h"
 
 #include <errno.h>
@@ -98,7 +99,8 @@ static void leave(struct frame *frame) {
         stop_self_soon();
 }
 
-const struct containment containment = {enter, leave, context_stop, crash_describe};
+const struct containment containment = {enter, leave, context_stop, crash_describe,
+                                        system_calls_room};
 
 /* Each of these has an allocator and handlers of its own, which take a contained context's for
  * errors. */

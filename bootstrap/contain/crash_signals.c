@@ -7,7 +7,6 @@
 #include "context/frame.h"
 #include "context/threads.h"
 #include "crashes.h"
-#include "glibc/libraries.h"
 #include "hooks/common/crash_actions.h"
 #include "registers.h"
 
@@ -17,8 +16,6 @@
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
-
-static _Atomic(void *) libc_abort;
 
 /* As the kernel would, but that a further fault must still reach berth. */
 static void call_own_handler(struct context *context, struct sigaction action, siginfo_t *info,
@@ -34,13 +31,6 @@ static void call_own_handler(struct context *context, struct sigaction action, s
             sigdelset(&mask, number);
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
     action.sa_sigaction(info->si_signo, info, machine);
-}
-
-static bool is_in_abort(const struct backtrace *trace) {
-    for (size_t i = 0; i < trace->count; i++)
-        if (trace->frames[i].function == (uintptr_t)libc_abort)
-            return true;
-    return false;
 }
 
 /* A handler that faults again and again would overflow the signal stack, and end the process. */
@@ -66,23 +56,22 @@ static bool is_handled_by(struct context *context, siginfo_t *info, void *machin
         call_own_handler(context, action, info, machine);
     if (info->si_signo == SIGABRT)
         backtrace_take(&trace, machine);
-    return info->si_signo != SIGABRT || !is_in_abort(&trace);
+    return info->si_signo != SIGABRT || !backtrace_has_abort(&trace);
 }
 
 /* True if the signal was a context's, and has been dealt with. One that another process has sent
  * is nobody's. */
 static bool take_for_context(siginfo_t *info, void *machine) {
-    struct frame *frame = frame_to_leave();
-    if (info->si_code <= 0 && info->si_pid != getpid())
+    bool is_sent = info->si_code <= 0;
+    struct frame *frame = is_sent ? contained_frame() : frame_to_leave();
+    if (is_sent && info->si_pid != getpid())
         return false;
     struct context *context =
         frame ? frame->context : crash_actions_find(interrupted_code(machine));
     frame_note_mask(&((ucontext_t *)machine)->uc_sigmask);
     if (context && is_handled_by(context, info, machine))
         return true;
-    if (!frame)
-        return false;
-    crash_by_signal(frame, info, machine);
+    return frame && crash_by_signal(frame, info, machine);
 }
 
 /* A fault that is not handled comes again when its instruction does. */
@@ -165,8 +154,7 @@ static void catch_signal(int number) {
 }
 
 void crashes_catch(void) {
-    if (!libc_abort)
-        libc_abort = quiet_lookup(libc_handle(), "abort", NULL);
+    backtrace_prepare();
     lock();
     for (int number = 1; number <= SIGSYS; number++)
         if (is_crash_signal(number))

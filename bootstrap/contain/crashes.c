@@ -54,12 +54,13 @@ static void record(struct context *context, struct crash crash, const struct bac
     context_begin_stop(context, STOPPED_BY_CRASH, 128 + crash.signal);
 }
 
-struct frame *frame_to_leave(void) {
+struct frame *contained_frame(void) {
     struct frame *frame = frame_of_this_process();
-    return frame && frame->can_jump && frame->context && frame->context->containment &&
-                   !is_in_berths_work()
-               ? frame
-               : NULL;
+    return frame && frame->can_jump && frame->context && frame->context->containment ? frame : NULL;
+}
+
+struct frame *frame_to_leave(void) {
+    return is_in_berths_work() ? NULL : contained_frame();
 }
 
 void context_stop(struct context *context, enum stop why, int code) {
@@ -133,14 +134,30 @@ static const char *nature_of(const siginfo_t *info, const void *machine) {
                : NULL;
 }
 
-void crash_by_signal(struct frame *frame, const siginfo_t *info, const void *machine) {
+/* A call of a bad address has no unwind tables, but has left the address to return to. */
+static void go_back_to_call(void *machine) {
+    uintptr_t stack = interrupted_stack(machine) + sizeof(void *);
+    if (is_on_own_stack(return_address_at(stack)))
+        resume_at(machine, *return_address_at(stack) - 1, stack);
+}
+
+bool crash_by_signal(struct frame *frame, const siginfo_t *info, void *machine) {
     struct backtrace trace;
-    backtrace_take(&trace, machine);
-    record(frame->context,
-           (struct crash){.signal = info->si_signo,
+    bool is_fault = info->si_code > 0;
+    struct crash crash = {.signal = info->si_signo,
                           .what = nature_of(info, machine),
                           .address = info->si_addr,
-                          .has_address = info->si_code > 0},
-           &trace);
-    leave_stopped(frame);
+                          .has_address = is_fault};
+    if (is_fault && crash.signal == SIGSEGV &&
+        (uintptr_t)crash.address == interrupted_code(machine))
+        go_back_to_call(machine);
+    backtrace_take(&trace, machine);
+    bool cannot_go_on = is_fault || backtrace_has_abort(&trace);
+    if (cannot_go_on && is_in_berths_work())
+        return false;
+    record(frame->context, crash, &trace);
+    if (cannot_go_on)
+        leave_stopped(frame);
+    stop_self_soon();
+    return true;
 }

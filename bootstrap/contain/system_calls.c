@@ -14,6 +14,7 @@
 #include "descriptors.h"
 #include "elf/file.h"
 #include "image/hook.h"
+#include "image/image.h"
 #include "image/module.h"
 #include "machine.h"
 #include "mappings.h"
@@ -116,11 +117,6 @@ static long hook_syscall(long number, uintptr_t a, uintptr_t b, uintptr_t c, uin
 const struct hook system_call_hooks[] = {
     VARIADIC("syscall", hook_syscall, .flags = HOOK_LEAVES_NOTHING), {0}};
 
-struct diversions {
-    struct system_call_handler handler;
-    struct list pages; /* each followed by its size */
-};
-
 static bool add_places(struct list *places, const struct elf *elf, const Elf64_Phdr *code) {
     const unsigned char *start = elf->bytes + code->p_offset;
     for (const unsigned char *at = start;
@@ -146,72 +142,49 @@ static const struct list *places_in(struct object *object) {
     return object->system_calls;
 }
 
-/* A jump reaches 2 GiB, so free addresses are tried at growing distances below the module. */
-static unsigned char *map_near(const struct module *module, size_t size) {
-    for (uintptr_t distance = size; distance < (uintptr_t)1 << 30;
-         distance = page_up(distance + distance / 8)) {
-        void *pages = mmap((void *)(module->base - distance), size, PROT_READ | PROT_WRITE,
-                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
-        if (pages != MAP_FAILED)
-            return pages;
-        if (errno != EEXIST)
-            break;
-    }
-    return NULL;
+size_t system_calls_room(struct object *object) {
+    const struct list *places = places_in(object);
+    return places ? places->count * DIVERSION_SIZE : SIZE_MAX;
+}
+
+/* It stays code meanwhile, so a system that forbids changing code refuses before any harm. */
+static bool set_writable(const unsigned char *code, size_t size, bool is_writable) {
+    uintptr_t start = page_down((uintptr_t)code);
+    return mprotect((void *)start, page_up((uintptr_t)code + size) - start,
+                    PROT_READ | PROT_EXEC | (is_writable ? PROT_WRITE : 0)) == 0;
 }
 
 static bool divert_place(unsigned char *place, unsigned char *diversion,
                          const struct system_call_handler *handler) {
-    void *start = (void *)page_down((uintptr_t)place);
-    size_t size = page_up((uintptr_t)place + 8) - (uintptr_t)start;
-    /* It stays code meanwhile, so a system that forbids changing code refuses before any harm. */
-    if (mprotect(start, size, PROT_READ | PROT_WRITE | PROT_EXEC) != 0)
-        return false;
-    bool is_diverted = system_call_divert(place, diversion, effects, handler);
-    return mprotect(start, size, PROT_READ | PROT_EXEC) == 0 && is_diverted;
+    return set_writable(place, 8, true) && system_call_divert(place, diversion, effects, handler) &&
+           set_writable(place, 8, false);
 }
 
-static berth_status divert_module(struct diversions *own, struct module *module) {
-    const struct list *places = places_in(module->object);
-    if (!places || (places->count && !list_reserve(&own->pages, 2)))
-        return fail_memory();
-    size_t size = page_up(places->count * DIVERSION_SIZE);
-    unsigned char *pages = size ? map_near(module, size) : NULL;
-    bool whole = !size || pages;
-    if (pages) {
-        list_push(&own->pages, pages);
-        list_push(&own->pages, (void *)size);
-    }
+static berth_status divert_module(const struct system_call_handler *handler,
+                                  struct module *module) {
+    const struct list *places = module->object->system_calls;
+    unsigned char *base = (unsigned char *)module->base;
+    unsigned char *diversions = base + module->image->spare;
+    size_t size = places->count * DIVERSION_SIZE;
+    bool whole = !size || set_writable(diversions, size, true);
     for (size_t i = 0; whole && i < places->count; i++)
-        whole = divert_place((unsigned char *)module->base + (uintptr_t)places->items[i],
-                             pages + i * DIVERSION_SIZE, &own->handler);
-    if (whole && (!size || mprotect(pages, size, PROT_READ | PROT_EXEC) == 0))
+        whole = divert_place(base + (uintptr_t)places->items[i], diversions + i * DIVERSION_SIZE,
+                             handler);
+    if (whole && (!size || set_writable(diversions, size, false)))
         return BERTH_OK;
     return fail_system(
         "cannot contain %s: it makes system calls of its own, which cannot be diverted",
         module_path(module));
 }
 
-/* Loads in one context take turns, since its list of pages has no lock. */
 static berth_status divert_batch(struct context *context, const struct batch *batch) {
-    struct diversions *own = resource_state(context, &system_call_resource);
+    struct system_call_handler *handler = resource_state(context, &system_call_resource);
     berth_status status = BERTH_OK;
-    mappings_lock(context);
-    own->handler = (struct system_call_handler){make_call, context};
+    *handler = (struct system_call_handler){make_call, context};
     for (size_t i = 0; i < batch->job.fresh.count && !status; i++)
-        status = divert_module(own, batch->job.fresh.items[i]);
-    mappings_unlock(context);
+        status = divert_module(handler, batch->job.fresh.items[i]);
     return status;
 }
 
-static void unmap_pages(struct context *context) {
-    struct list *pages =
-        &((struct diversions *)resource_state(context, &system_call_resource))->pages;
-    for (size_t i = 0; i < pages->count; i += 2)
-        munmap(pages->items[i], (size_t)pages->items[i + 1]);
-    list_free(pages);
-}
-
-const struct resource system_call_resource = {RESOURCE_STATE(struct diversions),
-                                              .is_contained = true, .linked = divert_batch,
-                                              .free = unmap_pages};
+const struct resource system_call_resource = {RESOURCE_STATE(struct system_call_handler),
+                                              .is_contained = true, .linked = divert_batch};

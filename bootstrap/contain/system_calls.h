@@ -5,8 +5,14 @@
 
 #include "context/resource.h"
 #include "image/hook.h"
+#include "object/object.h"
+
+#include <stddef.h>
 
 extern const struct hook system_call_hooks[];
 extern const struct resource system_call_resource;
+
+/* For a link job's `spare_code`. */
+size_t system_calls_room(struct object *object);
 
 #endif

@@ -33,6 +33,8 @@ enum stop {
     STOPPED_FOR_UNLOAD /* its destructors have run, and its threads are being ended */
 };
 
+struct object;
+
 /* What contain/ does for a contained context, around the work of this layer. */
 struct containment {
     /* Around each frame. `leave` is also called if the thread is cancelled. */
@@ -42,6 +44,7 @@ struct containment {
      */
     void (*stop)(struct context *context, enum stop why, int code);
     void (*describe_crash)(struct text *text, const struct context *context);
+    size_t (*spare_code)(struct object *object); /* see struct link_job */
 };
 
 /* context.c and unload.c */

@@ -7,6 +7,7 @@
 #include "berth.h"
 #include "glibc/static_tls.h"
 #include "module.h"
+#include "object/object.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -25,6 +26,7 @@ struct image {
     uintptr_t base;
     uintptr_t mapped; /* the start of its latest mapping */
     uint64_t thunks;  /* where the thunks for all hooks are, if it has them all; otherwise 0 */
+    uint64_t spare;   /* where the job's spare code is */
     unsigned traits;  /* of the hooks that it imports */
     bool own_symbols; /* its definitions differ from the object's */
     bool in_executable;
@@ -41,6 +43,9 @@ struct link_job {
     /* Earlier modules of the context that have the one instance of a unique symbol of theirs. */
     struct list unique_owners;
     bool needs_scope_image; /* the scope is more than the root and what that needs */
+    /* Set if it is contained: the bytes that an image needs for code that is written after linking,
+     * within a jump's reach of the object's; SIZE_MAX if memory ran out. */
+    size_t (*spare_code)(struct object *object);
     bool in_executable;
     bool is_contained;
     bool lazy;       /* undefined functions may stay so until they are called */

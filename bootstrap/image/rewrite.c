@@ -127,6 +127,16 @@ static void add_thunks(struct writer *writer) {
     free(code);
 }
 
+static void add_spare_code(struct writer *writer, const struct link_job *job) {
+    size_t size = job->spare_code ? job->spare_code(writer->module->object) : 0;
+    void *zeros = size && size != SIZE_MAX ? calloc(1, size) : NULL;
+    if (zeros)
+        writer->image->spare = extra_add(writer, zeros, size);
+    else if (size)
+        writer->patcher->error = ENOMEM;
+    free(zeros);
+}
+
 /* Offsets of strings have 32 bits, so gigabytes of zeroed data put the extra segment out of reach.
  */
 static void place_strings(struct writer *writer) {
@@ -218,7 +228,8 @@ static void write_extra_segment(struct writer *writer, Elf64_Ehdr *header) {
     size_t size = header->e_phnum * sizeof *table;
     uint64_t table_at = writer->extra_at + writer->extra_size;
     uint64_t end = table_at + (writer->image->without_code ? 2 * size : size);
-    struct extra_segment layout = {writer->extra_at, table_at, end, writer->bindings.hooks.count};
+    struct extra_segment layout = {writer->extra_at, table_at, end,
+                                   writer->bindings.hooks.count || writer->image->spare};
     image_true_segments(table, writer->elf, layout);
     header->e_phoff = extra_add(writer, table, size);
     if (writer->image->without_code) {
@@ -266,6 +277,7 @@ berth_status image_write(struct image *image, const struct link_job *job) {
     image->thunks = writer.bindings.all_hooks ? writer.extra_at : 0;
 
     add_thunks(&writer);
+    add_spare_code(&writer, job);
     place_strings(&writer);
     write_dynamic(&writer);
     write_version_files(&writer);

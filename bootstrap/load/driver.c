@@ -50,6 +50,7 @@ static berth_status is_loaded(const struct plan *plan, bool *loaded) {
 
 static bool describe_job(const struct plan *plan, struct link_job *job) {
     job->is_contained = plan->context->containment != NULL;
+    job->spare_code = job->is_contained ? plan->context->containment->spare_code : NULL;
     job->host_first = plan->options->host_first;
     job->lazy = plan->options->lazy;
     job->cache = !(plan->context->runtime->flags & BERTH_RUNTIME_NO_CACHE);

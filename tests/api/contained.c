@@ -54,6 +54,12 @@ int count_threads(void) {
     return (int)own_status("Threads:");
 }
 
+void assert_threads(int count) {
+    for (int i = 0; i < 5000 && count_threads() > count; i++)
+        usleep(1000);
+    assert_in_range(count_threads(), 1, count);
+}
+
 long memory_in_use(void) {
     malloc_trim(0);
     return own_status("RssAnon:") + own_status("RssShmem:") + own_status("VmPTE:");

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #define FAULTY fixture("contained/faulty.so")
@@ -27,7 +28,7 @@ static const struct crash {
     {"asserts", SIGABRT, "asserts in"},
     {"divides", SIGFPE, "divides in"},
     {"traps", SIGILL, "traps in"},
-    {"overflows", SIGSEGV, "overflows in"},
+    {"overflows", SIGSEGV, "(stack overflow)"},
     {"frees_twice", SIGABRT, "frees_twice in"},
     {"frees_a_large_block_twice", SIGABRT, "frees_a_large_block_twice in"},
     {"frees_the_middle", SIGABRT, "frees_the_middle in"},
@@ -61,7 +62,7 @@ static void survive_each(bool on_own_thread) {
         survive(&crashes[i], on_own_thread);
         assert_int_equal(call(neighbour, "next"), i + 1);
     }
-    assert_int_equal(count_threads(), threads);
+    assert_threads(threads);
     unload_and_close(neighbour);
 }
 
@@ -154,7 +155,8 @@ static void start(struct caller *caller) {
 }
 
 TEST(terminate_gets_the_host_out_of_a_call_that_spins_or_blocks) {
-    const char *functions[] = {"spins", "spins_in_malloc", "blocks", "deadlocks", "blocks_in_stdio"};
+    const char *functions[] = {"spins", "spins_in_malloc", "blocks", "deadlocks",
+                               "blocks_in_stdio"};
     for (size_t i = 0; i < sizeof functions / sizeof *functions; i++) {
         struct caller caller = {contained_with(FAULTY, 0), functions[i]};
         start(&caller);
@@ -175,7 +177,7 @@ TEST(terminate_ends_the_threads_of_an_ordinary_context) {
     assert_int_equal(call(context, "starts_workers"), 5);
     assert_held(context, "thread");
     assert_ok(berth_context_terminate(context, 10000));
-    assert_int_equal(count_threads(), threads);
+    assert_threads(threads);
     berth_context_close(context);
     assert_host_works();
 }
@@ -184,6 +186,20 @@ static sem_t has_begun;
 
 static int say_it_has_begun(void) {
     return sem_post(&has_begun);
+}
+
+/* By a terminate, by a signal, or by real faults: part of its heap is taken away. */
+static berth_status disturb(struct caller *caller, int way) {
+    if (way == 0) {
+        berth_context_terminate(caller->context, 0);
+        return BERTH_CLOSED;
+    }
+    uintptr_t block = *(uintptr_t *)address_of(caller->context, "first_block");
+    if (way == 1)
+        pthread_kill(caller->thread, SIGSEGV);
+    else
+        mprotect((void *)(block & ~0xffffUL), 0x10000, PROT_NONE);
+    return BERTH_CRASHED;
 }
 
 /* The moments differ from run to run whatever the seed, since the scheduler has its say. */
@@ -200,12 +216,9 @@ TEST(real_work_can_be_ended_or_crashed_at_any_moment) {
         start(&caller);
         sem_wait(&has_begun);
         usleep((useconds_t)rand_r(&seed) % 1500);
-        if (i % 2)
-            pthread_kill(caller.thread, SIGSEGV);
-        else
-            berth_context_terminate(caller.context, 0);
+        berth_status expected = disturb(&caller, i % 3);
         pthread_join(caller.thread, NULL);
-        assert_status(caller.status, i % 2 ? BERTH_CRASHED : BERTH_CLOSED);
+        assert_status(caller.status, expected);
         unload_and_close(caller.context);
         assert_host_works();
     }

@@ -21,7 +21,7 @@ static int *lone_answer;
 static void work_under_dlopen(void) {
     void *address = dlsym(dlopen(subject, RTLD_NOW | RTLD_GLOBAL), "work");
     *lone_answer = invoke(address, NULL);
-    _exit(0);
+    _exit(1); /* before the library's own end, which is not what is tested */
 }
 
 static void *cycle(void *answer) {
@@ -71,7 +71,7 @@ static void try_library(void **state) {
     printf("# %.1f KB a cycle\n", (double)memory / CYCLES);
     assert_true(memory <= (long)KILOBYTES_A_CYCLE * CYCLES);
     assert_int_equal(count_descriptors(), descriptors);
-    assert_int_equal(count_threads(), threads);
+    assert_threads(threads);
 }
 
 #define LIBRARY(name, path)                                                                        \

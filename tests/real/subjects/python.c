@@ -5,7 +5,7 @@
 static const char script[] =
     "import hashlib, numpy, ssl, threading, time\n"
     "threading.Thread(target=time.sleep, args=[999]).start()\n"
-    "ssl.create_default_context(cadata='', capath='/')\n"
+    "ssl.create_default_context(capath='/')\n"
     "square = numpy.arange(40000.).reshape(200, 200) % 7\n"
     "answer = hashlib.sha256((square @ square).tobytes()).digest()[0] + 1\n";
 
