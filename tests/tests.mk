@@ -34,11 +34,11 @@ lint-shell:
 	@shellcheck -x -P SCRIPTDIR $(sort $(SCRIPTS))
 
 lint-warnings:
-	@$(MAKE) -s BUILD=$(BUILD)/gcc CC=gcc WERROR=1 all test-programs
-	@$(MAKE) -s BUILD=$(BUILD)/clang CC=clang WERROR=1 all test-programs
+	@$(MAKE) -s BUILD=$(BUILD)/gcc CC=gcc WERROR=1 all test-programs real-programs
+	@$(MAKE) -s BUILD=$(BUILD)/clang CC=clang WERROR=1 all test-programs real-programs
 
 # One file: make tidy/host/main.c
 .PHONY: $(TIDY)
 $(TIDY): tidy/%:
 	@clang-tidy --quiet $* -- $(if $(filter %.c,$*),$(LANGUAGE),-std=c++17) $(LIBRARY_FLAGS) -Ihost \
-		-fno-caret-diagnostics
+		$(PYTHON_INCLUDES) $(GIO_INCLUDES) -fno-caret-diagnostics

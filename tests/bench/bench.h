@@ -67,17 +67,28 @@ void call_in(berth_context *context, const struct library *library);
 void unload(berth_context *context);
 void *dlopen_and_call(const struct library *library);
 void context_cycle(const void *library);
+bool compare_cycles(struct goal goal, const struct library *library);
 bool row_tiny(void), row_sqlite(void), row_first(void), row_first_sqlite(void);
 bool row_first_snapshot(void), row_reset(void), row_reset_sqlite(void);
 
 /* calls.c */
+berth_handle handle_for(const struct library *library);
 bool row_handle(void), row_code(void);
+
+/* contained.c */
+struct library contained_library(const char *file, const char *function);
+/* For berth_handle_call, on an `int function(void)`. */
+int invoke(void *function, void *unused);
+int guarded_call(berth_handle handle);
+bool row_malloc(void), row_malloc_two(void), row_contained_python(void), row_contained_sql(void);
+bool row_contained_tiny(void), row_guarded(void), row_contained_live(void);
 
 /* processes.c */
 bool row_run(void), row_run_sqlite(void), row_run_source(void), row_tcc(void);
 bool row_run_dotnet(void), row_dotnet(void);
 
 /* crowds.c */
+bool measure_live(struct goal goal, const struct library *library, unsigned count);
 bool row_live(void), row_growth(void), row_growth_dlopen(void);
 /* growth.c */
 bool row_growth_paths(void), row_growth_chain(void), row_growth_ladder(void);

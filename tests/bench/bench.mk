@@ -1,7 +1,8 @@
 # `make bench`, or for some rows only: make bench ROWS='tiny reset'
 
 BENCH := $(BUILD)/bench
-BENCH_PROGRAMS := $(addprefix $(BENCH)/,bench call crowd.so hello hello.c hello.so query.so tiny.so)
+BENCH_PROGRAMS := $(addprefix $(BENCH)/,bench call crowd.so hello hello.c hello.so query.so tiny.so \
+	keeper.so mix.so script.so)
 
 .PHONY: bench
 bench: all $(BENCH_PROGRAMS) $(if $(DOTNET_SDK),$(addprefix $(BUILD)/tests/dotnet/,hello.dll cycle.dll))
@@ -18,6 +19,7 @@ $(BENCH)/call $(BENCH)/hello: $(BENCH)/%: tests/bench/subjects/%.c
 	$(COMPILE) $< $(LDFLAGS) -o $@
 
 $(BENCH)/query.so: private BENCH_LIBRARIES := -lsqlite3
+$(BENCH)/script.so: private BENCH_LIBRARIES = $(PYTHON_FLAGS)
 $(BENCH)/%.so: tests/bench/subjects/%.c
 	@mkdir -p $(@D)
 	$(COMPILE) -shared -fPIC $< $(LDFLAGS) $(BENCH_LIBRARIES) -o $@

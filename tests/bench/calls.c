@@ -25,7 +25,7 @@ static void add_and_subtract(const void *unused) {
     }
 }
 
-static berth_handle handle_for(const struct library *library) {
+berth_handle handle_for(const struct library *library) {
     berth_handle handle = 0;
     require_ok(berth_context_symbol(context_with(library), NULL, library->function, &handle));
     return handle;

@@ -32,22 +32,26 @@ static double memory_in_use(void) {
            kilobytes("/proc/meminfo", "Shmem:");
 }
 
-bool row_live(void) {
-    struct library tiny = tiny_library();
+bool measure_live(struct goal goal, const struct library *library, unsigned count) {
     require(setrlimit(RLIMIT_NOFILE, &(struct rlimit){DESCRIPTORS, DESCRIPTORS}) == 0, "ulimit -n");
-    context_cycle(&tiny);
+    context_cycle(library);
     double memory = memory_in_use();
     double kernel = kilobytes("/proc/meminfo", "Slab:");
-    for (unsigned i = 0; i < LIVE; i++) {
+    for (unsigned i = 0; i < count; i++) {
         if (i % MANY == 0) /* so that a profile can tell the thousands apart */
             prctl(PR_SET_NAME, format("from-%u", i));
-        call_in(context_with(&tiny), &tiny);
+        call_in(context_with(library), library);
     }
-    memory = (memory_in_use() - memory) / (double)LIVE;
-    kernel = (kilobytes("/proc/meminfo", "Slab:") - kernel) / (double)LIVE;
+    memory = (memory_in_use() - memory) / count;
+    kernel = (kilobytes("/proc/meminfo", "Slab:") - kernel) / count;
     printf("  %-26s %7.2f KB\n", "the kernel's records", kernel);
     printf("  %-26s %7.2f KB", "memory for each", memory);
-    return judge((struct goal){40, 25}, memory);
+    return judge(goal, memory);
+}
+
+bool row_live(void) {
+    struct library tiny = tiny_library();
+    return measure_live((struct goal){40, 25}, &tiny, LIVE);
 }
 
 /* Both sides of a row grow and shrink the same crowd. */

@@ -76,7 +76,7 @@ static void dlmopen_cycle(const void *subject) {
     dlclose(call_through(dlmopen(LM_ID_NEWLM, library->path, RTLD_NOW), library));
 }
 
-static bool compare_cycles(struct goal goal, const struct library *library) {
+bool compare_cycles(struct goal goal, const struct library *library) {
     const char *process[] = {subject_path("call"), library->path, library->function, NULL};
     return compare(goal, (struct side[]){{"berth", context_cycle, library},
                                          {"dlopen", dlopen_cycle, library},

@@ -1,18 +1,17 @@
 # `make test-real`: large libraries from Debian's packages, in contained contexts. Each subject is
 # a module whose `int work(void)` does real work in one of them.
 
-.PHONY: test-real
+.PHONY: test-real real-programs
 REAL := $(BUILD)/tests/real
 REAL_SUBJECTS := $(patsubst tests/real/subjects/%,$(REAL)/%.so,$(basename \
 	$(wildcard tests/real/subjects/*.*)))
 
-# Debian's, which another Python earlier in PATH would hide.
-PYTHON_FLAGS = $(patsubst -I%,-isystem %,$(shell /usr/bin/pkg-config --cflags --libs python3-embed))
-GIO_FLAGS = $(patsubst -I%,-isystem %,$(shell /usr/bin/pkg-config --cflags --libs gio-2.0))
+GIO_INCLUDES = $(patsubst -I%,-isystem %,$(shell /usr/bin/pkg-config --cflags gio-2.0))
 
-test-real: all $(REAL)/real_test $(REAL_SUBJECTS) $(BUILD)/tests/fixtures/contained/rusty.so \
-		$(SAMPLES)/interpreters
-	@BUILD=$(BUILD) tests/run $(REAL)/real_test tests/real/slow/interpreters.bats
+test-real: all real-programs
+	@BUILD=$(BUILD) tests/run $(REAL)/real_test
+
+real-programs: $(REAL)/real_test $(REAL_SUBJECTS) $(BUILD)/tests/fixtures/contained/rusty.so
 
 $(REAL)/real_test: tests/real/real_test.c tests/api/contained.c $(API_SUPPORT) \
 		$(BUILD)/tests/api/lifetime.o | $(BUILD)/lib/libberth.so
@@ -21,7 +20,7 @@ $(REAL)/real_test: tests/real/real_test.c tests/api/contained.c $(API_SUPPORT) \
 
 $(REAL)/blas.so: private EXTRA_FLAGS = -l:libopenblas.so.0
 $(REAL)/python.so: private EXTRA_FLAGS = $(PYTHON_FLAGS)
-$(REAL)/gio.so: private EXTRA_FLAGS = $(GIO_FLAGS)
+$(REAL)/gio.so: private EXTRA_FLAGS = $(GIO_INCLUDES) -lgio-2.0 -lgobject-2.0 -lglib-2.0
 $(REAL)/mesa.so: private EXTRA_FLAGS = -lOSMesa
 $(REAL)/collector.so: private EXTRA_FLAGS = -lgc
 $(REAL)/spice.so: private EXTRA_FLAGS = -lngspice

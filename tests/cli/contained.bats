@@ -1,0 +1,117 @@
+#!/usr/bin/env bats
+# Contained contexts through the command, the settings, the shell and the service.
+
+load common
+
+program() {
+    printf '#include <stdio.h>\n#include <stdlib.h>\n#include <unistd.h>\n%s\n' "$2" >"$1"
+}
+
+crasher() {
+    program crash.c 'int *volatile p; int fall(void) { return *p; } int main(void) { return fall(); }'
+}
+
+hog() {
+    program hog.c 'int main(void) { int n = 0; void *volatile p;
+        while (n < 100 && (p = malloc(1 << 20))) n++; return n; }'
+}
+
+@test "a run that crashes prints the backtrace, and exits with 128 plus the signal" {
+    crasher
+    run -139 berth run --contain crash.c
+    contains "$output" 'has crashed with SIGSEGV'
+    contains "$output" ' in crash.c'
+}
+
+@test "a memory limit comes from the option or the settings" {
+    hog
+    run -100 berth run --contain hog.c
+    run -9 berth run --memory-limit 10M hog.c
+    printf '[context]\nmemory_limit = 20M\n' >berth.ini
+    run -19 berth run hog.c
+    run -125 berth run --memory-limit plenty hog.c
+    contains "$output" plenty
+}
+
+@test "the settings can contain every run" {
+    crasher
+    printf '[context]\ncontained = yes\n' >berth.ini
+    run -139 berth run crash.c
+    contains "$output" 'has crashed'
+}
+
+@test "a contained program's threads do not hold up its unload" {
+    program idle.c '#include <pthread.h>
+        static void *idle(void *p) { pause(); return p; }
+        int main(void) { pthread_t t; return pthread_create(&t, 0, idle, 0); }'
+    run -125 berth run --check-unload idle.c
+    run -0 berth run --contain --check-unload idle.c
+}
+
+@test "real programs give the same results when contained" {
+    local command
+    for command in "sqlite3 :memory: 'select 6 * 7'" "xz -T2 -c $ROOT/README.md" \
+        "perl -e 'print qx(echo \$HOME), scalar localtime 0'" "sort $ROOT/README.md" \
+        "gawk 'END { print NR }' $ROOT/README.md" "bash -c 'echo a | tr a b'" "ls -l /usr"; do
+        eval "$command" >native
+        eval "(ulimit -v 4194304; berth run --contain --check-unload $command)" >contained
+        cmp native contained
+    done
+}
+
+@test "the shell contains, reports usage, outlives a crash and terminates" {
+    program work.c 'void *volatile p; int take(void) { return !(p = malloc(3 << 20)); }
+        int fall(void) { abort(); }'
+    run berth shell <<'END'
+contain box 8M
+load box work.c
+call box take
+usage box
+call box fall
+reset box
+call box take
+terminate box
+END
+    contains "$output" 'has crashed with SIGABRT'
+    contains "$output" 'memory'
+    equal "$(grep -cx 0 <<<"$output")" 2
+}
+
+@test "an app contains a plugin through the contexts service" {
+    crasher
+    cat >app.c <<'END'
+#include <berth_app.h>
+#include <stdio.h>
+int berth_main(const berth_app *app) {
+    const berth_contexts_service *contexts = app->service(app, BERTH_CONTEXTS_SERVICE);
+    berth_context_options options = {sizeof options, BERTH_CONTEXT_CONTAINED};
+    berth_usage usage = {sizeof usage};
+    berth_context *box;
+    int code = 0;
+    if (contexts->open_with(contexts, &options, &box) ||
+        contexts->run(box, "./crash.c", (const char *[]){"crash", 0}, 0, &code) != BERTH_CRASHED ||
+        contexts->usage(box, &usage) || contexts->terminate(box, 1000))
+        return puts(contexts->error());
+    contexts->close(box);
+    return code - 128;
+}
+END
+    run -11 berth run app.c
+}
+
+@test "under valgrind or a sanitizer, containment is refused and says why" {
+    run -125 valgrind -q "$BUILD/bin/berth" run --contain "$BUILD/samples/hello.so"
+    contains "$output" 'cannot be contained under valgrind'
+    ASAN_OPTIONS=detect_leaks=0 LD_PRELOAD=$(gcc -print-file-name=libasan.so) \
+        run -125 "$BUILD/bin/berth" run --contain "$BUILD/samples/hello.so"
+    contains "$output" 'cannot be contained under a sanitizer'
+}
+
+@test "the sample replaces the interpreters that crash" {
+    local crash='__import__("ctypes").string_at(8)'
+    run -0 "$BUILD/samples/interpreters" "$BUILD/samples/python.so" "$crash" "$crash" "$crash" \
+        'numpy.arange(10).sum()' 'numpy.ones((99, 99)).dot(numpy.ones((99, 99))).sum()'
+    equal "$(grep -c 'has crashed with SIGSEGV' <<<"$output")" 3
+    contains "$output" 'sum() = 45'
+    contains "$output" 'sum() = 970299.0'
+}
