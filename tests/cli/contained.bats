@@ -26,9 +26,9 @@ hog() {
 @test "a memory limit comes from the option or the settings" {
     hog
     run -100 berth run --contain hog.c
-    run -9 berth run --memory-limit 10M hog.c
-    printf '[context]\nmemory_limit = 20M\n' >berth.ini
-    run -19 berth run hog.c
+    run -10 berth run --memory-limit 10500K hog.c
+    printf '[context]\nmemory_limit = 20800K\n' >berth.ini
+    run -20 berth run hog.c
     run -125 berth run --memory-limit plenty hog.c
     contains "$output" plenty
 }
@@ -51,7 +51,8 @@ hog() {
 @test "real programs give the same results when contained" {
     local command
     for command in "sqlite3 :memory: 'select 6 * 7'" "xz -T2 -c $ROOT/README.md" \
-        "perl -e 'print qx(echo \$HOME), scalar localtime 0'" "sort $ROOT/README.md" \
+        "lua5.4 -e 'print(io.popen(\"echo \$HOME\"):read(), os.date(nil, 0))'" \
+        "sort $ROOT/README.md" \
         "gawk 'END { print NR }' $ROOT/README.md" "bash -c 'echo a | tr a b'" "ls -l /usr"; do
         eval "$command" >native
         eval "(ulimit -v 4194304; berth run --contain --check-unload $command)" >contained
@@ -82,8 +83,8 @@ END
     cat >app.c <<'END'
 #include <berth_app.h>
 #include <stdio.h>
-int berth_main(const berth_app *app) {
-    const berth_contexts_service *contexts = app->service(app, BERTH_CONTEXTS_SERVICE);
+int main(void) {
+    const berth_contexts_service *contexts = berth_service(BERTH_CONTEXTS_SERVICE);
     berth_context_options options = {sizeof options, BERTH_CONTEXT_CONTAINED};
     berth_usage usage = {sizeof usage};
     berth_context *box;

@@ -25,7 +25,7 @@ _berth_commands() {
 _berth_options() {
     _berth_offer --config --lib --entry --property --trace --help --version
     case ${words[1]} in
-    run) _berth_offer --check-unload --watch --process ;;
+    run) _berth_offer --check-unload --contain --memory-limit --watch --process ;;
     explain) _berth_offer --process --json ;;
     config) _berth_offer --json --no-loaders ;;
     esac
@@ -71,7 +71,7 @@ _berth_parse() {
         else
             case $each in
             --) ended=yes ;;
-            -[cLeD] | --config | --lib | --entry | --property) waiting=$each ;;
+            -[cLeD] | --config | --lib | --entry | --property | --memory-limit) waiting=$each ;;
             -[cLeD]* | --*=*) settings+=("$each") ;;
             esac
         fi

@@ -61,6 +61,8 @@ _berth() {
     run)
         specs+=(
             '(--process)--check-unload[verify the unload, or list what holds it up]'
+            '(--process)--contain[give the program its own heap, and report a crash]'
+            '(--process)--memory-limit[the same, with a limit]:size'
             '(--process)--watch[reload the program when its files change]'
         )
         ;|
