@@ -262,6 +262,20 @@ berth_status berth_context_unload(berth_context *context, int timeout_ms);
  * hold. It installs a handler for SIGRTMAX - 4. */
 berth_status berth_context_terminate(berth_context *context, int timeout_ms);
 
+/* Records a contained context, in place of its last checkpoint. Its pthread_atfork handlers are
+ * asked to park its threads. A refusal names the cause and changes nothing: BERTH_HELD for a call
+ * in progress or a thread that remains, and BERTH_INVALID for what cannot be recorded. */
+berth_status berth_context_checkpoint(berth_context *context);
+
+/* Goes back to the checkpoint, any number of times and also from a stop. Files are not undone.
+ * BERTH_HELD, and no change, while a call is in progress or a handle is open for an object, memory
+ * or module that came since. A reset drops the checkpoint. */
+berth_status berth_context_restore(berth_context *context);
+
+/* Stops a contained context without waiting: calls in progress and later ones answer BERTH_CLOSED,
+ * until a restore or a reset. For such a context it may be called from a signal handler. */
+berth_status berth_context_interrupt(berth_context *context);
+
 /* Frees a block of any heap: a contained context's, while that is loaded and has not been reset, or
  * the host's. NULL is ignored. */
 void berth_free(void *block);

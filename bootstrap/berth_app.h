@@ -167,6 +167,9 @@ struct berth_contexts_service {
     berth_status (*terminate)(berth_context *context, int timeout_ms);
     berth_status (*usage)(berth_context *context, berth_usage *usage);
     void (*free)(void *block);
+    berth_status (*checkpoint)(berth_context *context);
+    berth_status (*restore)(berth_context *context);
+    berth_status (*interrupt)(berth_context *context);
 };
 
 #ifdef __cplusplus

@@ -1,6 +1,6 @@
-# Needs Debian's libpython3-dev and python3-numpy: make run-interpreters
+# Needs Debian's libpython3-dev and python3-numpy: make run-interpreters, make run-jobs
 
-.PHONY: run-interpreters
+.PHONY: run-interpreters run-jobs
 INTERPRETERS := $(BUILD)/samples/interpreters $(BUILD)/samples/python.so
 
 # The system's, which another Python earlier in PATH would hide.
@@ -9,13 +9,17 @@ PYTHON_INCLUDES = $(patsubst -I%,-isystem %,$(shell /usr/bin/pkg-config --cflags
 	-DPYTHON_HOME='"$(PYTHON_HOME)"'
 PYTHON_FLAGS = $(PYTHON_INCLUDES) $(shell /usr/bin/pkg-config --libs python3-embed)
 
-test-programs: $(INTERPRETERS)
+test-programs: $(INTERPRETERS) $(BUILD)/samples/jobs
+
+run-jobs: $(BUILD)/samples/jobs $(BUILD)/samples/python.so
+	$^
 
 run-interpreters: $(INTERPRETERS)
 	$(INTERPRETERS) 'numpy.arange(10).sum()' '__import__("ctypes").string_at(8)' \
 		'numpy.linalg.det(2 * numpy.eye(3)).round()' 'numpy.ones((99, 99)).dot(numpy.ones(99)).sum()'
 
-$(BUILD)/samples/interpreters: samples/interpreters/interpreters.c $(HEADERS) $(BUILD)/lib/libberth.so
+$(addprefix $(BUILD)/samples/,interpreters jobs): $(BUILD)/samples/%: samples/interpreters/%.c \
+		$(HEADERS) $(BUILD)/lib/libberth.so
 	@mkdir -p $(@D)
 	$(call STEP,CC)
 	$(COMPILE) $(LDFLAGS) -I$(BUILD)/include $< $(call with_libberth,../lib) -o $@

@@ -6,6 +6,7 @@
 #include "base/macros.h"
 #include "base/tools.h"
 #include "budget.h"
+#include "checkpoint.h"
 #include "context/context.h"
 #include "context/frame.h"
 #include "context/modules.h"
@@ -67,6 +68,7 @@ static void enter(struct frame *frame) {
         atomic_thread_fence(memory_order_seq_cst);
     else
         calls_of(context)->count++;
+    checkpoint_admit(context);
     if (frame->restores_mask && calls_of(context)->is_terminated)
         context_begin_stop(context, STOPPED_BY_HOST, 0);
 }
@@ -99,8 +101,8 @@ static void leave(struct frame *frame) {
         stop_self_soon();
 }
 
-const struct containment containment = {enter, leave, context_stop, crash_describe,
-                                        system_calls_room};
+const struct containment containment = {enter,        leave,          checkpoint_admit,
+                                        context_stop, crash_describe, system_calls_room};
 
 /* Each of these has an allocator and handlers of its own, which take a contained context's for
  * errors. */
@@ -162,9 +164,21 @@ berth_status context_prepare_termination(struct context *context) {
     return BERTH_OK;
 }
 
+bool containment_has_calls(const struct context *context) {
+    return calls_of(context)->count != 0;
+}
+
+berth_status context_interrupt(struct context *context) {
+    if (!context->containment)
+        return fail(BERTH_INVALID, "only a contained context can be interrupted");
+    if (context_begin_stop(context, STOPPED_BY_HOST, 0) && innermost_frame())
+        stop_self_soon();
+    return BERTH_OK;
+}
+
 void containment_end_program(struct context *context, int code) {
     context_begin_stop(context, STOPPED_BY_EXIT, code);
-    if (!resources_end_threads(context))
+    if (!resources_end_threads(context) || context_has_checkpoint(context))
         return;
     resources_quiet(context);
     resources_undo(context);

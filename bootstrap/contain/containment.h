@@ -6,6 +6,7 @@
 #include "context/context.h"
 #include "context/resource.h"
 
+#include <stdbool.h>
 #include <stddef.h>
 
 extern const struct containment containment;
@@ -19,6 +20,9 @@ berth_usage containment_usage(struct context *context);
 
 /* Makes an unload of any context end its own threads, and ends the calls in a contained one. */
 berth_status context_prepare_termination(struct context *context);
+berth_status context_interrupt(struct context *context);
+/* Whether a thread that is not its own has a frame in it. */
+bool containment_has_calls(const struct context *context);
 /* As the end of a process does, for an executable that has run in a contained context. */
 void containment_end_program(struct context *context, int code);
 

@@ -31,11 +31,18 @@ struct crash {
     uintptr_t frames[MOST_FRAMES];
 };
 
-const struct resource crash_resource = {RESOURCE_STATE(struct crash), .is_contained = true};
-
 static struct crash *crash_of(const struct context *context) {
     return resource_state(context, &crash_resource);
 }
+
+static berth_status forget_crash(struct context *context, void *saved) {
+    (void)saved;
+    crash_of(context)->is_recorded = false;
+    return BERTH_OK;
+}
+
+const struct resource crash_resource = {RESOURCE_STATE(struct crash), .is_contained = true,
+                                        .restore = forget_crash};
 
 /* Of several threads that crash at once, the first is reported. */
 static void record(struct context *context, struct crash crash, const struct backtrace *trace) {

@@ -1,5 +1,6 @@
 #include "descriptor_calls.h"
 
+#include "allocation.h"
 #include "context/context.h"
 #include "context/frame.h"
 #include "descriptors.h"
@@ -84,13 +85,12 @@ static uintptr_t hook_close(const struct wrapped_call *call) {
     if (number >= 0 && number <= STDERR_FILENO && is_among_hosts(context) &&
         !descriptor_is_own(context, number))
         return 0;
-    descriptor_disown(number);
-    return call_waiting(call);
+    return descriptor_retire(call->caller->context, number) ? 0 : call_waiting(call);
 }
 
 /* `detail` says that it is closefrom, which has only the first argument. */
 static uintptr_t hook_close_range(const struct wrapped_call *call) {
-    const struct context *context = call->caller->context;
+    struct context *context = call->caller->context;
     unsigned last = call->hook->detail ? UINT_MAX : (unsigned)call->arguments[1];
     bool only_marks = !call->hook->detail && (call->arguments[2] & CLOSE_RANGE_CLOEXEC);
     if (!is_among_hosts(context) || (unsigned)call->arguments[0] > last)
@@ -99,12 +99,10 @@ static uintptr_t hook_close_range(const struct wrapped_call *call) {
          number >= 0 && (number = descriptor_next_own(context, number)) >= 0 &&
          (unsigned)number <= last;
          number++)
-        if (only_marks) {
+        if (only_marks)
             fcntl(number, F_SETFD, FD_CLOEXEC);
-        } else {
-            descriptor_disown(number);
+        else if (!descriptor_retire(context, number))
             close(number);
-        }
     return 0;
 }
 
@@ -117,9 +115,11 @@ static uintptr_t hook_opendir(const struct wrapped_call *call) {
 }
 
 static uintptr_t hook_closedir(const struct wrapped_call *call) {
-    if (call->arguments[0])
-        descriptor_disown(dirfd((DIR *)call->arguments[0]));
-    return hook_wrapped(call);
+    DIR *folder = (DIR *)call->arguments[0];
+    if (!folder || !descriptor_retire(call->caller->context, dirfd(folder)))
+        return hook_wrapped(call);
+    free_any(folder);
+    return 0;
 }
 
 #define OPENER(symbol) WRAPPING(symbol, hook_opener)

@@ -27,7 +27,30 @@ enum {
 /* For each number, the low half of its context's id, and a hash of its file; or 0. */
 static _Atomic uint64_t *_Atomic records;
 
+/* For each number, what its context's checkpoint makes of it. They follow the records. */
+enum saving {
+    NOT_SAVED,
+    SAVED,
+    SAVED_AND_REPLACED,
+    SAVED_AND_CLOSED
+};
+
+#define SAVING(number) (((_Atomic uint8_t *)(records + TRACKED))[number])
+
+struct saved_descriptors {
+    size_t spares;
+    size_t count;
+    struct saved_descriptor {
+        int number;
+        int flags;
+        int status_flags;
+        off_t position;
+        struct kept_file copy;
+    } items[];
+};
+
 struct descriptors {
+    const struct saved_descriptors *kept;
     atomic_int end; /* past the highest that it has had */
     struct list spares;
 };
@@ -44,7 +67,7 @@ static struct descriptors *descriptors_of(const struct context *context) {
 }
 
 berth_status descriptors_prepare(void) {
-    const size_t size = TRACKED * sizeof *records;
+    const size_t size = TRACKED * (sizeof *records + 1);
     if (records)
         return BERTH_OK;
     void *table = mmap(NULL, size, PROT_READ | PROT_WRITE,
@@ -75,6 +98,8 @@ GENERAL_REGISTERS_ONLY int descriptor_own(struct context *context, int number) {
         return number;
     atomic_int *end = &descriptors_of(context)->end;
     records[number] = record_for(context, number);
+    if (SAVING(number))
+        SAVING(number) = SAVED_AND_REPLACED;
     for (int old = *end; old <= number && !atomic_compare_exchange_weak(end, &old, number + 1);) {
     }
     return number;
@@ -88,6 +113,21 @@ GENERAL_REGISTERS_ONLY void descriptor_disown(int number) {
 bool descriptor_is_own(const struct context *context, int number) {
     uint64_t record = number >= 0 && number < TRACKED ? records[number] : 0;
     return record && record >> 32 == (uint32_t)context->id && record == record_for(context, number);
+}
+
+bool descriptor_retire(struct context *context, int number) {
+    int nothing = is_tracked(number) && SAVING(number) && descriptor_is_own(context, number)
+                      ? open("/", O_PATH | O_CLOEXEC)
+                      : -1;
+    if (nothing < 0) {
+        descriptor_disown(number);
+        return false;
+    }
+    dup3(nothing, number, O_CLOEXEC);
+    close(nothing);
+    descriptor_own(context, number);
+    SAVING(number) = SAVED_AND_CLOSED;
+    return true;
 }
 
 int descriptor_next_own(const struct context *context, int number) {
@@ -140,15 +180,109 @@ static void put_back(const struct context *context, struct spare *spare) {
     kept_file_close(&spare->copy);
 }
 
-static void close_all(struct context *context) {
-    for (void *spare; locked_pop(&descriptors_of(context)->spares, &spare); free(spare))
+static void close_one(int number) {
+    descriptor_disown(number);
+    descriptors_forget(number);
+    close(number);
+}
+
+static void close_unsaved(struct context *context, size_t saved_spares) {
+    struct list *spares = &descriptors_of(context)->spares;
+    for (void *spare; spares->count > saved_spares && locked_pop(spares, &spare); free(spare))
         put_back(context, spare);
-    for (int number = 0; (number = descriptor_next_own(context, number)) >= 0;) {
-        descriptor_disown(number);
-        descriptors_forget(number);
-        close(number);
+    for (int number = 0; number < descriptors_of(context)->end; number++)
+        if (!SAVING(number) && descriptor_is_own(context, number))
+            close_one(number);
+}
+
+static void close_all(struct context *context) {
+    close_unsaved(context, 0);
+    list_free(&descriptors_of(context)->spares);
+}
+
+static void discard(void *argument) {
+    struct saved_descriptors *saved = argument;
+    for (size_t i = 0; i < saved->count; i++)
+        kept_file_close(&saved->items[i].copy);
+    free(saved);
+}
+
+static berth_status save(struct context *context, void **out) {
+    size_t count = 0;
+    for (int number = 0; (number = descriptor_next_own(context, number)) >= 0; number++)
+        count++;
+    struct saved_descriptors *saved = *out = malloc(sizeof *saved + count * sizeof *saved->items);
+    if (!saved)
+        return fail_memory();
+    *saved = (struct saved_descriptors){descriptors_of(context)->spares.count};
+    for (int number = 0;
+         saved->count < count && (number = descriptor_next_own(context, number)) >= 0; number++) {
+        if (SAVING(number) == SAVED_AND_CLOSED)
+            continue;
+        struct saved_descriptor *item = &saved->items[saved->count++];
+        *item = (struct saved_descriptor){number,
+                                          fcntl(number, F_GETFD),
+                                          fcntl(number, F_GETFL),
+                                          lseek(number, 0, SEEK_CUR),
+                                          {fcntl(number, F_DUPFD_CLOEXEC, FIRST_SPARE)}};
+        if (item->copy.number < 0 || !kept_file_identify(&item->copy))
+            return fail_system("cannot copy its descriptor %d", number);
     }
+    return BERTH_OK;
+}
+
+static void keep(struct context *context, void *argument) {
+    const struct saved_descriptors *old = descriptors_of(context)->kept;
+    const struct saved_descriptors *saved = descriptors_of(context)->kept = argument;
+    for (size_t i = 0; old && i < old->count; i++) {
+        int number = old->items[i].number;
+        if (atomic_exchange(&SAVING(number), NOT_SAVED) == SAVED_AND_CLOSED &&
+            descriptor_is_own(context, number))
+            close_one(number);
+    }
+    for (size_t i = 0; saved && i < saved->count; i++)
+        SAVING(saved->items[i].number) = SAVED;
+}
+
+/* The host may have closed it, and the number be somebody else's. Closing drops the process's
+ * locks on a file, so one that is still in its place stays. */
+static bool reopen(struct context *context, const struct saved_descriptor *saved) {
+    bool is_own = descriptor_is_own(context, saved->number);
+    if (is_own && SAVING(saved->number) == SAVED)
+        return true;
+    if (!kept_file_is_open(&saved->copy))
+        return false;
+    int number = is_own ? dup3(saved->copy.number, saved->number, O_CLOEXEC)
+                        : fcntl(saved->copy.number, F_DUPFD_CLOEXEC, saved->number);
+    if (number != saved->number) {
+        close(number);
+        return false;
+    }
+    descriptor_own(context, number);
+    SAVING(number) = SAVED;
+    return true;
+}
+
+static berth_status restore(struct context *context, void *argument) {
+    const struct saved_descriptors *saved = argument;
+    close_unsaved(context, saved->spares);
+    for (const struct saved_descriptor *each = saved->items; each < saved->items + saved->count;
+         each++) {
+        if (!reopen(context, each))
+            return fail(BERTH_SYSTEM, "its descriptor %d has been taken by other code",
+                        each->number);
+        fcntl(each->number, F_SETFD, each->flags);
+        fcntl(each->number, F_SETFL, each->status_flags);
+        if (each->position >= 0)
+            lseek(each->number, each->position, SEEK_SET);
+    }
+    return BERTH_OK;
 }
 
 const struct resource descriptor_resource = {RESOURCE_STATE(struct descriptors),
-                                             .is_contained = true, .undo = close_all};
+                                             .is_contained = true,
+                                             .undo = close_all,
+                                             .save = save,
+                                             .keep = keep,
+                                             .restore = restore,
+                                             .discard = discard};

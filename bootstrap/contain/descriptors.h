@@ -17,6 +17,9 @@ berth_status descriptors_prepare(void);
 int descriptor_own(struct context *context, int number);
 /* Before it is closed. */
 void descriptor_disown(int number);
+/* The same; but true if a checkpoint needs the number, which then must not be closed. It now refers
+ * to something that can be neither read nor written. */
+bool descriptor_retire(struct context *context, int number);
 bool descriptor_is_own(const struct context *context, int number);
 /* The context's first from `number` on; -1 if there is none. */
 int descriptor_next_own(const struct context *context, int number);

@@ -237,6 +237,28 @@ static void unlock_environment(struct context *context) {
     pthread_mutex_init(&state_of(context)->lock, NULL);
 }
 
+/* Its variables lie in the heap. */
+struct saved_environment {
+    struct environment state;
+    char **variables;
+    bool has_any;
+};
+
+static berth_status save_environment(struct context *context, void **saved) {
+    struct saved_environment now = {*state_of(context), context->environment,
+                                    context->has_environment};
+    return save_bytes(saved, &now, sizeof now);
+}
+
+static berth_status restore_environment(struct context *context, void *argument) {
+    const struct saved_environment *saved = argument;
+    *state_of(context) = saved->state;
+    context->environment = saved->variables;
+    context->has_environment = saved->has_any;
+    return BERTH_OK;
+}
+
 const struct resource environment_resource = {
-    RESOURCE_STATE(struct environment), .is_contained = true, .linked = give_environment,
-    .free = forget_environment, .after_fork = unlock_environment};
+    RESOURCE_STATE(struct environment), .is_contained = true,     .linked = give_environment,
+    .free = forget_environment,         .save = save_environment, .restore = restore_environment,
+    .after_fork = unlock_environment};

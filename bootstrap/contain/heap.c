@@ -218,6 +218,14 @@ size_t heap_block_size(struct region *region, const void *block) {
     return size;
 }
 
+static void release_huge(struct region *region) {
+    region->charged = 0;
+    if (region->is_saved)
+        return;
+    LIST_REMOVE(region, link);
+    region_free(region);
+}
+
 static void free_large(struct region *region, void *block) {
     struct heap *heap = region->heap;
     if (!heap_lock(heap))
@@ -228,8 +236,7 @@ static void free_large(struct region *region, void *block) {
         run_give(heap, unit_at(region, block));
     } else {
         budget_give(&heap->budget, region->charged);
-        LIST_REMOVE(region, link);
-        region_free(region);
+        release_huge(region);
     }
     heap_unlock(heap);
 }
@@ -286,15 +293,14 @@ static void *move_huge(struct region *region, size_t size) {
     size_t kept = before < size ? before : page_up(size);
     /* The old addresses stay mapped, or another thread could be given them before they are freed.
      */
-    if (moved && mremap(region->start, kept, kept, MREMAP_MAYMOVE | MREMAP_FIXED | MREMAP_DONTUNMAP,
-                        moved) == MAP_FAILED)
+    if (moved && (region->is_saved ||
+                  mremap(region->start, kept, kept,
+                         MREMAP_MAYMOVE | MREMAP_FIXED | MREMAP_DONTUNMAP, moved) == MAP_FAILED))
         memcpy(moved, region->start, kept);
-    if (moved) {
-        LIST_REMOVE(region, link);
-        region_free(region);
-    } else {
+    if (moved)
+        release_huge(region);
+    else
         heap->budget.used += before;
-    }
     heap_unlock(heap);
     return moved ? moved : no_memory();
 }
@@ -313,6 +319,29 @@ void *heap_reallocate(struct region *region, void *block, size_t size) {
     memcpy(moved, block, before < size ? before : size);
     heap_free(region, block);
     return moved;
+}
+
+void heap_keep_regions(struct heap *heap, bool has_checkpoint) {
+    for (struct region *region = LIST_FIRST(&heap->regions), *next; region; region = next) {
+        next = LIST_NEXT(region, link);
+        region->is_saved = has_checkpoint && !region_is_vacant(region);
+        region->saved_charge = region->charged;
+        if (region_is_vacant(region))
+            release_huge(region);
+    }
+}
+
+void heap_go_back(struct heap *heap, struct arena *arena, size_t used) {
+    for (struct region *region = LIST_FIRST(&heap->regions), *next; region; region = next) {
+        next = LIST_NEXT(region, link);
+        region->charged = region->saved_charge;
+        if (!region->is_saved)
+            release_huge(region);
+    }
+    heap->arena = arena;
+    heap->budget.used = used;
+    heap->is_damaged = false;
+    heap_forget_caches(heap);
 }
 
 void heap_clear(struct heap *heap) {

@@ -5,6 +5,7 @@
 #include "arena.h"
 #include "regions.h"
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -25,6 +26,10 @@ size_t heap_block_size(struct region *region, const void *block);
 
 /* Makes every thread look its cache up anew. */
 void heap_forget_caches(struct heap *heap);
+/* Says whether its present regions must stay mapped for a checkpoint. */
+void heap_keep_regions(struct heap *heap, bool has_checkpoint);
+/* Frees the regions that came since. The caller restores the contents of the others. */
+void heap_go_back(struct heap *heap, struct arena *arena, size_t used);
 /* Gives all its memory back, reading none of it. The heap is then as new, and keeps its limit. */
 void heap_clear(struct heap *heap);
 

@@ -1,5 +1,6 @@
 #include "libc_objects.h"
 
+#include "base/error.h"
 #include "base/list.h"
 #include "base/lock.h"
 #include "base/locked_list.h"
@@ -28,28 +29,30 @@ bool libc_object_add(struct context *context, struct libc_object object) {
     return false;
 }
 
-static struct libc_object *take_locked(const struct context *context, const void *key) {
+static struct libc_object take_locked(const struct context *context, const void *key) {
     for (size_t i = context->containment ? objects_of(context)->count : 0; i--;) {
         struct libc_object *object = objects_of(context)->items[i];
-        if (object->key == key) {
+        if (object->key != key)
+            continue;
+        struct libc_object taken = *object;
+        object->is_closed = true;
+        if (!taken.is_saved) {
             list_remove(objects_of(context), object);
-            return object;
+            free(object);
         }
+        return taken;
     }
-    return NULL;
+    return (struct libc_object){0};
 }
 
-bool libc_object_take(struct context *context, const void *key, struct libc_object *out) {
+struct libc_object libc_object_take(struct context *context, const void *key) {
     lock();
-    struct libc_object *object = take_locked(context, key);
-    for (context = TAILQ_FIRST(all_contexts()); context && !object;
+    struct libc_object object = take_locked(context, key);
+    for (context = TAILQ_FIRST(all_contexts()); context && !object.kind;
          context = TAILQ_NEXT(context, in_process))
         object = take_locked(context, key);
     unlock();
-    if (object)
-        *out = *object;
-    free(object);
-    return object != NULL;
+    return object;
 }
 
 /* A stream over the context's own functions can be flushed only while those can run. Its threads
@@ -71,8 +74,51 @@ static void discard_all(struct context *context) {
         ((struct libc_object *)item)->kind->discard(context, item);
 }
 
-const struct resource libc_object_resource = {RESOURCE_STATE(struct list), .is_contained = true,
-                                              .end_threads = flush_all, .undo = discard_all};
+static berth_status save_all(struct context *context, void **saved) {
+    berth_status status = BERTH_OK;
+    for (size_t i = 0; !status && i < objects_of(context)->count; i++) {
+        struct libc_object *object = objects_of(context)->items[i];
+        if (object->kind->no_checkpoint)
+            return fail(BERTH_INVALID, "it has %s", object->kind->no_checkpoint);
+        status = object->kind->save && !object->is_closed ? object->kind->save(object) : BERTH_OK;
+    }
+    return status ? status : save_bytes(saved, &objects_of(context)->count, sizeof(size_t));
+}
+
+static void discard_one(struct context *context, struct libc_object *object) {
+    locked_remove(objects_of(context), object);
+    object->kind->discard(context, object);
+    free(object);
+}
+
+static void keep_all(struct context *context, void *saved) {
+    for (size_t i = objects_of(context)->count; i--;) {
+        struct libc_object *object = objects_of(context)->items[i];
+        object->is_saved = saved != NULL;
+        object->saved_flags = object->flags;
+        if (object->is_closed)
+            discard_one(context, object);
+    }
+}
+
+static berth_status restore_all(struct context *context, void *saved) {
+    (void)saved;
+    for (size_t i = objects_of(context)->count; i--;) {
+        struct libc_object *object = objects_of(context)->items[i];
+        if (object->is_saved && object->kind->restore)
+            object->kind->restore(context, object);
+        if (object->is_saved)
+            object->is_closed = false;
+        else
+            discard_one(context, object);
+    }
+    return BERTH_OK;
+}
+
+const struct resource libc_object_resource = {
+    RESOURCE_STATE(struct list), .is_contained = true, .end_threads = flush_all,
+    .undo = discard_all,         .save = save_all,     .keep = keep_all,
+    .restore = restore_all};
 
 static void discard_converter(struct context *context, struct libc_object *object) {
     (void)context;
@@ -84,7 +130,13 @@ static void discard_catalog(struct context *context, struct libc_object *object)
     catclose(object->key);
 }
 
-static const struct libc_object_kind kinds[] = {{discard_converter}, {discard_catalog}};
+static void rewind_converter(struct context *context, struct libc_object *object) {
+    (void)context;
+    iconv(object->key, NULL, NULL, NULL, NULL);
+}
+
+static const struct libc_object_kind kinds[] = {{discard_converter, .restore = rewind_converter},
+                                                {discard_catalog}};
 
 /* Both fail with -1. `detail` is the kind. */
 static uintptr_t hook_open(const struct wrapped_call *call) {
@@ -96,8 +148,9 @@ static uintptr_t hook_open(const struct wrapped_call *call) {
 }
 
 static uintptr_t hook_close(const struct wrapped_call *call) {
-    libc_object_take(call->caller->context, (void *)call->arguments[0], &(struct libc_object){0});
-    return hook_wrapped(call);
+    return libc_object_take(call->caller->context, (void *)call->arguments[0]).is_saved
+               ? 0
+               : hook_wrapped(call);
 }
 
 const struct hook libc_object_hooks[] = {

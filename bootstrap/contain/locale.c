@@ -60,8 +60,21 @@ static void free_locales(struct context *context) {
     locale_begin(context);
 }
 
-const struct resource locale_resource = {RESOURCE_STATE(struct own_locale), .is_contained = true,
-                                         .free = free_locales, .reset = free_locales};
+static berth_status save_locale(struct context *context, void **saved) {
+    return save_bytes(saved, locale_of(context), sizeof *locale_of(context));
+}
+
+static berth_status restore_locale(struct context *context, void *saved) {
+    *locale_of(context) = *(locale_t)saved;
+    return BERTH_OK;
+}
+
+const struct resource locale_resource = {RESOURCE_STATE(struct own_locale),
+                                         .is_contained = true,
+                                         .free = free_locales,
+                                         .reset = free_locales,
+                                         .save = save_locale,
+                                         .restore = restore_locale};
 
 static const char *name_in(locale_t locale, int category) {
     return nl_langinfo_l(_NL_LOCALE_NAME(category), locale);
@@ -164,8 +177,8 @@ static locale_t own_locale(struct context *context, locale_t locale) {
 }
 
 static void hook_freelocale(const struct module *caller, locale_t locale) {
-    libc_object_take(caller->context, locale, &(struct libc_object){0});
-    freelocale(locale);
+    if (!libc_object_take(caller->context, locale).is_saved)
+        freelocale(locale);
 }
 
 static locale_t hook_newlocale(const struct module *caller, int mask, const char *name,

@@ -4,29 +4,24 @@
 #include "arch/pages.h"
 #include "base/lock.h"
 #include "budget.h"
+#include "checkpoint.h"
 #include "context/context.h"
 #include "context/modules.h"
 #include "context/resource.h"
 #include "image/hook.h"
 #include "image/module.h"
+#include "machine.h"
 #include "regions.h"
+#include "saved_memory.h"
 #include "spans.h"
 
 #include <errno.h>
 #include <pthread.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
-struct mappings {
-    pthread_mutex_t lock;
-    struct spans spans;
-    /* What stands in for the program's break. */
-    uintptr_t data_start;
-    uintptr_t data_break;
-    uintptr_t data_end;
-};
-
-static struct mappings *mappings_of(const struct context *context) {
+struct mappings *mappings_of(const struct context *context) {
     return resource_state(context, &mapping_resource);
 }
 
@@ -96,7 +91,10 @@ static void record(struct change *change, struct mapping mapping) {
 static void *map(struct context *context, void *wanted, size_t size, int access, int flags,
                  int file, off_t offset) {
     struct change change = begin(context);
-    struct mapping mapping = {0, page_up(size), access, flags & MAP_ANONYMOUS, flags & MAP_SHARED};
+    struct mapping mapping = {
+        0, page_up(size), access, flags & MAP_ANONYMOUS, flags & MAP_SHARED, access & PROT_WRITE};
+    if (flags & MAP_FIXED)
+        memory_disturb(context, (uintptr_t)wanted, (uintptr_t)wanted + mapping.end, true);
     change.before = flags & MAP_FIXED ? charge_for(change.spans, (uintptr_t)wanted,
                                                    (uintptr_t)wanted + mapping.end, 0)
                                       : 0;
@@ -114,7 +112,7 @@ static int unmap(struct context *context, void *start, size_t size) {
     struct change change = begin(context);
     uintptr_t stop = (uintptr_t)start + page_up(size);
     change.before = charge_for(change.spans, (uintptr_t)start, stop, 0);
-    int result = is_allowed(&change) ? munmap(start, size) : -1;
+    int result = is_allowed(&change) ? memory_unmap(context, (uintptr_t)start, stop) : -1;
     if (result == 0)
         spans_remove(change.spans, (uintptr_t)start, stop);
     end(change, result == 0);
@@ -127,18 +125,88 @@ static int protect(struct context *context, void *start, size_t size, int access
     change.before = charge_for(change.spans, (uintptr_t)start, stop, 0);
     change.after =
         access & PROT_WRITE ? charge_for(change.spans, (uintptr_t)start, stop, PROT_WRITE) : 0;
+    memory_disturb(context, (uintptr_t)start, stop, false);
     int result = is_allowed(&change) ? mprotect(start, size, access) : -1;
     for (size_t i = result == 0 && size ? spans_isolate(change.spans, (uintptr_t)start, stop)
                                         : SIZE_MAX;
-         i < change.spans->count && change.spans->items[i].start < stop; i++)
+         i < change.spans->count && change.spans->items[i].start < stop; i++) {
         change.spans->items[i].access = access;
+        change.spans->items[i].was_writable |= (access & PROT_WRITE) != 0;
+    }
     end(change, result == 0);
     return result;
 }
 
+/* The anonymous mapping that begins a range, if a checkpoint has pages in that range. */
+static bool find_saved(struct context *context, uintptr_t start, size_t size, struct mapping *out) {
+    mappings_lock(context);
+    const struct spans *spans = &mappings_of(context)->spans;
+    size_t at = spans_find(spans, start);
+    bool is_own = at < spans->count && spans->items[at].start <= start;
+    *out = is_own ? spans->items[at]
+                  : (struct mapping){start, start + size, PROT_READ | PROT_WRITE, true};
+    bool is_saved = memory_is_saved(context, start, start + size);
+    mappings_unlock(context);
+    return is_saved && out->is_anonymous && !out->is_shared;
+}
+
+/* Saved pages lie in the checkpoint's file, where a mapping can neither grow nor move. */
+static void *remap_by_copying(struct context *context, struct mapping old, size_t size, int flags,
+                              void *wanted) {
+    size_t old_size = old.end - old.start;
+    if (size <= old_size && !(flags & (MREMAP_FIXED | MREMAP_DONTUNMAP)))
+        return size < old_size && unmap(context, (void *)(old.start + size), old_size - size) != 0
+                   ? MAP_FAILED
+                   : (void *)old.start;
+    errno = ENOMEM;
+    void *moved =
+        flags & MREMAP_MAYMOVE
+            ? map(context, flags & MREMAP_FIXED ? wanted : NULL, size, PROT_READ | PROT_WRITE,
+                  MAP_PRIVATE | MAP_ANONYMOUS | (flags & MREMAP_FIXED ? MAP_FIXED : 0), -1, 0)
+            : MAP_FAILED;
+    if (moved == MAP_FAILED)
+        return moved;
+    protect(context, (void *)old.start, old_size, PROT_READ);
+    memcpy(moved, (void *)old.start, size < old_size ? size : old_size);
+    protect(context, moved, size, old.access);
+    if (flags & MREMAP_DONTUNMAP)
+        map(context, (void *)old.start, old_size, old.access,
+            MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+    else
+        unmap(context, (void *)old.start, old_size);
+    return moved;
+}
+
+/* There, too, a page that is given up would come back as the checkpoint's, and not as zeros. */
+static int advise(struct context *context, uintptr_t start, size_t size, int advice) {
+    struct mapping mapping;
+    uintptr_t stop = start + page_up(size);
+    bool gives_up = (advice == MADV_DONTNEED || advice == MADV_FREE) && start % PAGE_BYTES == 0;
+    for (; gives_up && start < stop && find_saved(context, start, stop - start, &mapping);
+         start = mapping.end) {
+        size = (mapping.end < stop ? mapping.end : stop) - start;
+        if (region_at((void *)start) || context_contains(context, start))
+            memset((void *)start, 0, size);
+        else if (map(context, (void *)start, size, mapping.access,
+                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == MAP_FAILED)
+            return -1;
+    }
+    return start < stop ? madvise((void *)start, stop - start, advice) : 0;
+}
+
 static void *remap(struct context *context, void *old, size_t old_size, size_t size, int flags,
                    void *wanted) {
+    struct mapping saved;
+    if (size && find_saved(context, (uintptr_t)old, old_size, &saved))
+        return remap_by_copying(
+            context,
+            (struct mapping){(uintptr_t)old, (uintptr_t)old + page_up(old_size), saved.access},
+            page_up(size), flags, wanted);
     struct change change = begin(context);
+    if (memory_is_saved(context, (uintptr_t)old, (uintptr_t)old + old_size))
+        checkpoint_lose(context, "its code has moved or resized a mapping of a file");
+    if (flags & MREMAP_FIXED)
+        memory_disturb(context, (uintptr_t)wanted, (uintptr_t)wanted + size, true);
     size_t at = spans_find(change.spans, (uintptr_t)old);
     bool is_own = at < change.spans->count && change.spans->items[at].start <= (uintptr_t)old;
     struct mapping mapping = is_own ? change.spans->items[at] : (struct mapping){0};
@@ -172,6 +240,8 @@ bool mappings_take_call(struct context *context, long number, const uintptr_t ar
         *result = protect(context, (void *)a[0], a[1], (int)a[2]);
     else if (number == SYS_mremap)
         *result = (long)remap(context, (void *)a[0], a[1], a[2], (int)a[3], (void *)a[4]);
+    else if (number == SYS_madvise)
+        *result = advise(context, a[0], a[1], (int)a[2]);
     else
         return false;
     return true;
@@ -190,25 +260,25 @@ static void *hook_sbrk(const struct module *caller, intptr_t more) {
         MOST = 1 << 30,
         LEAST = 16 << 20
     };
-    struct mappings *own = mappings_of(caller->context);
-    for (size_t size = MOST; !own->data_start && size >= LEAST; size /= 4) {
+    struct program_break *own = &mappings_of(caller->context)->program_break;
+    for (size_t size = MOST; !own->start && size >= LEAST; size /= 4) {
         void *start =
             map(caller->context, NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        own->data_start = own->data_break = start == MAP_FAILED ? 0 : (uintptr_t)start;
-        own->data_end = own->data_start + size;
+        own->start = own->now = start == MAP_FAILED ? 0 : (uintptr_t)start;
+        own->end = own->start + size;
     }
-    uintptr_t old = own->data_break;
+    uintptr_t old = own->now;
     uintptr_t wanted = old + (uintptr_t)more;
     uintptr_t low = page_up(more < 0 ? wanted : old);
     size_t size = page_up(more < 0 ? old : wanted) - low;
-    if (!old || wanted < own->data_start || wanted > own->data_end ||
+    if (!old || wanted < own->start || wanted > own->end ||
         (size &&
          map(caller->context, (void *)low, size, more < 0 ? PROT_NONE : PROT_READ | PROT_WRITE,
              MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == MAP_FAILED)) {
         errno = ENOMEM;
         return (void *)-1;
     }
-    own->data_break = wanted;
+    own->now = wanted;
     return (void *)old;
 }
 
@@ -223,6 +293,7 @@ const struct hook mapping_hooks[] = {
     WRAPPING("munmap", hook_call, .detail = SYS_munmap),
     WRAPPING("mprotect", hook_call, .detail = SYS_mprotect),
     WRAPPING("mremap", hook_call, .detail = SYS_mremap),
+    WRAPPING("madvise", hook_call, .detail = SYS_madvise),
     PASSING("sbrk", hook_sbrk),
     PASSING("brk", hook_brk),
     {0},

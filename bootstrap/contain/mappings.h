@@ -3,12 +3,30 @@
 #ifndef BERTH_CONTAIN_MAPPINGS_H
 #define BERTH_CONTAIN_MAPPINGS_H
 
+#include "base/lock.h"
 #include "context/context.h"
 #include "context/resource.h"
 #include "image/hook.h"
+#include "spans.h"
 
+#include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
+
+/* What stands in for the process's. */
+struct program_break {
+    uintptr_t start;
+    uintptr_t now;
+    uintptr_t end;
+};
+
+struct mappings {
+    pthread_mutex_t lock;
+    struct spans spans;
+    struct program_break program_break;
+};
+
+struct mappings *mappings_of(const struct context *context);
 
 extern const struct hook mapping_hooks[];
 extern const struct resource mapping_resource;

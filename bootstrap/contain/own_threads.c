@@ -47,8 +47,18 @@ static void forget_all(struct context *context) {
     list_free(joinable_of(context));
 }
 
-const struct resource own_thread_resource = {RESOURCE_STATE(struct list), .is_contained = true,
-                                             .undo = join_all, .after_fork = forget_all};
+static bool has_none(struct context *context) {
+    return joinable_of(context)->count == 0;
+}
+
+const struct resource own_thread_resource = {RESOURCE_STATE(struct list),
+                                             .is_contained = true,
+                                             .undo = join_all,
+                                             .free = forget_all,
+                                             .no_checkpoint =
+                                                 "a thread that has ended and is yet to be joined",
+                                             .is_idle = has_none,
+                                             .after_fork = forget_all};
 
 /* Its id may be a new thread's by now, whose entry is later in the list. Either serves. */
 static int forget(const struct module *caller, pthread_t thread, int result) {

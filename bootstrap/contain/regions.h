@@ -6,6 +6,7 @@
 #include "base/macros.h"
 
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/queue.h>
@@ -26,7 +27,9 @@ struct region {
     size_t size;
     struct unit *units; /* NULL if the region is one block */
     size_t charged;     /* to the budget, for such a block; 0 once that is free */
-    void *reserved;     /* it lies between pages that cannot be touched */
+    size_t saved_charge;
+    bool is_saved;  /* in a checkpoint, so it stays mapped */
+    void *reserved; /* it lies between pages that cannot be touched */
     size_t reserved_size;
     LIST_ENTRY(region) link;
 };
@@ -43,6 +46,10 @@ static inline struct region *region_at(const void *address) {
             : NULL;
     return leaf ? atomic_load_explicit(&(*leaf)[granule % COUNT(*leaf)], memory_order_acquire)
                 : NULL;
+}
+
+static inline bool region_is_vacant(const struct region *region) {
+    return !region->units && !region->charged;
 }
 
 /* Zeroed memory; or NULL. `size` and `alignment` are multiples of GRANULE. */

@@ -12,6 +12,7 @@ struct mapping {
     int access; /* PROT_READ and so on */
     bool is_anonymous;
     bool is_shared;
+    bool was_writable;
 };
 
 struct spans {

@@ -3,6 +3,7 @@
 #include "streams.h"
 
 #include "allocation.h"
+#include "base/error.h"
 #include "children.h"
 #include "context/context.h"
 #include "context/frame.h"
@@ -19,6 +20,8 @@
 #include <stdio.h>
 #include <stdio_ext.h>
 #include <sys/wait.h>
+#include <unistd.h>
+#include <wchar.h>
 
 static void close_stream(FILE *stream) {
     forget_standard_stream(stream);
@@ -50,10 +53,33 @@ static void discard_unflushed(struct context *context, struct libc_object *objec
     close_stream(object->key);
 }
 
-static const struct libc_object_kind file_kind = {discard_file};
-static const struct libc_object_kind lent_kind = {discard_lent};
-static const struct libc_object_kind memory_kind = {discard_unflushed};
-static const struct libc_object_kind cookie_kind = {discard_unflushed, .calls_the_context = true};
+/* Once it is flushed, its descriptor's position is all that it has. */
+static berth_status save_stream(struct libc_object *object) {
+    FILE *stream = object->key;
+    int number = stream_number(stream);
+    object->flags = stream_flags(stream);
+    if (object->child)
+        return fail(BERTH_INVALID, "it has a stream from popen");
+    if (fwide(stream, 0) > 0 || (stream_has_read_ahead(stream) && lseek(number, 0, SEEK_CUR) < 0))
+        return fail(BERTH_INVALID,
+                    "its stream on descriptor %d is wide, or has read ahead in a pipe", number);
+    return fflush(stream) == 0 ? BERTH_OK : fail_system("cannot flush its descriptor %d", number);
+}
+
+static void restore_stream(struct context *context, struct libc_object *object) {
+    if (context->life.stop != STOPPED_BY_CRASH && __fwriting(object->key) && !object->is_closed)
+        fflush(object->key);
+    stream_start_over(object->key, object->saved_flags);
+}
+
+static const struct libc_object_kind file_kind = {discard_file, .save = save_stream,
+                                                  .restore = restore_stream};
+static const struct libc_object_kind lent_kind = {discard_lent, .save = save_stream,
+                                                  .restore = restore_stream};
+static const struct libc_object_kind memory_kind = {discard_unflushed,
+                                                    .no_checkpoint = "a stream in memory"};
+static const struct libc_object_kind cookie_kind = {discard_unflushed, .calls_the_context = true,
+                                                    .no_checkpoint = "a stream from fopencookie"};
 
 static FILE *add(struct context *context, const struct libc_object_kind *kind, FILE *stream) {
     return stream && libc_object_add(context, (struct libc_object){kind, stream}) ? stream : NULL;
@@ -92,14 +118,19 @@ static uintptr_t hook_freopen(const struct wrapped_call *call) {
 /* What can block or crash is done while the stream is still on the context's list. */
 static uintptr_t hook_fclose(const struct wrapped_call *call) {
     FILE *stream = (FILE *)call->arguments[0];
-    struct libc_object object = {0};
     set_waiting(true);
     int result = __fwriting(stream) ? fflush(stream) : 0;
     set_waiting(false);
     int error = errno;
-    if (libc_object_take(call->caller->context, stream, &object))
-        descriptor_disown(stream_number(stream));
-    uintptr_t closed = object.child ? (uintptr_t)fclose(stream) : hook_wrapped(call);
+    struct libc_object object = libc_object_take(call->caller->context, stream);
+    bool is_retired =
+        object.kind && descriptor_retire(call->caller->context, stream_number(stream));
+    if (is_retired && !object.is_saved)
+        stream_forget_number(stream);
+    uintptr_t closed = object.is_saved ? 0
+                       : object.child  ? (uintptr_t)fclose(stream)
+                                       : hook_wrapped(call);
+    closed = is_retired ? 0 : closed;
     errno = result ? error : errno;
     return object.child ? (uintptr_t)child_await(object.child)
            : result     ? (uintptr_t)result

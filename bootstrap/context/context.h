@@ -40,6 +40,9 @@ struct containment {
     /* Around each frame. `leave` is also called if the thread is cancelled. */
     void (*enter)(struct frame *frame);
     void (*leave)(struct frame *frame);
+    /* Before the calling thread uses the context, once it counts as a call: waits for a checkpoint
+     * or restore that is under way, and brings the thread's own data up to date. */
+    void (*admit)(struct context *context);
     /* The first reason stands. If the calling thread is in the context's code, it does not return.
      */
     void (*stop)(struct context *context, enum stop why, int code);
@@ -57,6 +60,7 @@ struct context_life {
     bool finalized;    /* the process is exiting */
     bool ends_threads; /* an unload ends its own threads instead of waiting for them */
     pthread_t finisher;
+    uint64_t saved_tasks; /* thread tasks up to this one belong to its checkpoint */
     /* These are not under the lock. */
     _Atomic(enum stop) stop;
     atomic_int stop_code;        /* as a shell would give it */
@@ -116,6 +120,7 @@ struct context {
     struct context_holds holds;
     LIST_HEAD(, slot) handles;                    /* handle.c */
     _Atomic(struct exit_handler *) exit_handlers; /* exit_handlers.c */
+    unsigned exit_handlers_taken;
 
     /* resource.h */
     _Atomic uint64_t resources_used;

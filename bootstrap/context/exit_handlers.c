@@ -44,6 +44,7 @@ static struct exit_handler *take_latest(struct context *context, uint64_t mark) 
         context->exit_handlers = handler->earlier;
     else
         handler = NULL;
+    context->exit_handlers_taken += handler != NULL;
     unlock();
     return handler;
 }
@@ -105,6 +106,7 @@ static struct exit_handler *take_latest_of(struct context *context, const struct
     struct exit_handler *handler = *link;
     if (handler)
         *link = handler->earlier;
+    context->exit_handlers_taken += handler != NULL;
     unlock();
     return handler;
 }
@@ -122,4 +124,32 @@ bool exit_handlers_point_into_locked(const struct module *module) {
            !module_contains(module, (uintptr_t)handler->function))
         handler = handler->earlier;
     return handler != NULL;
+}
+
+bool exit_handlers_save(const struct context *context, struct saved_exit_handlers *saved) {
+    size_t count = 0;
+    for (const struct exit_handler *each = context->exit_handlers; each; each = each->earlier)
+        count++;
+    *saved = (struct saved_exit_handlers){calloc(count + 1, sizeof *saved->items), count, serials,
+                                          context->exit_handlers_taken};
+    for (const struct exit_handler *each = context->exit_handlers; saved->items && each;
+         each = each->earlier)
+        saved->items[--count] = *each;
+    return saved->items != NULL;
+}
+
+/* Unless one has run, those that came since are all that differs. */
+bool exit_handlers_restore(struct context *context, struct saved_exit_handlers *saved) {
+    bool is_intact = context->exit_handlers_taken == saved->taken;
+    exit_handlers_drop_since(context, is_intact ? saved->mark : 0);
+    for (size_t i = 0; !is_intact && i < saved->count; i++) {
+        struct exit_handler *handler = malloc(sizeof *handler);
+        if (!handler)
+            return false;
+        *handler = saved->items[i];
+        handler->earlier = context->exit_handlers;
+        context->exit_handlers = handler;
+    }
+    saved->taken = context->exit_handlers_taken;
+    return true;
 }

@@ -8,6 +8,7 @@
 #include "image/module.h"
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 enum handler_kind {
@@ -36,5 +37,16 @@ void exit_handlers_run_of(struct context *context, const struct module *module);
  * those that an executable's libraries registered before its own constructors ran. */
 struct ending exit_handlers_run_ahead(struct context *context, int status);
 bool exit_handlers_point_into_locked(const struct module *module);
+
+struct saved_exit_handlers {
+    struct exit_handler *items; /* the caller frees it */
+    size_t count;
+    uint64_t mark;
+    unsigned taken;
+};
+
+/* For a context that no other thread is in. False if memory ran out. */
+bool exit_handlers_save(const struct context *context, struct saved_exit_handlers *saved);
+bool exit_handlers_restore(struct context *context, struct saved_exit_handlers *saved);
 
 #endif

@@ -33,6 +33,8 @@ struct slot {
     char *label;
     LIST_ENTRY(slot) link; /* in its context, or among the free slots */
     uint32_t index;
+    bool is_contained;
+    bool is_saved; /* it is older than its context's checkpoint */
 };
 
 static _Atomic(struct slot *) chunks[MAX_CHUNKS];
@@ -73,6 +75,8 @@ berth_status handle_create(struct context *context, void *resource, void (*relea
         slot->release = release;
         slot->context = context;
         slot->label = label;
+        slot->is_contained = context && context->containment;
+        slot->is_saved = false;
         uint64_t generation = (slot->word & GENERATION) + ((uint64_t)1 << 32);
         slot->word = generation;
         *out = generation | slot->index;
@@ -105,6 +109,11 @@ static __attribute__((noinline)) void release(struct slot *slot) {
     free(label);
 }
 
+static __attribute__((noinline)) void *admit(const struct slot *slot) {
+    slot->context->containment->admit(slot->context);
+    return slot->resource;
+}
+
 /* Both of these first guess that no other call is inside, which spares a load. */
 void *berth_handle_enter(berth_handle handle) {
     struct slot *slot = slot_of(handle);
@@ -114,7 +123,7 @@ void *berth_handle_enter(berth_handle handle) {
     while (!atomic_compare_exchange_strong(&slot->word, &word, word + 1))
         if ((word & ~CALLS) != (handle & GENERATION) || (word & CALLS) == CALLS)
             return NULL;
-    return slot->resource;
+    return slot->is_contained ? admit(slot) : slot->resource;
 }
 
 void berth_handle_leave(berth_handle handle) {
@@ -229,4 +238,36 @@ void handle_describe_locked(const struct context *context,
         uint64_t word = slot->word;
         visit(slot->label, word & CLOSED, (unsigned)(word & CALLS), user);
     }
+}
+
+bool handles_are_in_use_locked(const struct context *context) {
+    const struct slot *slot = NULL;
+    LIST_FOREACH (slot, &context->handles, link)
+        if (slot->word & (CALLS | RELEASED))
+            return true;
+    return false;
+}
+
+void handles_mark_saved(struct context *context) {
+    struct slot *slot = NULL;
+    lock();
+    LIST_FOREACH (slot, &context->handles, link)
+        slot->is_saved = true;
+    unlock();
+}
+
+berth_status handles_check_restore(const struct context *context,
+                                   bool (*is_undone)(const struct context *, const void *)) {
+    const struct slot *slot = NULL;
+    lock();
+    LIST_FOREACH (slot, &context->handles, link)
+        if (slot->is_saved || slot->release || is_undone(context, slot->resource))
+            break;
+    berth_status status =
+        slot && !slot->is_saved
+            ? fail(BERTH_HELD, "handle \"%s\" is for something that came after the checkpoint",
+                   slot->label)
+            : BERTH_OK;
+    unlock();
+    return status;
 }

@@ -11,6 +11,13 @@
 berth_status handle_create(struct context *context, void *resource, void (*release)(void *),
                            char *label, berth_handle *out);
 void context_close_handles(struct context *context);
+/* Whether one is entered, or is being released. */
+bool handles_are_in_use_locked(const struct context *context);
+void handles_mark_saved(struct context *context);
+/* BERTH_HELD if one that is newer than the mark has a release function, or a resource that a
+ * restore undoes. */
+berth_status handles_check_restore(const struct context *context,
+                                   bool (*is_undone)(const struct context *, const void *));
 void handle_describe_locked(const struct context *context,
                             void (*visit)(const char *label, bool closed, unsigned calls,
                                           void *user),

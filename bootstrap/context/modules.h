@@ -24,6 +24,7 @@ struct batch {
     struct module *last;
     bool is_opened_by_code;
     bool is_program;
+    bool is_saved;         /* in a checkpoint, so it stays mapped */
     struct link_job job;   /* how its private modules are linked */
     struct image_set *set; /* NULL if it has none, and once they are unmapped */
 };

@@ -1,10 +1,13 @@
 #include "resource.h"
 
+#include "base/error.h"
 #include "base/lock.h"
+#include "base/macros.h"
 #include "context.h"
 #include "modules.h"
 
 #include <assert.h>
+#include <stdlib.h>
 #include <string.h>
 
 static struct {
@@ -113,18 +116,78 @@ void resources_free(struct context *context) {
     take_step(context, offsetof(struct resource, free));
 }
 
-void resources_reset(struct context *context) {
-    for (const struct resource *each = NULL; (each = next_used(context, each));) {
-        if (each->reset) {
-            each->reset(context);
-            continue;
-        }
-        if (each->free)
-            each->free(context);
-        lock();
-        memset(resource_state(context, each), 0, each->slot->size);
-        unlock();
+static void reset(struct context *context, const struct resource *resource) {
+    if (resource->reset) {
+        resource->reset(context);
+        return;
     }
+    if (resource->free)
+        resource->free(context);
+    lock();
+    memset(resource_state(context, resource), 0, resource->slot->size);
+    unlock();
+}
+
+void resources_reset(struct context *context) {
+    for (const struct resource *each = NULL; (each = next_used(context, each));)
+        reset(context, each);
+}
+
+static size_t row_of(const struct resource *resource) {
+    return (size_t)__builtin_ctzll(resource->slot->bit);
+}
+
+berth_status save_bytes(void **saved, const void *bytes, size_t size) {
+    if (!(*saved = malloc(size)))
+        return fail_memory();
+    memcpy(*saved, bytes, size);
+    return BERTH_OK;
+}
+
+berth_status resources_save(struct context *context, struct saved_resources *saved) {
+    berth_status status = BERTH_OK;
+    for (const struct resource *each = NULL; (each = next_used(context, each));)
+        if (each->no_checkpoint && !(each->is_idle && each->is_idle(context)))
+            return fail(BERTH_INVALID, "it has %s", each->no_checkpoint);
+    for (const struct resource *each = NULL; !status && (each = next_used(context, each));)
+        status = each->save ? each->save(context, &saved->states[row_of(each)]) : BERTH_OK;
+    saved->used = context->resources_used;
+    return status;
+}
+
+void resources_keep(struct context *context, const struct saved_resources *saved) {
+    for (const struct resource *each = NULL; (each = next_used(context, each));)
+        if (each->keep)
+            each->keep(context, saved ? saved->states[row_of(each)] : NULL);
+}
+
+static void take_back(struct context *context, const struct resource *resource) {
+    resource_step *const steps[] = {resource->withdraw, resource->quiet, resource->undo};
+    for (size_t i = 0; i < COUNT(steps); i++)
+        if (steps[i])
+            steps[i](context);
+    reset(context, resource);
+}
+
+berth_status resources_restore(struct context *context, const struct saved_resources *saved) {
+    berth_status status = BERTH_OK;
+    for (const struct resource *each = NULL; !status && (each = next_used(context, each));) {
+        bool was_used = saved->used & each->slot->bit;
+        if (was_used && each->restore)
+            status = each->restore(context, saved->states[row_of(each)]);
+        else if (!was_used || each->no_checkpoint)
+            take_back(context, each);
+        /* One with a `reset` of its own may have kept something. */
+        if (!was_used && !each->reset)
+            context->resources_used &= ~each->slot->bit;
+    }
+    return status;
+}
+
+void resources_discard(struct saved_resources *saved) {
+    for (size_t i = 0; i < table.count; i++)
+        if (saved->states[i])
+            (table.rows[i]->discard ? table.rows[i]->discard : free)(saved->states[i]);
 }
 
 void resources_after_jump(struct context *context) {

@@ -55,10 +55,28 @@ struct resource {
     /* In a reset, in place of `free`. Without it, the state is freed and then zeroed. */
     resource_step *reset;
 
+    /* Checkpoints. A resource that has no `restore` is taken back to nothing by the steps above, if
+     * it has `no_checkpoint` or was first used since the checkpoint. Otherwise it stays as it is.
+     */
+    const char *no_checkpoint;                /* follows "it has", as the reason for refusing one */
+    bool (*is_idle)(struct context *context); /* it has none of that just now */
+    /* Changes nothing, since another resource may refuse. *saved is NULL beforehand. */
+    berth_status (*save)(struct context *context, void **saved);
+    /* This is now the checkpoint, and what was kept for the last one can go. NULL for none. */
+    void (*keep)(struct context *context, void *saved);
+    /* The context is stopped and has no threads. If this fails, it stays so. */
+    berth_status (*restore)(struct context *context, void *saved);
+    void (*discard)(void *saved); /* free() by default */
+
     /* exit() has jumped out of the context's code on the calling thread. */
     resource_step *after_jump;
     /* In a forked child. It may not take the lock. */
     resource_step *after_fork;
+};
+
+struct saved_resources {
+    uint64_t used;
+    void *states[64];
 };
 
 /* Once, before any context exists. The steps are taken in the table's order. */
@@ -90,6 +108,13 @@ bool resources_end_threads(struct context *context);
 void resources_undo(struct context *context);
 void resources_free(struct context *context);
 void resources_reset(struct context *context);
+/* For a resource's `save`: a copy of those bytes. */
+berth_status save_bytes(void **saved, const void *bytes, size_t size);
+berth_status resources_save(struct context *context, struct saved_resources *saved);
+/* `saved` may be NULL. */
+void resources_keep(struct context *context, const struct saved_resources *saved);
+berth_status resources_restore(struct context *context, const struct saved_resources *saved);
+void resources_discard(struct saved_resources *saved);
 void resources_after_jump(struct context *context);
 void resources_after_fork(struct context *context);
 

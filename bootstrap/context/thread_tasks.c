@@ -16,12 +16,14 @@
 struct thread_task {
     struct hold hold;
     struct thread_task *earlier;
+    uint64_t serial;
     void (*function)(void *);
     void *argument;
 };
 
 static THREAD_LOCAL struct thread_task *latest_task;
 static atomic_uint drops;
+static uint64_t serials;
 
 static void run_all(void) {
     thread_tasks_run(NULL);
@@ -49,12 +51,19 @@ void thread_tasks_drop(struct context *context) {
     lock();
     for (struct hold *hold = LIST_FIRST(&context->holds.list), *next; hold; hold = next) {
         next = LIST_NEXT(hold, link);
-        if (hold->kind == HOLD_THREAD_TASK) {
+        if (hold->kind == HOLD_THREAD_TASK &&
+            ((struct thread_task *)hold)->serial > context->life.saved_tasks) {
             LIST_REMOVE(hold, link);
             hold->held = NULL;
             drops++;
         }
     }
+    unlock();
+}
+
+void thread_tasks_keep(struct context *context, bool has_checkpoint) {
+    lock();
+    context->life.saved_tasks = has_checkpoint ? serials : 0;
     unlock();
 }
 
@@ -77,6 +86,7 @@ bool thread_task_add(struct context *context, const struct module *module, const
                                .is_on_own_thread = thread_home() == context->id};
     latest_task = task;
     lock();
+    task->serial = ++serials;
     hold_add_locked(context, &task->hold);
     unlock();
     return true;

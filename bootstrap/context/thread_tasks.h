@@ -16,7 +16,9 @@ bool thread_task_add(struct context *context, const struct module *module, const
 bool thread_tasks_run(struct context *context);
 /* Does those with that function only. */
 void thread_tasks_run_kind(struct context *context, void (*function)(void *));
-/* Makes every thread forget its tasks for the context. */
+/* Says that the tasks so far belong to a checkpoint, or that none do. */
+void thread_tasks_keep(struct context *context, bool has_checkpoint);
+/* Makes every thread forget its other tasks for the context. */
 void thread_tasks_drop(struct context *context);
 
 #endif

@@ -54,3 +54,24 @@ bool stream_adopt_buffer(FILE *stream, const char *buffer) {
         stream->_flags &= ~USER_BUFFER;
     return in_use;
 }
+
+bool stream_has_read_ahead(const FILE *stream) {
+    return stream->_IO_read_ptr < stream->_IO_read_end;
+}
+
+enum {
+    NO_READS = 0x4,
+    NO_WRITES = 0x8,
+    APPENDS = 0x1000,
+    SAVED_FLAGS = NO_READS | NO_WRITES | APPENDS | _IO_EOF_SEEN | _IO_ERR_SEEN
+};
+
+int stream_flags(const FILE *stream) {
+    return stream->_flags & SAVED_FLAGS;
+}
+
+void stream_start_over(FILE *stream, int flags) {
+    __fpurge(stream);
+    stream->_offset = -1;
+    stream->_flags = (stream->_flags & ~SAVED_FLAGS) | flags;
+}

@@ -17,6 +17,12 @@ FILE *streams_find_unlocked(bool (*matches)(FILE *stream, void *user), void *use
 int stream_number(const FILE *stream);
 /* Makes a stream forget its descriptor, which the caller has closed. */
 void stream_forget_number(FILE *stream);
+/* Whether it has read more from its descriptor than it has handed out. */
+bool stream_has_read_ahead(const FILE *stream);
+/* Its mode, and whether it has met the end or an error. */
+int stream_flags(const FILE *stream);
+/* Drops what it has buffered, and what it believes of its descriptor's position. */
+void stream_start_over(FILE *stream, int flags);
 /* Has libc free a malloc'd buffer with the stream. False if the stream does not use it. */
 bool stream_adopt_buffer(FILE *stream, const char *buffer);
 

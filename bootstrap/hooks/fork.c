@@ -61,19 +61,49 @@ void fork_handlers_finish(bool in_child) {
     list_free(&own);
 }
 
-static void remove_handlers(struct context *context) {
+/* The context's handler of that rank, counted from 0; or NULL. */
+static struct fork_handler *own_handler(const struct context *context, size_t rank) {
+    struct fork_handler *found = NULL;
     lock();
-    for (size_t i = handlers.count; i--;) {
-        struct fork_handler *handler = handlers.items[i];
-        if (handler->context == context) {
-            list_remove(&handlers, handler);
-            free(handler);
-        }
-    }
+    for (size_t i = 0; !found && i < handlers.count; i++)
+        if (((struct fork_handler *)handlers.items[i])->context == context && rank-- == 0)
+            found = handlers.items[i];
     unlock();
+    return found;
 }
 
-const struct resource fork_resource = {NO_RESOURCE_STATE, .undo = remove_handlers};
+static size_t count_handlers(const struct context *context) {
+    size_t count = 0;
+    while (own_handler(context, count))
+        count++;
+    return count;
+}
+
+void fork_handlers_run_own(struct context *context, bool prepares) {
+    for (size_t i = 0, count = count_handlers(context); i < count; i++) {
+        const struct fork_handler *handler = own_handler(context, prepares ? count - 1 - i : i);
+        if (handler->caller->stage != MODULE_CLOSED)
+            call(context, prepares ? handler->prepare : handler->parent);
+    }
+}
+
+static berth_status save_count(struct context *context, void **saved) {
+    return save_bytes(saved, &(size_t){count_handlers(context)}, sizeof(size_t));
+}
+
+static berth_status remove_beyond(struct context *context, void *count) {
+    for (struct fork_handler *handler; (handler = own_handler(context, *(size_t *)count));
+         free(handler))
+        locked_remove(&handlers, handler);
+    return BERTH_OK;
+}
+
+static void remove_handlers(struct context *context) {
+    remove_beyond(context, &(size_t){0});
+}
+
+const struct resource fork_resource = {NO_RESOURCE_STATE, .undo = remove_handlers,
+                                       .save = save_count, .restore = remove_beyond};
 
 static int hook_atfork(const struct module *caller, any_function prepare, any_function parent,
                        any_function child) {

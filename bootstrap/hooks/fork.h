@@ -3,6 +3,7 @@
 #ifndef BERTH_HOOKS_FORK_H
 #define BERTH_HOOKS_FORK_H
 
+#include "context/context.h"
 #include "context/resource.h"
 #include "image/hook.h"
 
@@ -15,5 +16,8 @@ extern const struct resource fork_resource;
 void fork_handlers_prepare(void);
 /* Calls the others, and lets the contexts go. */
 void fork_handlers_finish(bool in_child);
+
+/* Calls one context's handlers for preparing, or else those for the parent, with no fork. */
+void fork_handlers_run_own(struct context *context, bool prepares);
 
 #endif

@@ -31,8 +31,9 @@ struct key {
     _Atomic uint64_t serial; /* 0 while it is free; tells a thread's value from a stale one */
     struct context *context;
     void (*destroy)(void *);
-    size_t position;  /* in its context's list */
-    size_t next_free; /* an index plus one */
+    size_t position;       /* in its context's list */
+    size_t next_free;      /* an index plus one */
+    uint64_t saved_serial; /* if a checkpoint has it; it then stays listed even when deleted */
 };
 
 struct key_value {
@@ -77,6 +78,18 @@ static void free_index_locked(size_t index) {
     first_free = index + 1;
 }
 
+static void delete_locked(size_t index) {
+    struct key *key = key_at(index);
+    struct list *keys = keys_of(key->context);
+    key->serial = 0;
+    if (key->saved_serial)
+        return;
+    void *last = list_pop(keys);
+    keys->items[key->position] = last;
+    key_at((uintptr_t)last)->position = key->position;
+    free_index_locked(index);
+}
+
 static void delete_keys(struct context *context) {
     lock();
     while (keys_of(context)->count)
@@ -115,13 +128,8 @@ static int hook_key_delete(pthread_key_t number) {
     lock();
     const struct key *key = key_at(index);
     bool exists = key && key->serial;
-    if (exists) {
-        struct list *keys = keys_of(key->context);
-        void *last = list_pop(keys);
-        keys->items[key->position] = last;
-        key_at((uintptr_t)last)->position = key->position;
-        free_index_locked(index);
-    }
+    if (exists)
+        delete_locked(index);
     unlock();
     return exists ? 0 : EINVAL;
 }
@@ -174,12 +182,16 @@ static bool destroy_value(size_t index, const struct context *only) {
     bool due = key->serial == slot.serial && destroy && (!only || context == only) &&
                context_enter_locked(context);
     unlock();
-    if (due) {
-        thread_values[index].value = NULL;
+    if (!due)
+        return false;
+    if (context->containment)
+        context->containment->admit(context); /* which may take the value back to an earlier one */
+    slot = thread_values[index];
+    thread_values[index].value = NULL;
+    if (slot.value && slot.serial == key->serial)
         guarded(context, destroy, slot.value);
-        context_leave(context);
-    }
-    return due;
+    context_leave(context);
+    return true;
 }
 
 static void end_thread(void) {
@@ -207,8 +219,68 @@ static void destroy_own_values(struct context *context) {
     list_free(&indexes);
 }
 
+static berth_status save_keys(struct context *context, void **saved) {
+    return save_bytes(saved, &keys_of(context)->count, sizeof(size_t));
+}
+
+static void keep_keys(struct context *context, void *saved) {
+    lock();
+    for (size_t i = keys_of(context)->count; i--;) {
+        size_t index = (uintptr_t)keys_of(context)->items[i];
+        key_at(index)->saved_serial = saved ? key_at(index)->serial : 0;
+        if (!key_at(index)->serial)
+            delete_locked(index);
+    }
+    unlock();
+}
+
+static berth_status restore_keys(struct context *context, void *saved) {
+    (void)saved;
+    lock();
+    for (size_t i = keys_of(context)->count; i--;) {
+        size_t index = (uintptr_t)keys_of(context)->items[i];
+        if (key_at(index)->serial != key_at(index)->saved_serial &&
+            !(key_at(index)->serial = key_at(index)->saved_serial))
+            delete_locked(index);
+    }
+    unlock();
+    return BERTH_OK;
+}
+
+/* Each key's index is followed by its serial number and its value. */
+bool keys_save_values(const struct context *context, struct list *values) {
+    lock();
+    values->count = 0;
+    bool has_room = list_reserve(values, 3 * keys_of(context)->count);
+    for (size_t i = 0; has_room && i < keys_of(context)->count; i++) {
+        size_t index = (uintptr_t)keys_of(context)->items[i];
+        uint64_t serial = key_at(index)->saved_serial;
+        bool is_set = index < thread_capacity && thread_values[index].serial == serial;
+        if (serial && list_push(values, (void *)index) && list_push(values, (void *)serial))
+            list_push(values, is_set ? thread_values[index].value : NULL);
+    }
+    unlock();
+    return has_room;
+}
+
+/* A later checkpoint may have let a key go. */
+bool keys_restore_values(const struct list *values) {
+    for (size_t i = 0; i < values->count; i += 3) {
+        size_t index = (uintptr_t)values->items[i];
+        struct key_value saved = {(uintptr_t)values->items[i + 1], values->items[i + 2]};
+        if (key_at(index)->saved_serial != saved.serial ||
+            (index >= thread_capacity && !saved.value))
+            continue;
+        if (index >= thread_capacity && !make_room(index))
+            return false;
+        thread_values[index] = saved;
+    }
+    return true;
+}
+
 const struct resource key_resource = {RESOURCE_STATE(struct list), .destroy = destroy_own_values,
-                                      .undo = delete_keys};
+                                      .undo = delete_keys,         .save = save_keys,
+                                      .keep = keep_keys,           .restore = restore_keys};
 
 static int hook_tss_create(const struct module *caller, pthread_key_t *out,
                            void (*destroy)(void *)) {

@@ -19,7 +19,8 @@ static void stop_profile(struct context *context) {
         profile(NULL, 0, 0, 0);
 }
 
-const struct resource profile_resource = {NO_RESOURCE_STATE, .quiet = stop_profile};
+const struct resource profile_resource = {NO_RESOURCE_STATE, .quiet = stop_profile,
+                                          .no_checkpoint = "used profil"};
 
 static int hook_profil(const struct module *caller, unsigned short *counts, size_t size,
                        size_t offset, unsigned scale) {

@@ -9,6 +9,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 
 struct generators {
     pthread_mutex_t lock; /* for random(), which libc locks too */
@@ -33,8 +34,22 @@ static void unlock_generators(struct context *context) {
         pthread_mutex_init(&own->lock, NULL);
 }
 
-const struct resource random_resource = {RESOURCE_STATE(struct generators *),
-                                         .free = free_generators, .after_fork = unlock_generators};
+static berth_status save_generators(struct context *context, void **saved) {
+    const struct generators *own = *place_of(context);
+    return own ? save_bytes(saved, own, sizeof *own) : BERTH_OK;
+}
+
+static berth_status restore_generators(struct context *context, void *saved) {
+    if (saved)
+        memcpy(*place_of(context), saved, sizeof(struct generators));
+    else
+        free_generators(context);
+    return BERTH_OK;
+}
+
+const struct resource random_resource = {
+    RESOURCE_STATE(struct generators *), .free = free_generators, .save = save_generators,
+    .restore = restore_generators, .after_fork = unlock_generators};
 
 /* NULL without memory, and then the host's generators serve. */
 static struct generators *generators_of(struct context *context) {

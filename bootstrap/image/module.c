@@ -75,6 +75,12 @@ bool module_answers_to(const struct module *module, const char *name) {
            (strcmp(module->name, name) == 0 || (soname && strcmp(soname, name) == 0));
 }
 
+void *module_thread_data(const struct module *module) {
+    size_t id = 0;
+    dlinfo(module->map, RTLD_DI_TLS_MODID, &id);
+    return id ? thread_local_address(id, 0) : NULL;
+}
+
 /* dlsym would need a handle for each dependency, and would search on into the others. */
 void *module_symbol(const struct module *module, const char *name, const char *version) {
     if (module->sharing == BERTH_MODULE_SHARED)
@@ -86,9 +92,8 @@ void *module_symbol(const struct module *module, const char *name, const char *v
     if (replacement)
         return replacement;
     if (ELF64_ST_TYPE(symbol->st_info) == STT_TLS) {
-        size_t id = 0;
-        dlinfo(module->map, RTLD_DI_TLS_MODID, &id);
-        return id ? thread_local_address(id, symbol->st_value) : NULL;
+        char *block = module_thread_data(module);
+        return block ? block + symbol->st_value : NULL;
     }
     void *address = (void *)(symbol->st_value + (symbol->st_shndx == SHN_ABS ? 0 : module->base));
     if (ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC)

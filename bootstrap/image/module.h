@@ -88,6 +88,8 @@ bool module_answers_to(const struct module *module, const char *name);
 /* The address of what the module itself exports under that name, or NULL. It may run an IFUNC
  * resolver, and gives a thread-local variable's address in the calling thread. */
 void *module_symbol(const struct module *module, const char *name, const char *version);
+/* The calling thread's block of its thread-local variables, or NULL if it has none. */
+void *module_thread_data(const struct module *module);
 /* Appends the module and all that it needs, breadth first, leaving out what the list has. */
 bool module_add_closure(struct list *modules, struct module *root);
 /* The same for what the list's modules need, from position `first` on. */

@@ -2,6 +2,7 @@
 #include "base/error.h"
 #include "base/lock.h"
 #include "base/sized_struct.h"
+#include "contain/checkpoint.h"
 #include "contain/containment.h"
 #include "context/context.h"
 #include "context/modules.h"
@@ -77,6 +78,21 @@ berth_status berth_context_unload(berth_context *reference, int timeout_ms) {
 
 berth_status berth_context_reset(berth_context *reference) {
     return reference ? context_reset(reference->context)
+                     : fail(BERTH_INVALID, "the context is NULL");
+}
+
+berth_status berth_context_checkpoint(berth_context *reference) {
+    return reference ? context_checkpoint(reference->context)
+                     : fail(BERTH_INVALID, "the context is NULL");
+}
+
+berth_status berth_context_restore(berth_context *reference) {
+    return reference ? context_restore(reference->context)
+                     : fail(BERTH_INVALID, "the context is NULL");
+}
+
+berth_status berth_context_interrupt(berth_context *reference) {
+    return reference ? context_interrupt(reference->context)
                      : fail(BERTH_INVALID, "the context is NULL");
 }
 

@@ -39,7 +39,8 @@ static void close_children(struct context *context) {
         berth_context_close(child);
 }
 
-const struct resource child_resource = {RESOURCE_STATE(struct list), .free = close_children};
+const struct resource child_resource = {RESOURCE_STATE(struct list), .free = close_children,
+                                        .no_checkpoint = "opened contexts"};
 
 static berth_status open_child_with(const berth_contexts_service *self,
                                     const berth_context_options *options, berth_context **out) {
@@ -84,4 +85,7 @@ const berth_contexts_service contexts_service = {
     .terminate = berth_context_terminate,
     .usage = berth_context_usage,
     .free = berth_free,
+    .checkpoint = berth_context_checkpoint,
+    .restore = berth_context_restore,
+    .interrupt = berth_context_interrupt,
 };

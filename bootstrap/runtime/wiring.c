@@ -3,6 +3,7 @@
 #include "base/macros.h"
 #include "base/process.h"
 #include "contain/allocation.h"
+#include "contain/checkpoint.h"
 #include "contain/children.h"
 #include "contain/containment.h"
 #include "contain/crashes.h"
@@ -16,6 +17,7 @@
 #include "contain/mappings.h"
 #include "contain/module_list.h"
 #include "contain/own_threads.h"
+#include "contain/saved_memory.h"
 #include "contain/stopping.h"
 #include "contain/streams.h"
 #include "contain/system_calls.h"
@@ -86,6 +88,8 @@ static const struct hook *const contained_families[] = {
 
 /* Each step is taken in this order. */
 static const struct resource *const resources[] = {
+    /* A checkpoint goes first, since it keeps the others from letting things go. */
+    &checkpoint_resource,
     /* Streams are flushed while their functions can still run, and closed before their descriptors.
      */
     &libc_object_resource,
@@ -126,6 +130,7 @@ static const struct resource *const resources[] = {
     &environment_resource,
     &locale_resource,
     /* Its memory goes last, since any of the others may point into it. */
+    &saved_memory_resource,
     &mapping_resource,
     &heap_resource,
 };

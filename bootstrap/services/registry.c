@@ -190,4 +190,5 @@ static void free_services(struct context *context) {
 }
 
 const struct resource service_resource = {RESOURCE_STATE(struct services *), .withdraw = withdraw,
-                                          .free = free_services};
+                                          .free = free_services,
+                                          .no_checkpoint = "asked for one of berth's own services"};

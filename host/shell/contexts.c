@@ -116,6 +116,16 @@ bool shell_reset(struct shell *shell, char **words) {
     return context && shell_check(shell, berth_context_reset(context));
 }
 
+bool shell_checkpoint(struct shell *shell, char **words) {
+    berth_context *context = shell_context(shell, words[0]);
+    return context && shell_check(shell, berth_context_checkpoint(context));
+}
+
+bool shell_restore(struct shell *shell, char **words) {
+    berth_context *context = shell_context(shell, words[0]);
+    return context && shell_check(shell, berth_context_restore(context));
+}
+
 static void collect_from(const struct shell *shell, const struct named *entry) {
     while (entry && berth_context_state(entry->context) != BERTH_STATE_UNLOADING)
         entry = entry->next;

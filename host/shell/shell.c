@@ -41,6 +41,8 @@ static const struct command {
     {"why", "CONTEXT", 1, 1, shell_why, "show what holds a context"},
     {"usage", "CONTEXT", 1, 1, shell_usage, "show what a contained context has"},
     {"unload", "CONTEXT", 1, 1, shell_unload, "request the unload"},
+    {"checkpoint", "CONTEXT", 1, 1, shell_checkpoint, "record a contained context"},
+    {"restore", "CONTEXT", 1, 1, shell_restore, "go back to that"},
     {"terminate", "CONTEXT", 1, 1, shell_terminate, "unload, and end its threads"},
     {"collect", "", 0, 0, shell_collect, "finish the unloads that nothing holds up"},
     {"reset", "CONTEXT", 1, 1, shell_reset, "give a context fresh globals"},

@@ -47,6 +47,8 @@ bool shell_unload(struct shell *shell, char **words);
 bool shell_reset(struct shell *shell, char **words);
 bool shell_contain(struct shell *shell, char **words);
 bool shell_usage(struct shell *shell, char **words);
+bool shell_checkpoint(struct shell *shell, char **words);
+bool shell_restore(struct shell *shell, char **words);
 bool shell_terminate(struct shell *shell, char **words);
 bool shell_collect(struct shell *shell, char **words);
 

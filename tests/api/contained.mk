@@ -6,3 +6,11 @@ $(CONTAINED)/faulty.so: private EXTRA_FLAGS = -Wno-pedantic
 
 $(BUILD)/tests/api/contained_test $(BUILD)/tests/api/crashes_test $(BUILD)/tests/api/heap_test: \
 	tests/api/contained.c
+
+JOBS := $(BUILD)/tests/fixtures/jobs
+
+$(JOBS)/python.so: private EXTRA_FLAGS = $(PYTHON_FLAGS)
+$(JOBS)/lua.so: private EXTRA_FLAGS = -llua5.4
+$(JOBS)/sqlite.so: private EXTRA_FLAGS = -lsqlite3
+
+$(BUILD)/tests/api/checkpoint_test $(BUILD)/tests/api/jobs_test: tests/api/contained.c

@@ -1,7 +1,8 @@
 # The tests of contexts, handles and unloading.
 
 LIFETIME := $(BUILD)/tests/fixtures/lifetime
-LIFETIME_TESTS := $(patsubst %,$(BUILD)/tests/api/%_test,contexts imports handles holders stacks \
+LIFETIME_TESTS := $(patsubst %,$(BUILD)/tests/api/%_test,checkpoint jobs \
+	contexts imports handles holders stacks \
 	signals resources languages dlopen process_exit scale model concurrency hosts contained \
 	crashes heap)
 

@@ -83,6 +83,9 @@ int guarded_call(berth_handle handle);
 bool row_malloc(void), row_malloc_two(void), row_contained_python(void), row_contained_sql(void);
 bool row_contained_tiny(void), row_guarded(void), row_contained_live(void);
 
+/* restores.c */
+bool row_restore_python(void), row_restore_sql(void), row_restore_growth(void);
+
 /* processes.c */
 bool row_run(void), row_run_sqlite(void), row_run_source(void), row_tcc(void);
 bool row_run_dotnet(void), row_dotnet(void);

@@ -116,3 +116,29 @@ END
     contains "$output" 'sum() = 45'
     contains "$output" 'sum() = 970299.0'
 }
+
+@test "the shell takes a checkpoint, and goes back to it" {
+    run -0 berth shell <<END
+contain box
+load box $ROOT/samples/counter/counter.c
+call box count
+checkpoint box
+call box count
+restore box
+call box count
+END
+    equal "${lines[*]}" '1 2 2'
+}
+
+@test "the sample serves each job clean, and outlives one that crashes or hangs" {
+    run -0 "$BUILD/samples/jobs" "$BUILD/samples/python.so" <<'END'
+setattr(numpy, "pi", 3) or numpy.pi
+__import__("ctypes").string_at(8)
+sum(iter(int, 1))
+__import__("time").sleep(99)
+round(numpy.pi, 2)
+END
+    equal "${lines[0]}" 3
+    contains "${lines[1]}" 'has crashed with SIGSEGV'
+    equal "${lines[*]: -3}" 'out of time out of time 3.14'
+}

@@ -74,5 +74,15 @@ static void forget_actions(struct context *context) {
     signal_unlock(&mask);
 }
 
+static berth_status save_actions(struct context *context, void **saved) {
+    return save_bytes(saved, actions_of(context)->actions, sizeof actions_of(context)->actions);
+}
+
+static berth_status restore_actions(struct context *context, void *saved) {
+    memcpy(actions_of(context)->actions, saved, sizeof actions_of(context)->actions);
+    return BERTH_OK;
+}
+
 const struct resource crash_action_resource = {RESOURCE_STATE(struct crash_actions),
-                                               .is_contained = true, .undo = forget_actions};
+                                               .is_contained = true, .undo = forget_actions,
+                                               .save = save_actions, .restore = restore_actions};

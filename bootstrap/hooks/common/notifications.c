@@ -46,7 +46,9 @@ static void withdraw_all(struct context *context) {
     unlock();
 }
 
-const struct resource notification_resource = {NO_RESOURCE_STATE, .quiet = withdraw_all};
+const struct resource notification_resource = {NO_RESOURCE_STATE, .quiet = withdraw_all,
+                                               .no_checkpoint =
+                                                   "asked libc to notify it on a thread"};
 
 void notification_withdraw(int64_t token) {
     lock();

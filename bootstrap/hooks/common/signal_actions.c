@@ -6,6 +6,7 @@
 #include "signal_actions.h"
 
 #include "arch/signal_stubs.h"
+#include "base/error.h"
 #include "base/lock.h"
 #include "base/macros.h"
 #include "base/process.h"
@@ -170,8 +171,17 @@ static void splice_out(struct signal_layer *layer) {
     }
 }
 
-static _Atomic(struct signal_layer *) *layers_of(const struct context *context) {
+struct signal_state {
+    _Atomic(struct signal_layer *) layers;
+    unsigned changes;
+};
+
+static struct signal_state *state_of(const struct context *context) {
     return resource_state(context, &signal_resource);
+}
+
+static _Atomic(struct signal_layer *) *layers_of(const struct context *context) {
+    return &state_of(context)->layers;
 }
 
 static struct signal_layer *layer_of(const struct context *context, int number) {
@@ -192,8 +202,10 @@ bool signal_interrupts(const struct context *context, int number) {
 
 void signal_set_interrupts(const struct context *context, int number, bool interrupts) {
     struct signal_layer *layer = layer_of(context, number);
-    if (layer)
+    if (layer && layer->interrupts != interrupts) {
         layer->interrupts = interrupts;
+        state_of(context)->changes++;
+    }
 }
 
 void signal_expect_late(const struct context *context, int number) {
@@ -267,6 +279,7 @@ static int set_action(struct context *context, int number, struct sigaction acti
         put_on_top(layer, current);
     int needed = flags_for_others(context, number);
     layer->asked = action;
+    state_of(context)->changes++;
     if (!is_stub(action.sa_handler) && (is_function(action.sa_handler) || needed)) {
         layer->handler = action.sa_handler;
         action.sa_flags |= needed | (is_function(action.sa_handler) ? 0 : SA_RESTART);
@@ -381,6 +394,7 @@ static void take_out_layers(struct context *context) {
             restore_beneath(layer);
         splice_out(layer);
         layer->state = LAYER_DRAINING;
+        state_of(context)->changes++;
         signal_unlock(&mask);
         hold_until_drained(context, layer);
     }
@@ -390,6 +404,54 @@ static void prepare_stubs(void) {
     signal_stub_target = dispatch;
 }
 
-const struct resource signal_resource = {RESOURCE_STATE(struct signal_layer *),
-                                         .prepare = prepare_stubs, .quiet = take_out_layers,
+struct saved_actions {
+    unsigned changes;
+    bool may_reset; /* the kernel changes one without telling */
+    size_t count;
+    struct saved_action {
+        int number;
+        bool interrupts;
+        struct sigaction action;
+    } items[];
+};
+
+static berth_status save_actions(struct context *context, void **out) {
+    size_t count = 0;
+    for (struct signal_layer *layer = *layers_of(context); layer; layer = layer->next_in_context)
+        count++;
+    struct saved_actions *saved = *out = malloc(sizeof *saved + count * sizeof *saved->items);
+    if (!saved)
+        return fail_memory();
+    *saved = (struct saved_actions){state_of(context)->changes, false, count};
+    for (struct signal_layer *layer = *layers_of(context); layer; layer = layer->next_in_context) {
+        struct saved_action *item = &saved->items[--count];
+        *item = (struct saved_action){layer->number, layer->interrupts, layer->asked};
+        if ((unsigned)item->action.sa_flags & SA_RESETHAND) {
+            saved->may_reset = true;
+            signal_set_action(context, item->number, NULL, &item->action);
+        }
+    }
+    return BERTH_OK;
+}
+
+static berth_status restore_actions(struct context *context, void *argument) {
+    struct saved_actions *saved = argument;
+    if (saved->changes == state_of(context)->changes && !saved->may_reset)
+        return BERTH_OK;
+    take_out_layers(context);
+    for (const struct saved_action *each = saved->items; each < saved->items + saved->count;
+         each++) {
+        if (signal_set_action(context, each->number, &each->action, NULL) != 0)
+            return fail_system("cannot set its action for signal %d", each->number);
+        signal_set_interrupts(context, each->number, each->interrupts);
+    }
+    saved->changes = state_of(context)->changes;
+    return BERTH_OK;
+}
+
+const struct resource signal_resource = {RESOURCE_STATE(struct signal_state),
+                                         .prepare = prepare_stubs,
+                                         .quiet = take_out_layers,
+                                         .save = save_actions,
+                                         .restore = restore_actions,
                                          .after_jump = leave_handlers};
