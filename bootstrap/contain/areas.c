@@ -15,10 +15,10 @@ enum {
     READ_WRITE = PROT_READ | PROT_WRITE,
     ANONYMOUS = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE,
     LARGEST_COMPARED = 4 * PAGE_BYTES, /* asking the kernel takes as long */
-    MOST_PATIENCE = 32,
+    MOST_PATIENCE = 128,
     /* Pages that jobs have only read slow the kernel's search too, so large areas start afresh. */
     RENEWED_FROM = 1 << 20,
-    RENEWED_EVERY = 512
+    RENEWED_EVERY = 1024
 };
 
 /* A page that stays private costs a comparison in every restore, and one that is given up costs a
@@ -184,7 +184,9 @@ static bool restore_or_give_up(const struct area *area, uintptr_t page) {
         history->unchanged = restore_page(area, page) ? 0 : history->unchanged + 1;
     if (history->unchanged < history->patience)
         return false;
-    history->patience = history->patience ? (history->patience < 8 ? 8 : MOST_PATIENCE) : 2;
+    history->patience = !history->patience                  ? 2
+                        : history->patience < MOST_PATIENCE ? history->patience * 4
+                                                            : MOST_PATIENCE;
     history->unchanged = 0;
     return true;
 }

@@ -86,7 +86,8 @@ void checkpoint_admit(struct context *context) {
 static void thaw_locked(struct context *context) {
     static uint64_t epochs;
     state_of(context)->epoch = context_has_checkpoint(context) ? ++epochs : 0;
-    context->life.busy = context->life.resetting = context->life.sealed = false;
+    context->life.busy = context->life.resetting = context->life.is_frozen = false;
+    context->life.sealed = false;
     lock_notify();
 }
 
@@ -103,7 +104,7 @@ static bool try_to_freeze(struct context *context, bool *may_pass) {
         *may_pass &= !is_entered || context->life.stop;
         is_free = !is_entered && !context->life.calls && !containment_has_calls(context) &&
                   thread_home() != context->id;
-        context->life.busy = context->life.resetting = true;
+        context->life.busy = context->life.resetting = context->life.is_frozen = true;
         context->life.sealed = true;
         context->life.finisher = pthread_self();
         if (!is_free)

@@ -57,6 +57,7 @@ struct context_life {
     bool busy;   /* `finisher` is unloading or resetting it */
     bool sealed; /* its destructors have begun: other threads may not enter */
     bool resetting;
+    bool is_frozen;    /* that reset is a checkpoint or a restore */
     bool finalized;    /* the process is exiting */
     bool ends_threads; /* an unload ends its own threads instead of waiting for them */
     pthread_t finisher;

@@ -14,6 +14,7 @@
 #include "image/module.h"
 #include "modules.h"
 
+#include <pthread.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
@@ -109,17 +110,21 @@ static void add_hold(struct report *report, const struct hold *hold) {
 
 static void add_holders(struct report *report, struct context *context) {
     const struct hold *hold = NULL;
+    /* The calling thread is at a checkpoint, which handles do not hold up and threads do. */
+    bool is_mine = context->life.is_frozen && pthread_equal(context->life.finisher, pthread_self());
     context_reap_holds_locked(context);
-    handle_describe_locked(context, add_handle, report);
+    if (!is_mine)
+        handle_describe_locked(context, add_handle, report);
     for (unsigned i = 0; i < context->life.calls; i++)
         add_words(report, BERTH_HOLDER_CALL, 0, "a run, load or callback in progress");
     LIST_FOREACH (hold, &context->holds.list, link)
-        if (!hold_is_no_obstacle(hold) || (hold_is_own_thread(hold) && context->life.stop))
+        if (!hold_is_no_obstacle(hold) ||
+            (hold_is_own_thread(hold) && (context->life.stop || is_mine)))
             add_hold(report, hold);
     if (context->life.finalized)
         add_words(report, BERTH_HOLDER_OTHER, 0,
                   "the process's exit, during which it stays mapped");
-    if (context->life.busy)
+    if (context->life.busy && !is_mine)
         add_words(report, BERTH_HOLDER_CALL, 0, "an unload or reset in progress");
     else if (context->holds.obstacle)
         add_words(report, context->holds.obstacle_thread ? BERTH_HOLDER_THREAD : BERTH_HOLDER_OTHER,
