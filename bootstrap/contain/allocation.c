@@ -150,7 +150,7 @@ static void *hook_new(const struct module *caller, size_t size) {
 /* The host may have replaced operator new with something that free() does not undo. */
 void delete_any(void *block) {
     static _Atomic(void *) hosts;
-    if (block && !region_at(block) && (hosts || (hosts = host_symbol("_ZdlPv", NULL))))
+    if (block && !region_at(block) && (hosts != NULL || (hosts = host_symbol("_ZdlPv", NULL)) != NULL))
         ((void (*)(void *))as_function(hosts))(block);
     else
         free_any(block);
