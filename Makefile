@@ -51,7 +51,7 @@ with_libberth = -L$(BUILD)/lib -lberth -Wl,-rpath,'$$ORIGIN/$(1)'
 .DELETE_ON_ERROR:
 all: core
 core: $(BERTH) $(HEADERS) $(BUILD)/lib/libberth.so $(BUILD)/lib/libberth.a \
-	$(BUILD)/lib/berth/audit.so
+	$(BUILD)/lib/berth/audit.so $(BUILD)/lib/berth/services.so
 
 # Objects are rebuilt when the compiler or a flag changes. LIBDIR concerns one: see host/packaging/install.mk.
 FLAGS_RECORD := $(BUILD)/obj/flags
@@ -73,7 +73,7 @@ $(BUILD)/include/%.h: loaders/%.h
 $(HOST_OBJECTS): $(BUILD)/obj/%.o: % $(HEADERS) $(FLAGS_RECORD)
 	@mkdir -p $(@D)
 	$(call STEP,CC)
-	$(COMPILE) -Ihost -I$(BUILD)/include -MMD -MP -c $< -o $@
+	$(COMPILE) -Ihost -I$(BUILD)/include -fPIC -fvisibility=hidden -MMD -MP -c $< -o $@
 
 $(LIBRARY_OBJECTS): $(BUILD)/obj/%.o: % $(FLAGS_RECORD)
 	@mkdir -p $(@D)
@@ -107,7 +107,15 @@ $(BUILD)/lib/berth/audit.so: $(wildcard bootstrap/run/audit/* $(ARCH)*.h) $(FLAG
 	@mkdir -p $(@D)
 	$(call STEP,LD)
 	$(CC) $(LANGUAGE) $(WARNINGS) -O2 -fPIC -shared -nostdlib -ffreestanding -fno-builtin \
-		-fno-stack-protector -I$(ARCH) $(filter %.c,$^) -o $@
+		-Wl,-z,noseparate-code \
+		-fno-stack-protector -fvisibility=hidden -Ibootstrap -I$(ARCH) $(filter %.c,$^) -o $@
+
+$(BUILD)/lib/berth/services.so: host/services/module/services.c $(BUILD)/lib/libberth.so \
+		$(patsubst %,$(BUILD)/obj/host/%.c.o,app launcher options report)
+	@mkdir -p $(@D)
+	$(call STEP,LD)
+	$(COMPILE) $(LDFLAGS) -Ihost -I$(BUILD)/include -fPIC -fvisibility=hidden -shared \
+		$(filter %.c %.o,$^) $(call with_libberth,..) -o $@
 
 clean:
 	rm -rf $(BUILD)

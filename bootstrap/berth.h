@@ -296,13 +296,20 @@ enum {
     BERTH_RUN_SIGNALS = 1 << 2,
     /* The host exits after this run and hands the process over: nothing is put back afterwards,
      * and exec, or running as a process, replaces the host. */
-    BERTH_RUN_FINAL = 1 << 3
+    BERTH_RUN_FINAL = 1 << 3,
+    /* An executable runs as a process, unless it links a call to berth_service. */
+    BERTH_RUN_PREFER_PROCESS = 1 << 4,
+    /* One of the app's programs has started it, so it keeps its argv[0] and its environment. */
+    BERTH_RUN_INHERITED = 1 << 5
 };
 
 typedef struct berth_run_options {
     size_t size;
     uint32_t flags;    /* BERTH_RUN_* */
     const char *entry; /* a shared object's entry point; overrides the settings */
+    /* For the berth command; others leave it NULL. The words of a command that opens the same
+     * runtime, through which a process reaches the loaders and the services. */
+    const char *const *launcher;
 } berth_run_options;
 
 /* Loads `program` and runs it on the caller's thread, once per context; it does not unload.
@@ -317,6 +324,13 @@ berth_status berth_context_run(berth_context *context, const char *program, cons
  * again. No constructor runs and the context is unchanged. */
 berth_status berth_context_check(berth_context *context, const char *program,
                                  const berth_run_options *options);
+
+/* What berth_service gives to the context's code, or NULL. Of the flags, BERTH_RUN_SIGNALS counts.
+ */
+const void *berth_context_service(berth_context *context, const char *name, uint32_t flags);
+
+/* Not 0 once the context's code has taken one of berth's own services. */
+int berth_context_has_services(berth_context *context);
 
 /* Asks the context's program to end, through the shutdown service. Its subscribers run on the
  * caller's thread. */
@@ -468,12 +482,24 @@ typedef struct berth_resolution {
     const char *entry;        /* the entry point */
     const char *route;        /* "context", "process" or "loader" */
     const char *route_reason; /* why that way */
+    /* Since 1.1. What a loader has given as bytes, for which `path` is only a label; or NULL. */
+    const void *bytes;
+    size_t byte_count;
 } berth_resolution;
 
 /* Visits the tree of what a run would load, depth first, including all that is missing. None of
  * the program's code runs. The status is that of the first problem. */
 berth_status berth_context_explain(berth_context *context, const char *program,
                                    const berth_run_options *options,
+                                   void (*visit)(const berth_resolution *resolution, void *user),
+                                   void *user);
+
+enum {
+    BERTH_RESOLVE_PROGRAM = 1 << 0 /* and not a library */
+};
+
+/* Asks the loaders for one name, and visits what they find. Nothing is loaded. */
+berth_status berth_context_resolve(berth_context *context, const char *name, uint32_t flags,
                                    void (*visit)(const berth_resolution *resolution, void *user),
                                    void *user);
 

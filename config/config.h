@@ -44,6 +44,7 @@ struct config {
     char *app_folder;
     enum config_snapshot snapshot;
     int unload_timeout_ms;
+    bool inherit;
     bool contained;
     size_t memory_limit;
     const char *(*variable)(const char *name); /* NULL for the environment as it stands */

@@ -226,11 +226,11 @@ bool config_read_text(struct config *config, const struct place *file, const cha
     return !reader.failed;
 }
 
-/* Reads to the end, or to one byte over the limit. Pipes have no size to go by. */
-static ssize_t read_all(int descriptor, char *text) {
+/* Reads to the end, or until the room is full. */
+static ssize_t read_all(int descriptor, char *text, size_t room) {
     size_t size = 0;
     for (;;) {
-        ssize_t got = read(descriptor, text + size, CONFIG_MAX_FILE + 1 - size);
+        ssize_t got = read(descriptor, text + size, room - size);
         if (got < 0 && errno == EINTR)
             continue;
         if (got <= 0)
@@ -239,14 +239,27 @@ static ssize_t read_all(int descriptor, char *text) {
     }
 }
 
+/* One byte over the limit, since pipes have no size to go by. A small file gets less, which spares
+ * a mapping. */
+static size_t room_for(int descriptor) {
+    enum {
+        SMALL = 32 << 10
+    };
+    struct stat status;
+    bool is_small = fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) &&
+                    status.st_size > 0 && status.st_size < SMALL;
+    return is_small ? (size_t)status.st_size + 1 : CONFIG_MAX_FILE + 1;
+}
+
 static bool read_open_file(struct config *config, const char *path, int descriptor) {
-    char *text = malloc(CONFIG_MAX_FILE + 1);
+    size_t room = room_for(descriptor);
+    char *text = malloc(room + 1);
     char *folder = config_absolute_path(NULL, path);
     bool read = false;
     if (text && folder) {
         struct place file = {.origin = path, .folder = folder};
         *strrchr(folder, '/') = '\0';
-        ssize_t size = read_all(descriptor, text);
+        ssize_t size = read_all(descriptor, text, room);
         if (size < 0 && errno == EISDIR)
             config_fail(config, &file, "this is a folder, not an ini file");
         else if (size < 0)

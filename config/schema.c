@@ -12,10 +12,10 @@ static const char *const section_names[] = {"app",        "search",      "contex
 /* The sections whose keys are fixed. */
 static const struct fixed_section {
     const char *name;
-    const char *keys[5];
+    const char *keys[6];
 } fixed_sections[] = {
     {"app", {"name", "version", "program", "entry"}},
-    {"search", {"path", "share", "order"}},
+    {"search", {"path", "share", "order", "newest", "inherit"}},
     {"context", {"snapshot", "unload_timeout", "contained", "memory_limit"}},
 };
 enum {
@@ -43,7 +43,8 @@ bool schema_is_loader(const char *section) {
 bool schema_repeats(const char *section, const char *key) {
     if (schema_is_loader(section))
         return strcasecmp(key, "module") != 0;
-    return strcmp(section, "search") == 0 && strcasecmp(key, "order") != 0;
+    return strcmp(section, "search") == 0 && strcasecmp(key, "order") != 0 &&
+           strcasecmp(key, "inherit") != 0;
 }
 
 /* Characters that look like a space or like nothing, and so hide in a name. */
@@ -194,6 +195,13 @@ static bool interpret_containment(struct config *config) {
     return true;
 }
 
+static bool interpret_inherit(struct config *config) {
+    const struct setting *setting = config_find(config, "search", "inherit", 0);
+    config->inherit = setting && is_one_of(setting->value, yes);
+    return !setting || config->inherit || is_one_of(setting->value, no) ||
+           config_fail_at(config, setting, "inherit is yes or no, not '%s'", setting->value);
+}
+
 static bool interpret_timeout(struct config *config) {
     const struct setting *setting = config_find(config, "context", "unload_timeout", 0);
     double milliseconds = parse_duration(setting->value);
@@ -213,8 +221,10 @@ static bool check_value(struct config *config, struct setting *setting) {
     if (!*setting->value && (command || find_fixed(setting->section)))
         return config_fail_at(config, setting, "'%s' has no value", setting->key);
     bool search = strcmp(setting->section, "search") == 0;
-    if (search && strcmp(setting->key, "share") == 0 && strchr(setting->value, ','))
-        return config_fail_at(config, setting, "share takes one name; repeat the key for more");
+    bool is_pattern = !strcmp(setting->key, "share") || !strcmp(setting->key, "newest");
+    if (search && is_pattern && strchr(setting->value, ','))
+        return config_fail_at(config, setting, "%s takes one name; repeat the key for more",
+                              setting->key);
     if (search && strcmp(setting->key, "path") == 0) {
         char *path = config_setting_path(setting);
         if (!path)
@@ -229,5 +239,6 @@ bool schema_interpret(struct config *config) {
     for (size_t i = 0; i < config->count; i++)
         if (!check_value(config, config->settings[i]))
             return false;
-    return interpret_snapshot(config) && interpret_timeout(config) && interpret_containment(config);
+    return interpret_snapshot(config) && interpret_timeout(config) &&
+           interpret_containment(config) && interpret_inherit(config);
 }

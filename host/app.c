@@ -1,5 +1,6 @@
 #include "app.h"
 
+#include "launcher.h"
 #include "options.h"
 #include "report.h"
 
@@ -36,6 +37,42 @@ static char *app_folder_of(const char *file) {
     return follows ? other : folder;
 }
 
+static bool is_world_writable(const char *folder) {
+    struct stat status;
+    return stat(folder, &status) != 0 || (status.st_mode & S_IWOTH);
+}
+
+/* The folder above the bin/ that holds the program, if the settings are there; or NULL. */
+static char *folder_above_bin(const char *folder) {
+    char *real = has_settings(folder) ? NULL : realpath(folder, NULL);
+    char *above = real && strcmp(basename(real), "bin") == 0 ? folder_of(real) : NULL;
+    free(real);
+    if (above && has_settings(above) && !is_world_writable(above) && !is_world_writable(folder))
+        return above;
+    free(above);
+    return NULL;
+}
+
+/* The program's own folder is searched in either case. */
+static void choose_folder_of(struct app *app, const char *file) {
+    app->folder = app_folder_of(file);
+    if (app->options->config || has_settings(app->folder))
+        return;
+    char *above = folder_above_bin(app->folder);
+    char *real = above ? NULL : realpath(file, NULL);
+    char *real_folder = real ? folder_of(real) : NULL;
+    if (above) {
+        app->program_folder = app->folder;
+        app->folder = above;
+    } else if (real_folder && (above = folder_above_bin(real_folder))) {
+        free(app->folder);
+        app->program_folder = must(strdup(real_folder));
+        app->folder = above;
+    }
+    free(real);
+    free(real_folder);
+}
+
 /* Gives the runtime's flags for that folder. */
 static uint32_t choose_folder(struct app *app) {
     struct stat status;
@@ -50,7 +87,7 @@ static uint32_t choose_folder(struct app *app) {
         return 0;
     }
     if (is_path && strchr(target, '/')) {
-        app->folder = app_folder_of(target);
+        choose_folder_of(app, target);
         return BERTH_RUNTIME_DISTRUST_WRITABLE;
     }
     app->folder = must(strdup("."));
@@ -66,7 +103,7 @@ static void on_event(const berth_event *event, void *user) {
 }
 
 static uint32_t wanted_events(const struct app *app) {
-    return BERTH_EVENT_BIT(BERTH_EVENT_NOTICE) |
+    return (app->is_quiet ? 0 : BERTH_EVENT_BIT(BERTH_EVENT_NOTICE)) |
            (app->on_input ? BERTH_EVENT_BIT(BERTH_EVENT_INPUT) : 0) |
            (app->options->given & OPTION_TRACE ? BERTH_EVENT_BIT(BERTH_EVENT_TRACE) : 0);
 }
@@ -81,7 +118,10 @@ bool app_lacks_target(const struct app *app) {
 /* No images are cached, so that the program finds no descriptors of berth's open. */
 int app_open(struct app *app, berth_runtime *predecessor) {
     const struct options *options = app->options;
-    uint32_t flags = choose_folder(app) | BERTH_RUNTIME_USER_SETTINGS | BERTH_RUNTIME_NO_CACHE;
+    app->distrust = app->folder ? app->distrust : choose_folder(app);
+    app->launcher = launcher_words(app);
+    options->paths[options->path_count] = app->program_folder;
+    uint32_t flags = app->distrust | BERTH_RUNTIME_USER_SETTINGS | BERTH_RUNTIME_NO_CACHE;
     if (options->given & OPTION_NO_LOADERS)
         flags |= BERTH_RUNTIME_NO_LOADERS;
     berth_status status =
@@ -186,6 +226,27 @@ static void list_commands(const struct app *app) {
     free(names);
 }
 
+static void note_if_the_apps(const berth_resolution *program, void *is_the_apps) {
+    *(bool *)is_the_apps = strcmp(program->loader, "system") != 0;
+}
+
+/* What its loaders find, or what lies in its bin/; but not one of the system's. */
+static char *program_of_app(const struct app *app, const char *name) {
+    berth_context *context = NULL;
+    bool is_the_apps = false;
+    if (!strchr(name, '/') && berth_context_open(app->runtime, NULL, &context) == BERTH_OK)
+        is_the_apps |= berth_context_resolve(context, name, BERTH_RESOLVE_PROGRAM, note_if_the_apps,
+                                             &is_the_apps) == BERTH_LOADER_FAILED;
+    berth_context_close(context);
+    if (is_the_apps)
+        return must(strdup(name));
+    char *path = must_format("%s/%s%s", app->folder, strchr(name, '/') ? "" : "bin/", name);
+    if (access(path, F_OK) == 0)
+        return path;
+    free(path);
+    return NULL;
+}
+
 static int use_default_program(struct app *app) {
     const char *name = berth_runtime_setting(app->runtime, "app", "program");
     if (name) {
@@ -194,6 +255,10 @@ static int use_default_program(struct app *app) {
         return 0;
     }
     bool has_word = app->rest[0] && app->rest[0][0] != '-';
+    if (has_word && app->names_folder && (app->program = program_of_app(app, app->rest[0]))) {
+        set_arguments(app, (const char *[]){*app->rest++, NULL});
+        return 0;
+    }
     if (has_word)
         say("%s has no command '%s', and no [app] program", app->folder, app->rest[0]);
     else
@@ -243,12 +308,25 @@ static void suggest_other_meanings(const struct app *app, berth_status status) {
     free(commands);
 }
 
+static const char *option_for_context(const struct options *options) {
+    return options->given & OPTION_CHECK_UNLOAD ? "--check-unload"
+           : options->given & OPTION_CONTAIN    ? "--contain"
+           : options->given & OPTION_CONTEXT    ? "--context"
+                                                : NULL;
+}
+
+bool has_conflict(const struct options *options) {
+    bool has = (options->given & OPTION_PROCESS) && option_for_context(options);
+    if (has)
+        say("%s needs a context, so it cannot go with --process", option_for_context(options));
+    return has;
+}
+
 int app_report(const struct app *app, berth_status status) {
     if (status == BERTH_NEEDS_PROCESS)
         say("%s needs a context, but %s",
-            app->options->given & OPTION_WATCH          ? "--watch"
-            : app->options->given & OPTION_CHECK_UNLOAD ? "--check-unload"
-                                                        : "containment",
+            option_for_context(app->options) ? option_for_context(app->options)
+                                             : "[context] contained",
             berth_error());
     else
         say("%s", berth_error());
@@ -269,12 +347,39 @@ berth_status app_open_context(const struct app *app, berth_context **out) {
     return berth_context_open_with(app->runtime, &options, out);
 }
 
-bool is_contained(berth_context *context) {
-    return berth_context_usage(context, &(berth_usage){sizeof(berth_usage)}) == BERTH_OK;
+static void note_context_key(const berth_setting *setting, void *has_one) {
+    *(bool *)has_one |= setting->line && strcmp(setting->section, "context") == 0;
+}
+
+static uint32_t flags_for_way(const struct app *app, berth_context *context) {
+    bool has_context_keys = false;
+    berth_runtime_settings(app->runtime, note_context_key, &has_context_keys);
+    if (app->options->given & OPTION_PROCESS)
+        return BERTH_RUN_FORCE_PROCESS | BERTH_RUN_FINAL;
+    if ((app->options->given & OPTION_CHECK_UNLOAD) ||
+        berth_context_usage(context, &(berth_usage){sizeof(berth_usage)}) == BERTH_OK)
+        return 0;
+    if (app->options->given & OPTION_CONTEXT)
+        return BERTH_RUN_FINAL;
+    /* Only in a context does --watch learn of the files that the program opens itself. */
+    bool wants_context = has_context_keys || (app->options->given & OPTION_WATCH);
+    return BERTH_RUN_FINAL | (wants_context ? BERTH_RUN_ALLOW_PROCESS : BERTH_RUN_PREFER_PROCESS);
+}
+
+berth_run_options app_run_options(const struct app *app, berth_context *context) {
+    uint32_t flags = flags_for_way(app, context) | BERTH_RUN_SIGNALS;
+    if (app->options->given & OPTION_WATCH)
+        flags &= ~(uint32_t)BERTH_RUN_FINAL;
+    return (berth_run_options){sizeof(berth_run_options), flags,
+                               .launcher = (const char *const *)app->launcher};
 }
 
 void app_close(struct app *app) {
     berth_runtime_close(app->runtime);
+    for (char **word = app->launcher; word && *word; word++)
+        free(*word);
+    free(app->launcher);
+    free(app->program_folder);
     free(app->folder);
     free(app->program);
     free(app->argv);

@@ -6,6 +6,7 @@
 
 #include <berth.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 /* An app folder's runtime, and what TARGET means there. */
 struct app {
@@ -13,8 +14,12 @@ struct app {
     /* May be NULL. Told of each file that the outcome depends on. */
     void (*on_input)(const char *path);
     berth_runtime *runtime;
-    char *folder;
-    const char *target; /* a file or a bare name; otherwise NULL */
+    char *folder;         /* if it is set beforehand, so are `distrust` and `rest` */
+    uint32_t distrust;    /* the runtime's flags for that folder */
+    char *program_folder; /* the bin/ below it that holds TARGET, or NULL */
+    char **launcher;      /* see launcher.h */
+    bool is_quiet;        /* its notices have been given before */
+    const char *target;   /* a file or a bare name; otherwise NULL */
     bool names_folder;
     char **rest; /* the operands after TARGET */
 
@@ -35,7 +40,10 @@ bool app_lacks_target(const struct app *app);
 /* What the command line says of a context. The runtime adds what the settings say. */
 berth_context_options app_context_options(const struct app *app, const char *name);
 berth_status app_open_context(const struct app *app, berth_context **out);
-bool is_contained(berth_context *context);
+/* How the options and the settings have the program run. */
+berth_run_options app_run_options(const struct app *app, berth_context *context);
+/* Reports options that cannot go together. */
+bool has_conflict(const struct options *options);
 void app_close(struct app *app);
 /* A path in an ini file is relative to that file. The caller frees the result. */
 char *path_in_setting(const berth_setting *setting, const char *path);

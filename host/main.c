@@ -1,5 +1,6 @@
 /* Choosing the subcommand. */
 #include "commands/commands.h"
+#include "launcher.h"
 #include "macros.h"
 #include "options.h"
 #include "report.h"
@@ -11,7 +12,7 @@
 #include <string.h>
 
 static const char usage[] =
-    "Usage: berth run     [OPTION...] [TARGET] [ARG...]   run a program in its own context\n"
+    "Usage: berth run     [OPTION...] [TARGET] [ARG...]   run a program with the app's libraries\n"
     "       berth explain [OPTION...] [TARGET]   what would load, from where and why\n"
     "       berth config  [OPTION...] [TARGET]   the settings in force, and their origins\n"
     "       berth shell   [OPTION...]            load, call, list and unload by hand\n"
@@ -29,7 +30,8 @@ static const char usage[] =
     "      --contain              run, shell: give the program its own heap, descriptors and\n"
     "                             threads, and show the backtrace of a crash\n"
     "      --memory-limit SIZE    run, shell: the same, with at most that much memory\n"
-    "      --process             run, explain: an executable as a process of its own\n"
+    "      --context              run, explain: an executable in a context, not as a process\n"
+    "      --process              run, explain: an executable as a process in any case\n"
     "      --json                 explain, config: print JSON\n"
     "      --no-loaders           config: open no loader, so that none of the app's code runs\n"
     "  -h, --help                 show this text\n"
@@ -41,7 +43,8 @@ static const char usage[] =
 enum {
     COMMON = OPTION_CONFIG | OPTION_LIB | OPTION_ENTRY | OPTION_PROPERTY | OPTION_TRACE |
              OPTION_HELP | OPTION_VERSION,
-    CONTAINING = OPTION_CONTAIN | OPTION_MEMORY_LIMIT
+    CONTAINING = OPTION_CONTAIN | OPTION_MEMORY_LIMIT,
+    CHOOSING_THE_WAY = OPTION_CONTEXT | OPTION_PROCESS | OPTION_CHECK_UNLOAD | CONTAINING
 };
 
 static const struct subcommand {
@@ -49,8 +52,8 @@ static const struct subcommand {
     int (*run)(const struct options *options);
     unsigned allowed;
 } subcommands[] = {
-    {"run", command_run, COMMON | OPTION_CHECK_UNLOAD | OPTION_WATCH | OPTION_PROCESS | CONTAINING},
-    {"explain", command_explain, COMMON | OPTION_PROCESS | OPTION_JSON},
+    {"run", command_run, COMMON | OPTION_WATCH | CHOOSING_THE_WAY},
+    {"explain", command_explain, COMMON | CHOOSING_THE_WAY | OPTION_JSON},
     {"config", command_config, COMMON | OPTION_JSON | OPTION_NO_LOADERS},
     {"shell", command_shell, COMMON | CONTAINING},
 };
@@ -72,7 +75,6 @@ static int print_about(bool help) {
 
 static int dispatch(const struct subcommand *subcommand, char **argv) {
     static struct options options;
-    options.whole_command = argv;
     if (!options_parse(&options, subcommand->name, subcommand->allowed, argv + 2))
         return EXIT_BERTH;
     if (options.given & (OPTION_HELP | OPTION_VERSION))
@@ -88,6 +90,8 @@ int main(int argc, char **argv) {
         fputs(usage, stderr);
         return EXIT_BERTH;
     }
+    if (strcmp(argv[1], LAUNCHER_WORD) == 0)
+        return command_for_process(argv);
     for (size_t i = 0; i < COUNT(subcommands); i++)
         if (strcmp(argv[1], subcommands[i].name) == 0)
             return dispatch(&subcommands[i], argv);

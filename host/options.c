@@ -22,6 +22,7 @@ static const struct option {
     {"check-unload", 0, OPTION_CHECK_UNLOAD},
     {"watch", 0, OPTION_WATCH},
     {"process", 0, OPTION_PROCESS},
+    {"context", 0, OPTION_CONTEXT},
     {"contain", 0, OPTION_CONTAIN},
     {"memory-limit", 0, OPTION_MEMORY_LIMIT, "a size"},
     {"json", 0, OPTION_JSON},
@@ -86,7 +87,7 @@ bool options_parse(struct options *options, const char *subcommand, unsigned all
     size_t count = 0;
     while (words[count])
         count++;
-    options->paths = must(calloc(count + 1, sizeof(char *)));
+    options->paths = must(calloc(count + 2, sizeof(char *)));
     options->properties = must(calloc(count + 1, sizeof(char *)));
     const char *trace = secure_getenv("BERTH_TRACE");
     if (trace && *trace && strcmp(trace, "0") != 0)

@@ -19,7 +19,8 @@ enum option_bit {
     OPTION_VERSION = 1 << 10,
     OPTION_NO_LOADERS = 1 << 11,
     OPTION_CONTAIN = 1 << 12,
-    OPTION_MEMORY_LIMIT = 1 << 13
+    OPTION_MEMORY_LIMIT = 1 << 13,
+    OPTION_CONTEXT = 1 << 14
 };
 
 struct options {
@@ -30,7 +31,6 @@ struct options {
     const char **paths; /* these three end with NULL */
     const char **properties;
     char **operands;
-    char **whole_command;
     size_t path_count;
     size_t property_count;
 };

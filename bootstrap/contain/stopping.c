@@ -105,10 +105,12 @@ static void on_stop_signal(int number, siginfo_t *info, void *machine) {
     (void)number, (void)info;
     if (frame && frame->can_jump && frame->context && frame->context->life.stop &&
         frame->process == getpid()) {
-        frame_note_mask(&((ucontext_t *)machine)->uc_sigmask);
         enum readiness readiness = safe_point_seek(frame, machine);
-        if (readiness == READY)
+        /* No sooner, since the mask may be that of a handler of the host's, which will return. */
+        if (readiness == READY) {
+            frame_note_mask(&((ucontext_t *)machine)->uc_sigmask);
             leave_stopped(frame);
+        }
         remind_after(readiness == IN_THE_HOST ? MUCH_LATER_NS : SOON_NS);
     }
     errno = error;

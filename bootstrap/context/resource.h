@@ -19,7 +19,8 @@ struct resource_slot {
 };
 
 #define RESOURCE_STATE(type) (&(struct resource_slot){.size = sizeof(type)})
-#define NO_RESOURCE_STATE (&(struct resource_slot){0})
+/* Not all zero, so that it lies on the same page as the others: a start touches each. */
+#define NO_RESOURCE_STATE (&(struct resource_slot){.offset = 1})
 
 struct batch;
 

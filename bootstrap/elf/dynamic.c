@@ -164,6 +164,14 @@ static bool has_sound_initializers(const struct elf *elf) {
            is_array(elf, DT_FINI_ARRAY, DT_FINI_ARRAYSZ);
 }
 
+const char *elf_read_needs(struct elf *elf) {
+    const char *flaw = read_entries(elf);
+    flaw = flaw ? flaw : read_names(elf);
+    if (!flaw && !locate(elf, ELF_VERSYM, DT_VERSYM, sizeof(Elf64_Versym), 2))
+        return "the symbol table";
+    return flaw ? flaw : elf_check_versions(elf);
+}
+
 const char *elf_read_dynamic(struct elf *elf) {
     const char *flaw = read_entries(elf);
     flaw = flaw ? flaw : read_names(elf);

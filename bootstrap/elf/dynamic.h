@@ -6,5 +6,7 @@
 
 /* Gives NULL, or what is malformed. */
 const char *elf_read_dynamic(struct elf *elf);
+/* Only its names and versions. */
+const char *elf_read_needs(struct elf *elf);
 
 #endif

@@ -261,9 +261,8 @@ static bool is_executable(const struct elf *elf) {
            (elf->interpreter && !elf->soname && elf_imports(elf, "__libc_start_main"));
 }
 
-enum elf_verdict elf_read(struct elf *elf, const void *bytes, size_t size,
-                          char reason[ELF_REASON_SIZE]) {
-    *elf = (struct elf){.bytes = bytes, .size = size, .header = bytes};
+static enum elf_verdict read_with(const char *(*read_dynamic)(struct elf *), struct elf *elf,
+                                  char reason[ELF_REASON_SIZE]) {
     enum elf_verdict verdict = identify(elf, reason);
     if (verdict == ELF_USABLE)
         verdict = check_length(elf, reason);
@@ -271,11 +270,23 @@ enum elf_verdict elf_read(struct elf *elf, const void *bytes, size_t size,
         return verdict;
     const char *flaw = read_segments(elf);
     if (!flaw && (elf->header->e_type == ET_DYN || elf_segment(elf, PT_DYNAMIC)))
-        flaw = elf_read_dynamic(elf);
+        flaw = read_dynamic(elf);
     if (flaw)
         return refuse(reason, ELF_DAMAGED, "malformed: %s", flaw);
     elf->executable = is_executable(elf);
     if (elf->executable && !elf_is_code(elf, elf->header->e_entry))
         return refuse(reason, ELF_DAMAGED, "malformed: the entry point");
     return ELF_USABLE;
+}
+
+enum elf_verdict elf_read(struct elf *elf, const void *bytes, size_t size,
+                          char reason[ELF_REASON_SIZE]) {
+    *elf = (struct elf){.bytes = bytes, .size = size, .header = bytes};
+    return read_with(elf_read_dynamic, elf, reason);
+}
+
+enum elf_verdict elf_read_outline(struct elf *elf, const void *bytes, size_t size,
+                                  char reason[ELF_REASON_SIZE]) {
+    *elf = (struct elf){.bytes = bytes, .size = size, .header = bytes};
+    return read_with(elf_read_needs, elf, reason);
 }

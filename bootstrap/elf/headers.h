@@ -9,6 +9,9 @@
 
 enum elf_verdict elf_read(struct elf *elf, const void *bytes, size_t size,
                           char reason[ELF_REASON_SIZE]);
+/* The same without symbols and relocations: enough to tell what it needs. */
+enum elf_verdict elf_read_outline(struct elf *elf, const void *bytes, size_t size,
+                                  char reason[ELF_REASON_SIZE]);
 /* How much of a file of `size` bytes its headers describe, told from its first bytes alone. If
  * those already show that it cannot be loaded, it is just their number, which gives the same
  * verdict. */

@@ -49,6 +49,14 @@ bool elf_defines_version(const struct elf *elf, const char *version) {
     return false;
 }
 
+bool elf_has_versions_of(const struct elf *elf, const struct elf *other) {
+    for (const Elf64_Verdef *each = NULL; (each = next_definition(other, each));)
+        if (!(each->vd_flags & VER_FLG_BASE) &&
+            !elf_defines_version(elf, definition_name(other, each)))
+            return false;
+    return true;
+}
+
 static unsigned version_word(const struct elf *elf, size_t index) {
     const Elf64_Versym *versions = elf->tables[ELF_VERSYM].data;
     return versions ? versions[index] : VER_NDX_GLOBAL;

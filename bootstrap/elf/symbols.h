@@ -26,6 +26,8 @@ bool elf_imports(const struct elf *elf, const char *name);
 /* Walks the relocations that name a symbol. *position begins at 0. NULL after the last. */
 const Elf64_Rela *elf_next_reference(const struct elf *elf, size_t *position);
 bool elf_defines_version(const struct elf *elf, const char *version);
+/* Whether it defines every version that the other does. */
+bool elf_has_versions_of(const struct elf *elf, const struct elf *other);
 /* Each gives the first for NULL, and NULL after the last. */
 const Elf64_Verneed *elf_next_need(const struct elf *elf, const Elf64_Verneed *need);
 const Elf64_Vernaux *elf_next_version(const Elf64_Verneed *need, const Elf64_Vernaux *version);

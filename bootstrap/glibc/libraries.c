@@ -3,6 +3,7 @@
 #include "base/lock.h"
 #include "base/macros.h"
 #include "base/text.h"
+#include "library_names.h"
 
 #include <dlfcn.h>
 #include <gnu/lib-names.h>
@@ -22,18 +23,14 @@ bool is_sanitizer_runtime(const char *name) {
     return starts_with_any(name, prefixes, COUNT(prefixes));
 }
 
+bool is_glibc_library(const char *name) {
+    static const char *const names[] = {GLIBC_LIBRARY_NAMES};
+    return is_one_of(name, names, COUNT(names));
+}
+
 bool is_runtime_library(const char *name) {
-    static const char *const names[] = {"libc.so.6",           "libm.so.6",
-                                        "libgcc_s.so.1",       LD_SO,
-                                        "libdl.so.2",          "libpthread.so.0",
-                                        "librt.so.1",          "libutil.so.1",
-                                        "libmvec.so.1",        "libanl.so.1",
-                                        "libresolv.so.2",      "libnsl.so.1",
-                                        "libnss_files.so.2",   "libnss_dns.so.2",
-                                        "libnss_compat.so.2",  "libnss_hesiod.so.2",
-                                        "libthread_db.so.1",   "libc_malloc_debug.so.0",
-                                        "libBrokenLocale.so.1"};
-    return is_one_of(name, names, COUNT(names)) || is_sanitizer_runtime(name);
+    return is_glibc_library(name) || strcmp(name, "libgcc_s.so.1") == 0 ||
+           is_sanitizer_runtime(name);
 }
 
 void *libc_handle(void) {

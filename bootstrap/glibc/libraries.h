@@ -6,6 +6,7 @@
 
 /* glibc's own libraries, libgcc_s and sanitizer runtimes, which only the system supplies. */
 bool is_runtime_library(const char *name);
+bool is_glibc_library(const char *name);
 bool is_sanitizer_runtime(const char *name);
 
 /* The handle of libc, or NULL if memory has run out. */

@@ -39,9 +39,21 @@ static struct index *index_new(size_t hooks) {
     return index;
 }
 
-bool hooks_install(bool is_contained, const struct hook *const *families, size_t count) {
-    if (installed[is_contained])
-        return true;
+static struct {
+    const struct hook *const *families;
+    size_t count;
+} tables[2];
+
+void hooks_install(bool is_contained, const struct hook *const *families, size_t count) {
+    tables[is_contained].families = families;
+    tables[is_contained].count = count;
+}
+
+bool hooks_prepare(bool is_contained) {
+    const struct hook *const *families = tables[is_contained].families;
+    size_t count = tables[is_contained].count;
+    if (installed[is_contained] || (is_contained && !hooks_prepare(false)))
+        return installed[is_contained] != NULL;
     const struct list *ordinary = is_contained ? hooks_with_thunks(0) : &(struct list){0};
     size_t hooks = ordinary->count;
     for (size_t i = 0; i < count; i++)

@@ -67,9 +67,10 @@ enum hook_set {
 };
 
 /* Makes the families' hooks known, for good: first the ordinary ones, and then, if they come to be
- * needed, those that replace and add to them in contained contexts. Later calls do nothing. False
- * if memory ran out. */
-bool hooks_install(bool is_contained, const struct hook *const *families, size_t count);
+ * needed, those that replace and add to them in contained contexts. */
+void hooks_install(bool is_contained, const struct hook *const *families, size_t count);
+/* Before the first search; a program that runs as a process needs none. False without memory. */
+bool hooks_prepare(bool is_contained);
 /* An ordinary one. */
 const struct hook *hook_find(const char *name);
 /* The hook that takes the place of that name for a module, or NULL. */

@@ -15,6 +15,7 @@
 #include "context/runtime.h"
 #include "float_state.h"
 #include "glibc/shelter.h"
+#include "image/hook.h"
 #include "image/image.h"
 #include "image/initializers.h"
 #include "image/link.h"
@@ -80,7 +81,7 @@ static berth_status link_plan(struct driver *driver, struct context *context) {
     if (status)
         return status;
     struct batch *batch = driver->batch = calloc(1, sizeof *batch);
-    if (!batch || !describe_job(plan, &batch->job))
+    if (!batch || !hooks_prepare(context->containment != NULL) || !describe_job(plan, &batch->job))
         return fail_memory();
     batch->is_program = driver->options.kind == BERTH_REQUEST_PROGRAM;
     batch->is_opened_by_code = !driver->options.by_host && !batch->is_program;

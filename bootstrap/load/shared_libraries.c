@@ -7,10 +7,26 @@
 #include "image/module.h"
 #include "image/shared.h"
 #include "object/cache.h"
+#include "object/object.h"
 #include "resolve/plan.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
+
+/* glibc knows it by its descriptor's path, so that stays open as long as the library does. */
+static berth_status open_bytes(struct module *module) {
+    char path[32];
+    int file = object_as_file(module->object);
+    if (file < 0)
+        return fail_system("cannot make a file of %s", module->object->path);
+    snprintf(path, sizeof path, "/proc/self/fd/./%d", file);
+    berth_status status = shared_open(module->name, path, &module->shared);
+    if (status || strcmp(module->shared->path, path) != 0)
+        close(file);
+    return status;
+}
 
 static berth_status open_with_names(struct module *module) {
     berth_status status = BERTH_OK;
@@ -20,6 +36,8 @@ static berth_status open_with_names(struct module *module) {
         if (needed && !needed->global && !strchr(name, '/'))
             status = link_name_shared(needed, name);
     }
+    if (!status && module->object && module->object->from_bytes)
+        return open_bytes(module);
     return status ? status
                   : shared_open(module->name, module->object ? module->object->path : NULL,
                                 &module->shared);

@@ -10,9 +10,11 @@
 #include "base/memory_file.h"
 #include "base/paths.h"
 #include "base/text.h"
+#include "checked_files.h"
 #include "config.h"
 #include "elf/file.h"
 #include "elf/headers.h"
+#include "elf/symbols.h"
 #include "initializers.h"
 #include "machine.h"
 #include "writers.h"
@@ -206,17 +208,65 @@ static bool is_one_version(const struct object *object, int file, bool times_tel
            file_status_is_same(&object->status, &now);
 }
 
+/* How a file is to be read. */
+struct reading {
+    enum config_snapshot snapshot;
+    bool for_process;
+    bool wants_executable; /* anything else is left unread */
+};
+
+static unsigned traits_of(const struct elf *elf) {
+    return (elf_imports(elf, "dlopen") ? FILE_OPENS_LIBRARIES : 0U) |
+           (elf_imports(elf, "berth_service") ? FILE_USES_SERVICES : 0U);
+}
+
+/* A file that has no name any more can still be opened through /proc. */
+static char *real_path_of(const char *path) {
+    char *real = realpath(path, NULL);
+    return real || errno != ENOENT ? real : strdup(path);
+}
+
+/* Of a file for a process, only $ORIGIN needs it. */
+static void find_real_path(struct object *object) {
+    const struct elf *elf = &object->elf;
+    bool has_origin = elf->rpath || elf->runpath;
+    for (size_t i = 0; i < elf->dynamic_count; i++)
+        has_origin |= elf->dynamic[i].d_tag == DT_NEEDED &&
+                      strchr(elf_string(elf, elf->dynamic[i].d_un.d_val), '$');
+    char *real = has_origin ? real_path_of(object->path) : NULL;
+    if (real) {
+        free(object->real_path);
+        object->real_path = real;
+    }
+}
+
 static berth_status check(struct object *object, struct object_result *out) {
     out->verdict = elf_read(&object->elf, object->bytes, object->size, out->reason);
     if (out->verdict == ELF_USABLE) {
+        object->traits = object->for_process || object->from_bytes ? traits_of(&object->elf) : 0;
         object->initializers = initializers_of(&object->elf);
         out->object = object;
+        if (object->for_process && object->settled)
+            checked_file_remember(object);
         return BERTH_OK;
     }
     if (object->size == 0 && !object->from_bytes)
         out->verdict = verdict_by_name(object->path);
     object_free(object);
     return BERTH_OK;
+}
+
+/* A static one has no interpreter, but an entry point, which today's libraries lack. */
+static bool may_be_executable(int file) {
+    struct {
+        Elf64_Ehdr header;
+        Elf64_Phdr segments[16];
+    } head = {0};
+    bool may = pread(file, &head, sizeof head, 0) > 0 &&
+               (head.header.e_type == ET_EXEC || head.header.e_entry);
+    for (size_t i = 0; i < COUNT(head.segments) && i < head.header.e_phnum; i++)
+        may |= head.segments[i].p_type == PT_INTERP;
+    return may;
 }
 
 static const char *unfit_file(int file, const struct stat *status) {
@@ -233,14 +283,8 @@ static const char *unfit_file(int file, const struct stat *status) {
     return NULL;
 }
 
-/* A file that has no name any more can still be opened through /proc. */
-static char *real_path_of(const char *path) {
-    char *real = realpath(path, NULL);
-    return real || errno != ENOENT ? real : strdup(path);
-}
-
 /* Sets *changing, and gives no object, if the file was written to meanwhile. */
-static berth_status read_open_file(const char *path, int *file, enum config_snapshot snapshot,
+static berth_status read_open_file(const char *path, int *file, struct reading how,
                                    struct object_result *out, bool *changing) {
     struct stat status;
     if (fstat(*file, &status) != 0)
@@ -248,13 +292,19 @@ static berth_status read_open_file(const char *path, int *file, enum config_snap
     const char *unfit = unfit_file(*file, &status);
     if (unfit)
         return reject(out, S_ISREG(status.st_mode) ? verdict_by_name(path) : ELF_FOREIGN, unfit);
-    struct object *object = object_new(path, real_path_of(path));
+    if (how.wants_executable && !may_be_executable(*file))
+        return BERTH_OK;
+    struct object *object = object_new(path, how.for_process ? strdup(path) : real_path_of(path));
     if (!object)
         return fail_system("cannot find the real path of %s", path);
     object->status = status;
     object->reader = geteuid();
     object->size = (size_t)status.st_size;
-    object->wanted_snapshot = object_wants_snapshot(object->real_path, snapshot);
+    if ((object->for_process = how.for_process) && checked_file_recall(object)) {
+        out->object = object;
+        return BERTH_OK;
+    }
+    object->wanted_snapshot = object_wants_snapshot(object->real_path, how.snapshot);
     bool settled = file_is_settled(&status);
     enum writers writers = object->wanted_snapshot ? file_writers(*file, &status) : NO_WRITER;
     *changing = writers == A_WRITER;
@@ -269,8 +319,7 @@ static berth_status read_open_file(const char *path, int *file, enum config_snap
     return result;
 }
 
-berth_status object_read(const char *path, enum config_snapshot snapshot,
-                         struct object_result *out) {
+static berth_status read_file(const char *path, struct reading how, struct object_result *out) {
     enum {
         TRIES = 10,
         PAUSE_NS = 10000000
@@ -280,13 +329,27 @@ berth_status object_read(const char *path, enum config_snapshot snapshot,
         int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
         if (file < 0)
             return reject_path(path, out);
-        berth_status status = read_open_file(path, &file, snapshot, out, &changing);
+        berth_status status = read_open_file(path, &file, how, out, &changing);
         if (file >= 0)
             close(file);
         if (!changing)
             return status;
     }
     return reject(out, ELF_DAMAGED, "it is being written; load it once it is complete");
+}
+
+berth_status object_read(const char *path, enum config_snapshot snapshot,
+                         struct object_result *out) {
+    return read_file(path, (struct reading){snapshot}, out);
+}
+
+berth_status object_read_for_process(const char *path, bool wants_executable,
+                                     struct object_result *out) {
+    berth_status status =
+        read_file(path, (struct reading){SNAPSHOT_NO, true, wants_executable}, out);
+    if (out->object)
+        find_real_path(out->object);
+    return status;
 }
 
 static bool copy_bytes(struct object *object, const void *bytes) {
@@ -313,6 +376,15 @@ berth_status object_copy(const char *label, const void *bytes, size_t size,
     berth_status failure = fail_system("cannot copy %s", label);
     object_free(object);
     return failure;
+}
+
+int object_as_file(const struct object *object) {
+    int file = memory_file_create(basename(object->path));
+    if (file < 0 || (write_fully(file, object->bytes, object->size, 0, file_size_limit()) &&
+                     fchmod(file, S_IRUSR | S_IXUSR) == 0))
+        return file;
+    close(file);
+    return -1;
 }
 
 /* A store through a shared mapping changes a file's times only if the page was clean, so this has

@@ -26,6 +26,8 @@ struct object {
     struct stat status; /* zero for bytes */
     uid_t reader;       /* a host that has dropped its rights may no longer read the file */
     bool from_bytes;
+    bool for_process; /* it may have been read only in outline, so it must not be linked */
+    unsigned traits;  /* enum file_traits, if it is for a process or came as bytes */
     bool wanted_snapshot;
     bool snapshot; /* the bytes are a copy, which no change to the file can reach */
 
@@ -58,12 +60,18 @@ struct object_result {
 
 berth_status object_read(const char *path, enum config_snapshot snapshot,
                          struct object_result *out);
+/* For ld.so to load: in place, outside the cache, and perhaps only as an outline. If an executable
+ * is wanted, another file may give neither an object nor a verdict. */
+berth_status object_read_for_process(const char *path, bool wants_executable,
+                                     struct object_result *out);
 berth_status object_copy(const char *label, const void *bytes, size_t size,
                          struct object_result *out);
 bool object_wants_snapshot(const char *real_path, enum config_snapshot snapshot);
 /* Whether the file still has the object's bytes. *settled stays true only if every later write
  * will show in the file's times. */
 bool object_matches_file(const struct object *object, bool *settled);
+/* A new file in memory with its bytes, which can be run; or -1. */
+int object_as_file(const struct object *object);
 bool object_is_small(const struct object *object);
 void object_free(struct object *object);
 

@@ -56,7 +56,8 @@ static berth_status check_fitness(const struct object *object, berth_request_kin
     if (object->elf.executable && kind == BERTH_REQUEST_LIBRARY)
         return reject(result, "an executable, not a library");
     /* glibc would load the filtered libraries by name, outside the context. */
-    if (elf_has_tag(&object->elf, DT_FILTER) || elf_has_tag(&object->elf, DT_AUXILIARY))
+    if (!object->for_process &&
+        (elf_has_tag(&object->elf, DT_FILTER) || elf_has_tag(&object->elf, DT_AUXILIARY)))
         return reject(result, "a filter library, which cannot be private");
     if (object->elf.executable && !object->from_bytes)
         return check_permission(object->path, "an executable without permission to execute",
@@ -132,13 +133,26 @@ static berth_status check_file(const char *path, struct resolution *out,
     return (out->path = strdup(path)) ? BERTH_OK : fail_memory();
 }
 
+static berth_status open_object(const struct context *context, berth_request_kind kind,
+                                bool for_process, const char *path, struct object_result *result) {
+    bool is_program = kind == BERTH_REQUEST_PROGRAM;
+    berth_status status = for_process ? object_read_for_process(path, is_program, result)
+                                      : object_open(path, policy_of(context), result);
+    if (status || !for_process || !is_program || is_rejected(result) ||
+        (result->object && result->object->elf.executable))
+        return status;
+    if (result->object)
+        object_free(result->object);
+    return object_open(path, policy_of(context), result);
+}
+
 berth_status candidate_check_path(const struct context *context, berth_request_kind kind,
-                                  const char *path, struct resolution *out,
+                                  bool for_process, const char *path, struct resolution *out,
                                   struct object_result *result) {
     *result = (struct object_result){0};
     if (kind == BERTH_REQUEST_FILE)
         return check_file(path, out, result);
-    berth_status status = object_open(path, policy_of(context), result);
+    berth_status status = open_object(context, kind, for_process, path, result);
     if (status)
         return status;
     if (result->object)

@@ -8,11 +8,12 @@
 #include "object/object.h"
 #include "resolution.h"
 
+#include <stdbool.h>
 #include <stddef.h>
 
 /* Each leaves the reason for a rejection in `result`. */
 berth_status candidate_check_path(const struct context *context, berth_request_kind kind,
-                                  const char *path, struct resolution *out,
+                                  bool for_process, const char *path, struct resolution *out,
                                   struct object_result *result);
 berth_status candidate_check_bytes(const struct context *context, berth_request_kind kind,
                                    const char *label, const void *bytes, size_t size,

@@ -57,9 +57,13 @@ static char *beside(const char *file, const char *libdir, const char *folder, co
 }
 
 /* Without /proc there is only the name that it was started by, which must not depend on the
- * current folder. */
-static const char *program_file(void) {
+ * current folder. The main thread's link is the quickest, and is there until that thread ends. */
+static const char *program_file(char path[PATH_MAX]) {
     const char *started_as = (const char *)getauxval(AT_EXECFN);
+    ssize_t length = readlink("/proc/self/exe", path, PATH_MAX - 1);
+    path[length > 0 ? length : 0] = '\0';
+    if (length > 0 && access(path, F_OK) == 0)
+        return path;
     bool has_proc = access("/proc/thread-self/exe", F_OK) == 0 || errno != ENOENT;
     return has_proc || !started_as || started_as[0] != '/' ? "/proc/thread-self/exe" : started_as;
 }
@@ -67,7 +71,8 @@ static const char *program_file(void) {
 /* `folder` is relative to the library's. The build folder keeps its layout whatever LIBDIR is,
  * and has `folder_as_built` instead. */
 static char *find(const char *folder, const char *folder_as_built, const char *name) {
-    const char *file = library[0] ? library : program_file();
+    char own[PATH_MAX];
+    const char *file = library[0] ? library : program_file(own);
     if (library[0] || !getauxval(AT_SECURE)) {
         char *path = beside(file, library[0] ? "." : BERTH_LIBDIR_FROM_BINDIR, folder, name);
         if (!path && !is_failure_to_look(errno))

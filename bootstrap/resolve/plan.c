@@ -14,11 +14,11 @@
 #include "glibc/libraries.h"
 #include "image/module.h"
 #include "image/shared.h"
+#include "newest.h"
 #include "object/cache.h"
 #include "object/object.h"
 #include "object/privileges.h"
 #include "origin.h"
-#include "request.h"
 #include "resolution.h"
 #include "script.h"
 #include "versions.h"
@@ -34,6 +34,8 @@ enum {
 static bool is_shared(const struct plan *plan, const char *name) {
     const struct config *config = &plan->context->runtime->config;
     const struct setting *share = NULL;
+    if (plan->for_process)
+        return name && (is_glibc_library(name) || starts_with(name, "linux-vdso.so"));
     for (size_t i = 0; name && (share = config_find(config, "search", "share", i)); i++)
         if (fnmatch(share->value, name, 0) == 0)
             return true;
@@ -44,7 +46,7 @@ static bool is_shared(const struct plan *plan, const char *name) {
 
 static berth_status search_for(struct plan *plan, const struct query *query,
                                struct resolution *found) {
-    berth_status status = resolve(plan->context, query, found);
+    berth_status status = resolve_newest(plan->context, query, found);
     if (status == BERTH_NOT_FOUND && !plan->missing && !(plan->missing = strdup(query->name)))
         return fail_memory();
     return status;
@@ -184,8 +186,6 @@ static berth_status plan_shared(struct plan *plan, const struct query *query, co
     if (!resolution_is_found(found))
         status = search_for(plan, query, found);
     adopt(plan, step, found);
-    if (!status && (!step->module->object || step->module->object->from_bytes))
-        status = fail(BERTH_BAD_MODULE, "cannot share %s: it is not a file", name);
     return status ? plan_note_problem(plan, step, status) : BERTH_OK;
 }
 
@@ -214,6 +214,7 @@ static berth_status plan_found(struct plan *plan, const struct query *query,
         return status ? status
                       : plan_name(plan,
                                   (struct query){.name = plan->prefix.items[0],
+                                                 .for_process = query->for_process,
                                                  .kind = BERTH_REQUEST_PROGRAM},
                                   out);
     }
@@ -277,7 +278,8 @@ static berth_status plan_dependencies(struct plan *plan, struct module *module) 
         return fail_memory();
     berth_status status = BERTH_OK;
     for (size_t i = 0; i < elf->needed_count && !status; i++) {
-        struct query query = {.name = elf_needed(elf, i), .requester = module};
+        struct query query = {
+            .name = elf_needed(elf, i), .requester = module, .for_process = plan->for_process};
         status = plan_name(plan, query, &module->needed[i]);
         module->needed_count += !status;
     }
@@ -309,13 +311,14 @@ berth_status plan_build(struct plan *plan, struct context *context,
     lock();
     plan->generation = context->modules.generation;
     unlock();
-    struct query query = {options->name, options->requester, options->kind, options->bytes,
-                          options->size};
+    struct query query = {options->name,  options->requester, options->kind,
+                          options->bytes, options->size,      options->for_process};
     berth_status status = plan_name(plan, query, &plan->root);
     if (options->only_if_loaded)
         return status;
-    if (!status && options->takes_process && plan->root->object &&
-        module_elf(plan->root)->executable)
+    bool is_executable = !status && plan->root->object && module_elf(plan->root)->executable;
+    plan->for_process = is_executable && options->for_process;
+    if (is_executable && options->takes_process)
         context->modules.in_place = true;
     for (size_t i = 0; i < plan->steps.count && !status; i++)
         status = plan_dependencies(plan, ((struct step *)plan->steps.items[i])->module);

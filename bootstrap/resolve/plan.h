@@ -28,6 +28,7 @@ struct load_options {
     bool is_counted;    /* a dlopen, which a dlclose may undo */
     bool is_trial;      /* it will not be kept, so no shared library may be opened for it */
     bool takes_process; /* a run after which the host exits */
+    bool for_process;   /* an executable is to have a process of its own, where nothing is shared */
     bool thorough;      /* go on past problems, and into shared libraries' dependencies */
 };
 
@@ -47,6 +48,7 @@ struct plan {
     const struct load_options *options;
     unsigned generation;
     struct module *root;
+    bool for_process;    /* that was asked for, and the root is an executable */
     struct list steps;   /* breadth first */
     struct list prefix;  /* the words that a script's #! lines put before its arguments */
     berth_status status; /* of the first problem */

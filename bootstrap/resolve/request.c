@@ -107,8 +107,8 @@ static berth_answer offer_as(struct search *search, berth_request_kind kind, con
     if (kind != search->query->kind || !string_set_has(&search->result->tried, path)) {
         struct object_result verdict;
         runtime_tell(search->context->runtime, search->context, BERTH_EVENT_INPUT, path, 0);
-        berth_status status =
-            candidate_check_path(search->context, kind, path, search->result, &verdict);
+        berth_status status = candidate_check_path(
+            search->context, kind, search->query->for_process, path, search->result, &verdict);
         answer = judge(search, status, path, rule, &verdict);
     }
     free(path);
@@ -158,7 +158,8 @@ static berth_answer forward(berth_request *request, const char *name) {
         return standing(search);
     if (!name || !*name)
         return stop_for_loader(search, "it forwarded to no name");
-    struct query query = {name, search->query->requester, search->query->kind, NULL, 0};
+    struct query query = {name, search->query->requester, search->query->kind,
+                          .for_process = search->query->for_process};
     struct search inner = search_new(search->context, &query, search->result);
     walk_chain(&inner);
     if (search->status) { /* the inner search has found that it goes in a circle */
@@ -313,7 +314,8 @@ static void walk_chain(struct search *search) {
          standing(search) == BERTH_DECLINED &&
          (search->loader = container_next(search->context->runtime, rank));) {
         rank = search->loader->rank;
-        ask_loader(search);
+        if (search->loader->is_system || !search->query->only_system)
+            ask_loader(search);
         loader_release(search->loader);
     }
     innermost_search = search->outer;

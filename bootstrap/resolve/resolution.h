@@ -18,6 +18,8 @@ struct query {
     berth_request_kind kind;
     const void *bytes; /* from the host, or NULL */
     size_t size;
+    bool for_process; /* for a program: if it turns out to be an executable */
+    bool only_system; /* the other loaders are passed over */
 };
 
 /* What the chain came to. One of object, script, runner and (for files) path or bytes is set. */

@@ -7,18 +7,36 @@
 #include "context/context.h"
 #include "context/resource.h"
 #include "image/initializers.h"
+#include "object/object.h"
 #include "program.h"
+#include "resolve/plan.h"
+#include "run/audit/parts.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+/* Programs look for their own file by argv[0], and a bare name would lead them along PATH. */
+static const char *first_word(const struct program *program, const char *given) {
+    const struct plan *plan = &program->driver.plan;
+    const struct object *object = plan->root->object;
+    const struct step *step = plan_step_of(plan, plan->root);
+    if (!program->options.launcher || (program->options.flags & BERTH_RUN_INHERITED) || !object ||
+        !step || !object->elf.executable || object->from_bytes)
+        return given;
+    return strchr(plan->options->name, '/') ? plan->options->name
+           : step->resolution.by_system     ? given
+                                            : object->path;
+}
 
 /* A script's words replace argv[0]. */
 static bool add_words(struct list *words, const struct program *program, const char *const *argv) {
     const struct list *prefix = &program->driver.plan.prefix;
     bool given = argv && argv[0];
     bool whole =
-        prefix->count || list_push(words, (void *)(given ? argv[0] : program->driver.options.name));
+        prefix->count ||
+        list_push(words,
+                  (void *)first_word(program, given ? argv[0] : program->driver.options.name));
     for (size_t i = 1; i < prefix->count; i++)
         whole &= list_push(words, prefix->items[i]);
     for (size_t i = 1; given && argv[i]; i++)

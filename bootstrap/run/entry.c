@@ -13,6 +13,7 @@
 #include "image/module.h"
 #include "object/object.h"
 #include "program.h"
+#include "run/audit/parts.h"
 #include "services/registry.h"
 
 #include <ctype.h>

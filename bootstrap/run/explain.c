@@ -2,11 +2,16 @@
 
 #include "base/error.h"
 #include "base/list.h"
+#include "berth_loader.h"
+#include "context/context.h"
 #include "elf/file.h"
 #include "image/module.h"
+#include "object/object.h"
 #include "program.h"
+#include "resolve/newest.h"
 #include "resolve/plan.h"
 #include "resolve/resolution.h"
+#include "run/audit/parts.h"
 
 struct explanation {
     struct program *program;
@@ -14,6 +19,13 @@ struct explanation {
     void (*visit)(const berth_resolution *resolution, void *user);
     void *user;
 };
+
+static const void *const none[] = {NULL};
+
+static void describe_bytes(berth_resolution *out, const struct object *object) {
+    out->bytes = object && object->from_bytes ? object->bytes : NULL;
+    out->byte_count = out->bytes ? object->size : 0;
+}
 
 static void describe_step(berth_resolution *out, const struct step *step) {
     const struct resolution *found = &step->resolution;
@@ -35,7 +47,6 @@ static void describe_program(berth_resolution *out, const struct program *progra
 
 static void visit_tree(struct explanation *explanation, const struct module *module,
                        const char *name, unsigned depth) {
-    static const void *const none[] = {NULL};
     const struct plan *plan = &explanation->program->driver.plan;
     const struct step *step = plan_step_of(plan, module);
     berth_resolution out = {.size = sizeof out,
@@ -49,6 +60,7 @@ static void visit_tree(struct explanation *explanation, const struct module *mod
                             .repeated = list_has(&explanation->visited, module),
                             .attempts = (const berth_attempt *const *)none,
                             .problems = (const char *const *)none};
+    describe_bytes(&out, module->object);
     if (step)
         describe_step(&out, step);
     if (depth == 0)
@@ -81,4 +93,24 @@ berth_status program_explain(struct program *program,
                              void (*visit)(const berth_resolution *resolution, void *user),
                              void *user) {
     return visit_plan(&(struct explanation){program, {0}, visit, user});
+}
+
+berth_status name_explain(struct context *context, const char *name, berth_request_kind kind,
+                          void (*visit)(const berth_resolution *resolution, void *user),
+                          void *user) {
+    struct resolution found = {0};
+    berth_status status =
+        resolve_newest(context, &(struct query){name, .kind = kind, .for_process = true}, &found);
+    berth_resolution out = {sizeof out,
+                            name,
+                            found.object ? found.object->path : found.path,
+                            found.loader,
+                            found.rule,
+                            .attempts = (const berth_attempt *const *)none,
+                            .problems = (const char *const *)none};
+    describe_bytes(&out, found.object);
+    if (!status)
+        visit(&out, user);
+    resolution_free(&found);
+    return status;
 }

@@ -3,11 +3,18 @@
 #define BERTH_RUN_EXPLAIN_H
 
 #include "berth.h"
+#include "berth_loader.h"
+#include "context/context.h"
 #include "program.h"
 
 /* The status is that of the first problem. */
 berth_status program_explain(struct program *program,
                              void (*visit)(const berth_resolution *resolution, void *user),
                              void *user);
+
+/* Visits what the loaders find for one name, without its dependencies. */
+berth_status name_explain(struct context *context, const char *name, berth_request_kind kind,
+                          void (*visit)(const berth_resolution *resolution, void *user),
+                          void *user);
 
 #endif

@@ -120,7 +120,7 @@ berth_status executable_inspect(const struct plan *plan, char **reason) {
     struct list closure = {0};
     if (flaw)
         text_add(&text, "%s", flaw);
-    else if (!module_add_closure(&closure, plan->root))
+    else if (!hooks_prepare(false) || !module_add_closure(&closure, plan->root))
         text.failed = true;
     else if (!plan->status)
         inspect_closure(&closure, &text);

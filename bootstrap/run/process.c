@@ -1,25 +1,24 @@
 #include "process.h"
 
+#include "audit_rows.h"
 #include "base/error.h"
 #include "base/list.h"
-#include "base/memory_file.h"
-#include "base/paths.h"
 #include "base/process.h"
 #include "base/text.h"
 #include "config.h"
 #include "context/context.h"
 #include "context/runtime.h"
 #include "elf/file.h"
-#include "glibc/libraries.h"
 #include "glibc/streams.h"
 #include "image/module.h"
+#include "object/checked_files.h"
 #include "object/object.h"
 #include "object/privileges.h"
 #include "program.h"
 #include "resolve/folders.h"
-#include "resolve/installed.h"
 #include "resolve/plan.h"
 #include "run/audit/audit.h"
+#include "run/audit/parts.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -33,11 +32,9 @@
 
 struct process {
     const struct plan *plan;
+    const char *const *launcher;
     char *path;
     struct list modules;     /* the program and all that it needs */
-    struct list folders;     /* the search path */
-    struct list glibc_names; /* of glibc's libraries that lie in those folders */
-    bool sees_libraries;     /* in those folders, for the program to open later */
     struct list environment; /* ends with NULL */
     struct list added;       /* the entries that berth has made */
     struct list descriptors; /* of modules that came as bytes, for the process to inherit */
@@ -46,31 +43,20 @@ struct process {
 static char *path_for(struct process *process, const struct object *object) {
     if (!object->from_bytes)
         return strdup(object->path);
-    int file = memory_file_create(basename(object->path));
-    if (file < 0)
-        return NULL;
-    if (!list_push(&process->descriptors, (void *)(intptr_t)file)) {
+    int file = object_as_file(object);
+    if (file >= 0 && list_push(&process->descriptors, (void *)(intptr_t)file))
+        return text_format(AUDIT_DESCRIPTOR "%d", file);
+    if (file >= 0)
         close(file);
-        return NULL;
-    }
-    return write_fully(file, object->bytes, object->size, 0, file_size_limit()) &&
-                   fchmod(file, S_IRUSR | S_IXUSR) == 0
-               ? text_format(AUDIT_DESCRIPTOR "%d", file)
-               : NULL;
-}
-
-static void add_piece(struct text *row, const char *piece) {
-    row->failed |= !piece;
-    if (piece)
-        text_add(row, "%zu:%s", strlen(piece), piece);
+    return NULL;
 }
 
 static void add_library(struct process *process, struct text *row, const char *name,
                         const struct module *library) {
     char *path =
         library->object ? path_for(process, library->object) : strdup(library->shared->path);
-    add_piece(row, name);
-    add_piece(row, path);
+    row_add(row, name);
+    row_add(row, path);
     free(path);
 }
 
@@ -95,63 +81,67 @@ static char *library_row(struct process *process) {
             add_library(process, &row, name, needed);
         }
     }
-    for (size_t i = 0; i < 2 * process->glibc_names.count; i++)
-        add_piece(&row, process->glibc_names.items[i / 2]);
     list_free(&named);
     return text_finish(&row);
 }
 
 static char *folder_row(const struct process *process) {
     struct text row = {0};
+    const char *folder = NULL;
     text_add(&row, AUDIT_FOLDERS);
-    for (size_t i = 0; i < process->folders.count; i++)
-        add_piece(&row, process->folders.items[i]);
+    for (size_t i = 0; (folder = search_folder(process->plan->context, i)); i++)
+        row_add(&row, folder);
     return text_finish(&row);
 }
 
-/* With an audit module, ld.so sizes static TLS before it has seen the libraries. */
+static bool has_own_loaders(const struct config *config) {
+    for (size_t i = 0; i < config->count; i++)
+        if (starts_with(config->settings[i]->section, CONFIG_LOADER_PREFIX) &&
+            strcmp(config->settings[i]->section, CONFIG_LOADER_PREFIX "source") != 0)
+            return true;
+    return config_find(config, "search", "order", 0) || config_find(config, "search", "newest", 0);
+}
+
+/* The kernel would name it after its interpreter, or after a descriptor. */
+static const char *name_to_set(const struct plan *plan) {
+    return plan->prefix.count               ? basename(plan->prefix.items[plan->prefix.count - 1])
+           : plan->root->object->from_bytes ? basename(plan->options->name)
+                                            : "";
+}
+
+static char *option_row(const struct process *process, const char *audit_module) {
+    const struct plan *plan = process->plan;
+    bool asks = process->launcher && has_own_loaders(&plan->context->runtime->config);
+    char *letters = text_format("%s%s", asks ? AUDIT_ASKS_ALWAYS : "",
+                                object_why_no_paths(plan->root->object) ? AUDIT_OWN_GLIBC : "");
+    char *services = text_format("%.*s" SERVICES_MODULE,
+                                 (int)(basename(audit_module) - audit_module), audit_module);
+    char *row =
+        letters && services
+            ? row_of_words(AUDIT_OPTIONS, (const char *[]){letters, name_to_set(plan),
+                                                           process->launcher ? services : "", NULL})
+            : NULL;
+    free(letters);
+    free(services);
+    return row;
+}
+
+/* With an audit module, ld.so sizes static TLS before it has seen the libraries. It is told what it
+ * would have found, and no more, since every thread's stack pays for it. */
 static char *tls_tunable(const struct process *process) {
-    uint64_t bytes = 16 << 10;
-    for (size_t i = 0; i < process->modules.count; i++) {
+    enum {
+        FOR_UNKNOWN_LIBRARIES = 4096
+    };
+    bool has_unknown = getenv("LD_PRELOAD") || object_why_no_paths(process->plan->root->object);
+    uint64_t bytes = has_unknown ? FOR_UNKNOWN_LIBRARIES : 0;
+    for (size_t i = 1; i < process->modules.count; i++) {
         const struct module *module = process->modules.items[i];
-        bytes += module->object ? module_elf(module)->tls_size + 64 : 0;
+        const Elf64_Phdr *tls = module->object ? elf_segment(module_elf(module), PT_TLS) : NULL;
+        bytes += tls ? tls->p_memsz + tls->p_align : 0;
     }
-    return text_format("GLIBC_TUNABLES=glibc.rtld.optional_static_tls=%llu",
-                       (unsigned long long)bytes);
-}
-
-static bool list_folders(struct process *process) {
-    const char *folder = NULL;
-    for (size_t i = 0; (folder = search_folder(process->plan->context, i)); i++)
-        if (!list_push(&process->folders, (void *)folder))
-            return false;
-    return true;
-}
-
-/* glibc's own libraries must match ld.so, so for the system's they never come from here. */
-static bool survey_folder(struct process *process, const char *path) {
-    bool is_systems = !object_why_no_paths(process->plan->root->object);
-    DIR *folder = opendir(path);
-    bool whole = folder || !is_failure_to_look(errno);
-    for (const struct dirent *entry; folder && whole && (entry = readdir(folder));) {
-        const char *suffix = strstr(entry->d_name, ".so");
-        if (!suffix || (suffix[3] && suffix[3] != '.'))
-            continue;
-        process->sees_libraries = true;
-        if (is_systems && is_runtime_library(entry->d_name) && !is_sanitizer_runtime(entry->d_name))
-            whole = list_push_owned(&process->glibc_names, strdup(entry->d_name));
-    }
-    if (folder)
-        closedir(folder);
-    return whole;
-}
-
-static bool survey(struct process *process) {
-    bool whole =
-        list_folders(process) && module_add_closure(&process->modules, process->plan->root);
-    for (size_t i = 0; whole && i < process->folders.count; i++)
-        whole = survey_folder(process, process->folders.items[i]);
-    return whole;
+    return bytes ? text_format("GLIBC_TUNABLES=glibc.rtld.optional_static_tls=%llu",
+                               (unsigned long long)bytes + spare_static_tls())
+                 : strdup(AUDIT_NOTHING);
 }
 
 /* Only glibc's ld.so, wherever it lies, loads the audit module, which cleans the environment. */
@@ -162,13 +152,10 @@ static bool takes_paths(const struct object *object) {
             starts_with(basename(interpreter), "ld-2."));
 }
 
-/* If ld.so would find just what berth would, the program starts exactly as it always does. */
-static bool needs_audit(const struct process *process) {
-    const struct plan *plan = process->plan;
-    if (!takes_paths(plan->root->object))
-        return false;
-    bool differs = process->sees_libraries || context_has_own_folders(plan->context) ||
-                   plan->context->modules.first ||
+/* Whether ld.so would find other libraries than berth has. */
+static bool differs_from_system(const struct plan *plan) {
+    bool differs = context_has_own_folders(plan->context) || plan->context->modules.first ||
+                   plan->context->runtime->config.inherit ||
                    config_find(&plan->context->runtime->config, "search", "path", 0);
     for (size_t i = 1; i < plan->steps.count; i++) {
         const struct step *step = plan->steps.items[i];
@@ -177,24 +164,36 @@ static bool needs_audit(const struct process *process) {
     return differs;
 }
 
-static berth_status add_audit_entries(struct process *process) {
-    /* The child would be set-uid too, so ld.so would ignore the module and find other libraries. */
-    if (getuid() != geteuid() || getgid() != getegid())
-        return fail(BERTH_SYSTEM, "cannot pass search paths to a process from a set-uid host");
-    char *module = installed_module(AUDIT_MODULE);
-    if (!module && is_failure_to_look(errno))
-        return fail_system("cannot look for lib/berth/" AUDIT_MODULE);
-    if (!module || strchr(module, ':')) {
-        free(module);
-        return fail(BERTH_SYSTEM, "cannot pass search paths to a process: lib/berth/" AUDIT_MODULE
-                                  " is missing from this installation, or its path has a ':'");
+static bool may_open_libraries(const struct process *process) {
+    bool may = !process->plan->for_process || object_why_no_paths(process->plan->root->object);
+    for (size_t i = 0; i < process->modules.count; i++) {
+        const struct object *object = ((struct module *)process->modules.items[i])->object;
+        may |= object && (object->traits & FILE_OPENS_LIBRARIES);
     }
-    bool added = list_push_owned(&process->added, text_format("LD_AUDIT=%s", module)) &&
-                 list_push_owned(&process->added, tls_tunable(process)) &&
-                 list_push_owned(&process->added, library_row(process)) &&
-                 list_push_owned(&process->added, folder_row(process));
+    return may && (process->launcher || search_folder(process->plan->context, 0));
+}
+
+/* With nothing to tell it, the program starts exactly as it always does. It also does if the module
+ * is missing, and was wanted only for what might come later. */
+static berth_status add_audit_entries(struct process *process) {
+    char *module = NULL;
+    bool is_needed = differs_from_system(process->plan);
+    if (!takes_paths(process->plan->root->object) ||
+        !(is_needed || may_open_libraries(process) || *name_to_set(process->plan)))
+        return BERTH_OK;
+    berth_status status = audit_module_find(&module);
+    if (status)
+        return is_needed || status == BERTH_LIMIT ? status : BERTH_OK;
+    struct list *added = &process->added;
+    bool whole =
+        list_push_owned(added, is_in_ld_audit(module) ? strdup(AUDIT_NOTHING)
+                                                      : text_format("LD_AUDIT=%s", module)) &&
+        list_push_owned(added, tls_tunable(process)) &&
+        list_push_owned(added, option_row(process, module)) &&
+        list_push_owned(added, row_of_words(AUDIT_LAUNCHER, process->launcher)) &&
+        list_push_owned(added, library_row(process)) && list_push_owned(added, folder_row(process));
     free(module);
-    return added ? BERTH_OK : fail_system("cannot prepare the process");
+    return whole ? BERTH_OK : fail_system("cannot prepare the process");
 }
 
 /* The program can see by which path it was started. */
@@ -209,10 +208,10 @@ static berth_status prepare(struct process *process) {
     const struct plan *plan = process->plan;
     process->path = is_named_by_path(plan) ? strdup(plan->options->name)
                                            : path_for(process, plan->root->object);
-    if (!process->path || !survey(process))
+    if (!process->path || !module_add_closure(&process->modules, plan->root))
         return fail_system("cannot prepare the process");
     size_t own_descriptors = process->descriptors.count;
-    berth_status status = needs_audit(process) ? add_audit_entries(process) : BERTH_OK;
+    berth_status status = add_audit_entries(process);
     bool whole = true;
     for (size_t i = own_descriptors; i < process->descriptors.count; i++)
         fcntl((int)(intptr_t)process->descriptors.items[i], F_SETFD, 0);
@@ -244,7 +243,7 @@ static berth_status start(const struct process *process, char *const *argv, bool
 }
 
 berth_status process_run(const struct program *program, char *const *argv, int *exit_code) {
-    struct process process = {.plan = &program->driver.plan};
+    struct process process = {&program->driver.plan, program->options.launcher};
     berth_status status = prepare(&process);
     if (!status)
         status = start(&process, argv, program->options.flags & BERTH_RUN_FINAL, exit_code);
@@ -252,8 +251,6 @@ berth_status process_run(const struct program *program, char *const *argv, int *
         close((int)(intptr_t)list_pop(&process.descriptors));
     list_free(&process.descriptors);
     list_free(&process.modules);
-    list_free(&process.folders);
-    list_free_with_items(&process.glibc_names);
     list_free(&process.environment);
     list_free_with_items(&process.added);
     free(process.path);

@@ -15,6 +15,8 @@
 #include "image/module.h"
 #include "inspect.h"
 #include "load/driver.h"
+#include "object/checked_files.h"
+#include "object/object.h"
 #include "resolve/library_path.h"
 #include "resolve/plan.h"
 
@@ -22,8 +24,8 @@
 #include <string.h>
 
 enum {
-    KNOWN_FLAGS =
-        BERTH_RUN_ALLOW_PROCESS | BERTH_RUN_FORCE_PROCESS | BERTH_RUN_SIGNALS | BERTH_RUN_FINAL
+    KNOWN_FLAGS = BERTH_RUN_ALLOW_PROCESS | BERTH_RUN_FORCE_PROCESS | BERTH_RUN_SIGNALS |
+                  BERTH_RUN_FINAL | BERTH_RUN_PREFER_PROCESS | BERTH_RUN_INHERITED
 };
 
 static berth_status set_route(struct program *program, enum route route, char *reason) {
@@ -44,6 +46,15 @@ static bool has_own_entry(const struct program *program) {
     return program->options.entry || (entry && !entry->line);
 }
 
+static bool links_services(const struct plan *plan) {
+    for (size_t i = 0; i < plan->steps.count; i++) {
+        const struct object *object = ((const struct step *)plan->steps.items[i])->module->object;
+        if (object && (object->traits & FILE_USES_SERVICES))
+            return true;
+    }
+    return false;
+}
+
 static berth_status route_executable(struct program *program) {
     char *reason = NULL;
     if (has_own_entry(program))
@@ -51,11 +62,18 @@ static berth_status route_executable(struct program *program) {
                     shown_name(program));
     if (program->options.flags & BERTH_RUN_FORCE_PROCESS)
         return set_route(program, ROUTE_PROCESS, strdup("that was asked for"));
+    if (program->driver.plan.for_process) {
+        program->uses_services = links_services(&program->driver.plan);
+        return set_route(program, ROUTE_PROCESS, strdup("it is an executable"));
+    }
     berth_status status = executable_inspect(&program->driver.plan, &reason);
     if (status || reason)
         return status ? status : set_route(program, ROUTE_PROCESS, reason);
-    return set_route(program, ROUTE_EXECUTABLE,
-                     strdup("it is a position-independent executable that needs nothing special"));
+    return set_route(
+        program, ROUTE_EXECUTABLE,
+        strdup(program->uses_services
+                   ? "it links a call to berth_service"
+                   : "it is a position-independent executable that needs nothing special"));
 }
 
 static berth_status choose_route(struct program *program) {
@@ -81,7 +99,8 @@ static berth_status choose_route(struct program *program) {
 
 static berth_status check_permission(const struct program *program) {
     if (program->route != ROUTE_PROCESS ||
-        (program->options.flags & (BERTH_RUN_ALLOW_PROCESS | BERTH_RUN_FORCE_PROCESS)))
+        (program->options.flags &
+         (BERTH_RUN_ALLOW_PROCESS | BERTH_RUN_FORCE_PROCESS | BERTH_RUN_PREFER_PROCESS)))
         return BERTH_OK;
     return fail(BERTH_NEEDS_PROCESS, "%s can only run as a process of its own, since %s",
                 shown_name(program), program->reason);
@@ -155,7 +174,10 @@ berth_status program_begin(struct program *program, berth_context *reference, co
     program->context = reference->context;
     program->driver.options.takes_process =
         purpose == TO_RUN && (program->options.flags & BERTH_RUN_FINAL);
-    if ((status = environment_begin(program->context->runtime)))
+    program->driver.options.for_process =
+        program->options.flags & (BERTH_RUN_PREFER_PROCESS | BERTH_RUN_FORCE_PROCESS);
+    if (!(program->options.flags & BERTH_RUN_INHERITED) &&
+        (status = environment_begin(program->context->runtime)))
         context_leave(program->context);
     return status;
 }
@@ -164,11 +186,16 @@ berth_status program_load(struct program *program) {
     if (!library_path_read(program->context))
         return fail_memory();
     berth_status status = driver_run(&program->driver, program->context);
+    if (!status && program->uses_services) {
+        program->driver.options.for_process = false;
+        status = driver_run(&program->driver, program->context);
+    }
     return status || program->purpose == TO_EXPLAIN ? status : check_permission(program);
 }
 
 void program_end(struct program *program) {
-    if (program->purpose != TO_RUN || !(program->options.flags & BERTH_RUN_FINAL))
+    bool is_final = program->purpose == TO_RUN && (program->options.flags & BERTH_RUN_FINAL);
+    if (!is_final && !(program->options.flags & BERTH_RUN_INHERITED))
         environment_end(program->context->runtime);
     if (program->purpose != TO_RUN)
         library_path_forget(program->context);

@@ -30,6 +30,7 @@ struct program {
     char *reason; /* for the route */
     char *entry;  /* a shared object's */
     bool instance_form;
+    bool uses_services;     /* so it is planned again, for a context */
     bool has_process_state; /* see executable_claim_process */
     struct context *context;
 };

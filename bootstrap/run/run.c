@@ -2,6 +2,7 @@
 
 #include "arch/calls.h"
 #include "arguments.h"
+#include "audit_rows.h"
 #include "base/error.h"
 #include "base/lock.h"
 #include "base/macros.h"
@@ -33,6 +34,7 @@
 #include "process.h"
 #include "program.h"
 #include "resolve/plan.h"
+#include "run/audit/parts.h"
 #include "services/registry.h"
 #include "services/services.h"
 #include "services/shutdown.h"
@@ -234,6 +236,7 @@ static berth_status prepare(struct run *run, const char *const *argv) {
     struct program *program = run->program;
     berth_status status = program_load(program);
     status = status ? status : arguments_copy(program, argv, &run->arguments);
+    status = status ? status : inheritance_begin(program);
     if (!status && program->route == ROUTE_EXECUTABLE)
         run->started_as = path_for_exec(run);
     run->module = program->driver.root;

@@ -32,8 +32,8 @@ static berth_status read_context_options(const berth_runtime *runtime,
 static berth_status create(berth_runtime *runtime, berth_context_options options,
                            struct context **out) {
     bool is_contained = options.flags & BERTH_CONTEXT_CONTAINED;
-    berth_status status = wire_process(is_contained) ? BERTH_OK : fail_memory();
-    status = status || !is_contained ? status : containment_prepare();
+    wire_process();
+    berth_status status = is_contained ? containment_prepare() : BERTH_OK;
     status = status ? status
                     : context_create(runtime, options.name, is_contained ? &containment : NULL,
                                      resources_size(is_contained), out);

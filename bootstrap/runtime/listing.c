@@ -9,6 +9,7 @@
 #include "context/modules.h"
 #include "context/runtime.h"
 #include "image/module.h"
+#include "run/audit/parts.h"
 #include "run/shutdown_signals.h"
 
 #include <stdlib.h>

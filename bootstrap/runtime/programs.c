@@ -1,9 +1,11 @@
 /* The public functions that run, check and explain programs. */
 #include "base/error.h"
+#include "berth_loader.h"
 #include "context/context.h"
 #include "run/explain.h"
 #include "run/program.h"
 #include "run/run.h"
+#include "run/shutdown_signals.h"
 #include "services/registry.h"
 #include "services/services.h"
 #include "services/shutdown.h"
@@ -45,6 +47,39 @@ berth_status berth_context_explain(berth_context *reference, const char *name,
     status = status ? status : program_explain(&program, visit, user);
     program_end(&program);
     return status;
+}
+
+berth_status berth_context_resolve(berth_context *reference, const char *name, uint32_t flags,
+                                   void (*visit)(const berth_resolution *resolution, void *user),
+                                   void *user) {
+    if (!name || !*name || !visit || (flags & ~(uint32_t)BERTH_RESOLVE_PROGRAM))
+        return fail(BERTH_INVALID, "berth_context_resolve needs a name, a visitor and known flags");
+    berth_status status = context_admit(reference);
+    if (status)
+        return status;
+    status = name_explain(reference->context, name,
+                          flags ? BERTH_REQUEST_PROGRAM : BERTH_REQUEST_LIBRARY, visit, user);
+    context_leave(reference->context);
+    return status;
+}
+
+const void *berth_context_service(berth_context *reference, const char *name, uint32_t flags) {
+    if (context_admit(reference))
+        return NULL;
+    struct context *context = reference->context;
+    bool is_ready = !(flags & BERTH_RUN_SIGNALS) || services_if_made(context) ||
+                    shutdown_signals_begin(context);
+    const void *table = is_ready ? service_for_context(context, name) : NULL;
+    context_leave(context);
+    return table;
+}
+
+int berth_context_has_services(berth_context *reference) {
+    if (!reference || !context_enter(reference->context))
+        return 0;
+    bool has_some = services_if_made(reference->context) != NULL;
+    context_leave(reference->context);
+    return has_some;
 }
 
 void berth_context_request_shutdown(berth_context *reference) {

@@ -9,6 +9,7 @@
 #include "config.h"
 #include "context/events.h"
 #include "context/runtime.h"
+#include "run/audit/parts.h"
 #include "run/environment.h"
 
 #include <errno.h>

@@ -138,13 +138,13 @@ static const struct resource *const resources[] = {
 static void prepare_process(void) {
     record_process();
     resources_install(resources, COUNT(resources));
+    hooks_install(false, families, COUNT(families));
+    hooks_install(true, contained_families, COUNT(contained_families));
     watch_for_fork();
     watch_for_process_exit();
 }
 
-bool wire_process(bool is_contained) {
+void wire_process(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, prepare_process);
-    return hooks_install(false, families, COUNT(families)) &&
-           (!is_contained || hooks_install(true, contained_families, COUNT(contained_families)));
 }

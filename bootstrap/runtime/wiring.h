@@ -4,8 +4,7 @@
 
 #include <stdbool.h>
 
-/* Does that once, before the process's first context and its first contained one. False if memory
- * ran out. */
-bool wire_process(bool is_contained);
+/* Does that once, before the process's first context and its first contained one. */
+void wire_process(void);
 
 #endif

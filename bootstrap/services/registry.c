@@ -104,8 +104,7 @@ static const void *builtin_table(struct context *context, const struct builtin *
     return (const char *)services + builtin->offset;
 }
 
-const void *service_for_module(const struct module *caller, const char *name) {
-    struct context *context = caller->context;
+const void *service_for_context(struct context *context, const char *name) {
     const struct builtin *builtin = name ? find_builtin(name) : NULL;
     if (builtin)
         return builtin_table(context, builtin);
@@ -119,6 +118,10 @@ const void *service_for_module(const struct module *caller, const char *name) {
         table = NULL;
     unlock();
     return table;
+}
+
+const void *service_for_module(const struct module *caller, const char *name) {
+    return service_for_context(caller->context, name);
 }
 
 static bool has_revision(const char *name) {

@@ -14,6 +14,7 @@ extern const struct resource service_resource;
 
 /* berth_service, as the hook is called. */
 const void *service_for_module(const struct module *caller, const char *name);
+const void *service_for_context(struct context *context, const char *name);
 bool service_exists(berth_runtime *runtime, const char *name);
 /* The context's tables, made on first use; NULL if memory ran out. */
 struct services *services_of(struct context *context);

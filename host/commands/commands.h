@@ -4,6 +4,7 @@
 
 #include "options.h"
 
+int command_for_process(char **argv);
 int command_run(const struct options *options);
 int command_explain(const struct options *options);
 int command_config(const struct options *options);

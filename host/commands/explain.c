@@ -6,6 +6,7 @@
 #include "report.h"
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,6 +14,7 @@
 
 struct printer {
     bool colour;
+    char *why_process; /* NULL if the program does not run as one */
     size_t count;
     unsigned depth; /* of the last module */
 };
@@ -70,8 +72,14 @@ static void print_notes(const struct printer *printer, const berth_resolution *m
         print_note(printer, module, RED, must(strdup(*problem)));
 }
 
+static void note_way(struct printer *printer, const berth_resolution *module) {
+    if (module->route && strcmp(module->route, "process") == 0)
+        printer->why_process = must(strdup(module->route_reason));
+}
+
 static void print_module(const berth_resolution *module, void *user) {
     struct printer *printer = user;
+    note_way(printer, module);
     printer->count++;
     printf("%*s", 2 * (int)module->depth, "");
     print_text(printer, BOLD, module->name);
@@ -120,6 +128,7 @@ static void close_json(const struct printer *printer, unsigned depth) {
 
 static void print_json_module(const berth_resolution *module, void *user) {
     struct printer *printer = user;
+    note_way(printer, module);
     close_json(printer, module->depth);
     if (printer->count++)
         printf("%s\n%*s", module->depth > printer->depth ? "" : ",", 2 * (int)module->depth, "");
@@ -149,11 +158,9 @@ static bool wants_colour(void) {
 static int explain_program(const struct app *app) {
     bool json = app->options->given & OPTION_JSON;
     struct printer printer = {.colour = wants_colour()};
-    berth_run_options options = {
-        .size = sizeof options,
-        .flags = app->options->given & OPTION_PROCESS ? BERTH_RUN_FORCE_PROCESS : 0};
     berth_context *context = NULL;
     berth_status status = app_open_context(app, &context);
+    berth_run_options options = app_run_options(app, context);
     if (!status)
         status = berth_context_explain(context, app->program, &options,
                                        json ? print_json_module : print_module, &printer);
@@ -165,13 +172,21 @@ static int explain_program(const struct app *app) {
     if (status && printer.count)
         say("%.*s", (int)strcspn(berth_error(), "\n"), berth_error());
     int code = status && !printer.count ? app_report(app, status) : exit_status_for(status);
+    uint32_t allowing =
+        BERTH_RUN_ALLOW_PROCESS | BERTH_RUN_PREFER_PROCESS | BERTH_RUN_FORCE_PROCESS;
+    if (!code && printer.why_process && !(options.flags & allowing)) {
+        say("a context is asked for, but it can only run as a process, since %s",
+            printer.why_process);
+        code = EXIT_BERTH;
+    }
+    free(printer.why_process);
     berth_context_close(context);
     return code;
 }
 
 int command_explain(const struct options *options) {
     struct app app = {.options = options};
-    int code = app_open(&app, NULL);
+    int code = has_conflict(options) ? EXIT_BERTH : app_open(&app, NULL);
     code = code ? code : app_choose_program(&app);
     if (!code && app.rest[0]) {
         say("berth explain takes no '%s' after TARGET; its options come first", app.rest[0]);

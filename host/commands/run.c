@@ -9,14 +9,6 @@
 #include <stddef.h>
 #include <stdint.h>
 
-static uint32_t run_flags(const struct options *options, berth_context *context) {
-    if ((options->given & OPTION_CHECK_UNLOAD) ||
-        (!(options->given & OPTION_PROCESS) && is_contained(context)))
-        return BERTH_RUN_SIGNALS;
-    return BERTH_RUN_SIGNALS | BERTH_RUN_FINAL | BERTH_RUN_ALLOW_PROCESS |
-           (options->given & OPTION_PROCESS ? BERTH_RUN_FORCE_PROCESS : 0);
-}
-
 static void note_thread(const berth_holder *holder, void *has_thread) {
     *(bool *)has_thread |= holder->kind == BERTH_HOLDER_THREAD;
 }
@@ -37,7 +29,7 @@ static int run_program(const struct app *app) {
     berth_context *context = NULL;
     int code = 0;
     berth_status status = app_open_context(app, &context);
-    berth_run_options options = {sizeof options, status ? 0 : run_flags(app->options, context)};
+    berth_run_options options = app_run_options(app, context);
     if (!(options.flags & BERTH_RUN_FINAL))
         keep_stderr();
     if (!status)
@@ -54,15 +46,9 @@ static int run_program(const struct app *app) {
 
 int command_run(const struct options *options) {
     static struct app app; /* a context that is still held reports to it until the very end */
-    unsigned needs_context = options->given & (OPTION_CHECK_UNLOAD | OPTION_WATCH | OPTION_CONTAIN);
-    if (needs_context && (options->given & OPTION_PROCESS)) {
-        say("%s needs a context, so it cannot go with --process",
-            needs_context & OPTION_WATCH     ? "--watch"
-            : needs_context & OPTION_CONTAIN ? "--contain"
-                                             : "--check-unload");
+    if (has_conflict(options))
         return EXIT_BERTH;
-    }
-    if (needs_context || (options->given & OPTION_TRACE))
+    if (options->given & (OPTION_CHECK_UNLOAD | OPTION_WATCH | OPTION_CONTAIN | OPTION_TRACE))
         keep_stderr();
     if (options->given & OPTION_WATCH)
         return command_watch(options);

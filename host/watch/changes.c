@@ -106,7 +106,7 @@ static int compare_paths(const void *a, const void *b) {
     return strcmp(a, b);
 }
 
-void changes_follow(const char *path) {
+bool changes_follow(const char *path) {
     char *full = must_format("%s%s", path[0] == '/' ? "" : "./", path);
     pthread_mutex_lock(&mutex);
     bool is_new = *(char **)must(tsearch(full, &paths, compare_paths)) == full;
@@ -115,6 +115,15 @@ void changes_follow(const char *path) {
     pthread_mutex_unlock(&mutex);
     if (!is_new)
         free(full);
+    return is_new;
+}
+
+void changes_close(void) {
+    close(inotify);
+    tdestroy(paths, free);
+    paths = NULL;
+    while (name_count)
+        free(names[--name_count].text);
 }
 
 static void watch_again(const void *node, VISIT visit, int depth) {

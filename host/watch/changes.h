@@ -5,8 +5,9 @@
 #include <stdbool.h>
 
 bool changes_open(void);
-/* Any thread may call this. */
-void changes_follow(const char *path);
+void changes_close(void);
+/* Any thread may call this. False if it was followed already. */
+bool changes_follow(const char *path);
 /* Waits for a change, and then for the writes to settle. Gives the file's name. */
 const char *changes_wait(void);
 

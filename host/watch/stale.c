@@ -21,7 +21,7 @@ struct survey {
     bool found;
 };
 
-static bool has_changed(const char *path, struct timespec since) {
+bool has_changed(const char *path, struct timespec since) {
     struct stat status;
     if (!path || stat(path, &status) != 0)
         return false;

@@ -9,6 +9,7 @@
 #include <stdbool.h>
 #include <time.h>
 
+bool has_changed(const char *path, struct timespec since);
 /* Whether a module of the old version, perhaps one that it has opened itself, is now unusable. */
 bool has_broken_module(const struct app *app, berth_context *context, struct timespec since);
 /* Whether a shared library or a loader module has changed. */

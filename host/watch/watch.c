@@ -8,8 +8,8 @@
 #include "changes.h"
 #include "options.h"
 #include "report.h"
-#include "restart.h"
 #include "stale.h"
+#include "supervisor.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -21,19 +21,20 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
 struct version {
     struct app app;
     berth_context *context;
+    berth_run_options options;
     bool is_first;
+    bool is_process;
+    atomic_bool has_returned;
     atomic_bool replaced;
     sem_t gone;
 };
-
-static const berth_run_options run_options = {.size = sizeof run_options,
-                                              .flags = BERTH_RUN_SIGNALS};
 
 static struct timespec started;
 static struct version *next_version;
@@ -55,14 +56,17 @@ static void version_free(struct version *version) {
 /* Gives NULL, having said why, if the settings as they stand name nothing to run. */
 static struct version *version_open(const struct options *options, const struct version *before) {
     struct version *version = must(calloc(1, sizeof *version));
-    version->app = (struct app){.options = options, .on_input = changes_follow};
+    version->app = (struct app){.options = options, .on_input = worker_follow};
     version->is_first = !before;
     sem_init(&version->gone, 0, 0);
     int code = app_open(&version->app, before ? before->app.runtime : NULL);
-    if (code == EXIT_NOT_FOUND && !before)
-        exit(code); /* there is no folder to watch */
+    if (code == EXIT_NOT_FOUND && !before) {
+        worker_end_command(); /* there is no folder to watch */
+        exit(code);
+    }
     if (!code && !app_choose_program(&version->app)) {
         berth_status status = app_open_context(&version->app, &version->context);
+        version->options = app_run_options(&version->app, version->context);
         if (!status)
             return version;
         app_report(&version->app, status);
@@ -75,7 +79,7 @@ static bool passes_trial(const struct options *options, const struct version *cu
     struct version *trial = version_open(options, current);
     if (!trial)
         return false;
-    berth_status status = berth_context_check(trial->context, trial->app.program, &run_options);
+    berth_status status = berth_context_check(trial->context, trial->app.program, &trial->options);
     if (status)
         app_report(&trial->app, status);
     version_free(trial);
@@ -113,12 +117,22 @@ static void print_holder(const berth_holder *holder, void *unused) {
     say("%*s%s", 2 + 2 * (int)holder->depth, "", holder->description);
 }
 
+/* A program that has taken no service cannot be asked, and has nothing in the state store to lose.
+ */
 static void retire(struct version *version) {
+    if (version->is_process || (!version->has_returned && !version->replaced &&
+                                !berth_context_has_services(version->context)))
+        worker_restart();
     if (version->replaced || stop(version))
         return;
     say("the old version has not gone within unload_timeout; it is held by");
     berth_context_holders(version->context, print_holder, NULL);
-    restart(version->app.options->whole_command);
+    worker_restart();
+}
+
+static void note_way(const berth_resolution *module, void *version) {
+    if (module->route)
+        ((struct version *)version)->is_process = strcmp(module->route, "process") == 0;
 }
 
 /* Gives the version that is then the latest. */
@@ -136,7 +150,10 @@ static struct version *replace(const struct options *options, struct version *cu
         return current;
     }
     if (current && has_stale_code(&fresh->app, fresh->context, started))
-        restart(options->whole_command);
+        worker_restart();
+    worker_begin_version(fresh->app.argv[0], berth_runtime_unload_timeout(fresh->app.runtime));
+    if (fresh->options.flags & (BERTH_RUN_ALLOW_PROCESS | BERTH_RUN_FORCE_PROCESS))
+        berth_context_explain(fresh->context, fresh->app.program, &fresh->options, note_way, fresh);
     version_free(current);
     next_version = fresh;
     sem_post(&next_is_ready);
@@ -170,17 +187,21 @@ static bool start_following(const struct options *options) {
 static bool run_version(struct version *version, int *code) {
     const struct app *app = &version->app;
     berth_status status =
-        berth_context_run(version->context, app->program, app->argv, &run_options, code);
+        berth_context_run(version->context, app->program, app->argv, &version->options, code);
+    version->has_returned = true;
     int failure = status ? app_report(app, status) : 0;
     if (status && status != BERTH_CRASHED)
         *code = failure;
-    if (berth_context_shutdown_signal(version->context) ||
+    if (berth_context_shutdown_signal(version->context) || worker_is_being_stopped() ||
         (version->is_first && (status == BERTH_NEEDS_PROCESS || status == BERTH_INVALID)))
         return true;
     berth_context_unload(version->context, 0);
     fflush(stdout);
     if (status)
         say("waiting for a change");
+    else if (version->is_process && *code > 128 && sigabbrev_np(*code - 128))
+        say("%s ended with status %d, as after SIG%s (%s); waiting for a change", app->argv[0],
+            *code, sigabbrev_np(*code - 128), strsignal(*code - 128));
     else if (!version->replaced)
         say("%s ended with status %d; waiting for a change", app->argv[0], *code);
     berth_context_unload(version->context, -1);
@@ -189,17 +210,17 @@ static bool run_version(struct version *version, int *code) {
 }
 
 int command_watch(const struct options *options) {
-    restart_prepare();
+    supervise();
     clock_gettime(CLOCK_REALTIME, &started);
     sem_init(&next_is_ready, 0, 0);
     int start_folder = open(".", O_PATH | O_CLOEXEC);
-    if (!changes_open() || !start_following(options))
-        return EXIT_BERTH;
-    for (int code = 0;;) {
+    int code = EXIT_BERTH;
+    for (bool is_over = !changes_open() || !start_following(options); !is_over;) {
         wait_for(&next_is_ready);
         if (fchdir(start_folder) != 0)
             say("cannot return to the folder that berth was started in: %m");
-        if (run_version(next_version, &code))
-            return code;
+        is_over = run_version(next_version, &code);
     }
+    worker_end_command();
+    return code;
 }

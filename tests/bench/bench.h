@@ -88,6 +88,7 @@ bool row_restore_python(void), row_restore_sql(void), row_restore_growth(void);
 
 /* processes.c */
 bool row_run(void), row_run_sqlite(void), row_run_source(void), row_tcc(void);
+bool row_bundle_sqlite(void), row_bundle_curl(void), row_bundle_cmake(void);
 bool row_run_dotnet(void), row_dotnet(void);
 
 /* crowds.c */

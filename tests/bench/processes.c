@@ -29,6 +29,34 @@ bool row_run_sqlite(void) {
                             WORDS("sqlite3", ":memory:", "select 1"));
 }
 
+/* The bundle has a copy of the program and of one of its libraries. */
+static bool compare_with_wrapper(const char *program, const char *library, const char *argument) {
+    const char *script =
+        format("mkdir bin lib && ln -s /usr/share && cp /usr/bin/%s bin && cp $(ldd bin/%s | awk "
+               "'/%s/ { print $3 }') lib && chmod +x wrapper && sleep 2",
+               program, program, library);
+    write_file("berth.ini", "[search]\npath = lib\n");
+    write_file("wrapper",
+               format("#!/bin/sh\nexport LD_LIBRARY_PATH=%s/lib\nexec %s/bin/%s \"$@\"\n",
+                      scratch_folder, scratch_folder, program));
+    spawn(WORDS("sh", "-c", script));
+    return compare_commands((struct goal){1.15, 1},
+                            WORDS(berth(), "run", format("bin/%s", program), argument),
+                            "a wrapper script", WORDS("./wrapper", argument));
+}
+
+bool row_bundle_sqlite(void) {
+    return compare_with_wrapper("sqlite3", "libsqlite3", "--version");
+}
+
+bool row_bundle_curl(void) {
+    return compare_with_wrapper("curl", "libcurl", "--version");
+}
+
+bool row_bundle_cmake(void) {
+    return compare_with_wrapper("cmake", "libarchive", "--version");
+}
+
 bool row_run_source(void) {
     return compare_commands((struct goal){1.3, 1.1}, WORDS(berth(), "run", subject_path("hello.c")),
                             "berth run hello.so", WORDS(berth(), "run", subject_path("hello.so")));

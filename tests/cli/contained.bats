@@ -53,7 +53,7 @@ hog() {
     for command in "sqlite3 :memory: 'select 6 * 7'" "xz -T2 -c $ROOT/README.md" \
         "lua5.4 -e 'print(io.popen(\"echo \$HOME\"):read(), os.date(nil, 0))'" \
         "sort $ROOT/README.md" \
-        "gawk 'END { print NR }' $ROOT/README.md" "bash -c 'echo a | tr a b'" "ls -l /usr"; do
+        "mawk 'END { print NR }' $ROOT/README.md" "bash -c 'echo a | tr a b'" "ls -l /usr"; do
         eval "$command" >native
         eval "(ulimit -v 4194304; berth run --contain --check-unload $command)" >contained
         cmp native contained

@@ -58,7 +58,7 @@ int main(int argc, char **argv) {
 }
 END
     host_program host host.c
-    contains "$(berth explain ./app)" "runs in a context"
+    contains "$(berth explain --context ./app)" "runs in a context"
     run -0 ./host native
     equal "${output//$'\n'/|}" "$1"
     run -0 ./host
@@ -431,11 +431,11 @@ int main(int argc, char **argv) {
     }
 }
 END
-    contains "$(berth explain ./app)" "runs in a context"
+    contains "$(berth explain --context ./app)" "runs in a context"
     local call
     for call in a b c d e; do
         run -134 ./app $call
-        run -134 berth run ./app $call
+        run -134 berth run --context ./app $call
     done
 }
 
@@ -548,3 +548,7 @@ void go(void) {
     fputs("abc", stream);
     printf("%ld\n", lseek(fileno(stream), 0, SEEK_CUR));
 }
+END
+    like_dlopen 3 open:./plugin.so call:go close
+}
+

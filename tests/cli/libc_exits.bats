@@ -48,6 +48,6 @@ like_the_executable() {
 }
 
 @test "an executable that uses argp runs as a process" {
-    contains "$(berth explain complainer)" 'as a process, since it uses argp_parse'
+    contains "$(berth explain --context complainer 2>&1 || true)" 'as a process, since it uses argp_parse'
     as_native '' complainer --help
 }

@@ -67,7 +67,7 @@ int main(void) {
 END
     ini '[search]' 'share = libslow.so' '[context]' 'unload_timeout = 50ms'
     run -3 ./app
-    run -3 berth run ./app
+    run -3 berth run --context ./app
     run -125 berth run --check-unload ./app
     contains "$output" 'started at watch' 'leaves threads'
 }

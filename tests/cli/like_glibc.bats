@@ -12,8 +12,10 @@ load common
     echo 'int answer(void); int main(void) { return answer(); }' >main.c
     cc -o tool main.c -Lfarm -ltree -Wl,-rpath,'$ORIGIN/farm'
     run -42 ./tool
-    run -7 berth run ./tool
+    run -7 berth run --context ./tool
+    run -42 berth run ./tool
     rm store/libleaf.so
+    run -42 berth run --context ./tool
     run -42 berth run ./tool
 }
 

@@ -45,19 +45,20 @@ as_native() {
     same_records "${options[@]}" "$@"
 }
 
-# every_way COMMAND...: in a context, in one that is unloaded, and as a process with a search path.
+# every_way COMMAND...: plainly, in a context, in one that is unloaded, and with a search path.
 every_way() {
     runs_as context "$1"
     as_native '' "$@"
+    as_native --context "$@"
     as_native --check-unload "$@"
     as_native "--process -L $BATS_TEST_TMPDIR" "$@"
 }
 
-# runs_as context|process PROGRAM
+# runs_as context|process PROGRAM: where a context is preferred.
 runs_as() {
     local way='in a context'
     [[ $1 == process ]] && way='as a process'
-    contains "$(berth explain "$2")" "runs $way"
+    contains "$(berth explain --check-unload "$2" 2>&1 || true)" "runs $way"
 }
 
 # What the native run has printed, and how it ended.

@@ -36,11 +36,11 @@ in_berth() {
     equal "${output//$'\n'/|}" "$1"
 }
 
-# like_native EXPECTED COMMAND...: natively, in a context, and in one that is unloaded.
+# like_native EXPECTED COMMAND...: natively, as a process, in a context, and in one that is unloaded.
 like_native() {
     local way
-    contains "$(berth explain "$2")" "runs in a context"
-    for way in "" "berth run" "berth run --check-unload"; do
+    contains "$(berth explain --context "$2")" "runs in a context"
+    for way in "" "berth run" "berth run --context" "berth run --check-unload"; do
         # shellcheck disable=SC2086 # the way is several words, or none
         run -0 $way "${@:2}"
         equal "$way: ${output//$'\n'/|}" "$way: $1"

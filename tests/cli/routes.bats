@@ -24,11 +24,12 @@ tool() {
 
 # ./tool works as a process, everything says why, and its successor inherits nothing of berth's.
 is_a_process_since() {
-    run -0 berth explain ./tool
+    run -125 berth explain --context ./tool
     contains "$output" "runs as a process, since $1"
     run -0 berth explain --json ./tool
     equal "$(jq -r '.. | .route? // empty' <<<"$output")" process
-    run -0 berth run --trace ./tool
+    printf '[search]\npath = lib\n[context]\nsnapshot = auto\n' >context.ini
+    run -0 berth run --trace -c context.ini ./tool
     contains "$output" "./tool runs as a process, since $1" 'answer 42 after 101'
     run -0 berth run ./tool env -u _
     equal "$output" "answer 42 after 101"$'\n'"$(env -u _)"

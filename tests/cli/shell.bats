@@ -95,7 +95,7 @@ END
 
 @test "at a terminal it prompts, and a mistake does not change the status" {
     run -0 script -qec 'berth shell' /dev/null <<<$'nonsense\nhelp\nquit'
-    contains "$output" 'berth> ' 'unknown command' 'why     CONTEXT'
+    contains "$output" 'berth> ' 'unknown command' 'why        CONTEXT'
 }
 
 @test "a variable is not called" {

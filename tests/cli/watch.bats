@@ -125,10 +125,53 @@ start_service() {
     done
 }
 
-@test "an executable that needs a process is refused" {
-    cc -static -xc - -o tool <<<'int main(void) { return 0; }'
-    run -125 timeout 60 berth run --watch ./tool
-    contains "$output" '--watch needs a context' 'statically linked'
+# server VERSION [FLAG...]: it starts a child that ignores SIGTERM, and itself ends on that signal.
+server() {
+    cc -xc - -o next -DVERSION="\"$1\"" "${@:2}" <<'END'
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+static void stop(int number) { dprintf(1, "stop " VERSION "\n"); _exit(0); }
+int main(void) {
+    signal(SIGTERM, SIG_IGN);
+    pid_t child = fork();
+    if (child)
+        signal(SIGTERM, stop), dprintf(open("child", 01101, 0600), "%d", child), dprintf(1, "start " VERSION "\n");
+    for (;;) pause();
+}
+END
+    mv next server
+}
+
+@test "an ordinary server and its children are stopped before the next starts, either way" {
+    local kind child
+    ini '[context]' 'unload_timeout = 200ms'
+    for kind in -pie -no-pie; do
+        server one "$kind" -include fcntl.h
+        watch ./server
+        eventually last_line_is 'start one'
+        child=$(<child)
+        server two "$kind" -include fcntl.h
+        eventually last_line_is 'start two'
+        [[ ! -e /proc/$child ]]
+        child=$(<child)
+        kill -TERM "$watcher"
+        wait "$watcher" || equal $? 143
+        watcher=
+        equal "$(paste -sd, ../out)" 'start one,stop one,start two,stop two'
+        contains "$(<../log)" 'killing it'
+        [[ ! -e /proc/$child ]]
+    done
+}
+
+@test "a crash is reported, and the next version runs" {
+    module app.so 'int main(void) { return ((int (*)(void))dlsym(dlopen("plugin.so", RTLD_NOW), "dep"))(); }'
+    dep '*(volatile int *)8' plugin.so
+    watch app
+    eventually logged 'has crashed with SIGSEGV'
+    dep 5 next.so
+    mv next.so plugin.so
+    eventually logged 'ended with status 5'
 }
 
 @test "a half-written library that the program has opened itself leaves it running" {
@@ -175,7 +218,7 @@ start_service() {
 }
 
 @test "an old version that does not stop is named, and the process restarts cleanly" {
-    local lowest='dprintf(1, "%s %d %d %d\n", VERSION, getpid(), dup(1), !getenv("LEFT"));'
+    local lowest='berth_service("state/1"); dprintf(1, "%s %d %d %d\n", VERSION, getppid(), dup(1), !getenv("LEFT"));'
     module app.so "int main(void) { $lowest setenv(\"LEFT\", \"1\", 1); chdir(\"/\"); for (;;) pause(); }" -DVERSION='"one"'
     ini '[context]' 'unload_timeout = 100ms'
     watch app

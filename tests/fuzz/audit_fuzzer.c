@@ -3,7 +3,13 @@
 #include "base/text.h"
 #include "fuzz.h"
 
-#include "run/audit/audit.c" /* NOLINT(bugprone-suspicious-include): it has no header */
+/* NOLINTBEGIN(bugprone-suspicious-include): the module is not part of the library */
+#include "run/audit/asking.c"
+#include "run/audit/audit.c"
+#include "run/audit/inherited.c"
+#include "run/audit/rows.c"
+#include "run/audit/services.c"
+/* NOLINTEND(bugprone-suspicious-include) */
 
 enum {
     MAX_PIECES = 64,
@@ -33,7 +39,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         pieces[count++] = strsep(&rest, "\n");
     count -= count % 2;
     char *row = write_row(pieces, count);
-    char *environment[] = {"A=1", "LD_AUDIT=", "GLIBC_TUNABLES=", row, AUDIT_FOLDERS, NULL};
+    char *environment[] = {"A=1",          "LD_AUDIT=", "GLIBC_TUNABLES=", AUDIT_OPTIONS,
+                           AUDIT_LAUNCHER, row,         AUDIT_FOLDERS,     NULL};
     take_entries(0, NULL, environment);
     require(environment[0] && !environment[1]);
     for (size_t i = 0; i < count; i++)

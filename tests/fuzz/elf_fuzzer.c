@@ -1,5 +1,6 @@
 /* The ELF reader: whatever it accepts can be asked anything, and is refused once cut short. */
 #include "elf/headers.h"
+#include "elf/outline.h"
 #include "elf/symbols.h"
 #include "fuzz.h"
 
@@ -40,6 +41,21 @@ static void check_truncation(const struct elf *elf) {
                              reason) == ELF_DAMAGED);
 }
 
+/* An outline that can be read says what its file does. */
+static void check_outline(const struct elf *elf) {
+    static _Alignas(8) unsigned char bytes[LARGEST_OUTLINE];
+    char reason[ELF_REASON_SIZE];
+    struct elf outline;
+    size_t size = elf_write_outline(elf, bytes);
+    if (!size || elf_read_outline(&outline, bytes, size, reason) != ELF_USABLE)
+        return;
+    require(outline.needed_count == elf->needed_count && outline.tls_size == elf->tls_size &&
+            outline.executable == elf->executable && elf_has_versions_of(&outline, elf) &&
+            elf_has_versions_of(elf, &outline));
+    for (size_t i = 0; i < elf->needed_count; i++)
+        require(strcmp(elf_needed(&outline, i), elf_needed(elf, i)) == 0);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     struct elf elf;
     char reason[ELF_REASON_SIZE] = "";
@@ -53,6 +69,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     for (size_t i = 0; i < elf.symbol_count; i++)
         check_symbol(&elf, i);
     count_accepted();
+    check_outline(&elf);
     check_names(&elf);
     check_truncation(&elf);
     return 0;

@@ -136,7 +136,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (elf_read(&object.elf, data, size, reason) != ELF_USABLE || !object.elf.dynamic)
         return 0;
     count_accepted();
-    require(wire_process(false));
+        wire_process();
+    require(hooks_prepare(false));
     rewrite(&object, false);
     if (!object.elf.linker_needs_code)
         rewrite(&object, true);

@@ -169,7 +169,7 @@ tree_works() {
 @test "DESTDIR gets exactly the promised files, readable by all, and none names it" {
     (umask 077 && install_with DESTDIR="$HERE/stage" PREFIX=/opt/berth)
     equal "$(listing stage | grep -vE '\.md$|/dotnet|/Berth')" "$(printf 'opt/berth/%s\n' bin/berth \
-        include/berth{,_app,_loader}.h lib/berth/{.installed,audit.so} \
+        include/berth{,_app,_loader}.h lib/berth/{.installed,audit.so,services.so} \
         lib/libberth.{a,so,so.1,"so.$VERSION"} lib/pkgconfig/berth.pc \
         share/bash-completion/completions/berth share/doc/berth/berth.ini \
         share/man/{man1/berth.1,man3/libberth.3,man5/berth.ini.5} share/zsh/site-functions/_berth)"

@@ -1,124 +1,169 @@
-/* The audit module. It links nothing, not even libc, of which it would get a second copy. */
+/* The audit module: tells ld.so where each library is. */
 #include "audit.h"
 
+#include "glibc/library_names.h"
 #include "machine.h"
+#include "parts.h"
 
+#include <dlfcn.h>
+#include <elf.h>
 #include <fcntl.h>
 #include <link.h>
-#include <stdbool.h>
-#include <stddef.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
-
-#define EXPORTED __attribute__((visibility("default")))
-
-struct piece {
-    const char *bytes;
-    size_t length;
-};
 
 static const char *libraries = "";
 static const char *folders = "";
-static char answer[4096]; /* ld.so holds its lock from the question until it has used this */
+static const char *launcher = "";
+static char **first_environment;
+static bool is_wanted;
+static bool asks_always;
+static bool has_own_glibc;
+static bool has_started; /* the libraries that berth has resolved are loaded */
 
-/* What follows the prefix, or NULL. */
-static const char *after(const char *text, const char *prefix, size_t length) {
-    for (; length; length--)
-        if (*text++ != *prefix++)
-            return NULL;
-    return text;
+static bool has_letter(struct piece piece, const char *letter) {
+    for (size_t i = 0; i < piece.length; i++)
+        if (piece.bytes[i] == *letter)
+            return true;
+    return false;
 }
 
-#define AFTER(text, literal) after(text, literal, sizeof(literal) - 1)
-
-static size_t read_number(const char **text) {
-    size_t number = 0;
-    for (; **text >= '0' && **text <= '9'; ++*text)
-        number = number * 10 + (size_t)(**text - '0');
-    return number;
-}
-
-static struct piece next_piece(const char **row) {
-    size_t length = read_number(row);
-    struct piece piece = {*row + 1, length};
-    *row = piece.bytes + length;
-    return piece;
-}
-
-/* The piece, then "/" and the name if there is one. */
-static char *compose(struct piece piece, const char *name) {
-    size_t at = 0;
-    for (; at < piece.length && at < sizeof answer - 2; at++)
-        answer[at] = piece.bytes[at];
-    if (name)
-        answer[at++] = '/';
-    while (name && *name && at < sizeof answer - 1)
-        answer[at++] = *name++;
-    answer[at] = '\0';
-    return answer;
+static void take_options(const char *row) {
+    struct piece letters = next_piece(&row);
+    const char *name = compose(next_piece(&row), NULL);
+    asks_always = has_letter(letters, AUDIT_ASKS_ALWAYS);
+    has_own_glibc = has_letter(letters, AUDIT_OWN_GLIBC);
+    if (*name)
+        system_call(SYS_prctl, PR_SET_NAME, (uintptr_t)name, 0);
+    services_prepare(launcher, next_piece(&row));
 }
 
 static __attribute__((constructor)) void take_entries(int argc, char **argv, char **environment) {
     size_t count = 0;
-    (void)argc;
-    (void)argv;
     while (environment[count])
         count++;
-    if (count < AUDIT_ENTRIES || !AFTER(environment[count - 2], AUDIT_LIBRARIES) ||
-        !AFTER(environment[count - 1], AUDIT_FOLDERS))
+    char **end = environment + (count < AUDIT_ENTRIES ? 0 : count - AUDIT_ENTRIES);
+    is_wanted = count >= AUDIT_ENTRIES && AFTER(end[2], AUDIT_OPTIONS) &&
+                AFTER(end[3], AUDIT_LAUNCHER) && AFTER(end[4], AUDIT_LIBRARIES) &&
+                AFTER(end[5], AUDIT_FOLDERS);
+    if (!is_wanted && argc)
+        restart_if_inherited(argv, environment);
+    if (!is_wanted)
         return;
-    libraries = AFTER(environment[count - 2], AUDIT_LIBRARIES);
-    folders = AFTER(environment[count - 1], AUDIT_FOLDERS);
+    first_environment = environment;
+    launcher = AFTER(end[3], AUDIT_LAUNCHER);
+    libraries = AFTER(end[4], AUDIT_LIBRARIES);
+    folders = AFTER(end[5], AUDIT_FOLDERS);
+    take_options(AFTER(end[2], AUDIT_OPTIONS));
     /* Some runtimes find the auxiliary vector by walking past the environment's end. */
-    char **end = environment + count - AUDIT_ENTRIES;
     for (size_t i = 0; i <= AUDIT_ENTRIES; i++)
         end[i] = i % 2 ? (char *)AT_IGNORE : NULL;
 }
 
+/* For 0, ld.so unloads the module and says nothing. */
 EXPORTED unsigned la_version(unsigned version) {
-    return version < LAV_CURRENT ? version : LAV_CURRENT;
+    return !is_wanted ? 0 : version < LAV_CURRENT ? version : LAV_CURRENT;
 }
 
-static bool has_slash(const char *name) {
-    while (*name && *name != '/')
-        name++;
-    return *name;
-}
+enum file_kind {
+    ABSENT,
+    LIBRARY, /* for this processor */
+    OTHER_ELF,
+    OTHER
+};
 
-/* As in a context, what is no library for this processor is passed over. */
-static bool is_library(const char *path) {
+static enum file_kind kind_of(const char *path) {
     static Elf64_Ehdr header;
     long file = system_call(SYS_openat, (uintptr_t)AT_FDCWD, (uintptr_t)path,
                             O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     if (file < 0)
-        return false;
+        return ABSENT;
     long size = system_call(SYS_read, (uintptr_t)file, (uintptr_t)&header, sizeof header);
     system_call(SYS_close, (uintptr_t)file, 0, 0);
-    return size == sizeof header && AFTER((const char *)header.e_ident, ELFMAG) &&
-           header.e_ident[EI_CLASS] == ELFCLASS64 && header.e_machine == MACHINE_ELF_CODE;
+    if (size != sizeof header || !AFTER((const char *)header.e_ident, ELFMAG))
+        return size > 0 ? OTHER : ABSENT;
+    return header.e_ident[EI_CLASS] == ELFCLASS64 && header.e_machine == MACHINE_ELF_CODE
+               ? LIBRARY
+               : OTHER_ELF;
 }
 
-EXPORTED char *la_objsearch(const char *name, uintptr_t *cookie, unsigned flag) {
-    (void)cookie;
-    for (const char *row = libraries; flag == LA_SER_ORIG && *row;) {
+static bool is_glibcs(const char *name) {
+    static const char names[][24] = {GLIBC_LIBRARY_NAMES};
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+        if (is_same(name, names[i]))
+            return true;
+    return false;
+}
+
+static const char *find_planned(const char *name) {
+    for (const char *row = libraries; *row;) {
         struct piece known = next_piece(&row);
         struct piece path = next_piece(&row);
         const char *rest = after(name, known.bytes, known.length);
         if (rest && !*rest)
             return compose(path, NULL);
     }
-    /* What the program opens later is looked for in the search path first. */
-    for (const char *row = folders; flag == LA_SER_ORIG && *row && !has_slash(name);)
-        if (is_library(compose(next_piece(&row), name)))
-            return answer;
-    return (char *)name;
+    return NULL;
 }
 
-EXPORTED void la_preinit(uintptr_t *cookie) {
+static const char *find_in_folders(const char *name) {
+    for (const char *row = folders; *row;) {
+        const char *path = compose(next_piece(&row), (const char *[]){"/", name, NULL});
+        if (kind_of(path) == LIBRARY)
+            return path;
+    }
+    return NULL;
+}
+
+static bool has_library_suffix(const char *name) {
+    for (; *name; name++) {
+        const char *rest = AFTER(name, ".so");
+        if (rest && (!*rest || *rest == '.'))
+            return true;
+    }
+    return false;
+}
+
+/* The built-in loaders add something only for a short name, or for a file such as source text. */
+static const char *find_later(const char *name) {
+    bool is_path = has_letter(whole(name), "/");
+    bool is_usual = is_path ? kind_of(name) != OTHER : has_library_suffix(name);
+    if (*launcher && has_started && (asks_always || !is_usual))
+        return ask_launcher(launcher, name, first_environment);
+    const char *path = is_path ? NULL : find_in_folders(name);
+    return path ? path : name;
+}
+
+EXPORTED char *la_objsearch(const char *name, uintptr_t *cookie, unsigned flag) {
     (void)cookie;
+    if (flag != LA_SER_ORIG)
+        return (char *)name;
+    const char *path = find_planned(name);
+    return (char *)(path ? path : !has_own_glibc && is_glibcs(name) ? name : find_later(name));
+}
+
+EXPORTED unsigned la_objopen(struct link_map *map, Lmid_t space, uintptr_t *cookie) {
+    (void)cookie;
+    if (space == LM_ID_BASE)
+        services_note(map, has_started);
+    return 0;
+}
+
+static void close_descriptors(void) {
     for (const char *row = libraries; *row;) {
         next_piece(&row);
         const char *number = AFTER(compose(next_piece(&row), NULL), AUDIT_DESCRIPTOR);
         if (number)
             system_call(SYS_close, read_number(&number), 0, 0);
     }
+}
+
+EXPORTED void la_activity(uintptr_t *cookie, unsigned flag) {
+    (void)cookie;
+    if (flag != LA_ACT_CONSISTENT)
+        return;
+    if (!has_started)
+        close_descriptors();
+    has_started = true;
+    close_answer();
 }

@@ -7,18 +7,42 @@
 #define BERTH_AUDIT_H
 
 #define AUDIT_MODULE "audit.so"
+#define SERVICES_MODULE "services.so"
 
-/* In this order: LD_AUDIT, GLIBC_TUNABLES, the libraries, the folders. The number is even, so that
- * the gap that they leave reads as whole entries of the auxiliary vector. */
+/* In this order: LD_AUDIT, GLIBC_TUNABLES, and the next four. The number is even, so that the gap
+ * that they leave reads as whole entries of the auxiliary vector. */
 enum {
-    AUDIT_ENTRIES = 4
+    AUDIT_ENTRIES = 6
 };
 
-/* Each value is a row of strings, written LENGTH:BYTES. The libraries alternate name and path. */
+/* Each value is a row of strings, written LENGTH:BYTES. The options are the letters below, the
+ * process's name or "", and the path of the services' module. The libraries alternate name and
+ * path.
+ */
+#define AUDIT_OPTIONS "BERTH_AUDIT_OPTIONS="
+#define AUDIT_LAUNCHER "BERTH_AUDIT_LAUNCHER="
 #define AUDIT_LIBRARIES "BERTH_AUDIT_LIBRARIES="
 #define AUDIT_FOLDERS "BERTH_AUDIT_FOLDERS="
+/* Stands in for either of the first two. */
+#define AUDIT_NOTHING "BERTH_AUDIT="
+
+#define AUDIT_ASKS_ALWAYS "a" /* the chain of loaders is more than the module can imitate */
+#define AUDIT_OWN_GLIBC "g"   /* its interpreter is not the system's */
+
+/* For [search] inherit, these two stay in the environment, as does LD_AUDIT. */
+#define INHERITED_LAUNCHER "BERTH_INHERIT_LAUNCHER"
+#define INHERITED_FOLDERS "BERTH_INHERIT_FOLDERS"
 
 /* A library with such a path came as bytes. The module closes its descriptor. */
 #define AUDIT_DESCRIPTOR "/proc/self/fd/"
+
+/* The launcher's words are followed by "find" and a name, or by "start", a file and its argv. It
+ * answers "find" on this descriptor, and with one of these statuses. */
+enum {
+    ANSWER_DESCRIPTOR = 3,
+    ANSWER_IS_PATH = 0,
+    ANSWER_IS_BYTES = 3,
+    ANSWER_IS_NOTHING = 4
+};
 
 #endif

@@ -25,8 +25,8 @@ _berth_commands() {
 _berth_options() {
     _berth_offer --config --lib --entry --property --trace --help --version
     case ${words[1]} in
-    run) _berth_offer --check-unload --contain --memory-limit --watch --process ;;
-    explain) _berth_offer --process --json ;;
+    run) _berth_offer --check-unload --context --contain --memory-limit --watch --process ;;
+    explain) _berth_offer --check-unload --context --contain --memory-limit --process --json ;;
     config) _berth_offer --json --no-loaders ;;
     esac
 }

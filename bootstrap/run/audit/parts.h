@@ -1,0 +1,47 @@
+/* What the audit module's files share. It links nothing, not even libc, of which it would get a
+ * second copy. ld.so holds its lock whenever it calls the module, so static buffers serve. */
+#ifndef BERTH_AUDIT_PARTS_H
+#define BERTH_AUDIT_PARTS_H
+
+#include <link.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/syscall.h>
+
+#define EXPORTED __attribute__((visibility("default")))
+#define AFTER(text, literal) after(text, literal, sizeof(literal) - 1)
+
+enum {
+    LONGEST_PATH = 4096
+};
+
+struct piece {
+    const char *bytes;
+    size_t length;
+};
+
+/* rows.c */
+/* What follows the prefix, or NULL. */
+const char *after(const char *text, const char *prefix, size_t length);
+bool is_same(const char *one, const char *other);
+struct piece whole(const char *text);
+size_t read_number(const char **text);
+struct piece next_piece(const char **row);
+/* The piece and then the strings up to a NULL, until the next call. */
+char *compose(struct piece piece, const char *const *more);
+/* The row's strings, with room for `spare` more and a NULL, in memory that is never freed. */
+char **words_of(const char *row, size_t spare, size_t *count);
+
+/* asking.c */
+/* Gives a path; or `name` if the loaders have nothing to add, or NULL if they have failed. */
+const char *ask_launcher(const char *launcher, const char *name, char **environment);
+void close_answer(void);
+
+/* inherited.c. It returns unless this process is one of the app's programs. */
+void restart_if_inherited(char **argv, char **environment);
+
+/* services.c */
+void services_prepare(const char *launcher, struct piece module);
+void services_note(struct link_map *map, bool is_plugin);
+
+#endif

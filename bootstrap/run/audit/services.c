@@ -1,0 +1,79 @@
+/* berth_service for a plugin of a process. The plugin's symbol is made this module's function
+ * before ld.so binds it, and libberth is loaded only once that is called. */
+#include "machine.h"
+#include "parts.h"
+
+#include <dlfcn.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+static const char *launcher_row;
+static struct piece module_path;
+static struct link_map *libc;
+
+void services_prepare(const char *launcher, struct piece module) {
+    launcher_row = launcher;
+    module_path = module; /* the last of its row, so a NUL follows it */
+}
+
+/* ld.so has moved these addresses, unless the dynamic section is read-only. */
+static void *table_of(const struct link_map *map, int64_t tag) {
+    for (const Elf64_Dyn *entry = map->l_ld; entry && entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == tag)
+            return (void *)(entry->d_un.d_ptr +
+                            (entry->d_un.d_ptr < map->l_addr ? map->l_addr : 0));
+    return NULL;
+}
+
+/* GNU's table hashes only the definitions, and they come last. */
+static Elf64_Sym *find_symbol(const struct link_map *map, const char *name, bool is_defined) {
+    Elf64_Sym *symbols = table_of(map, DT_SYMTAB);
+    const char *strings = table_of(map, DT_STRTAB);
+    const uint32_t *gnu = table_of(map, DT_GNU_HASH);
+    const uint32_t *sysv = table_of(map, DT_HASH);
+    size_t end = is_defined ? SIZE_MAX : sysv ? sysv[1] : gnu ? gnu[1] : 0;
+    for (size_t i = 1; symbols && strings && i < end; i++)
+        if ((symbols[i].st_shndx != SHN_UNDEF) == is_defined &&
+            is_same(strings + symbols[i].st_name, name))
+            return &symbols[i];
+    return NULL;
+}
+
+/* Every glibc since 2.34 defines these, so the search ends. */
+static uintptr_t libc_function(const char *name) {
+    return libc->l_addr + find_symbol(libc, name, true)->st_value;
+}
+
+static const void *serve(const char *name) {
+    typedef const void *service_function(char **launcher, const char *name);
+    static char **_Atomic words;
+    size_t count = 0;
+    void *module = ((void *(*)(Lmid_t, const char *, int))libc_function("dlmopen"))(
+        LM_ID_BASE, module_path.bytes, RTLD_NOW);
+    uintptr_t function = module ? ((uintptr_t(*)(void *, const char *))libc_function("dlsym"))(
+                                      module, "berth_process_service")
+                                : 0;
+    char **launcher = words;
+    words = launcher = launcher ? launcher : words_of(launcher_row, 0, &count);
+    return function && launcher ? ((service_function *)function)(launcher, name) : NULL;
+}
+
+static bool is_libc(const struct link_map *map) {
+    struct piece path = whole(map->l_name);
+    const size_t length = sizeof "/libc.so.6" - 1;
+    return path.length >= length && is_same(path.bytes + path.length - length, "/libc.so.6");
+}
+
+/* ld.so takes a hidden symbol's value as it stands. The table may share its page with code. */
+void services_note(struct link_map *map, bool is_plugin) {
+    libc = !libc && is_libc(map) ? map : libc;
+    Elf64_Sym *symbol =
+        is_plugin && libc && module_path.length ? find_symbol(map, "berth_service", false) : NULL;
+    uintptr_t start = (uintptr_t)symbol & -(uintptr_t)PAGE_BYTES;
+    size_t size = (uintptr_t)(symbol + (symbol != NULL)) - start;
+    if (!symbol || system_call(SYS_mprotect, start, size, PROT_READ | PROT_WRITE) != 0)
+        return;
+    *symbol = (Elf64_Sym){symbol->st_name, ELF64_ST_INFO(STB_GLOBAL, STT_FUNC), STV_HIDDEN, SHN_ABS,
+                          (uintptr_t)serve};
+    system_call(SYS_mprotect, start, size, PROT_READ | PROT_EXEC);
+}

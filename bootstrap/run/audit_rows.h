@@ -1,0 +1,25 @@
+/* Writing what the audit module reads; see audit/audit.h. */
+#ifndef BERTH_RUN_AUDIT_ROWS_H
+#define BERTH_RUN_AUDIT_ROWS_H
+
+#include "base/text.h"
+#include "berth.h"
+#include "program.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* A NULL piece fails the row. */
+void row_add(struct text *row, const char *piece);
+/* `words` may be NULL. The caller frees the result. */
+char *row_of_words(const char *prefix, const char *const *words);
+/* The audit module's path, for the caller to free. */
+berth_status audit_module_find(char **path);
+bool is_in_ld_audit(const char *module);
+/* The static TLS that ld.so keeps spare for this environment's programs. */
+uint64_t spare_static_tls(void);
+
+/* Puts [search] inherit in force for whatever the program starts. */
+berth_status inheritance_begin(const struct program *program);
+
+#endif

@@ -1,0 +1,68 @@
+/* What a program that runs as a process asks of berth, through the audit module. */
+#include "app.h"
+#include "commands.h"
+#include "launcher.h"
+#include "options.h"
+#include "report.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+
+/* As in the audit module's header, which the command cannot include. */
+enum {
+    ANSWER_DESCRIPTOR = 3,
+    ANSWER_IS_PATH = 0,
+    ANSWER_IS_BYTES = 3,
+    ANSWER_IS_NOTHING = 4
+};
+
+/* What the system has is left to ld.so, which also knows who is asking. */
+static void write_answer(const berth_resolution *found, void *user) {
+    int *status = user;
+    if (strcmp(found->loader, "system") == 0 && !strstr(found->rule, "newest"))
+        return;
+    FILE *answer = must(fdopen(ANSWER_DESCRIPTOR, "w"));
+    fwrite(found->bytes ? found->bytes : found->path, 1,
+           found->bytes ? found->byte_count : strlen(found->path), answer);
+    *status = ferror(answer) | fclose(answer) ? EXIT_BERTH
+              : found->bytes                  ? ANSWER_IS_BYTES
+                                              : ANSWER_IS_PATH;
+}
+
+/* dlerror can only have ld.so's words, so a loader's own are printed. */
+static int find(berth_context *context, const char *name) {
+    int answer = ANSWER_IS_NOTHING;
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    berth_status status = berth_context_resolve(context, name, 0, write_answer, &answer);
+    if (!status || status == BERTH_NOT_FOUND || (status == BERTH_BAD_MODULE && strchr(name, '/')))
+        return answer;
+    say("%s", berth_error());
+    return EXIT_BERTH;
+}
+
+static int start(const struct app *app, berth_context *context) {
+    berth_run_options options = {sizeof options,
+                                 BERTH_RUN_FORCE_PROCESS | BERTH_RUN_FINAL | BERTH_RUN_INHERITED,
+                                 .launcher = (const char *const *)app->launcher};
+    return app_report(app, berth_context_run(context, app->rest[1],
+                                             (const char *const *)app->rest + 2, &options, NULL));
+}
+
+int command_for_process(char **argv) {
+    static struct options options;
+    static struct app app;
+    berth_context *context = NULL;
+    int code = launcher_open(&app, &options, argv);
+    if (code || !app.rest[0] || !app.rest[1])
+        return code ? code : EXIT_BERTH;
+    berth_status status = berth_context_open(app.runtime, NULL, &context);
+    code = status                             ? app_report(&app, status)
+           : strcmp(app.rest[0], "find") == 0 ? find(context, app.rest[1])
+                                              : start(&app, context);
+    berth_context_close(context);
+    app_close(&app);
+    return code;
+}

@@ -1,0 +1,55 @@
+#include "launcher.h"
+
+#include "app.h"
+#include "options.h"
+#include "report.h"
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static char *absolute(const char *path) {
+    char *here = path[0] == '/' ? NULL : getcwd(NULL, 0);
+    char *result = must_format("%s%s%s", here ? here : "", here ? "/" : "", path);
+    free(here);
+    return result;
+}
+
+char **launcher_words(const struct app *app) {
+    const struct options *options = app->options;
+    char own[PATH_MAX];
+    ssize_t length = readlink("/proc/self/exe", own, sizeof own);
+    if (length <= 0)
+        return NULL;
+    char **words =
+        must(calloc(2 * (options->path_count + options->property_count) + 10, sizeof *words));
+    char **next = words;
+    *next++ = must(strndup(own, (size_t)length));
+    *next++ = must(strdup(LAUNCHER_WORD));
+    *next++ = must_format("%u", app->distrust);
+    *next++ = absolute(app->folder);
+    for (size_t i = 0; i < options->path_count + !!app->program_folder; i++) {
+        *next++ = must(strdup("-L"));
+        *next++ = absolute(i < options->path_count ? options->paths[i] : app->program_folder);
+    }
+    for (size_t i = 0; i < options->property_count; i++)
+        *next++ = must_format("--property=%s", options->properties[i]);
+    if (options->config) {
+        *next++ = must(strdup("-c"));
+        *next++ = absolute(options->config);
+    }
+    *next = must(strdup("--"));
+    return words;
+}
+
+int launcher_open(struct app *app, struct options *options, char **words) {
+    if (!words[2] || !words[3] ||
+        !options_parse(options, "run", OPTION_LIB | OPTION_PROPERTY | OPTION_CONFIG, words + 4))
+        return EXIT_BERTH;
+    *app = (struct app){options, .folder = must(strdup(words[3])), .rest = options->operands,
+                        .distrust = (uint32_t)strtoul(words[2], NULL, 10), .is_quiet = true};
+    return app_open(app, NULL);
+}

@@ -1,0 +1,7 @@
+/* The processes below this one. As a subreaper it stays above them when their parents end. */
+#ifndef BERTH_WATCH_DESCENDANTS_H
+#define BERTH_WATCH_DESCENDANTS_H
+
+void descendants_signal(int number);
+
+#endif
