@@ -46,7 +46,7 @@ static __attribute__((noinline)) bool may_be_hosts(void *block) {
         return true;
     probe_stack();
     if ((uintptr_t)block % sizeof(void *) == 0 && !is_on_own_stack(block) &&
-        !context_contains(context, (uintptr_t)block))
+        !context_contains(context, (uintptr_t)block) && !is_in_system_library((uintptr_t)block))
         return true;
     context_crash(context, "it freed or resized what is no block", block);
     return false;

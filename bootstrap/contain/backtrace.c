@@ -1,17 +1,68 @@
 #include "backtrace.h"
 
 #include "arch/calls.h"
+#include "base/lock.h"
 #include "base/macros.h"
 #include "context/events.h"
 #include "glibc/libraries.h"
+#include "glibc/link_maps.h"
 #include "registers.h"
 
+#include <dlfcn.h>
+#include <link.h>
+#include <pthread.h>
 #include <setjmp.h>
+#include <string.h>
 #include <unwind.h>
 
 static THREAD_LOCAL sigjmp_buf *volatile way_back;
 
 static _Atomic(void *) libc_abort;
+
+/* Once code has registered tables, the unwinder searches them under a lock. */
+static THREAD_LOCAL struct {
+    volatile bool is_busy; /* from before it is taken until after it is released */
+    pthread_mutex_t *volatile held;
+} unwinder;
+
+static int lock_unwinder(pthread_mutex_t *mutex) {
+    unwinder.is_busy = true;
+    int error = pthread_mutex_lock(mutex);
+    unwinder.held = mutex;
+    return error;
+}
+
+static int unlock_unwinder(pthread_mutex_t *mutex) {
+    unwinder.held = NULL;
+    int error = pthread_mutex_unlock(mutex);
+    unwinder.is_busy = false;
+    return error;
+}
+
+bool unwinder_is_busy(void) {
+    return unwinder.is_busy;
+}
+
+void unwinder_abandon(void) {
+    if (unwinder.held)
+        unlock_unwinder(unwinder.held);
+}
+
+/* One that is linked into the host shares its imports with other code, and is left alone. */
+static void watch_unwinder(void) {
+    static const struct diversion diversions[] = {
+        {"pthread_mutex_lock", (any_function)lock_unwinder},
+        {"pthread_mutex_unlock", (any_function)unlock_unwinder}};
+    Dl_info info;
+    struct link_map *map = NULL;
+    if (!dladdr1(as_address((any_function)_Unwind_Backtrace), &info, (void **)&map,
+                 RTLD_DL_LINKMAP) ||
+        !is_runtime_library(basename(map->l_name)))
+        return;
+    lock();
+    link_map_divert(map, diversions, COUNT(diversions));
+    unlock();
+}
 
 struct walk {
     struct backtrace *out;
@@ -46,20 +97,24 @@ void backtrace_take(struct backtrace *out, const void *machine) {
         out->frames[0] = (struct stack_frame){walk.first, interrupted_stack(machine), 0, true};
     if (!sigsetjmp(here, 0)) {
         way_back = &here;
-        if (!machine || walk.first)
+        if ((!machine || walk.first) && !unwinder.is_busy)
             _Unwind_Backtrace(add_frame, &walk);
     }
     way_back = NULL;
 }
 
 void backtrace_catch_fault(void) {
-    if (way_back)
-        siglongjmp(*way_back, 1);
+    if (!way_back)
+        return;
+    unwinder_abandon();
+    siglongjmp(*way_back, 1);
 }
 
 void backtrace_prepare(void) {
-    if (!libc_abort)
-        libc_abort = quiet_lookup(libc_handle(), "abort", NULL);
+    if (libc_abort)
+        return;
+    watch_unwinder();
+    libc_abort = quiet_lookup(libc_handle(), "abort", NULL);
 }
 
 bool backtrace_has_abort(const struct backtrace *trace) {

@@ -29,5 +29,9 @@ bool backtrace_has_abort(const struct backtrace *trace);
 void backtrace_take(struct backtrace *out, const void *machine);
 /* For the handler of faults: jumps back if the fault is that of unwinding a damaged stack. */
 void backtrace_catch_fault(void);
+/* Whether the calling thread is at the unwinder's lock, so that no frames can be found. */
+bool unwinder_is_busy(void);
+/* Releases that lock, if the calling thread has crashed with it. */
+void unwinder_abandon(void);
 
 #endif

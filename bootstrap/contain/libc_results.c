@@ -5,10 +5,12 @@
 #include "arena.h"
 #include "base/macros.h"
 #include "context/frame.h"
+#include "glibc/abandoning.h"
 #include "heap.h"
 #include "image/hook.h"
 #include "image/module.h"
 #include "libc_heap.h"
+#include "machine.h"
 #include "regions.h"
 
 #include <errno.h>
@@ -21,6 +23,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <syslog.h>
 #include <wchar.h>
 #include <wordexp.h>
 
@@ -134,7 +137,8 @@ static int PRINTF(4, 0) hook_vasprintf_chk(const struct module *caller, char **o
 
 PRINTF(2, 3)
 FORMAT_HOOK(hook_asprintf, const char *format)
-PRINTF(3, 4) FORMAT_HOOK(hook_asprintf_chk, __attribute__((unused)) int level, const char *format)
+PRINTF(3, 4)
+FORMAT_HOOK(hook_asprintf_chk, __attribute__((unused)) int level, const char *format)
 
     /* libc resizes the buffer in whichever heap that has come from. */
     static uintptr_t hook_getline(const struct wrapped_call *call) {
@@ -212,6 +216,99 @@ static uintptr_t hook_getaddrinfo(const struct wrapped_call *call) {
     return (uintptr_t)result;
 }
 
+static void probe_argument(enum use use, const uintptr_t *argument) {
+    const char *pointer = (const char *)argument[0];
+    if (use == USE_READS)
+        probe_read(pointer);
+    else if (use == USE_WRITES || (use == USE_BUFFER && argument[1]))
+        probe_write((void *)pointer);
+    else if (use == USE_TEXT || (use == USE_TEXT_OR_NULL && pointer))
+        probe_text(pointer);
+}
+
+void probe_arguments(const struct wrapped_call *call) {
+    for (size_t i = 0; i < COUNT(call->arguments); i++)
+        probe_argument(call->hook->detail >> USE_BITS * i & ((1 << USE_BITS) - 1),
+                       &call->arguments[i]);
+}
+
+struct whole_call {
+    const struct wrapped_call *call;
+    uintptr_t result;
+};
+
+static berth_status make_call(void *argument) {
+    struct whole_call *whole = argument;
+    whole->result = hook_wrapped(whole->call);
+    return BERTH_OK;
+}
+
+uintptr_t call_to_the_end(const struct wrapped_call *call) {
+    struct whole_call whole = {call};
+    run_to_the_end(make_call, &whole);
+    return whole.result;
+}
+
+static uintptr_t hook_locking(const struct wrapped_call *call) {
+    probe_arguments(call);
+    return call_to_the_end(call);
+}
+
+struct log_entry {
+    int priority;
+    char *text;
+};
+
+static berth_status write_to_log(void *argument) {
+    const struct log_entry *entry = argument;
+    syslog(entry->priority, "%s", entry->text);
+    return BERTH_OK;
+}
+
+/* libc would format the message with the log locked. */
+static void PRINTF(3, 0)
+    hook_vsyslog(const struct module *caller, int priority, const char *format, va_list arguments) {
+    struct log_entry entry = {priority};
+    int error = errno;
+    probe_stack();
+    if ((setlogmask(0) & LOG_MASK(LOG_PRI(priority))) &&
+        hook_vasprintf(caller, &entry.text, format, arguments) >= 0)
+        run_to_the_end(write_to_log, &entry);
+    free_any(entry.text);
+    errno = error;
+}
+
+static void PRINTF(4, 0) hook_vsyslog_chk(const struct module *caller, int priority, int level,
+                                          const char *format, va_list arguments) {
+    (void)level;
+    hook_vsyslog(caller, priority, format, arguments);
+}
+
+static void PRINTF(2, 3) hook_syslog(int priority, const char *format, ...) {
+    const struct module *caller = hook_caller();
+    va_list arguments;
+    va_start(arguments, format);
+    hook_vsyslog(caller, priority, format, arguments);
+    va_end(arguments);
+}
+
+static void PRINTF(3, 4) hook_syslog_chk(int priority, int level, const char *format, ...) {
+    const struct module *caller = hook_caller();
+    va_list arguments;
+    va_start(arguments, format);
+    hook_vsyslog_chk(caller, priority, level, format, arguments);
+    va_end(arguments);
+}
+
+#define LOCKING(symbol, uses) WRAPPING(symbol, hook_locking, .detail = (uses))
+/* A database of the name service, whose entries can be read one after another. */
+#define DATABASE(name)                                                                             \
+    LOCKING("set" name "ent", 0), LOCKING("get" name "ent", 0), LOCKING("end" name "ent", 0),      \
+        LOCKING("get" name "ent_r", WRITES(0) | BUFFER(1) | WRITES(3))
+#define LOGINS(name)                                                                               \
+    LOCKING("set" name "ent", 0), LOCKING("get" name "ent", 0), LOCKING("end" name "ent", 0),      \
+        LOCKING("get" name "id", READS(0)), LOCKING("get" name "line", READS(0)),                  \
+        LOCKING("put" name "line", READS(0))
 #define LENDING(symbol) WRAPPING(symbol, call_with_heap)
 
 const struct hook libc_result_hooks[] = {
@@ -266,5 +363,48 @@ const struct hook libc_result_hooks[] = {
     LENDING("posix_spawn_file_actions_addclose"),
     LENDING("posix_spawn_file_actions_adddup2"),
     LENDING("posix_spawn_file_actions_addchdir_np"),
+    DATABASE("pw"),
+    DATABASE("gr"),
+    DATABASE("sp"),
+    DATABASE("host"),
+    DATABASE("net"),
+    DATABASE("proto"),
+    DATABASE("serv"),
+    LOCKING("getpwnam", TEXT(0)),
+    LOCKING("getpwuid", 0),
+    LOCKING("getgrnam", TEXT(0)),
+    LOCKING("getgrgid", 0),
+    LOCKING("getspnam", TEXT(0)),
+    LOCKING("gethostbyname", TEXT(0)),
+    LOCKING("gethostbyname2", TEXT(0)),
+    LOCKING("gethostbyaddr", READS(0)),
+    LOCKING("getnetbyname", TEXT(0)),
+    LOCKING("getnetbyaddr", 0),
+    LOCKING("getprotobyname", TEXT(0)),
+    LOCKING("getprotobynumber", 0),
+    LOCKING("getservbyname", TEXT(0) | TEXT_OR_NULL(1)),
+    LOCKING("getservbyport", TEXT_OR_NULL(1)),
+    LOGINS("ut"),
+    LOGINS("utx"),
+    LOCKING("utmpname", TEXT(0)),
+    LOCKING("utmpxname", TEXT(0)),
+    LOCKING("textdomain", TEXT_OR_NULL(0)),
+    LOCKING("bindtextdomain", TEXT_OR_NULL(0) | TEXT_OR_NULL(1)),
+    LOCKING("bind_textdomain_codeset", TEXT_OR_NULL(0) | TEXT_OR_NULL(1)),
+    LOCKING("gettext", TEXT_OR_NULL(0)),
+    LOCKING("ngettext", TEXT_OR_NULL(0)),
+    LOCKING("dgettext", TEXT_OR_NULL(0) | TEXT_OR_NULL(1)),
+    LOCKING("dngettext", TEXT_OR_NULL(0) | TEXT_OR_NULL(1)),
+    LOCKING("dcgettext", TEXT_OR_NULL(0) | TEXT_OR_NULL(1)),
+    LOCKING("dcngettext", TEXT_OR_NULL(0) | TEXT_OR_NULL(1)),
+    LOCKING("gmtime", READS(0)),
+    LOCKING("gmtime_r", READS(0) | WRITES(1)),
+    LOCKING("timegm", WRITES(0)),
+    LOCKING("dladdr", WRITES(1)),
+    LOCKING("dladdr1", WRITES(1)),
+    VARIADIC("syslog", hook_syslog, .flags = HOOK_LEAVES_NOTHING),
+    VARIADIC("__syslog_chk", hook_syslog_chk, .flags = HOOK_LEAVES_NOTHING),
+    PASSING("vsyslog", hook_vsyslog),
+    PASSING("__vsyslog_chk", hook_vsyslog_chk),
     {0},
 };

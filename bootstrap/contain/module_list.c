@@ -1,11 +1,16 @@
 #include "module_list.h"
 
+#include "base/macros.h"
 #include "base/text.h"
 #include "context/context.h"
 #include "context/modules.h"
+#include "glibc/libraries.h"
 #include "glibc/link_maps.h"
 #include "image/hook.h"
 #include "image/module.h"
+#include "libc_objects.h"
+#include "libc_results.h"
+#include "machine.h"
 
 #include <link.h>
 #include <stdlib.h>
@@ -49,4 +54,47 @@ static int hook_iterate(const struct module *caller,
     return result;
 }
 
-const struct hook module_list_hooks[] = {PASSING("dl_iterate_phdr", hook_iterate), {0}};
+/* Generated code registers its unwind tables with an unwinder that the whole process shares. */
+static void *withdraw_tables(void *tables) {
+    return ((void *(*)(void *))as_function(host_symbol("__deregister_frame_info", NULL)))(tables);
+}
+
+static void discard_tables(struct context *context, struct libc_object *object) {
+    (void)context;
+    withdraw_tables(object->key);
+}
+
+static void discard_tables_and_record(struct context *context, struct libc_object *object) {
+    (void)context;
+    free(withdraw_tables(object->key));
+}
+
+/* `detail` says that the unwinder has allocated its record of them. */
+static uintptr_t hook_register(const struct wrapped_call *call) {
+    static const struct libc_object_kind kinds[] = {{discard_tables}, {discard_tables_and_record}};
+    struct libc_object object = {&kinds[call->hook->detail], (void *)call->arguments[0]};
+    call_to_the_end(call);
+    if (object.key)
+        libc_object_add(call->caller->context, object);
+    return 0;
+}
+
+static uintptr_t hook_deregister(const struct wrapped_call *call) {
+    probe_stack();
+    libc_object_take(call->caller->context, (void *)call->arguments[0], &(struct libc_object){0});
+    return call_to_the_end(call);
+}
+
+const struct hook module_list_hooks[] = {
+    PASSING("dl_iterate_phdr", hook_iterate),
+    WRAPPING("__register_frame", hook_register, .detail = 1),
+    WRAPPING("__register_frame_table", hook_register, .detail = 1),
+    WRAPPING("__register_frame_info", hook_register),
+    WRAPPING("__register_frame_info_bases", hook_register),
+    WRAPPING("__register_frame_info_table", hook_register),
+    WRAPPING("__register_frame_info_table_bases", hook_register),
+    WRAPPING("__deregister_frame", hook_deregister),
+    WRAPPING("__deregister_frame_info", hook_deregister),
+    WRAPPING("__deregister_frame_info_bases", hook_deregister),
+    {0},
+};

@@ -9,6 +9,7 @@
 #include "crashes.h"
 #include "image/hook.h"
 #include "image/module.h"
+#include "stopping.h"
 #include "visitors.h"
 
 #include <errno.h>
@@ -18,8 +19,17 @@
 #include <threads.h>
 #include <time.h>
 
-static struct list *joinable_of(const struct context *context) {
+struct own_threads {
+    struct list joinable;
+    bool has_lost_one;
+};
+
+static struct own_threads *state_of(const struct context *context) {
     return resource_state(context, &own_thread_resource);
+}
+
+static struct list *joinable_of(const struct context *context) {
+    return &state_of(context)->joinable;
 }
 
 static bool is_joinable(void) {
@@ -47,8 +57,19 @@ static void forget_all(struct context *context) {
     list_free(joinable_of(context));
 }
 
-const struct resource own_thread_resource = {RESOURCE_STATE(struct list), .is_contained = true,
-                                             .undo = join_all, .after_fork = forget_all};
+void own_threads_note_loss(struct context *context) {
+    state_of(context)->has_lost_one = true;
+}
+
+/* A destructor would wait for ever for the lost thread, or for a lock that it had. */
+static void skip_destructors_after_loss(struct context *context) {
+    if (state_of(context)->has_lost_one)
+        context_begin_stop(context, STOPPED_FOR_UNLOAD, 0);
+}
+
+const struct resource own_thread_resource = {
+    RESOURCE_STATE(struct own_threads), .is_contained = true,
+    .destroy = skip_destructors_after_loss, .undo = join_all, .after_fork = forget_all};
 
 /* Its id may be a new thread's by now, whose entry is later in the list. Either serves. */
 static int forget(const struct module *caller, pthread_t thread, int result) {

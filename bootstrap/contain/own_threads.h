@@ -12,5 +12,7 @@ extern const struct resource own_thread_resource;
 
 /* For one of its threads that is starting. */
 void own_thread_begin(struct context *context);
+/* In a forked child: a thread that was in the context has stayed with the parent. */
+void own_threads_note_loss(struct context *context);
 
 #endif

@@ -29,11 +29,15 @@ void safe_points_prepare(void) {
             system_libraries[i] = library_range_named(names[i]);
 }
 
-static bool is_systems(const struct stack_frame *frame) {
+bool is_in_system_library(uintptr_t address) {
     for (size_t i = 0; i < COUNT(system_libraries); i++)
-        if (library_contains(system_libraries[i], frame->code))
+        if (library_contains(system_libraries[i], address))
             return true;
     return false;
+}
+
+static bool is_systems(const struct stack_frame *frame) {
+    return is_in_system_library(frame->code);
 }
 
 /* Code without unwind tables is taken for what the context has generated. */
@@ -94,6 +98,8 @@ static bool leave_signal_handler(const struct backtrace *trace, size_t start,
 
 enum readiness safe_point_seek(const struct frame *frame, void *machine) {
     struct backtrace trace;
+    if (unwinder_is_busy())
+        return NOT_YET;
     backtrace_take(&trace, machine);
     struct stretch stretch = stretch_from(&trace, 0, frame->context);
     bool is_blocked = was_blocked(machine);

@@ -19,5 +19,7 @@ void safe_points_prepare(void);
 enum readiness safe_point_seek(const struct frame *frame, void *machine);
 /* Whether berth's own work is under way on this thread, which a jump would leave half done. */
 bool is_in_berths_work(void);
+/* Whether the address is libc's, the dynamic linker's or the kernel's. */
+bool is_in_system_library(uintptr_t address);
 
 #endif

@@ -1,6 +1,7 @@
 #include "stopping.h"
 
 #include "arch/calls.h"
+#include "backtrace.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/macros.h"
@@ -79,6 +80,7 @@ void leave_stopped(struct frame *frame) {
     frame->can_jump = false;
     stop_self_no_more();
     heap_lock_abandon();
+    unwinder_abandon();
     libc_heap_lend(NULL);
     abandon_cleanups(frame);
     abandon_streams(frame->context->containment ? frame->before.locks : (struct stream_locks){{0}});

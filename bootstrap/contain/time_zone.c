@@ -6,9 +6,12 @@
 #include "base/lock.h"
 #include "base/macros.h"
 #include "base/text.h"
+#include "context/context.h"
 #include "environment.h"
+#include "glibc/abandoning.h"
 #include "hooks/common/own_path.h"
 #include "image/hook.h"
+#include "libc_results.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -39,40 +42,74 @@ static char **with_zone(const char *zone) {
     return zone && !entry ? NULL : (char **)variables.items;
 }
 
-static uintptr_t call_in_zone(const struct wrapped_call *call, const char *zone) {
+struct zoned_call {
+    const struct wrapped_call *call;
+    const char *zone;
+    uintptr_t result;
+};
+
+static berth_status call_with_zone_set(void *argument) {
+    struct zoned_call *zoned = argument;
     forks_hold_off();
     pthread_mutex_lock(&one_at_a_time);
     char **hosts = environ;
-    char **own = with_zone(zone);
+    char **own = with_zone(zoned->zone);
     environ = own ? own : hosts;
     tzset();
-    uintptr_t result = hook_wrapped(call);
+    zoned->result = hook_wrapped(zoned->call);
     int error = errno;
     environ = hosts;
     tzset();
     errno = error;
     pthread_mutex_unlock(&one_at_a_time);
     forks_allow();
-    return result;
+    return BERTH_OK;
 }
 
-/* `detail` has a bit for each argument that is a pointer. A bad one is to fault here, and not while
- * libc has the time zone locked. */
-static uintptr_t hook_local_time(const struct wrapped_call *call) {
-    for (size_t i = 0; i < COUNT(call->arguments); i++)
-        if (call->hook->detail >> i & 1)
-            (void)*(volatile const char *)call->arguments[i];
-    const char *own = environment_value(environment_of(call->caller->context), "TZ");
+static uintptr_t call_in_zone(const struct wrapped_call *call, const char *zone) {
+    struct zoned_call zoned = {call, zone};
+    run_to_the_end(call_with_zone_set, &zoned);
+    return zoned.result;
+}
+
+static bool has_hosts_zone(struct context *context, const char **own) {
+    if (context->modules.executable)
+        return true;
     const char *hosts = environment_value(environ, "TZ");
-    bool is_same = own && hosts ? strcmp(own, hosts) == 0 : own == hosts;
-    return is_same ? hook_wrapped(call) : call_in_zone(call, own);
+    *own = environment_value(environment_of(context), "TZ");
+    return *own && hosts ? strcmp(*own, hosts) == 0 : *own == hosts;
 }
 
-#define LOCAL(symbol, pointers)                                                                    \
-    WRAPPING(symbol, hook_local_time, .detail = (pointers), .traits = TRAIT_USES_ENVIRONMENT,      \
-             .flags = HOOK_NOT_IN_EXECUTABLES)
+static uintptr_t hook_local_time(const struct wrapped_call *call) {
+    const char *zone = NULL;
+    probe_arguments(call);
+    return has_hosts_zone(call->caller->context, &zone) ? call_to_the_end(call)
+                                                        : call_in_zone(call, zone);
+}
+
+/* The format decides which pointers are followed, so a call in the host's zone is the probe. */
+static uintptr_t hook_format_time(const struct wrapped_call *call) {
+    const char *zone = NULL;
+    uintptr_t length = call_to_the_end(call);
+    return has_hosts_zone(call->caller->context, &zone) ? length : call_in_zone(call, zone);
+}
+
+#define LOCAL(symbol, uses)                                                                        \
+    WRAPPING(symbol, hook_local_time, .detail = (uses), .traits = TRAIT_USES_ENVIRONMENT)
+#define FORMATTING(symbol) WRAPPING(symbol, hook_format_time, .traits = TRAIT_USES_ENVIRONMENT)
 
 const struct hook own_time_zone_hooks[] = {
-    LOCAL("localtime", 1), LOCAL("localtime_r", 3), LOCAL("mktime", 1),   LOCAL("timelocal", 1),
-    LOCAL("ctime", 1),     LOCAL("ctime_r", 3),     LOCAL("strftime", 4), {0},
+    LOCAL("localtime", READS(0)),
+    LOCAL("localtime_r", READS(0) | WRITES(1)),
+    LOCAL("mktime", WRITES(0)),
+    LOCAL("timelocal", WRITES(0)),
+    LOCAL("ctime", READS(0)),
+    LOCAL("ctime_r", READS(0) | WRITES(1)),
+    FORMATTING("strftime"),
+    FORMATTING("strftime_l"),
+    FORMATTING("__strftime_l"),
+    FORMATTING("wcsftime"),
+    FORMATTING("wcsftime_l"),
+    FORMATTING("__wcsftime_l"),
+    {0},
 };

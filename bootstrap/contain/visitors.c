@@ -7,6 +7,7 @@
 #include "glibc/shelter.h"
 #include "hooks/common/crash_actions.h"
 #include "machine.h"
+#include "own_threads.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -124,6 +125,8 @@ void visitors_reset_after_fork(void) {
         if (record == own) {
             record->thread = gettid();
         } else {
+            if (record->context)
+                own_threads_note_loss(record->context);
             record->context = NULL;
             record->is_ready = false;
             /* Its caches may be half changed, so no later thread gets it. */

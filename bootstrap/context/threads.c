@@ -6,8 +6,10 @@
 #include "base/thread_end.h"
 #include "context.h"
 #include "frame.h"
+#include "glibc/abandoning.h"
 #include "holds.h"
 #include "image/module.h"
+#include "machine.h"
 #include "modules.h"
 
 #include <errno.h>
@@ -130,6 +132,9 @@ static bool has_own_stack(const pthread_attr_t *attributes) {
 
 int thread_start(const struct module *caller, pthread_t *thread, const pthread_attr_t *attributes,
                  struct thread_start start) {
+    /* A crash further on would leave a hold for a thread that never starts. */
+    probe_stack();
+    probe_write(thread);
     struct context *context = context_answering_for(caller, start.shown);
     struct started *started =
         (struct started *)thread_hold_new(HOLD_THREAD, as_address(start.shown));

@@ -6,6 +6,7 @@
 #include "base/macros.h"
 #include "libraries.h"
 #include "link_maps.h"
+#include "machine.h"
 #include "shelter.h"
 #include "streams.h"
 
@@ -154,4 +155,19 @@ void abandon_cleanups(const void *frame) {
 
 bool is_waiting_for_libc(uintptr_t function) {
     return function == (uintptr_t)libc.lock_wait;
+}
+
+/* Shelter is only for a stack that is running out, since a crash in there ends the process. */
+void run_to_the_end(berth_status (*function)(void *), void *argument) {
+    enum {
+        ENOUGH = 64 << 10
+    };
+    probe_stack();
+    size_t room = stack_room();
+    int state = cancellation_off();
+    if (room && room < ENOUGH)
+        call_sheltered(function, argument);
+    else
+        function(argument);
+    cancellation_restore(state);
 }

@@ -3,8 +3,11 @@
 #ifndef BERTH_GLIBC_ABANDONING_H
 #define BERTH_GLIBC_ABANDONING_H
 
+#include "berth.h"
+
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 /* How often the calling thread has locked stdin, stdout and stderr. */
 struct stream_locks {
@@ -22,5 +25,23 @@ void abandon_cleanups(const void *frame);
 /* Whether the address is in a wait for one of libc's own locks, during which it may hold another.
  */
 bool is_waiting_for_libc(uintptr_t function);
+
+/* Calls a function that takes a lock which a jump cannot release, so that neither a stack overflow
+ * nor a stop comes in the middle of it. */
+void run_to_the_end(berth_status (*function)(void *), void *argument);
+
+/* These have a bad pointer fault at once, and not later with something held that a jump cannot
+ * release. */
+static inline void probe_read(const void *pointer) {
+    (void)*(const volatile char *)pointer;
+}
+
+static inline void probe_write(void *pointer) {
+    *(volatile char *)pointer = *(volatile char *)pointer;
+}
+
+static inline void probe_text(const char *text) {
+    probe_read(text + strlen(text));
+}
 
 #endif

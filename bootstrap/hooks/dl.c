@@ -12,6 +12,7 @@
 #include "context/frame.h"
 #include "context/modules.h"
 #include "elf/gnu_hash.h"
+#include "glibc/abandoning.h"
 #include "glibc/libraries.h"
 #include "glibc/shelter.h"
 #include "image/copies.h"
@@ -23,9 +24,11 @@
 #include "load/closing.h"
 #include "load/driver.h"
 #include "load/scope.h"
+#include "machine.h"
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <link.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -122,7 +125,29 @@ static berth_status report_failure(void *argument) {
     return BERTH_OK;
 }
 
+/* A crash must come before berth or glibc has locked anything, so that a contained context can be
+ * left. */
+static void probe_call(const struct module *caller, const char *text) {
+    if (!caller->context->containment)
+        return;
+    probe_stack();
+    if (text)
+        probe_text(text);
+}
+
+/* glibc follows a handle with the dynamic linker locked, be it a wild one or one that is closed. */
+static bool may_give_to_glibc(const struct module *caller, void *handle) {
+    Dl_info info;
+    void *map = NULL;
+    if (!caller->context->containment ||
+        (dladdr1(((struct link_map *)handle)->l_ld, &info, &map, RTLD_DL_LINKMAP) && map == handle))
+        return true;
+    fail_with(strdup("shared object not open"));
+    return false;
+}
+
 static void *hook_dlopen(struct module *caller, const char *name, int flags) {
+    probe_call(caller, name);
     fail_with(NULL);
     /* glibc has its own words for a mode that it refuses. */
     if (!(flags & RTLD_BINDING_MASK))
@@ -153,11 +178,14 @@ static void *hook_dlmopen(struct module *caller, Lmid_t space, const char *name,
 }
 
 static int hook_dlclose(const struct module *caller, void *handle) {
+    probe_call(caller, NULL);
     fail_with(NULL);
     modules_begin_reading(caller->context);
     struct module *module = module_with_handle(caller->context, handle);
     modules_end_reading(caller->context);
     if (!module && handle != program_handle()) {
+        if (!may_give_to_glibc(caller, handle))
+            return -1;
         forks_hold_off();
         int result = dlclose(handle);
         forks_allow();
@@ -233,6 +261,8 @@ static void *look_up(struct module *caller, void *handle, const char *name, cons
     bool global = handle == RTLD_DEFAULT || handle == RTLD_NEXT || handle == program_handle();
     struct module *module = global ? caller : module_with_handle(caller->context, handle);
     fail_with(NULL);
+    if (!module && !may_give_to_glibc(caller, handle))
+        return NULL;
     if (!module)
         return version ? dlvsym(handle, name, version) : dlsym(handle, name);
     /* Most lookups end in the handle's own module, and need no list of its dependencies. */
@@ -253,12 +283,35 @@ static void *look_up(struct module *caller, void *handle, const char *name, cons
                                  version ? ", version " : "", version ? version : ""));
 }
 
+struct request {
+    struct module *caller;
+    void *handle;
+    const char *name;
+    const char *version;
+    void *address;
+};
+
+static berth_status answer(void *argument) {
+    struct request *request = argument;
+    modules_begin_reading(request->caller->context);
+    request->address = look_up(request->caller, request->handle, request->name, request->version);
+    modules_end_reading(request->caller->context);
+    return BERTH_OK;
+}
+
 static void *hook_dlvsym(struct module *caller, void *handle, const char *name,
                          const char *version) {
-    modules_begin_reading(caller->context);
-    void *address = look_up(caller, handle, name, version);
-    modules_end_reading(caller->context);
-    return address;
+    struct request request = {caller, handle, name, version};
+    if (caller->context->containment) {
+        probe_text(name);
+        probe_call(caller, version);
+        if (handle != RTLD_DEFAULT && handle != RTLD_NEXT)
+            probe_read(handle);
+        run_to_the_end(answer, &request);
+    } else {
+        answer(&request);
+    }
+    return request.address;
 }
 
 static void *hook_dlsym(struct module *caller, void *handle, const char *name) {

@@ -4,5 +4,5 @@ $(CONTAINED)/busy.so: private EXTRA_FLAGS = -lsqlite3 -lz
 $(CONTAINED)/rusty.so: private EXTRA_FLAGS = -C panic=abort
 $(CONTAINED)/faulty.so: private EXTRA_FLAGS = -Wno-pedantic
 
-$(BUILD)/tests/api/contained_test $(BUILD)/tests/api/crashes_test $(BUILD)/tests/api/heap_test: \
-	tests/api/contained.c
+$(BUILD)/tests/api/contained_test $(BUILD)/tests/api/crashes_test $(BUILD)/tests/api/heap_test \
+	$(BUILD)/tests/api/contained_libc_test: tests/api/contained.c

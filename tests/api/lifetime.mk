@@ -3,7 +3,7 @@
 LIFETIME := $(BUILD)/tests/fixtures/lifetime
 LIFETIME_TESTS := $(patsubst %,$(BUILD)/tests/api/%_test,contexts imports handles holders stacks \
 	signals resources languages dlopen process_exit scale model concurrency hosts contained \
-	crashes heap)
+	crashes heap contained_libc)
 
 $(LIFETIME_TESTS): $(BUILD)/tests/api/lifetime.o
 $(LIFETIME_TESTS): private EXTRA_FLAGS = -rdynamic -Wl,-rpath,'$$ORIGIN/../fixtures/lifetime'
