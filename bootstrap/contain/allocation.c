@@ -150,7 +150,10 @@ static void *hook_new(const struct module *caller, size_t size) {
 /* The host may have replaced operator new with something that free() does not undo. */
 void delete_any(void *block) {
     static _Atomic(void *) hosts;
-    if (block && !region_at(block) && (hosts || (hosts = host_symbol("_ZdlPv", NULL))))
+    bool is_hosts = block && !region_at(block);
+    if (is_hosts && !hosts)
+        hosts = host_symbol("_ZdlPv", NULL);
+    if (is_hosts && hosts != NULL)
         ((void (*)(void *))as_function(hosts))(block);
     else
         free_any(block);
