@@ -46,7 +46,7 @@ static __attribute__((noinline)) bool may_be_hosts(void *block) {
         return true;
     probe_stack();
     if ((uintptr_t)block % sizeof(void *) == 0 && !is_on_own_stack(block) &&
-        !context_contains(context, (uintptr_t)block))
+        !context_contains(context, (uintptr_t)block) && !is_in_system_library((uintptr_t)block))
         return true;
     context_crash(context, "it freed or resized what is no block", block);
     return false;
@@ -150,7 +150,10 @@ static void *hook_new(const struct module *caller, size_t size) {
 /* The host may have replaced operator new with something that free() does not undo. */
 void delete_any(void *block) {
     static _Atomic(void *) hosts;
-    if (block && !region_at(block) && (hosts != NULL || (hosts = host_symbol("_ZdlPv", NULL)) != NULL))
+    bool is_hosts = block && !region_at(block);
+    if (is_hosts && !hosts)
+        hosts = host_symbol("_ZdlPv", NULL);
+    if (is_hosts && hosts != NULL)
         ((void (*)(void *))as_function(hosts))(block);
     else
         free_any(block);

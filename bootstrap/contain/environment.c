@@ -77,16 +77,21 @@ static bool copy_hosts(struct context *context) {
     return true;
 }
 
+static THREAD_LOCAL const struct context *volatile changing;
+
 /* True, with the lock held, once the context has an environment. */
 static bool begin_change(struct context *context) {
     pthread_mutex_lock(&state_of(context)->lock);
+    changing = context;
     if (context->has_environment || copy_hosts(context))
         return true;
+    changing = NULL;
     pthread_mutex_unlock(&state_of(context)->lock);
     return false;
 }
 
 static int end_change(struct context *context, bool is_made) {
+    changing = NULL;
     pthread_mutex_unlock(&state_of(context)->lock);
     return is_made ? 0 : -1;
 }
@@ -237,6 +242,12 @@ static void unlock_environment(struct context *context) {
     pthread_mutex_init(&state_of(context)->lock, NULL);
 }
 
+/* Another thread may be waiting for the lock, where it cannot be stopped. */
+static void abandon_change(struct context *context) {
+    if (changing == context)
+        end_change(context, false);
+}
+
 /* Its variables lie in the heap. */
 struct saved_environment {
     struct environment state;
@@ -259,6 +270,7 @@ static berth_status restore_environment(struct context *context, void *argument)
 }
 
 const struct resource environment_resource = {
-    RESOURCE_STATE(struct environment), .is_contained = true,     .linked = give_environment,
-    .free = forget_environment,         .save = save_environment, .restore = restore_environment,
-    .after_fork = unlock_environment};
+    RESOURCE_STATE(struct environment), .is_contained = true,
+    .linked = give_environment,         .free = forget_environment,
+    .save = save_environment,           .restore = restore_environment,
+    .after_jump = abandon_change,       .after_fork = unlock_environment};

@@ -9,6 +9,7 @@
 #include "context/frame.h"
 #include "context/resource.h"
 #include "environment.h"
+#include "glibc/abandoning.h"
 #include "hooks/common/own_path.h"
 #include "image/hook.h"
 #include "image/module.h"
@@ -177,6 +178,7 @@ static locale_t own_locale(struct context *context, locale_t locale) {
 }
 
 static void hook_freelocale(const struct module *caller, locale_t locale) {
+    probe_read(locale); /* libc would fault with all locales locked */
     if (!libc_object_take(caller->context, locale).is_saved)
         freelocale(locale);
 }

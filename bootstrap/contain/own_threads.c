@@ -9,6 +9,7 @@
 #include "crashes.h"
 #include "image/hook.h"
 #include "image/module.h"
+#include "stopping.h"
 #include "visitors.h"
 
 #include <errno.h>
@@ -18,8 +19,17 @@
 #include <threads.h>
 #include <time.h>
 
-static struct list *joinable_of(const struct context *context) {
+struct own_threads {
+    struct list joinable;
+    bool has_lost_one;
+};
+
+static struct own_threads *state_of(const struct context *context) {
     return resource_state(context, &own_thread_resource);
+}
+
+static struct list *joinable_of(const struct context *context) {
+    return &state_of(context)->joinable;
 }
 
 static bool is_joinable(void) {
@@ -47,12 +57,23 @@ static void forget_all(struct context *context) {
     list_free(joinable_of(context));
 }
 
+void own_threads_note_loss(struct context *context) {
+    state_of(context)->has_lost_one = true;
+}
+
+/* A destructor would wait for ever for the lost thread, or for a lock that it had. */
+static void skip_destructors_after_loss(struct context *context) {
+    if (state_of(context)->has_lost_one)
+        context_begin_stop(context, STOPPED_FOR_UNLOAD, 0);
+}
+
 static bool has_none(struct context *context) {
     return joinable_of(context)->count == 0;
 }
 
-const struct resource own_thread_resource = {RESOURCE_STATE(struct list),
+const struct resource own_thread_resource = {RESOURCE_STATE(struct own_threads),
                                              .is_contained = true,
+                                             .destroy = skip_destructors_after_loss,
                                              .undo = join_all,
                                              .free = forget_all,
                                              .no_checkpoint =

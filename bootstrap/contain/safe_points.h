@@ -5,6 +5,7 @@
 #include "context/frame.h"
 
 #include <stdbool.h>
+#include <stdint.h>
 
 enum readiness {
     READY, /* it holds nothing of the host's or of libc's that a jump would leave broken */
@@ -19,5 +20,7 @@ void safe_points_prepare(void);
 enum readiness safe_point_seek(const struct frame *frame, void *machine);
 /* Whether berth's own work is under way on this thread, which a jump would leave half done. */
 bool is_in_berths_work(void);
+/* Whether the address is libc's, the dynamic linker's or the kernel's. */
+bool is_in_system_library(uintptr_t address);
 
 #endif

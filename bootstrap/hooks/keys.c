@@ -170,7 +170,8 @@ static int hook_setspecific(pthread_key_t number, void *value) {
     return 0;
 }
 
-/* The context is held while its destructor runs. One that is being destroyed gets no call. */
+/* The context is held while its destructor runs. One that is being destroyed gets no call, nor does
+ * one that has stopped, whose reset would find it held. */
 static bool destroy_value(size_t index, const struct context *only) {
     struct key_value slot = index < thread_capacity ? thread_values[index] : (struct key_value){0};
     if (!slot.value)
@@ -180,7 +181,7 @@ static bool destroy_value(size_t index, const struct context *only) {
     struct context *context = key->context;
     void (*destroy)(void *) = key->destroy;
     bool due = key->serial == slot.serial && destroy && (!only || context == only) &&
-               context_enter_locked(context);
+               !context->life.stop && context_enter_locked(context);
     unlock();
     if (!due)
         return false;

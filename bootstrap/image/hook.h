@@ -55,7 +55,7 @@ struct hook {
 #define PASSING(symbol, handler) WITH_CALLER(symbol, handler, .flags = HOOK_LEAVES_NOTHING)
 
 #define WRAPPING(symbol, ...)                                                                      \
-    HOOK(symbol, HOOK_WRAPPING, __VA_ARGS__, .wrapped = &(_Atomic(void *)){0})
+    HOOK(symbol, HOOK_WRAPPING, __VA_ARGS__, .wrapped = (_Atomic(void *)[1]){NULL})
 
 #define WATCHED(symbol, trait)                                                                     \
     { .name = (symbol), .style = HOOK_WATCHED, .traits = (trait) }

@@ -10,7 +10,8 @@
 /* What the full check has found. */
 enum file_traits {
     FILE_OPENS_LIBRARIES = 1,
-    FILE_USES_SERVICES = 2
+    FILE_USES_SERVICES = 2,
+    FILE_HAS_CAPABILITIES = 4
 };
 
 /* If the file is known with the object's status, the object gets the outline as its bytes. */

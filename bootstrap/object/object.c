@@ -244,6 +244,9 @@ static berth_status check(struct object *object, struct object_result *out) {
     out->verdict = elf_read(&object->elf, object->bytes, object->size, out->reason);
     if (out->verdict == ELF_USABLE) {
         object->traits = object->for_process || object->from_bytes ? traits_of(&object->elf) : 0;
+        if (object->elf.executable && !object->from_bytes &&
+            getxattr(object->path, "security.capability", NULL, 0) > 0)
+            object->traits |= FILE_HAS_CAPABILITIES;
         object->initializers = initializers_of(&object->elf);
         out->object = object;
         if (object->for_process && object->settled)

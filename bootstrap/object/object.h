@@ -27,7 +27,8 @@ struct object {
     uid_t reader;       /* a host that has dropped its rights may no longer read the file */
     bool from_bytes;
     bool for_process; /* it may have been read only in outline, so it must not be linked */
-    unsigned traits;  /* enum file_traits, if it is for a process or came as bytes */
+    unsigned
+        traits; /* enum file_traits; those of its imports only if it is for a process, or bytes */
     bool wanted_snapshot;
     bool snapshot; /* the bytes are a copy, which no change to the file can reach */
 

@@ -1,18 +1,18 @@
 #include "privileges.h"
 
+#include "checked_files.h"
 #include "machine.h"
 #include "object.h"
 
 #include <fcntl.h>
 #include <gnu/lib-names.h>
 #include <string.h>
-#include <sys/xattr.h>
 
 const char *object_why_privileged(const struct object *object) {
     mode_t mode = object->status.st_mode;
     if ((mode & S_ISUID) || ((mode & S_ISGID) && (mode & S_IXGRP)))
         return "it is set-uid or set-gid";
-    if (!object->from_bytes && getxattr(object->path, "security.capability", NULL, 0) > 0)
+    if (object->traits & FILE_HAS_CAPABILITIES)
         return "it has file capabilities";
     return NULL;
 }

@@ -43,37 +43,47 @@ static bool belongs_with(const char *path, const char *file) {
     return found.st_uid == own.st_uid || found.st_uid == geteuid() || found.st_uid == 0;
 }
 
+/* `file` is a real path, so ".." can be taken as it is written. */
 static char *beside(const char *file, const char *libdir, const char *folder, const char *name) {
-    char *real = realpath(file, NULL);
-    if (!real)
-        return NULL;
-    *strrchr(real, '/') = '\0';
-    char *path = if_present(text_format("%s/%s/%s/%s", real, libdir, folder, name));
-    free(real);
+    char *relative = text_format("%s/%s/%s", libdir, folder, name);
+    size_t length = (size_t)(strrchr(file, '/') - file);
+    const char *rest = relative;
+    for (; rest && (starts_with(rest, "./") || (starts_with(rest, "../") && length));
+         rest = strchr(rest, '/') + 1)
+        length =
+            rest[1] == '.' ? (size_t)((const char *)memrchr(file, '/', length) - file) : length;
+    char *path = rest ? text_format("%.*s/%s", (int)length, file, rest) : NULL;
+    free(relative);
     if (path && belongs_with(path, file))
         return path;
     free(path);
     return NULL;
 }
 
-/* Without /proc there is only the name that it was started by, which must not depend on the
- * current folder. The main thread's link is the quickest, and is there until that thread ends. */
-static const char *program_file(char path[PATH_MAX]) {
+/* The real path of libberth.so, or else of the program. Without /proc there is only the name that
+ * this was started by, which must not depend on the current folder. */
+static const char *own_file(char path[PATH_MAX]) {
     const char *started_as = (const char *)getauxval(AT_EXECFN);
-    ssize_t length = readlink("/proc/self/exe", path, PATH_MAX - 1);
+    ssize_t length = library[0] ? 0 : readlink("/proc/self/exe", path, PATH_MAX - 1);
     path[length > 0 ? length : 0] = '\0';
-    if (length > 0 && access(path, F_OK) == 0)
+    if (length > 0)
         return path;
-    bool has_proc = access("/proc/thread-self/exe", F_OK) == 0 || errno != ENOENT;
-    return has_proc || !started_as || started_as[0] != '/' ? "/proc/thread-self/exe" : started_as;
+    if (realpath(library[0] ? library : "/proc/thread-self/exe", path))
+        return path;
+    return !library[0] && errno == ENOENT && started_as && started_as[0] == '/'
+               ? realpath(started_as, path)
+               : NULL;
 }
 
 /* `folder` is relative to the library's. The build folder keeps its layout whatever LIBDIR is,
  * and has `folder_as_built` instead. */
 static char *find(const char *folder, const char *folder_as_built, const char *name) {
     char own[PATH_MAX];
-    const char *file = library[0] ? library : program_file(own);
-    if (library[0] || !getauxval(AT_SECURE)) {
+    bool may_be_beside = library[0] || !getauxval(AT_SECURE);
+    const char *file = may_be_beside ? own_file(own) : NULL;
+    if (may_be_beside && !file && is_failure_to_look(errno))
+        return NULL;
+    if (file) {
         char *path = beside(file, library[0] ? "." : BERTH_LIBDIR_FROM_BINDIR, folder, name);
         if (!path && !is_failure_to_look(errno))
             path = beside(file, library[0] ? "." : "../lib", folder_as_built, name);

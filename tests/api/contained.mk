@@ -14,3 +14,6 @@ $(JOBS)/lua.so: private EXTRA_FLAGS = -llua5.4
 $(JOBS)/sqlite.so: private EXTRA_FLAGS = -lsqlite3
 
 $(BUILD)/tests/api/checkpoint_test $(BUILD)/tests/api/jobs_test: tests/api/contained.c
+
+$(BUILD)/tests/api/contained_test $(BUILD)/tests/api/crashes_test $(BUILD)/tests/api/heap_test \
+	$(BUILD)/tests/api/contained_libc_test: tests/api/contained.c

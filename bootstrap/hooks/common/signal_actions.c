@@ -130,6 +130,21 @@ static void act_by_default(int number) {
     }
 }
 
+/* The child may be any context's, and one signal may stand for several children. */
+static void tell_others_of_child(const struct signal_layer *told, siginfo_t *info, void *machine) {
+    for (struct signal_layer *layer = layers; layer < layers + SIGNAL_STUBS; layer++) {
+        if (layer == told || layer->state != LAYER_LIVE)
+            continue;
+        _Atomic uint64_t *visit = signal_visit_begin(index_of(layer));
+        bool live = layer->state == LAYER_LIVE && layer->number == SIGCHLD;
+        sighandler_t handler = layer->handler;
+        if (live && layer->context->containment && !layer->context->life.stop &&
+            is_function(handler) && !is_stub(handler))
+            ((handler_function)(any_function)handler)(SIGCHLD, info, machine);
+        signal_visit_end(visit, index_of(layer));
+    }
+}
+
 static void dispatch(int number, siginfo_t *info, void *machine, unsigned index) {
     struct signal_layer *layer = &layers[index];
     if (layer->number == number && layer_counts[number] > 1)
@@ -142,6 +157,8 @@ static void dispatch(int number, siginfo_t *info, void *machine, unsigned index)
     if (live && is_function(handler) && !layer->context->life.stop)
         ((handler_function)(any_function)handler)(number, info, machine);
     signal_visit_end(visit, index_of(layer));
+    if (number == SIGCHLD && IS_CALLED_BY_KERNEL(machine))
+        tell_others_of_child(layer, info, machine);
     if (!live)
         pass_down(layer, number, info, machine);
     else if (handler == SIG_DFL)

@@ -60,15 +60,16 @@ _berth() {
     case $words[1] in
     run)
         specs+=(
-            '(--process)--check-unload[verify the unload, or list what holds it up]'
-            '(--process)--contain[give the program its own heap, and report a crash]'
-            '(--process)--memory-limit[the same, with a limit]:size'
-            '(--process)--watch[reload the program when its files change]'
+            '--watch[reload the program when its files change]'
         )
         ;|
     run|explain)
         specs+=(
-            '(--check-unload --watch)--process[an executable as a process of its own]'
+            '(--process)--check-unload[verify the unload, or list what holds it up]'
+            '(--process)--context[an executable in a context]'
+            '(--process)--contain[give the program its own heap, and report a crash]'
+            '(--process)--memory-limit[the same, with a limit]:size'
+            '(--check-unload --context --contain)--process[an executable as a process of its own]'
             '(-)*:target:_berth_operand'
         )
         ;|
