@@ -307,7 +307,7 @@ typedef struct berth_run_options {
     size_t size;
     uint32_t flags;    /* BERTH_RUN_* */
     const char *entry; /* a shared object's entry point; overrides the settings */
-    /* For the berth command; others leave it NULL. The words of a command that opens the same
+    /* For the berth command; others leave it NULL. The arguments with which it opens the same
      * runtime, through which a process reaches the loaders and the services. */
     const char *const *launcher;
 } berth_run_options;

@@ -4,7 +4,6 @@
 #include "options.h"
 #include "report.h"
 
-#include <limits.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -20,14 +19,9 @@ static char *absolute(const char *path) {
 
 char **launcher_words(const struct app *app) {
     const struct options *options = app->options;
-    char own[PATH_MAX];
-    ssize_t length = readlink("/proc/self/exe", own, sizeof own);
-    if (length <= 0)
-        return NULL;
     char **words =
         must(calloc(2 * (options->path_count + options->property_count) + 10, sizeof *words));
     char **next = words;
-    *next++ = must(strndup(own, (size_t)length));
     *next++ = must(strdup(LAUNCHER_WORD));
     *next++ = must_format("%u", app->distrust);
     *next++ = absolute(app->folder);

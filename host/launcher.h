@@ -10,7 +10,7 @@
 
 #define LAUNCHER_WORD "--for-process"
 
-/* NULL if the command cannot tell where its own file is. The caller frees them. */
+/* All but the first, which libberth adds. The caller frees them. */
 char **launcher_words(const struct app *app);
 /* Opens the app that they describe. Its `rest` is what follows them. */
 int launcher_open(struct app *app, struct options *options, char **words);

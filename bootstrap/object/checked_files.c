@@ -28,8 +28,15 @@ struct label {
 };
 
 static uint64_t mix(uint64_t hash, const void *bytes, size_t size) {
-    for (size_t i = 0; i < size; i++)
-        hash = (hash ^ ((const unsigned char *)bytes)[i]) * 0x100000001b3U;
+    for (size_t at = 0; at < size; at += sizeof hash) {
+        uint64_t word = 0;
+        if (size - at < sizeof word)
+            memcpy(&word, (const char *)bytes + at, size - at);
+        else
+            memcpy(&word, (const char *)bytes + at, sizeof word);
+        hash = (hash ^ word) * 0x9e3779b97f4a7c15U;
+        hash ^= hash >> 29;
+    }
     return hash;
 }
 

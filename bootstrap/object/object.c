@@ -303,10 +303,7 @@ static berth_status read_open_file(const char *path, int *file, struct reading h
     object->status = status;
     object->reader = geteuid();
     object->size = (size_t)status.st_size;
-    if ((object->for_process = how.for_process) && checked_file_recall(object)) {
-        out->object = object;
-        return BERTH_OK;
-    }
+    object->for_process = how.for_process;
     object->wanted_snapshot = object_wants_snapshot(object->real_path, how.snapshot);
     bool settled = file_is_settled(&status);
     enum writers writers = object->wanted_snapshot ? file_writers(*file, &status) : NO_WRITER;
@@ -346,10 +343,28 @@ berth_status object_read(const char *path, enum config_snapshot snapshot,
     return read_file(path, (struct reading){snapshot}, out);
 }
 
+/* A file that is known is not even opened: a change of its permissions shows in its status too. */
+static struct object *recall(const char *path, const struct stat *status) {
+    struct object *object = object_new(path, strdup(path));
+    if (!object)
+        return NULL;
+    object->status = *status;
+    object->for_process = true;
+    if (checked_file_recall(object))
+        return object;
+    object_free(object);
+    return NULL;
+}
+
 berth_status object_read_for_process(const char *path, bool wants_executable,
                                      struct object_result *out) {
+    struct stat file;
+    if (stat(path, &file) != 0)
+        return reject_path(path, out);
     berth_status status =
-        read_file(path, (struct reading){SNAPSHOT_NO, true, wants_executable}, out);
+        (out->object = recall(path, &file))
+            ? BERTH_OK
+            : read_file(path, (struct reading){SNAPSHOT_NO, true, wants_executable}, out);
     if (out->object)
         find_real_path(out->object);
     return status;

@@ -75,12 +75,20 @@ static const char *own_file(char path[PATH_MAX]) {
                : NULL;
 }
 
+const char *installed_file(void) {
+    static _Atomic(const char *) known;
+    char path[PATH_MAX];
+    const char *file = known;
+    if (!file && own_file(path))
+        known = file = text_intern(path);
+    return file;
+}
+
 /* `folder` is relative to the library's. The build folder keeps its layout whatever LIBDIR is,
  * and has `folder_as_built` instead. */
 static char *find(const char *folder, const char *folder_as_built, const char *name) {
-    char own[PATH_MAX];
     bool may_be_beside = library[0] || !getauxval(AT_SECURE);
-    const char *file = may_be_beside ? own_file(own) : NULL;
+    const char *file = may_be_beside ? installed_file() : NULL;
     if (may_be_beside && !file && is_failure_to_look(errno))
         return NULL;
     if (file) {

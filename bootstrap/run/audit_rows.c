@@ -30,11 +30,13 @@ void row_add(struct text *row, const char *piece) {
         text_add(row, "%zu:%s", strlen(piece), piece);
 }
 
-char *row_of_words(const char *prefix, const char *const *words) {
+char *row_of_launcher(const char *prefix, const char *const *arguments) {
     struct text row = {0};
     text_add(&row, "%s", prefix);
-    for (; words && *words; words++)
-        row_add(&row, *words);
+    if (arguments)
+        row_add(&row, installed_file());
+    for (; arguments && *arguments; arguments++)
+        row_add(&row, *arguments);
     return text_finish(&row);
 }
 
@@ -103,7 +105,7 @@ berth_status inheritance_begin(const struct program *program) {
     if (!status &&
         !((is_in_ld_audit(module) ||
            (add_to_variable("LD_AUDIT", module) && add_to_variable("GLIBC_TUNABLES", tunable))) &&
-          set_variable(INHERITED_LAUNCHER, row_of_words("", program->options.launcher)) &&
+          set_variable(INHERITED_LAUNCHER, row_of_launcher("", program->options.launcher)) &&
           set_variable(INHERITED_FOLDERS, row_of_real_folders(program->context))))
         status = fail_memory();
     free(module);

@@ -11,8 +11,8 @@
 
 /* A NULL piece fails the row. */
 void row_add(struct text *row, const char *piece);
-/* `words` may be NULL. The caller frees the result. */
-char *row_of_words(const char *prefix, const char *const *words);
+/* This program and the arguments; nothing if those are NULL. The caller frees the result. */
+char *row_of_launcher(const char *prefix, const char *const *arguments);
 /* The audit module's path, for the caller to free. */
 berth_status audit_module_find(char **path);
 bool is_in_ld_audit(const char *module);

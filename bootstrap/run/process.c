@@ -111,19 +111,17 @@ static const char *name_to_set(const struct plan *plan) {
 
 static char *option_row(const struct process *process, const char *audit_module) {
     const struct plan *plan = process->plan;
+    struct text row = {0};
     bool asks = process->launcher && has_own_loaders(&plan->context->runtime->config);
-    char *letters = text_format("%s%s", asks ? AUDIT_ASKS_ALWAYS : "",
-                                object_why_no_paths(plan->root->object) ? AUDIT_OWN_GLIBC : "");
+    const char *letters = asks ? AUDIT_ASKS_ALWAYS AUDIT_OWN_GLIBC : AUDIT_OWN_GLIBC;
+    int letter_count = asks + (object_why_no_paths(plan->root->object) != NULL);
     char *services = text_format("%.*s" SERVICES_MODULE,
                                  (int)(basename(audit_module) - audit_module), audit_module);
-    char *row =
-        letters && services
-            ? row_of_words(AUDIT_OPTIONS, (const char *[]){letters, name_to_set(plan),
-                                                           process->launcher ? services : "", NULL})
-            : NULL;
-    free(letters);
+    text_add(&row, AUDIT_OPTIONS "%d:%.*s", letter_count, letter_count, letters);
+    row_add(&row, name_to_set(plan));
+    row_add(&row, process->launcher ? services : "");
     free(services);
-    return row;
+    return text_finish(&row);
 }
 
 /* With an audit module, ld.so sizes static TLS before it has seen the libraries. It is told what it
@@ -190,7 +188,7 @@ static berth_status add_audit_entries(struct process *process) {
                                                       : text_format("LD_AUDIT=%s", module)) &&
         list_push_owned(added, tls_tunable(process)) &&
         list_push_owned(added, option_row(process, module)) &&
-        list_push_owned(added, row_of_words(AUDIT_LAUNCHER, process->launcher)) &&
+        list_push_owned(added, row_of_launcher(AUDIT_LAUNCHER, process->launcher)) &&
         list_push_owned(added, library_row(process)) && list_push_owned(added, folder_row(process));
     free(module);
     return whole ? BERTH_OK : fail_system("cannot prepare the process");
