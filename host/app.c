@@ -356,7 +356,7 @@ static uint32_t flags_for_way(const struct app *app, berth_context *context) {
     berth_runtime_settings(app->runtime, note_context_key, &has_context_keys);
     if (app->options->given & OPTION_PROCESS)
         return BERTH_RUN_FORCE_PROCESS | BERTH_RUN_FINAL;
-    if ((app->options->given & OPTION_CHECK_UNLOAD) ||
+    if ((app->options->given & OPTION_CHECK_UNLOAD) || !context ||
         berth_context_usage(context, &(berth_usage){sizeof(berth_usage)}) == BERTH_OK)
         return 0;
     if (app->options->given & OPTION_CONTEXT)

@@ -240,8 +240,9 @@ static berth_status restore_keys(struct context *context, void *saved) {
     lock();
     for (size_t i = keys_of(context)->count; i--;) {
         size_t index = (uintptr_t)keys_of(context)->items[i];
-        if (key_at(index)->serial != key_at(index)->saved_serial &&
-            !(key_at(index)->serial = key_at(index)->saved_serial))
+        if (key_at(index)->saved_serial)
+            key_at(index)->serial = key_at(index)->saved_serial;
+        else
             delete_locked(index);
     }
     unlock();

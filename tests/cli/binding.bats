@@ -252,7 +252,8 @@ void go(void) {
 }
 END
     build app <<<'int main(void) { ((void (*)(void))dlsym(dlopen("./plugin.so", RTLD_NOW), "go"))(); }'
-    run -0 berth run --context ./app
+    ini '[context]' 'snapshot = auto' # a context, if it can have one
+    run -0 berth run ./app
     equal "$output" "$PWD/plugin.so"
     ini '[context]' 'snapshot = no'
     steps_host
@@ -263,7 +264,8 @@ END
     build libtls.so -O2 -mtls-dialect=gnu2 <<<'static __thread double row[600] = {2};
         double mix(double a, double b) { row[5]++; return a * row[0] - b; }'
     build app -ltls <<<'double mix(double, double); int main(void) { printf("%g\n", mix(8, 3)); }'
-    run -0 berth run --context ./app
+    ini '[context]' 'snapshot = auto' # a context, if it can have one
+    run -0 berth run ./app
     equal "$output" "$(./app)"
     equal "$output" 13
 }
@@ -387,7 +389,8 @@ END
     build libwrap.so <<<'void speak(void) { puts("wrap"); ((void (*)(void))dlsym(RTLD_NEXT, "speak"))(); }'
     build app -lreal <<<'void speak(void); int main(void) { speak(); }'
     equal "$(LD_PRELOAD=$PWD/libwrap.so ./app)" $'wrap\nreal'
-    equal "$(LD_PRELOAD=$PWD/libwrap.so berth run --context ./app)" $'wrap\nreal'
+    ini '[context]' 'snapshot = auto' # a context, if it can have one
+    equal "$(LD_PRELOAD=$PWD/libwrap.so berth run ./app)" $'wrap\nreal'
 }
 
 @test "a preloaded library overrides also if the host names it" {
@@ -411,7 +414,8 @@ END
     build app -l:libmimalloc.so.2 <<<'void *mi_malloc(size_t); void mi_free(void *);
         int main(void) { free(mi_malloc(9)); mi_free(malloc(9)); puts("mixed"); }'
     equal "$(./app)" mixed
-    equal "$(berth run --context ./app)" mixed
+    ini '[context]' 'snapshot = auto' # a context, if it can have one
+    equal "$(berth run ./app)" mixed
 }
 
 @test "a shared library's unique symbol serves each module that defines it too" {
