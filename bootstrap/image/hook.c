@@ -91,7 +91,9 @@ static bool applies(const struct hook *hook, unsigned set) {
     unsigned excluding = set & HOOKS_FOR_EXECUTABLE ? HOOK_NOT_IN_EXECUTABLES : HOOK_IN_EXECUTABLES;
     if (!hook || hook->style == HOOK_WATCHED || (hook->flags & excluding))
         return false;
-    if (hook->wrapped && !*hook->wrapped && !(*hook->wrapped = ordinary_function(hook->name)))
+    if (hook->wrapped && !*hook->wrapped)
+        *hook->wrapped = ordinary_function(hook->name);
+    if (hook->wrapped && !*hook->wrapped)
         return false;
     return !(hook->flags & HOOK_YIELDS_TO_PRELOAD) || !preloaded_symbol(hook->name);
 }

@@ -111,13 +111,14 @@ way_of() {
 }
 
 @test "with inherit the app's programs get its libraries however they start, and others do not" {
-    bundle 'inherit = yes' '[environment]' 'MARK = ${MARK:-}x'
+    bundle 'inherit = yes' '[environment]' 'MARK = ${MARK}x'
+    export MARK=a
     program bin/app 'int f(void); int main(int count, char **words) {
         if (count == 1) return printf("%s %d %s\n", words[0], f(), getenv("MARK")) < 0;
         return *words[1] ? !!system(words[1]) : execl("/proc/self/exe", "again", NULL); }' -Llib -lf
     cp bin/tool ../foreign
     equal "$(berth run bin/app 'cd / && sh -c "$OLDPWD/bin/tool"')" 42
-    equal "$(berth run bin/app '')" 'again 42 x'
+    equal "$(berth run bin/app '')" 'again 42 ax'
     equal "$(berth run --check-unload bin/app bin/tool)" 42
     run -1 berth run bin/app ../foreign
     contains "$output" 'libf.so: cannot open'
@@ -187,4 +188,23 @@ way_of() {
     rm lib/libf.so
     run -127 berth run bin/tool
     contains "$output" 'libf.so, needed by'
+}
+
+@test "a conda environment that has been moved runs numpy and multiprocessing" {
+    [[ ${BERTH_CONDA_PYTHON:-} ]] || skip 'BERTH_CONDA_PYTHON names no environment with numpy'
+    cp -a --reflink=auto "$BERTH_CONDA_PYTHON" moved
+    printf '[search]\npath = bin\npath = lib\ninherit = yes\n' >moved/berth.ini
+    cat >job.py <<'END'
+import multiprocessing, numpy, sys
+def work(size):
+    maps = open("/proc/self/maps").read()
+    return int(numpy.ones((size, size)).dot(numpy.ones(size)).sum()), sys.argv[1] in maps
+if __name__ == "__main__":
+    for method in "fork", "spawn", "forkserver":
+        with multiprocessing.get_context(method).Pool(2) as pool:
+            assert pool.map(work, [10, 20]) == [(100, False), (400, False)]
+    print(sys.executable)
+END
+    run -0 berth run moved/ python3 job.py "$BERTH_CONDA_PYTHON"
+    equal "$output" "$PWD/moved/bin/python3"
 }
