@@ -235,8 +235,8 @@ static const char *path_for_exec(const struct run *run) {
 static berth_status prepare(struct run *run, const char *const *argv) {
     struct program *program = run->program;
     berth_status status = program_load(program);
-    status = status ? status : arguments_copy(program, argv, &run->arguments);
     status = status ? status : inheritance_begin(program);
+    status = status ? status : arguments_copy(program, argv, &run->arguments);
     if (!status && program->route == ROUTE_EXECUTABLE)
         run->started_as = path_for_exec(run);
     run->module = program->driver.root;

@@ -93,8 +93,9 @@ END
     equal "$(needed "$BUILD/bin/berth" | sed '/^libinih\.so/d')" ""
 }
 
-@test "no module of berth's links libberth or calls into it" {
+@test "no module of berth's links libberth or calls into it, but the one that brings it to a process" {
     for module in "$BUILD"/lib/berth/*.so; do
+        [[ $module != */services.so ]] || continue
         run -0 objdump -p "$module"
         lacks "$output" libberth
         run -0 nm -D --undefined-only "$module"

@@ -1,6 +1,8 @@
 #!/usr/bin/env bats
 # A plain run of an executable is a real process, with the app's libraries, loaders and services.
 
+# shellcheck disable=SC2016 # berth or an inner shell expands these
+
 load common
 
 # program OUTPUT CODE [FLAG...]
@@ -29,6 +31,11 @@ opener() {
             printf("%d\n", ((int (*)(void))dlsym(library, "f"))());
             return waitpid(-1, 0, __WALL | WNOHANG) != -1 || dup(0) != dup(1) - 1;
         }'
+}
+
+archive_loader() {
+    example docs/loaders.md archive.c >loader.c
+    shared_object archive.so loader.c
 }
 
 way_of() {
@@ -62,8 +69,7 @@ way_of() {
     echo 'int f(void) { broken }' >broken.c
     run -1 berth run ./opener ./broken.c
     contains "$output" 'could not compile'
-    example docs/loaders.md archive.c >archive.c
-    shared_object archive.so archive.c
+    archive_loader
     module store/libinner.so 'int g(void) { return 5; }'
     module store/libpacked.so 'int g(void); int f(void) { return g(); }' -Lstore -linner
     (cd store && ar rc ../libs.a ./*.so) && rm -r store
@@ -154,8 +160,7 @@ way_of() {
 }
 
 @test "a loader's bytes can be libgomp, and a program" {
-    example docs/loaders.md archive.c >archive.c
-    shared_object archive.so archive.c
+    archive_loader
     cp -L "$(cc -print-file-name=libgomp.so.1)" .
     cp /bin/cat show
     ar rc libs.a libgomp.so.1 show && rm libgomp.so.1 show

@@ -143,6 +143,12 @@ END
     mv next server
 }
 
+end_watcher() {
+    kill -TERM "$watcher"
+    wait "$watcher" || equal $? 143
+    watcher=
+}
+
 @test "an ordinary server and its children are stopped before the next starts, either way" {
     local kind child
     ini '[context]' 'unload_timeout = 200ms'
@@ -155,9 +161,7 @@ END
         eventually last_line_is 'start two'
         [[ ! -e /proc/$child ]]
         child=$(<child)
-        kill -TERM "$watcher"
-        wait "$watcher" || equal $? 143
-        watcher=
+        end_watcher
         equal "$(paste -sd, ../out)" 'start one,stop one,start two,stop two'
         contains "$(<../log)" 'killing it'
         [[ ! -e /proc/$child ]]

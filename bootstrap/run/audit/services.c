@@ -64,16 +64,36 @@ static bool is_libc(const struct link_map *map) {
     return path.length >= length && is_same(path.bytes + path.length - length, "/libc.so.6");
 }
 
-/* ld.so takes a hidden symbol's value as it stands. The table may share its page with code. */
+/* The protection that ld.so has given to an address; 0 if the headers are not where a library's
+ * are.
+ */
+static uintptr_t access_at(const struct link_map *map, uintptr_t address) {
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)map->l_addr;
+    if (system_call(SYS_msync, map->l_addr, PAGE_BYTES, MS_ASYNC) != 0 ||
+        !AFTER((const char *)header->e_ident, ELFMAG))
+        return 0;
+    const Elf64_Phdr *segments = (const Elf64_Phdr *)(map->l_addr + header->e_phoff);
+    for (const Elf64_Phdr *each = segments;
+         header->e_phoff < PAGE_BYTES && each < segments + header->e_phnum; each++)
+        if (each->p_type == PT_LOAD && address - map->l_addr - each->p_vaddr < each->p_memsz)
+            return PROT_READ | (each->p_flags & PF_W ? PROT_WRITE : 0) |
+                   (each->p_flags & PF_X ? PROT_EXEC : 0);
+    return 0;
+}
+
+/* ld.so takes a hidden symbol's value as it stands. */
 void services_note(struct link_map *map, bool is_plugin) {
     libc = !libc && is_libc(map) ? map : libc;
     Elf64_Sym *symbol =
         is_plugin && libc && module_path.length ? find_symbol(map, "berth_service", false) : NULL;
+    uintptr_t access = symbol ? access_at(map, (uintptr_t)symbol) : 0;
+    if (!access)
+        return;
     uintptr_t start = (uintptr_t)symbol & -(uintptr_t)PAGE_BYTES;
-    size_t size = (uintptr_t)(symbol + (symbol != NULL)) - start;
-    if (!symbol || system_call(SYS_mprotect, start, size, PROT_READ | PROT_WRITE) != 0)
+    size_t size = (uintptr_t)(symbol + 1) - start;
+    if (system_call(SYS_mprotect, start, size, PROT_READ | PROT_WRITE) != 0)
         return;
     *symbol = (Elf64_Sym){symbol->st_name, ELF64_ST_INFO(STB_GLOBAL, STT_FUNC), STV_HIDDEN, SHN_ABS,
                           (uintptr_t)serve};
-    system_call(SYS_mprotect, start, size, PROT_READ | PROT_EXEC);
+    system_call(SYS_mprotect, start, size, access);
 }
