@@ -17,8 +17,8 @@ LANGUAGE := -std=c11 -D_GNU_SOURCE
 quote = '$(subst ','\'',$(1))'
 c_string = $(call quote,"$(subst ",\",$(subst \,\\,$(1)))")
 # The processor's folder. For a processor without one, any other gives the refusal.
-ARCH := $(firstword $(wildcard bootstrap/arch/$(shell $(CC) -dumpmachine | cut -d- -f1)/ \
-	bootstrap/arch/*/))
+ARCH := $(dir $(firstword $(wildcard \
+	bootstrap/arch/$(shell $(CC) -dumpmachine 2>/dev/null | cut -d- -f1)/arch.mk bootstrap/arch/*/arch.mk)))
 include $(ARCH)arch.mk
 LIBRARY_FLAGS = -I$(ARCH) -DBERTH_LD_CACHE_FLAGS=$(LD_CACHE_FLAGS) \
 	-Ibootstrap -Iconfig -Iloaders -DBERTH_RELEASE='"$(VERSION)"' $(LIBDIR_FLAGS) \

@@ -41,8 +41,8 @@ struct hook {
     enum hook_style style;
     unsigned traits;
     unsigned flags;
-    _Atomic(void *) *wrapped; /* libc's function, once the hook is in force */
     int detail;               /* tells a wrapping hook's names apart */
+    _Atomic(void *) *wrapped; /* libc's function, once the hook is in force */
 };
 /* The rows of a family's table, which ends with {0}. The function may be followed by further
  * members, such as `.flags`. */
