@@ -66,5 +66,5 @@ const char *text_intern(const char *string) {
     unlock();
     if (kept != copy)
         free(copy);
-    return kept;
+    return kept; /* NOLINT(clang-analyzer-unix.Malloc): the set has the copy */
 }

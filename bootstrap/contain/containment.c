@@ -51,6 +51,7 @@ const struct resource call_resource = {RESOURCE_STATE(struct calls), .is_contain
 
 static void enter(struct frame *frame) {
     struct context *context = frame->context;
+    bool is_own_thread = thread_home() == context->id;
     struct visitor *visitor = visitor_ready();
     struct context *outer =
         visitor ? atomic_load_explicit(&visitor->context, memory_order_relaxed) : NULL;
@@ -64,7 +65,7 @@ static void enter(struct frame *frame) {
     if (visitor)
         atomic_store_explicit(&visitor->context, context, memory_order_relaxed);
     /* Either puts that store ahead of the frame's look at whether the context has stopped. */
-    if (thread_home() == context->id)
+    if (is_own_thread)
         atomic_thread_fence(memory_order_seq_cst);
     else
         calls_of(context)->count++;

@@ -199,8 +199,8 @@ static bool finish_alone(struct context *context, struct ended_holds *ended) {
 
 static void finish_providers(struct ended_holds *ended) {
     for (struct hold *hold; (hold = LIST_FIRST(ended));) {
-        struct context *provider = hold->held;
         /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): what was freed is off the list */
+        struct context *provider = hold->held;
         LIST_REMOVE(hold, link);
         free(hold);
         finish_alone(provider, ended);

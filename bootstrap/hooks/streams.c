@@ -32,7 +32,7 @@ static int hook_setvbuf(FILE *stream, char *buffer, int mode, size_t size) {
     funlockfile(stream);
     if (!taken)
         free(own);
-    return result;
+    return result; /* NOLINT(clang-analyzer-unix.Malloc): the stream has it */
 }
 
 static void hook_setbuffer(FILE *stream, char *buffer, size_t size) {
@@ -221,8 +221,9 @@ FILE *open_cookie(struct context *context, void *inner, const char *mode,
     cookie_io_functions_t guards = {functions.read ? cookie_read : NULL,
                                     functions.write ? cookie_write : NULL,
                                     functions.seek ? cookie_seek : NULL, cookie_close};
-    if (cookie)
-        *cookie = (struct cookie){context, NULL, inner, functions};
+    if (!cookie)
+        return NULL;
+    *cookie = (struct cookie){context, NULL, inner, functions};
     if (!locked_push_owned(resource_use(context, &stream_resource), cookie))
         return NULL;
     FILE *stream = cookie->stream = fopencookie(cookie, mode, guards);

@@ -21,14 +21,13 @@ bool attempts_add(struct resolution *resolution, const char *loader, const char 
                   const char *reason) {
     berth_attempt *attempt =
         malloc(sizeof *attempt + strlen(loader) + strlen(reason) + (path ? strlen(path) : 0) + 3);
-    if (attempt) {
-        char *loader_copy = (char *)(attempt + 1);
-        char *reason_copy = stpcpy(loader_copy, loader) + 1;
-        char *path_copy = stpcpy(reason_copy, reason) + 1;
-        stpcpy(path_copy, path ? path : "");
-        *attempt =
-            (berth_attempt){sizeof *attempt, loader_copy, path ? path_copy : NULL, reason_copy};
-    }
+    if (!attempt)
+        return false;
+    char *loader_copy = (char *)(attempt + 1);
+    char *reason_copy = stpcpy(loader_copy, loader) + 1;
+    char *path_copy = stpcpy(reason_copy, reason) + 1;
+    stpcpy(path_copy, path ? path : "");
+    *attempt = (berth_attempt){sizeof *attempt, loader_copy, path ? path_copy : NULL, reason_copy};
     return list_push_owned(&resolution->attempts, attempt) &&
            (!path || string_set_add(&resolution->tried, attempt->path));
 }

@@ -17,6 +17,7 @@
 #include "load/driver.h"
 #include "object/checked_files.h"
 #include "object/object.h"
+#include "object/privileges.h"
 #include "resolve/library_path.h"
 #include "resolve/plan.h"
 
@@ -64,7 +65,10 @@ static berth_status route_executable(struct program *program) {
         return set_route(program, ROUTE_PROCESS, strdup("that was asked for"));
     if (program->driver.plan.for_process) {
         program->uses_services = links_services(&program->driver.plan);
-        return set_route(program, ROUTE_PROCESS, strdup("it is an executable"));
+        const char *no_paths = object_why_no_paths(program->driver.plan.root->object);
+        program->uses_services &= !no_paths;
+        return set_route(program, ROUTE_PROCESS,
+                         strdup(no_paths ? no_paths : "it is an executable"));
     }
     berth_status status = executable_inspect(&program->driver.plan, &reason);
     if (status || reason)

@@ -131,6 +131,7 @@ is_a_process_since() {
 }
 
 @test "LD_PRELOAD overrides a program's library" {
+    printf '[context]\nsnapshot = auto\n' >>berth.ini
     tool
     shared_object other.so executables/answer.c -DANSWER=7
     LD_PRELOAD=$PWD/other.so run -0 berth run --trace ./tool
@@ -138,6 +139,7 @@ is_a_process_since() {
 }
 
 @test "LD_PRELOAD overrides a function that a context would hook" {
+    printf '[context]\nsnapshot = auto\n' >>berth.ini
     shared_object other.so executables/answer.c -Danswer=getopt_long -DANSWER=-1
     equal "$(LD_PRELOAD=$PWD/other.so berth run basename --help)" --help
     contains "$(LD_PRELOAD=$PWD/other.so berth explain basename)" 'LD_PRELOAD overrides getopt_long'
@@ -235,7 +237,7 @@ is_a_process_since() {
     tool -no-pie -fno-pie
     run -125 berth run --process --check-unload ./tool
     contains "$output" 'cannot go with --process'
-    run -125 berth run --process --watch ./tool
+    run -125 berth run --process --contain ./tool
     run -125 berth run --entry answer ./tool
     contains "$output" 'it is not a shared object'
     run -125 berth run --process --entry answer lib/libanswer.so
