@@ -6,6 +6,7 @@
 #include "machine.h"
 #include "private_pages.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -92,19 +93,31 @@ static void copy_pages(uintptr_t start, uintptr_t end, void *user) {
     }
 }
 
+static void allow_reading(const struct area *area, bool allows) {
+    if (!(area->access & PROT_READ))
+        mprotect((void *)area->start, size_of(area), area->access | (allows ? PROT_READ : 0));
+}
+
+/* Reading there would raise SIGBUS. The kernel can try it safely, by taking the last page for a
+ * file's name, of which it reads no more than a page. */
+static bool passes_end_of_file(const struct area *area) {
+    allow_reading(area, true);
+    bool passes = access((char *)area->end - PAGE_BYTES, F_OK) != 0 && errno == EFAULT;
+    allow_reading(area, false);
+    return passes;
+}
+
 /* True if it has more than zeros. */
 static bool copy_area(struct areas *areas, struct area *area) {
     struct copying copying = {area};
     if (area->kind == AREA_FILE)
         return false;
-    if (!(area->access & PROT_READ))
-        mprotect((void *)area->start, size_of(area), area->access | PROT_READ);
+    allow_reading(area, true);
     if (area->is_sparse)
         private_pages_visit(&areas->map, area->start, area->end, copy_pages, &copying);
     else
         copy_pages(area->start, area->end, &copying);
-    if (!(area->access & PROT_READ))
-        mprotect((void *)area->start, size_of(area), area->access);
+    allow_reading(area, false);
     return copying.has_contents;
 }
 
@@ -122,6 +135,9 @@ static bool make_room_for_copies(struct areas *areas, size_t size) {
 }
 
 berth_status areas_copy(struct areas *areas, const struct areas *earlier) {
+    for (size_t i = 0; i < areas->count; i++)
+        if (areas->items[i].kind == AREA_WRITTEN_FILE && passes_end_of_file(&areas->items[i]))
+            return fail(BERTH_INVALID, "it has a private mapping past the end of a file");
     size_t size = PAGE_BYTES; /* so that no copy has the offset 0 */
     size_t *offsets = calloc(areas->count + 1, sizeof *offsets);
     if (!offsets)
@@ -156,6 +172,8 @@ static bool map_copy(const struct areas *areas, const struct area *area) {
 void areas_track(struct areas *areas) {
     for (struct area *area = areas->items; area < areas->items + areas->count; area++) {
         bool is_writable = area->access & PROT_WRITE;
+        /* A job may change or shorten the file, so the first restore parts from it. */
+        area->is_disturbed = area->kind == AREA_WRITTEN_FILE;
         if (area->kind >= AREA_SHARED_MEMORY || size_of(area) <= LARGEST_COMPARED ||
             areas->file.number < 0)
             continue;

@@ -16,6 +16,7 @@
 
 enum area_kind {
     AREA_ANONYMOUS,
+    AREA_MODULE_DATA,
     AREA_WRITTEN_FILE, /* a private mapping */
     AREA_SHARED_MEMORY,
     AREA_FILE /* its contents are the file's, and are not copied */

@@ -13,6 +13,8 @@
 
 #include <fcntl.h>
 #include <stdatomic.h>
+#include <stdio.h>
+#include <stdio_ext.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -50,7 +52,7 @@ struct saved_descriptors {
 };
 
 struct descriptors {
-    const struct saved_descriptors *kept;
+    struct saved_descriptors *kept;
     atomic_int end; /* past the highest that it has had */
     struct list spares;
 };
@@ -115,9 +117,13 @@ bool descriptor_is_own(const struct context *context, int number) {
     return record && record >> 32 == (uint32_t)context->id && record == record_for(context, number);
 }
 
+static int open_nothing(void) {
+    return open("/", O_PATH | O_CLOEXEC);
+}
+
 bool descriptor_retire(struct context *context, int number) {
     int nothing = is_tracked(number) && SAVING(number) && descriptor_is_own(context, number)
-                      ? open("/", O_PATH | O_CLOEXEC)
+                      ? open_nothing()
                       : -1;
     if (nothing < 0) {
         descriptor_disown(number);
@@ -171,9 +177,26 @@ int descriptor_replaced(struct context *context, int number) {
                                                                   : descriptor_own(context, number);
 }
 
+/* What a standard stream has buffered belongs to the file that is about to go. */
+static void empty_standard_stream(int number) {
+    FILE *const streams[] = {stdin, stdout, stderr};
+    FILE *stream = number <= STDERR_FILENO ? streams[number] : NULL;
+    if (!stream || ftrylockfile(stream) != 0)
+        return;
+    if (fileno(stream) == number) {
+        if (__fwriting(stream))
+            fflush(stream);
+        __fpurge(stream);
+        clearerr(stream);
+    }
+    funlockfile(stream);
+}
+
 static void put_back(const struct context *context, struct spare *spare) {
     if ((descriptor_is_own(context, spare->number) || fcntl(spare->number, F_GETFD) < 0) &&
         kept_file_is_open(&spare->copy)) {
+        if (descriptor_is_own(context, spare->number))
+            empty_standard_stream(spare->number);
         descriptor_disown(spare->number);
         dup3(spare->copy.number, spare->number, spare->flags & FD_CLOEXEC ? O_CLOEXEC : 0);
     }
@@ -207,6 +230,17 @@ static void discard(void *argument) {
     free(saved);
 }
 
+/* Closing a real copy would drop the process's locks on its file, so until the checkpoint is kept
+ * there is only a number for it. */
+static int reserve_number(void) {
+    int nothing = open_nothing();
+    if (nothing < 0 || nothing >= FIRST_SPARE)
+        return nothing;
+    int number = fcntl(nothing, F_DUPFD_CLOEXEC, FIRST_SPARE);
+    close(nothing);
+    return number;
+}
+
 static berth_status save(struct context *context, void **out) {
     size_t count = 0;
     for (int number = 0; (number = descriptor_next_own(context, number)) >= 0; number++)
@@ -224,16 +258,31 @@ static berth_status save(struct context *context, void **out) {
                                           fcntl(number, F_GETFD),
                                           fcntl(number, F_GETFL),
                                           lseek(number, 0, SEEK_CUR),
-                                          {fcntl(number, F_DUPFD_CLOEXEC, FIRST_SPARE)}};
+                                          {reserve_number()}};
         if (item->copy.number < 0 || !kept_file_identify(&item->copy))
             return fail_system("cannot copy its descriptor %d", number);
     }
     return BERTH_OK;
 }
 
+/* For the same reason, the last checkpoint's copy serves again if it can. */
+static void take_copy(struct saved_descriptor *item, struct saved_descriptors *old) {
+    struct kept_file reserved = item->copy;
+    for (size_t i = 0; old && SAVING(item->number) == SAVED && i < old->count; i++)
+        if (old->items[i].number == item->number && kept_file_is_open(&old->items[i].copy)) {
+            item->copy = old->items[i].copy;
+            old->items[i].copy = reserved;
+            return;
+        }
+    dup3(item->number, reserved.number, O_CLOEXEC);
+    kept_file_identify(&item->copy);
+}
+
 static void keep(struct context *context, void *argument) {
-    const struct saved_descriptors *old = descriptors_of(context)->kept;
-    const struct saved_descriptors *saved = descriptors_of(context)->kept = argument;
+    struct saved_descriptors *old = descriptors_of(context)->kept;
+    struct saved_descriptors *saved = descriptors_of(context)->kept = argument;
+    for (size_t i = 0; saved && i < saved->count; i++)
+        take_copy(&saved->items[i], old);
     for (size_t i = 0; old && i < old->count; i++) {
         int number = old->items[i].number;
         if (atomic_exchange(&SAVING(number), NOT_SAVED) == SAVED_AND_CLOSED &&

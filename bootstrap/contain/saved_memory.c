@@ -86,8 +86,7 @@ static bool add_data(struct areas *areas, const struct module *module, const Elf
     int access = PROT_READ | PROT_WRITE | (load->p_flags & PF_X ? PROT_EXEC : 0);
     uint64_t zeros = page_up(load->p_vaddr + load->p_filesz);
     zeros = zeros < start ? start : zeros > end ? end : zeros;
-    return areas_add(areas, module->base + start, module->base + zeros, access,
-                     AREA_WRITTEN_FILE) &&
+    return areas_add(areas, module->base + start, module->base + zeros, access, AREA_MODULE_DATA) &&
            areas_add(areas, module->base + zeros, module->base + end, access, AREA_ANONYMOUS);
 }
 

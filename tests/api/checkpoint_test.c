@@ -4,9 +4,11 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/time.h>
 #include <unistd.h>
@@ -33,11 +35,11 @@ static int count_modules(berth_context *context) {
 
 static void undo_everything(berth_context *context, int times) {
     char before[256] = "";
-        char after[256] = "";
+    char after[256] = "";
     assert_ok(berth_context_restore(context));
     berth_usage usage = usage_of(context);
     int modules = count_modules(context);
-        int descriptors = 0;
+    int descriptors = 0;
     call_with(context, "describe", before);
     assert_contains(before, "2 0 2 key abc mnopq before C ");
     for (int i = 0; i < times; i++) {
@@ -47,7 +49,7 @@ static void undo_everything(berth_context *context, int times) {
         assert_true(now.memory == usage.memory && now.descriptors == usage.descriptors);
         assert_int_equal(now.threads, 0);
         assert_int_equal(count_modules(context), modules);
-                descriptors = i ? descriptors : count_descriptors(); /* the cache of images keeps some */
+        descriptors = i ? descriptors : count_descriptors(); /* the cache of images keeps some */
         assert_int_equal(count_descriptors(), descriptors);
         call_with(context, "describe", after);
         assert_string_equal(after, before);
@@ -57,13 +59,13 @@ static void undo_everything(berth_context *context, int times) {
 static void do_nothing(void) {}
 
 TEST(every_kind_of_state_comes_back) {
-        berth_context *context = started();
+    berth_context *context = started();
     undo_everything(context, 5);
     assert_int_equal(in_child(do_nothing), 0);
     unload_and_close(context);
     assert_notes("before");
     assert_int_equal(count_mappings("berth-checkpoint"), 0);
-        int descriptors = count_descriptors();
+    int descriptors = count_descriptors();
     context = started();
     undo_everything(context, 1);
     unload_and_close(context);
@@ -239,6 +241,68 @@ TEST(a_refusal_names_its_cause_and_changes_nothing) {
     unload_and_close(inherited);
 }
 
+static char scratch[32];
+
+/* The file has no name, and lasts as long as the descriptor. */
+static berth_context *with_file(int *file) {
+    berth_context *context = contained_with(fixture("contained/filer.so"), 0);
+    *file = memfd_create("scratch", 0);
+    snprintf(scratch, sizeof scratch, "/proc/self/fd/%d", *file);
+    assert_int_equal(call_with(context, "opens", scratch), 0);
+    return context;
+}
+
+static bool is_locked(int file) {
+    struct flock lock = {.l_type = F_WRLCK};
+    return fcntl(file, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
+
+TEST(a_lock_outlasts_later_and_refused_checkpoints) {
+    int file = -1;
+    berth_context *context = with_file(&file);
+    assert_int_equal(call(context, "locks"), 0);
+    for (int i = 0; i < 3; i++) {
+        assert_ok(berth_context_checkpoint(context));
+        assert_ok(berth_context_restore(context));
+        assert_true(is_locked(file));
+    }
+    assert_int_equal(call(context, "maps_past_the_end"), 0);
+    assert_status(berth_context_checkpoint(context), BERTH_INVALID);
+    assert_error("past the end");
+    assert_ok(berth_context_restore(context));
+    assert_true(is_locked(file));
+    unload_and_close(context);
+    assert_false(is_locked(file));
+    close(file);
+}
+
+TEST(a_private_mapping_comes_back_when_its_file_has_shrunk) {
+    int file = -1;
+    berth_context *context = with_file(&file);
+    call(context, "maps");
+    assert_ok(berth_context_checkpoint(context));
+    assert_int_equal(call(context, "truncates"), 0);
+    assert_ok(berth_context_restore(context));
+    assert_int_equal(call(context, "reads_the_mapping"), 'm');
+    unload_and_close(context);
+    close(file);
+}
+
+TEST(what_a_job_has_redirected_does_not_reach_the_host) {
+    int file = -1;
+    char text[8] = "";
+    berth_context *context = with_file(&file);
+    assert_non_null(freopen("/dev/null", "r", stdin));
+    assert_ok(berth_context_checkpoint(context));
+    assert_int_equal(call(context, "redirects_input"), 'a');
+    assert_int_equal(call(context, "redirects_output"), 0);
+    assert_ok(berth_context_restore(context));
+    assert_int_equal(pread(file, text, sizeof text - 1, 0), 3);
+    assert_int_equal(getchar(), EOF);
+    unload_and_close(context);
+    close(file);
+}
+
 static void *restore_often(void *context) {
     int count = 0;
     for (int i = 0; i < 50000; i++)
@@ -278,6 +342,9 @@ int main(void) {
         PROBED_TEST(a_program_can_run_again_after_each_restore),
         PROBED_TEST(each_thread_gets_its_own_variables_back),
         PROBED_TEST(a_refusal_names_its_cause_and_changes_nothing),
+        PROBED_TEST(a_lock_outlasts_later_and_refused_checkpoints),
+        PROBED_TEST(a_private_mapping_comes_back_when_its_file_has_shrunk),
+        PROBED_TEST(what_a_job_has_redirected_does_not_reach_the_host),
         PROBED_TEST(contexts_restore_in_parallel_and_stay_flat),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
