@@ -182,6 +182,10 @@ static int advise(struct context *context, uintptr_t start, size_t size, int adv
     struct mapping mapping;
     uintptr_t stop = start + page_up(size);
     bool gives_up = (advice == MADV_DONTNEED || advice == MADV_FREE) && start % PAGE_BYTES == 0;
+    if (gives_up && memory_has_left_its_file(context, start, stop)) {
+        errno = EINVAL;
+        return -1;
+    }
     for (; gives_up && start < stop && find_saved(context, start, stop - start, &mapping);
          start = mapping.end) {
         size = (mapping.end < stop ? mapping.end : stop) - start;
@@ -197,6 +201,11 @@ static int advise(struct context *context, uintptr_t start, size_t size, int adv
 static void *remap(struct context *context, void *old, size_t old_size, size_t size, int flags,
                    void *wanted) {
     struct mapping saved;
+    if (page_up(size) > page_up(old_size) &&
+        memory_has_left_its_file(context, (uintptr_t)old, (uintptr_t)old + old_size)) {
+        errno = ENOMEM;
+        return MAP_FAILED;
+    }
     if (size && find_saved(context, (uintptr_t)old, old_size, &saved))
         return remap_by_copying(
             context,

@@ -52,11 +52,23 @@ bool memory_is_saved(const struct context *context, uintptr_t start, uintptr_t e
     return area_within(context, start, end) != NULL;
 }
 
+bool memory_has_left_its_file(const struct context *context, uintptr_t start, uintptr_t end) {
+    for (struct area *area; (area = area_within(context, start, end)); start = area->end)
+        if (area->kind == AREA_MODULE_DATA || area->kind == AREA_WRITTEN_FILE)
+            return true;
+    return false;
+}
+
+static bool is_all_saved(const struct context *context, uintptr_t start, uintptr_t end) {
+    for (struct area *area; (area = area_within(context, start, end)) && area->start <= start;)
+        start = area->end;
+    return start >= end;
+}
+
 void memory_disturb(struct context *context, uintptr_t start, uintptr_t end, bool is_replaced) {
     bool is_in_module = context_contains(context, start);
     state_of(context)->has_odd_pages |= is_in_module || region_at((void *)start);
-    if (is_in_module && !memory_is_saved(context, start, end) &&
-        !is_in_unsaved_module(context, start))
+    if (is_in_module && !is_all_saved(context, start, end) && !is_in_unsaved_module(context, start))
         checkpoint_lose(context, "its code has changed the protection of a module's own pages");
     for (struct area *area; (area = area_within(context, start, end)); start = area->end) {
         area->is_disturbed = true;

@@ -276,6 +276,15 @@ TEST(a_lock_outlasts_later_and_refused_checkpoints) {
     close(file);
 }
 
+TEST(a_change_to_pages_that_are_not_saved_refuses_the_restore) {
+    berth_context *context = contained_with(fixture("contained/filer.so"), 0);
+    assert_ok(berth_context_checkpoint(context));
+    assert_int_equal(call(context, "unprotects_itself"), 0);
+    assert_status(berth_context_restore(context), BERTH_INVALID);
+    assert_error("protection");
+    unload_and_close(context);
+}
+
 TEST(a_private_mapping_comes_back_when_its_file_has_shrunk) {
     int file = -1;
     berth_context *context = with_file(&file);
@@ -283,6 +292,7 @@ TEST(a_private_mapping_comes_back_when_its_file_has_shrunk) {
     assert_ok(berth_context_checkpoint(context));
     assert_int_equal(call(context, "truncates"), 0);
     assert_ok(berth_context_restore(context));
+    assert_int_equal(call(context, "wants_the_file_again"), 0);
     assert_int_equal(call(context, "reads_the_mapping"), 'm');
     unload_and_close(context);
     close(file);
@@ -342,6 +352,7 @@ int main(void) {
         PROBED_TEST(a_program_can_run_again_after_each_restore),
         PROBED_TEST(each_thread_gets_its_own_variables_back),
         PROBED_TEST(a_refusal_names_its_cause_and_changes_nothing),
+        PROBED_TEST(a_change_to_pages_that_are_not_saved_refuses_the_restore),
         PROBED_TEST(a_lock_outlasts_later_and_refused_checkpoints),
         PROBED_TEST(a_private_mapping_comes_back_when_its_file_has_shrunk),
         PROBED_TEST(what_a_job_has_redirected_does_not_reach_the_host),
