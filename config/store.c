@@ -40,7 +40,7 @@ bool config_fail_at(struct config *config, const struct setting *setting, const 
 
 /* ASCII only: tolower() would follow the host's locale. */
 static char lower(char c) {
-    return c >= 'A' && c <= 'Z' ? (char)(c - 'A' + 'a') : c;
+    return (char)(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c);
 }
 
 void config_lower(char *text) {

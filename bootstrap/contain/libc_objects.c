@@ -95,7 +95,7 @@ static void keep_all(struct context *context, void *saved) {
     for (size_t i = objects_of(context)->count; i--;) {
         struct libc_object *object = objects_of(context)->items[i];
         object->is_saved = saved != NULL;
-        object->saved_flags = object->flags;
+        object->saved_state = object->state;
         if (object->is_closed)
             discard_one(context, object);
     }

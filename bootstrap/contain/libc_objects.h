@@ -6,6 +6,7 @@
 #include "berth.h"
 #include "context/context.h"
 #include "context/resource.h"
+#include "glibc/streams.h"
 #include "image/hook.h"
 
 #include <stdbool.h>
@@ -26,10 +27,10 @@ struct libc_object_kind {
 struct libc_object {
     const struct libc_object_kind *kind;
     void *key;
-    pid_t child;     /* of a pipe from popen */
-    int flags;       /* of a stream, as `save` has found them */
-    int saved_flags; /* the same, once that checkpoint is kept */
-    bool is_saved;   /* in a checkpoint, so it must outlast the code's closing it */
+    pid_t child;                     /* of a pipe from popen */
+    struct stream_state state;       /* of a stream, as `save` has found it */
+    struct stream_state saved_state; /* the same, once that checkpoint is kept */
+    bool is_saved;                   /* in a checkpoint, so it must outlast the code's closing it */
     bool is_closed;
 };
 

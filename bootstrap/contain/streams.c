@@ -57,9 +57,12 @@ static void discard_unflushed(struct context *context, struct libc_object *objec
 static berth_status save_stream(struct libc_object *object) {
     FILE *stream = object->key;
     int number = stream_number(stream);
-    object->flags = stream_flags(stream);
+    object->state = stream_state_of(stream);
     if (object->child)
         return fail(BERTH_INVALID, "it has a stream from popen");
+    if (fwide(stream, 0) <= 0 && stream_has_pushed_back(stream))
+        return fail(BERTH_INVALID, "its stream on descriptor %d holds a character from ungetc",
+                    number);
     if (fwide(stream, 0) > 0 || (stream_has_read_ahead(stream) && lseek(number, 0, SEEK_CUR) < 0))
         return fail(BERTH_INVALID,
                     "its stream on descriptor %d is wide, or has read ahead in a pipe", number);
@@ -69,7 +72,7 @@ static berth_status save_stream(struct libc_object *object) {
 static void restore_stream(struct context *context, struct libc_object *object) {
     if (context->life.stop != STOPPED_BY_CRASH && __fwriting(object->key) && !object->is_closed)
         fflush(object->key);
-    stream_start_over(object->key, object->saved_flags);
+    stream_start_over(object->key, &object->saved_state);
 }
 
 static const struct libc_object_kind file_kind = {discard_file, .save = save_stream,

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdio_ext.h>
+#include <stdlib.h>
 
 enum {
     USER_BUFFER = 1
@@ -60,18 +61,52 @@ bool stream_has_read_ahead(const FILE *stream) {
 }
 
 enum {
-    NO_READS = 0x4,
-    NO_WRITES = 0x8,
-    APPENDS = 0x1000,
-    SAVED_FLAGS = NO_READS | NO_WRITES | APPENDS | _IO_EOF_SEEN | _IO_ERR_SEEN
+    LINKED = 0x80,
+    IN_BACKUP = 0x100,
+    PUTTING = 0x800,
+    PASSING_FLAGS = USER_BUFFER | LINKED | IN_BACKUP | PUTTING
 };
 
-int stream_flags(const FILE *stream) {
-    return stream->_flags & SAVED_FLAGS;
+void free_backup(FILE *stream) __asm__("_IO_free_backup_area");
+void link_stream(FILE *stream) __asm__("_IO_link_in");
+
+/* A flush loses the position while the area for ungetc is in use, even if that is empty. */
+bool stream_has_pushed_back(FILE *stream) {
+    if ((stream->_flags & IN_BACKUP) && !stream_has_read_ahead(stream))
+        free_backup(stream);
+    return stream->_flags & IN_BACKUP;
 }
 
-void stream_start_over(FILE *stream, int flags) {
+/* They follow the FILE, and change with its orientation. */
+static const void **functions_of(FILE *stream) {
+    return (const void **)(stream + 1);
+}
+
+struct stream_state stream_state_of(FILE *stream) {
+    return (struct stream_state){stream->_flags & ~PASSING_FLAGS, stream->_fileno, stream->_mode,
+                                 *functions_of(stream)};
+}
+
+/* libc makes the next one to suit the flags. */
+static void drop_buffer(FILE *stream) {
+    if (!(stream->_flags & USER_BUFFER))
+        free(stream->_IO_buf_base);
+    stream->_IO_buf_base = stream->_IO_buf_end = NULL;
+    stream->_IO_read_base = stream->_IO_read_ptr = stream->_IO_read_end = NULL;
+    stream->_IO_write_base = stream->_IO_write_ptr = stream->_IO_write_end = NULL;
+    stream->_flags &= ~(USER_BUFFER | PUTTING);
+}
+
+/* A failed freopen has taken it off libc's list. */
+void stream_start_over(FILE *stream, const struct stream_state *state) {
     __fpurge(stream);
+    if (stream->_mode != state->orientation ||
+        ((stream->_flags ^ state->flags) & ~(PASSING_FLAGS | _IO_EOF_SEEN | _IO_ERR_SEEN)))
+        drop_buffer(stream);
     stream->_offset = -1;
-    stream->_flags = (stream->_flags & ~SAVED_FLAGS) | flags;
+    stream->_flags = (stream->_flags & PASSING_FLAGS) | state->flags;
+    stream->_fileno = state->number;
+    stream->_mode = state->orientation;
+    *functions_of(stream) = state->functions;
+    link_stream(stream);
 }

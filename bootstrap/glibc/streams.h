@@ -19,10 +19,20 @@ int stream_number(const FILE *stream);
 void stream_forget_number(FILE *stream);
 /* Whether it has read more from its descriptor than it has handed out. */
 bool stream_has_read_ahead(const FILE *stream);
-/* Its mode, and whether it has met the end or an error. */
-int stream_flags(const FILE *stream);
+/* Whether it holds characters from ungetc that are not the file's. */
+bool stream_has_pushed_back(FILE *stream);
+
+/* All that a flushed stream knows. */
+struct stream_state {
+    int flags;
+    int number;
+    int orientation;
+    const void *functions;
+};
+
+struct stream_state stream_state_of(FILE *stream);
 /* Drops what it has buffered, and what it believes of its descriptor's position. */
-void stream_start_over(FILE *stream, int flags);
+void stream_start_over(FILE *stream, const struct stream_state *state);
 /* Has libc free a malloc'd buffer with the stream. False if the stream does not use it. */
 bool stream_adopt_buffer(FILE *stream, const char *buffer);
 

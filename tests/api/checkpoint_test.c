@@ -313,6 +313,31 @@ TEST(what_a_job_has_redirected_does_not_reach_the_host) {
     close(file);
 }
 
+TEST(a_stream_comes_back_whole) {
+    const char *const jobs[] = {"reads_wide", "reads_wide", "buffers_lines", "reopens",
+                                "fails_to_reopen"};
+    int file = -1;
+    berth_context *context = with_file(&file);
+    call(context, "opens_a_stream");
+    assert_ok(berth_context_checkpoint(context));
+    for (size_t i = 0; i < sizeof jobs / sizeof *jobs; i++) {
+        assert_int_equal(call(context, jobs[i]), 0);
+        assert_ok(berth_context_restore(context));
+        assert_int_equal(call(context, "reads"), 'a');
+        assert_ok(berth_context_restore(context));
+    }
+    assert_int_equal(call(context, "reads"), 'a');
+    call(context, "pushes_back");
+    assert_status(berth_context_checkpoint(context), BERTH_INVALID);
+    assert_error("ungetc");
+    assert_int_equal(call(context, "reads"), 'x');
+    assert_ok(berth_context_checkpoint(context));
+    assert_ok(berth_context_restore(context));
+    assert_int_equal(call(context, "reads"), 'b');
+    unload_and_close(context);
+    close(file);
+}
+
 static void *restore_often(void *context) {
     int count = 0;
     for (int i = 0; i < 50000; i++)
@@ -356,6 +381,7 @@ int main(void) {
         PROBED_TEST(a_lock_outlasts_later_and_refused_checkpoints),
         PROBED_TEST(a_private_mapping_comes_back_when_its_file_has_shrunk),
         PROBED_TEST(what_a_job_has_redirected_does_not_reach_the_host),
+        PROBED_TEST(a_stream_comes_back_whole),
         PROBED_TEST(contexts_restore_in_parallel_and_stay_flat),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

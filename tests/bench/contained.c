@@ -18,6 +18,7 @@ struct library contained_library(const char *file, const char *function) {
 
 int invoke(void *function, void *unused) {
     (void)unused;
+    require(function, "the function");
     return ((int (*)(void))function)();
 }
 

@@ -6,6 +6,7 @@
 #include "elf/symbols.h"
 #include "fuzz.h"
 #include "image/code_pages.h"
+#include "image/hook.h"
 #include "image/rewrite.h"
 #include "runtime/wiring.h"
 
@@ -136,7 +137,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (elf_read(&object.elf, data, size, reason) != ELF_USABLE || !object.elf.dynamic)
         return 0;
     count_accepted();
-        wire_process();
+    wire_process();
     require(hooks_prepare(false));
     rewrite(&object, false);
     if (!object.elf.linker_needs_code)

@@ -27,7 +27,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     const char *path = as_file(text, strlen(text));
     struct resolution found = {0};
     struct object_result result;
-    require(!candidate_check_path(&context, BERTH_REQUEST_PROGRAM, path, &found, &result));
+    require(!candidate_check_path(&context, BERTH_REQUEST_PROGRAM, false, path, &found, &result));
     if (found.script) {
         struct list prefix = {0};
         require(script_add_words(&prefix, path, path, &found) == BERTH_OK);
