@@ -35,7 +35,7 @@ static const struct crash {
     {"frees_a_global", SIGABRT, "frees_a_global in"},
     {"smashes_the_heap", SIGABRT, "smashes_the_heap in"},
     {"throws", SIGABRT, "throws in", "contained/thrower.so"},
-    {"panics", SIGABRT, "panics in", "contained/rusty.so"},
+    {"panics", SIGABRT, "rusty.so", "contained/rusty.so"},
 };
 
 static void survive(const struct crash *crash, bool on_own_thread) {

@@ -13,6 +13,7 @@ enum {
 };
 
 /* '#' stands for a random number. */
+/* NOLINTBEGIN(bugprone-suspicious-missing-comma): some jobs take two lines */
 static const struct interpreter {
     const char *module;
     const char *start;
@@ -50,6 +51,8 @@ static const struct interpreter {
       "create table u as select * from t limit #; drop table t; select count(*) from u",
       "delete from t where k > #; vacuum; pragma page_count"}},
 };
+
+/* NOLINTEND(bugprone-suspicious-missing-comma) */
 
 struct task {
     berth_context *context;
