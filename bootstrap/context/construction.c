@@ -134,11 +134,12 @@ static void run_early_constructors(void *argument) {
     module_run_early_constructors(construction->module, construction->arguments);
 }
 
-static size_t count_waiting(const struct context *context) {
-    size_t count = 0;
+/* The root always counts: it is listed even if another thread has just constructed it. */
+static size_t count_waiting(const struct module *root) {
+    size_t count = 1;
     lock();
-    FOR_EACH_MODULE (module, context)
-        count += awaits_construction(context, module);
+    FOR_EACH_MODULE (module, root->context)
+        count += module != root && awaits_construction(root->context, module);
     unlock();
     return count;
 }
@@ -169,7 +170,7 @@ berth_status context_construct(struct module *root, struct arguments arguments) 
     void *on_stack[3 * MOST_ON_STACK];
     if (!awaits_construction(root->context, root))
         return BERTH_OK;
-    size_t room = count_waiting(root->context) + 1;
+        size_t room = count_waiting(root) + 1; /* `seen` has the root twice */
     void **space = room > MOST_ON_STACK ? calloc(3 * room, sizeof *space) : on_stack;
     if (!space) {
         abandon(root);
