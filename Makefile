@@ -37,8 +37,10 @@ endif
 
 BERTH := $(BUILD)/bin/berth
 HEADERS := $(addprefix $(BUILD)/include/,berth.h berth_app.h berth_loader.h)
-LIBRARY_SOURCES := $(wildcard config/*.c loaders/*.c loaders/system/*.c loaders/source/*.c \
-	bootstrap/*/*.c bootstrap/hooks/*/*.c $(ARCH)*.[cS])
+# Linked last, so that the start of a process has fewer pages of code to map.
+LATE_SOURCES := $(wildcard bootstrap/hooks/*.c bootstrap/hooks/*/*.c bootstrap/contain/*.c)
+LIBRARY_SOURCES := $(filter-out $(LATE_SOURCES),$(wildcard config/*.c loaders/*.c \
+	loaders/system/*.c loaders/source/*.c bootstrap/*/*.c $(ARCH)*.[cS])) $(LATE_SOURCES)
 LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%=$(BUILD)/obj/%.o)
 HOST_OBJECTS := $(patsubst %,$(BUILD)/obj/%.o,$(wildcard host/*.c host/*/*.c))
 
@@ -107,7 +109,7 @@ $(BUILD)/lib/berth/audit.so: $(wildcard bootstrap/run/audit/* $(ARCH)*.h) $(FLAG
 	@mkdir -p $(@D)
 	$(call STEP,LD)
 	$(CC) $(LANGUAGE) $(WARNINGS) -O2 -fPIC -shared -nostdlib -ffreestanding -fno-builtin \
-		-Wl,-z,noseparate-code \
+		-Wl,-z,noseparate-code,-z,norelro -fno-zero-initialized-in-bss \
 		-fno-stack-protector -fvisibility=hidden -Ibootstrap -I$(ARCH) $(filter %.c,$^) -o $@
 
 $(BUILD)/lib/berth/services.so: host/services/module/services.c $(BUILD)/lib/libberth.so \

@@ -15,6 +15,9 @@
 /* Reading such a variable never allocates, so it is safe in signal handlers and after fork. */
 #define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
 
+/* For a large zeroed variable. It is kept from between the small ones, which then share a page. */
+#define LARGE __attribute__((section(".bss.large")))
+
 typedef void (*any_function)(void);
 
 /* ISO C has no cast between data and function pointers; POSIX, for dlsym's sake, does. */

@@ -9,7 +9,7 @@
 
 #include <stddef.h>
 
-extern const struct hook allocation_hooks[];
+hook_family allocation_hooks;
 extern const struct resource heap_resource;
 
 static inline struct heap *heap_of(const struct context *context) {

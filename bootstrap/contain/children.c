@@ -1,5 +1,6 @@
 #include "children.h"
 
+#include "base/macros.h"
 #include "context/context.h"
 #include "context/frame.h"
 #include "environment.h"
@@ -81,10 +82,12 @@ static uintptr_t hook_spawnp(const struct wrapped_call *call) {
                : (uintptr_t)errno;
 }
 
-const struct hook child_hooks[] = {
-    PASSING("system", hook_system),
-    PASSING("popen", hook_popen),
-    WRAPPING("posix_spawnp", hook_spawnp),
-    WRAPPING("pidfd_spawnp", hook_spawnp),
-    {0},
-};
+void child_hooks(struct hook_table *table) {
+    const struct hook rows[] = {
+        PASSING("system", hook_system),
+        PASSING("popen", hook_popen),
+        WRAPPING("posix_spawnp", hook_spawnp),
+        WRAPPING("pidfd_spawnp", hook_spawnp),
+    };
+    hooks_add(table, rows, COUNT(rows));
+}

@@ -6,7 +6,7 @@
 
 #include <sys/types.h>
 
-extern const struct hook child_hooks[];
+hook_family child_hooks;
 
 /* Waits for a child, and gives its status as waitpid does; or -1. */
 int child_await(pid_t child);

@@ -2,6 +2,7 @@
 
 #include "backtrace.h"
 #include "base/lock.h"
+#include "base/macros.h"
 #include "context/context.h"
 #include "context/events.h"
 #include "context/frame.h"
@@ -103,7 +104,7 @@ enum {
     TIMES = 8
 };
 
-static struct sigaction beneath[TIMES][SIGSYS + 1];
+static LARGE struct sigaction beneath[TIMES][SIGSYS + 1];
 
 static void on_crash_signal(unsigned time, int number, siginfo_t *info, void *machine) {
     int error = errno;

@@ -6,7 +6,7 @@
 
 #include <stdint.h>
 
-extern const struct hook contained_descriptor_hooks[];
+hook_family contained_descriptor_hooks;
 
 /* Calls the wrapped function, which may block. A thread that is stopped there leaves nothing. */
 uintptr_t call_waiting(const struct wrapped_call *call);

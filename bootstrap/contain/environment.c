@@ -182,16 +182,18 @@ static int hook_clearenv(const struct module *caller) {
     WITH_CALLER(symbol, handler, .traits = TRAIT_USES_ENVIRONMENT,                                 \
                 .flags = HOOK_NOT_IN_EXECUTABLES | HOOK_LEAVES_NOTHING)
 
-const struct hook environment_hooks[] = {
-    OWN("getenv", hook_getenv),
-    OWN("secure_getenv", hook_secure_getenv),
-    OWN("__secure_getenv", hook_secure_getenv),
-    OWN("setenv", hook_setenv),
-    OWN("unsetenv", hook_unsetenv),
-    OWN("putenv", hook_putenv),
-    OWN("clearenv", hook_clearenv),
-    {0},
-};
+void environment_hooks(struct hook_table *table) {
+    const struct hook rows[] = {
+        OWN("getenv", hook_getenv),
+        OWN("secure_getenv", hook_secure_getenv),
+        OWN("__secure_getenv", hook_secure_getenv),
+        OWN("setenv", hook_setenv),
+        OWN("unsetenv", hook_unsetenv),
+        OWN("putenv", hook_putenv),
+        OWN("clearenv", hook_clearenv),
+    };
+    hooks_add(table, rows, COUNT(rows));
+}
 
 /* The variable has another address in each context, so no image can have that in it. */
 static bool bind_variable(struct context *context, const struct module *module) {

@@ -7,7 +7,7 @@
 #include "context/resource.h"
 #include "image/hook.h"
 
-extern const struct hook environment_hooks[];
+hook_family environment_hooks;
 extern const struct resource environment_resource;
 
 /* Its variables as they stand. */

@@ -4,6 +4,7 @@
 #include "base/list.h"
 #include "base/lock.h"
 #include "base/locked_list.h"
+#include "base/macros.h"
 #include "context/context.h"
 #include "context/resource.h"
 #include "glibc/streams.h"
@@ -153,10 +154,12 @@ static uintptr_t hook_close(const struct wrapped_call *call) {
                : hook_wrapped(call);
 }
 
-const struct hook libc_object_hooks[] = {
-    WRAPPING("iconv_open", hook_open, .detail = 0),
-    WRAPPING("iconv_close", hook_close),
-    WRAPPING("catopen", hook_open, .detail = 1),
-    WRAPPING("catclose", hook_close),
-    {0},
-};
+void libc_object_hooks(struct hook_table *table) {
+    const struct hook rows[] = {
+        WRAPPING("iconv_open", hook_open, .detail = 0),
+        WRAPPING("iconv_close", hook_close),
+        WRAPPING("catopen", hook_open, .detail = 1),
+        WRAPPING("catclose", hook_close),
+    };
+    hooks_add(table, rows, COUNT(rows));
+}

@@ -36,7 +36,7 @@ struct libc_object {
 
 extern const struct resource libc_object_resource;
 /* Converters and message catalogs. */
-extern const struct hook libc_object_hooks[];
+hook_family libc_object_hooks;
 
 /* Makes it the context's. If that fails it is discarded, and errno is set. */
 bool libc_object_add(struct context *context, struct libc_object object);

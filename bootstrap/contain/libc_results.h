@@ -8,7 +8,7 @@
 
 #include <stdint.h>
 
-extern const struct hook libc_result_hooks[];
+hook_family libc_result_hooks;
 
 /* Calls the wrapped function with the caller's heap lent to libc. */
 uintptr_t call_with_heap(const struct wrapped_call *call);

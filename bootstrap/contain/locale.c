@@ -199,10 +199,13 @@ static locale_t hook_duplocale(const struct module *caller, locale_t locale) {
 #define OF_LIBRARIES(symbol, handler)                                                              \
     WITH_CALLER(symbol, handler, .flags = HOOK_NOT_IN_EXECUTABLES | HOOK_LEAVES_NOTHING)
 
-const struct hook locale_hooks[] = {
-    OF_LIBRARIES("setlocale", hook_setlocale),   OF_LIBRARIES("uselocale", hook_uselocale),
-    OF_LIBRARIES("__uselocale", hook_uselocale), PASSING("newlocale", hook_newlocale),
-    PASSING("__newlocale", hook_newlocale),      PASSING("duplocale", hook_duplocale),
-    PASSING("__duplocale", hook_duplocale),      PASSING("freelocale", hook_freelocale),
-    PASSING("__freelocale", hook_freelocale),    {0},
-};
+void locale_hooks(struct hook_table *table) {
+    const struct hook rows[] = {
+        OF_LIBRARIES("setlocale", hook_setlocale),   OF_LIBRARIES("uselocale", hook_uselocale),
+        OF_LIBRARIES("__uselocale", hook_uselocale), PASSING("newlocale", hook_newlocale),
+        PASSING("__newlocale", hook_newlocale),      PASSING("duplocale", hook_duplocale),
+        PASSING("__duplocale", hook_duplocale),      PASSING("freelocale", hook_freelocale),
+        PASSING("__freelocale", hook_freelocale),
+    };
+    hooks_add(table, rows, COUNT(rows));
+}

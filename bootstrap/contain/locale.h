@@ -9,7 +9,7 @@
 
 #include <locale.h>
 
-extern const struct hook locale_hooks[];
+hook_family locale_hooks;
 extern const struct resource locale_resource;
 
 /* For a new context. */

@@ -3,6 +3,7 @@
 #include "allocation.h"
 #include "arch/pages.h"
 #include "base/lock.h"
+#include "base/macros.h"
 #include "budget.h"
 #include "checkpoint.h"
 #include "context/context.h"
@@ -296,17 +297,19 @@ static int hook_brk(const struct module *caller, char *wanted) {
     return now == (char *)-1 || hook_sbrk(caller, wanted - now) == (void *)-1 ? -1 : 0;
 }
 
-const struct hook mapping_hooks[] = {
-    WRAPPING("mmap", hook_call, .detail = SYS_mmap),
-    WRAPPING("mmap64", hook_call, .detail = SYS_mmap),
-    WRAPPING("munmap", hook_call, .detail = SYS_munmap),
-    WRAPPING("mprotect", hook_call, .detail = SYS_mprotect),
-    WRAPPING("mremap", hook_call, .detail = SYS_mremap),
-    WRAPPING("madvise", hook_call, .detail = SYS_madvise),
-    PASSING("sbrk", hook_sbrk),
-    PASSING("brk", hook_brk),
-    {0},
-};
+void mapping_hooks(struct hook_table *table) {
+    const struct hook rows[] = {
+        WRAPPING("mmap", hook_call, .detail = SYS_mmap),
+        WRAPPING("mmap64", hook_call, .detail = SYS_mmap),
+        WRAPPING("munmap", hook_call, .detail = SYS_munmap),
+        WRAPPING("mprotect", hook_call, .detail = SYS_mprotect),
+        WRAPPING("mremap", hook_call, .detail = SYS_mremap),
+        WRAPPING("madvise", hook_call, .detail = SYS_madvise),
+        PASSING("sbrk", hook_sbrk),
+        PASSING("brk", hook_brk),
+    };
+    hooks_add(table, rows, COUNT(rows));
+}
 
 static void unmap_all(struct context *context) {
     struct spans *spans = &mappings_of(context)->spans;

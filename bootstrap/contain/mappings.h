@@ -28,7 +28,7 @@ struct mappings {
 
 struct mappings *mappings_of(const struct context *context);
 
-extern const struct hook mapping_hooks[];
+hook_family mapping_hooks;
 extern const struct resource mapping_resource;
 
 /* No fork comes while it is held. */

@@ -87,16 +87,18 @@ static uintptr_t hook_deregister(const struct wrapped_call *call) {
     return call_to_the_end(call);
 }
 
-const struct hook module_list_hooks[] = {
-    PASSING("dl_iterate_phdr", hook_iterate),
-    WRAPPING("__register_frame", hook_register, .detail = 1),
-    WRAPPING("__register_frame_table", hook_register, .detail = 1),
-    WRAPPING("__register_frame_info", hook_register),
-    WRAPPING("__register_frame_info_bases", hook_register),
-    WRAPPING("__register_frame_info_table", hook_register),
-    WRAPPING("__register_frame_info_table_bases", hook_register),
-    WRAPPING("__deregister_frame", hook_deregister),
-    WRAPPING("__deregister_frame_info", hook_deregister),
-    WRAPPING("__deregister_frame_info_bases", hook_deregister),
-    {0},
-};
+void module_list_hooks(struct hook_table *table) {
+    const struct hook rows[] = {
+        PASSING("dl_iterate_phdr", hook_iterate),
+        WRAPPING("__register_frame", hook_register, .detail = 1),
+        WRAPPING("__register_frame_table", hook_register, .detail = 1),
+        WRAPPING("__register_frame_info", hook_register),
+        WRAPPING("__register_frame_info_bases", hook_register),
+        WRAPPING("__register_frame_info_table", hook_register),
+        WRAPPING("__register_frame_info_table_bases", hook_register),
+        WRAPPING("__deregister_frame", hook_deregister),
+        WRAPPING("__deregister_frame_info", hook_deregister),
+        WRAPPING("__deregister_frame_info_bases", hook_deregister),
+    };
+    hooks_add(table, rows, COUNT(rows));
+}

@@ -4,6 +4,6 @@
 
 #include "image/hook.h"
 
-extern const struct hook module_list_hooks[];
+hook_family module_list_hooks;
 
 #endif

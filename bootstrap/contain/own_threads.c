@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/list.h"
 #include "base/locked_list.h"
+#include "base/macros.h"
 #include "context/context.h"
 #include "context/frame.h"
 #include "context/resource.h"
@@ -145,16 +146,18 @@ static int hook_sigaltstack(const stack_t *wanted, stack_t *old) {
     return sigaltstack(NULL, old);
 }
 
-const struct hook own_thread_hooks[] = {
-    PASSING("pthread_join", hook_join),
-    PASSING("thrd_join", hook_thrd_join),
-    WRAPPING("pthread_tryjoin_np", hook_let_go),
-    WRAPPING("pthread_timedjoin_np", hook_let_go),
-    WRAPPING("pthread_clockjoin_np", hook_let_go),
-    WRAPPING("pthread_detach", hook_let_go),
-    WRAPPING("thrd_detach", hook_let_go),
-    PASSING("_ZNSt6thread4joinEv", hook_cxx_join),
-    PASSING("_ZNSt6thread6detachEv", hook_cxx_detach),
-    PLAIN("sigaltstack", hook_sigaltstack),
-    {0},
-};
+void own_thread_hooks(struct hook_table *table) {
+    const struct hook rows[] = {
+        PASSING("pthread_join", hook_join),
+        PASSING("thrd_join", hook_thrd_join),
+        WRAPPING("pthread_tryjoin_np", hook_let_go),
+        WRAPPING("pthread_timedjoin_np", hook_let_go),
+        WRAPPING("pthread_clockjoin_np", hook_let_go),
+        WRAPPING("pthread_detach", hook_let_go),
+        WRAPPING("thrd_detach", hook_let_go),
+        PASSING("_ZNSt6thread4joinEv", hook_cxx_join),
+        PASSING("_ZNSt6thread6detachEv", hook_cxx_detach),
+        PLAIN("sigaltstack", hook_sigaltstack),
+    };
+    hooks_add(table, rows, COUNT(rows));
+}

@@ -7,7 +7,7 @@
 #include "context/resource.h"
 #include "image/hook.h"
 
-extern const struct hook own_thread_hooks[];
+hook_family own_thread_hooks;
 extern const struct resource own_thread_resource;
 
 /* For one of its threads that is starting. */

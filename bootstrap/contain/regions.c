@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-_Atomic(region_leaf *) region_leaves[1 << (ADDRESS_BITS - GRANULE_BITS - LEAF_BITS)];
+LARGE _Atomic(region_leaf *) region_leaves[1 << (ADDRESS_BITS - GRANULE_BITS - LEAF_BITS)];
 
 static region_leaf *leaf_for(uintptr_t granule) {
     _Atomic(region_leaf *) *place = &region_leaves[granule >> LEAF_BITS];

@@ -4,6 +4,7 @@
 
 #include "allocation.h"
 #include "base/error.h"
+#include "base/macros.h"
 #include "children.h"
 #include "context/context.h"
 #include "context/frame.h"
@@ -154,20 +155,22 @@ static FILE *hook_open_memstream(const struct module *caller, char **text, size_
                growing_stream_open(heap_of(caller->context), text, size));
 }
 
-const struct hook contained_stream_hooks[] = {
-    WRAPPING("fopen", hook_fopen),
-    WRAPPING("fopen64", hook_fopen),
-    WRAPPING("tmpfile", hook_fopen),
-    WRAPPING("tmpfile64", hook_fopen),
-    WRAPPING("setmntent", hook_fopen),
-    WRAPPING("fdopen", hook_fdopen),
-    WRAPPING("freopen", hook_freopen),
-    WRAPPING("freopen64", hook_freopen),
-    WRAPPING("fclose", hook_fclose),
-    WRAPPING("pclose", hook_fclose),
-    WRAPPING("endmntent", hook_fclose),
-    WRAPPING("fmemopen", hook_fmemopen),
-    WITH_CALLER("fopencookie", hook_fopencookie),
-    PASSING("open_memstream", hook_open_memstream),
-    {0},
-};
+void contained_stream_hooks(struct hook_table *table) {
+    const struct hook rows[] = {
+        WRAPPING("fopen", hook_fopen),
+        WRAPPING("fopen64", hook_fopen),
+        WRAPPING("tmpfile", hook_fopen),
+        WRAPPING("tmpfile64", hook_fopen),
+        WRAPPING("setmntent", hook_fopen),
+        WRAPPING("fdopen", hook_fdopen),
+        WRAPPING("freopen", hook_freopen),
+        WRAPPING("freopen64", hook_freopen),
+        WRAPPING("fclose", hook_fclose),
+        WRAPPING("pclose", hook_fclose),
+        WRAPPING("endmntent", hook_fclose),
+        WRAPPING("fmemopen", hook_fmemopen),
+        WITH_CALLER("fopencookie", hook_fopencookie),
+        PASSING("open_memstream", hook_open_memstream),
+    };
+    hooks_add(table, rows, COUNT(rows));
+}

@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <sys/types.h>
 
-extern const struct hook contained_stream_hooks[];
+hook_family contained_stream_hooks;
 
 /* Makes a stream over a descriptor that the context has just opened its own; NULL if that fails. */
 FILE *stream_own(struct context *context, FILE *stream, pid_t child);

@@ -6,6 +6,7 @@
 #include "arch/thunk.h"
 #include "base/error.h"
 #include "base/list.h"
+#include "base/macros.h"
 #include "context/context.h"
 #include "context/exit.h"
 #include "context/frame.h"
@@ -114,8 +115,12 @@ static long hook_syscall(long number, uintptr_t a, uintptr_t b, uintptr_t c, uin
     return -1;
 }
 
-const struct hook system_call_hooks[] = {
-    VARIADIC("syscall", hook_syscall, .flags = HOOK_LEAVES_NOTHING), {0}};
+void system_call_hooks(struct hook_table *table) {
+    const struct hook rows[] = {
+        VARIADIC("syscall", hook_syscall, .flags = HOOK_LEAVES_NOTHING),
+    };
+    hooks_add(table, rows, COUNT(rows));
+}
 
 static bool add_places(struct list *places, const struct elf *elf, const Elf64_Phdr *code) {
     const unsigned char *start = elf->bytes + code->p_offset;

@@ -9,7 +9,7 @@
 
 #include <stddef.h>
 
-extern const struct hook system_call_hooks[];
+hook_family system_call_hooks;
 extern const struct resource system_call_resource;
 
 /* For a link job's `spare_code`. */

@@ -4,6 +4,7 @@
 
 #include "base/list.h"
 #include "base/lock.h"
+#include "base/macros.h"
 #include "base/text.h"
 #include "context/context.h"
 #include "environment.h"
@@ -97,18 +98,14 @@ static uintptr_t hook_format_time(const struct wrapped_call *call) {
     WRAPPING(symbol, hook_local_time, .detail = (uses), .traits = TRAIT_USES_ENVIRONMENT)
 #define FORMATTING(symbol) WRAPPING(symbol, hook_format_time, .traits = TRAIT_USES_ENVIRONMENT)
 
-const struct hook own_time_zone_hooks[] = {
-    LOCAL("localtime", READS(0)),
-    LOCAL("localtime_r", READS(0) | WRITES(1)),
-    LOCAL("mktime", WRITES(0)),
-    LOCAL("timelocal", WRITES(0)),
-    LOCAL("ctime", READS(0)),
-    LOCAL("ctime_r", READS(0) | WRITES(1)),
-    FORMATTING("strftime"),
-    FORMATTING("strftime_l"),
-    FORMATTING("__strftime_l"),
-    FORMATTING("wcsftime"),
-    FORMATTING("wcsftime_l"),
-    FORMATTING("__wcsftime_l"),
-    {0},
-};
+void own_time_zone_hooks(struct hook_table *table) {
+    const struct hook rows[] = {
+        LOCAL("localtime", READS(0)), LOCAL("localtime_r", READS(0) | WRITES(1)),
+        LOCAL("mktime", WRITES(0)),   LOCAL("timelocal", WRITES(0)),
+        LOCAL("ctime", READS(0)),     LOCAL("ctime_r", READS(0) | WRITES(1)),
+        FORMATTING("strftime"),       FORMATTING("strftime_l"),
+        FORMATTING("__strftime_l"),   FORMATTING("wcsftime"),
+        FORMATTING("wcsftime_l"),     FORMATTING("__wcsftime_l"),
+    };
+    hooks_add(table, rows, COUNT(rows));
+}

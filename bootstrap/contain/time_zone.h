@@ -4,6 +4,6 @@
 
 #include "image/hook.h"
 
-extern const struct hook own_time_zone_hooks[];
+hook_family own_time_zone_hooks;
 
 #endif

@@ -170,7 +170,7 @@ berth_status context_construct(struct module *root, struct arguments arguments) 
     void *on_stack[3 * MOST_ON_STACK];
     if (!awaits_construction(root->context, root))
         return BERTH_OK;
-        size_t room = count_waiting(root) + 1; /* `seen` has the root twice */
+    size_t room = count_waiting(root) + 1; /* `seen` has the root twice */
     void **space = room > MOST_ON_STACK ? calloc(3 * room, sizeof *space) : on_stack;
     if (!space) {
         abandon(root);

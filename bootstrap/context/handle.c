@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/lock.h"
+#include "base/macros.h"
 #include "context.h"
 #include "frame.h"
 #include "modules.h"
@@ -37,7 +38,7 @@ struct slot {
     bool is_saved; /* it is older than its context's checkpoint */
 };
 
-static _Atomic(struct slot *) chunks[MAX_CHUNKS];
+static LARGE _Atomic(struct slot *) chunks[MAX_CHUNKS];
 static uint32_t chunk_count;
 static LIST_HEAD(, slot) free_slots;
 

@@ -3,6 +3,7 @@
  * that the preloaded ones reach so far. */
 #include "preloads.h"
 
+#include "base/macros.h"
 #include "libraries.h"
 #include "link_maps.h"
 
@@ -17,7 +18,7 @@ enum {
 static struct {
     struct library_range ranges[MAX_PRELOADS];
     size_t count;
-} preloads;
+} preloads LARGE;
 
 static bool answers_to(const struct link_map *map, const char *name) {
     const char *soname = link_map_string(map, DT_SONAME, 0);

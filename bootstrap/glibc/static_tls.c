@@ -25,7 +25,7 @@ static struct {
     size_t *top;
     struct tls_span gaps[MAX_GAPS];
     size_t gap_count;
-} linker;
+} linker LARGE;
 
 /* During dl_iterate_phdr this thread holds the second of two recursive mutexes that lie side by
  * side. The first is the one that dlopen and dlclose take. */

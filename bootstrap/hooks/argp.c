@@ -275,8 +275,11 @@ static error_t hook_parse(const struct argp *argp, int argc, char **argv, unsign
     return argp_parse(&parse->top, argc, argv, flags | ARGP_NO_HELP, index, parse);
 }
 
-const struct hook argp_hooks[] = {
-    VARIADIC("argp_parse", hook_parse),     VARIADIC("argp_error", hook_error),
-    VARIADIC("argp_failure", hook_failure), WITH_CALLER("argp_state_help", hook_state_help),
-    WITH_CALLER("argp_usage", hook_usage),  {0},
-};
+void argp_hooks(struct hook_table *table) {
+    const struct hook rows[] = {
+        VARIADIC("argp_parse", hook_parse),     VARIADIC("argp_error", hook_error),
+        VARIADIC("argp_failure", hook_failure), WITH_CALLER("argp_state_help", hook_state_help),
+        WITH_CALLER("argp_usage", hook_usage),
+    };
+    hooks_add(table, rows, COUNT(rows));
+}

@@ -5,7 +5,7 @@
 #include "context/resource.h"
 #include "image/hook.h"
 
-extern const struct hook argp_hooks[];
+hook_family argp_hooks;
 extern const struct resource argp_resource;
 
 #endif

@@ -5,6 +5,7 @@
 #include "base/list.h"
 #include "base/lock.h"
 #include "base/locked_list.h"
+#include "base/macros.h"
 #include "context/context.h"
 #include "context/holds.h"
 #include "context/resource.h"
@@ -255,23 +256,25 @@ static int hook_mq_close(const struct module *caller, mqd_t queue) {
     return mq_close(queue);
 }
 
-const struct hook async_hooks[] = {
-    WITH_CALLER("aio_read", hook_aio_read),
-    WITH_CALLER("aio_read64", hook_aio_read),
-    WITH_CALLER("aio_write", hook_aio_write),
-    WITH_CALLER("aio_write64", hook_aio_write),
-    WITH_CALLER("aio_fsync", hook_aio_fsync),
-    WITH_CALLER("aio_fsync64", hook_aio_fsync),
-    PLAIN("aio_error", hook_aio_error),
-    PLAIN("aio_error64", hook_aio_error),
-    PLAIN("aio_return", hook_aio_return),
-    PLAIN("aio_return64", hook_aio_return),
-    WITH_CALLER("lio_listio", hook_lio_listio),
-    WITH_CALLER("lio_listio64", hook_lio_listio),
-    WITH_CALLER("getaddrinfo_a", hook_getaddrinfo_a),
-    PLAIN("gai_error", hook_gai_error),
-    PLAIN("gai_cancel", hook_gai_cancel),
-    WITH_CALLER("mq_notify", hook_mq_notify),
-    WITH_CALLER("mq_close", hook_mq_close),
-    {0},
-};
+void async_hooks(struct hook_table *table) {
+    const struct hook rows[] = {
+        WITH_CALLER("aio_read", hook_aio_read),
+        WITH_CALLER("aio_read64", hook_aio_read),
+        WITH_CALLER("aio_write", hook_aio_write),
+        WITH_CALLER("aio_write64", hook_aio_write),
+        WITH_CALLER("aio_fsync", hook_aio_fsync),
+        WITH_CALLER("aio_fsync64", hook_aio_fsync),
+        PLAIN("aio_error", hook_aio_error),
+        PLAIN("aio_error64", hook_aio_error),
+        PLAIN("aio_return", hook_aio_return),
+        PLAIN("aio_return64", hook_aio_return),
+        WITH_CALLER("lio_listio", hook_lio_listio),
+        WITH_CALLER("lio_listio64", hook_lio_listio),
+        WITH_CALLER("getaddrinfo_a", hook_getaddrinfo_a),
+        PLAIN("gai_error", hook_gai_error),
+        PLAIN("gai_cancel", hook_gai_cancel),
+        WITH_CALLER("mq_notify", hook_mq_notify),
+        WITH_CALLER("mq_close", hook_mq_close),
+    };
+    hooks_add(table, rows, COUNT(rows));
+}

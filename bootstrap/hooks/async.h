@@ -5,7 +5,7 @@
 #include "context/resource.h"
 #include "image/hook.h"
 
-extern const struct hook async_hooks[];
+hook_family async_hooks;
 /* The message queues that a context has asked to be notified of. */
 extern const struct resource queue_resource;
 

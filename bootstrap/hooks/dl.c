@@ -335,9 +335,12 @@ static int hook_dlinfo(const struct module *caller, void *handle, int request, v
     return 0;
 }
 
-const struct hook dl_hooks[] = {
-    PASSING("dlopen", hook_dlopen),   PASSING("dlmopen", hook_dlmopen),
-    PASSING("dlclose", hook_dlclose), PASSING("dlsym", hook_dlsym),
-    PASSING("dlvsym", hook_dlvsym),   PASSING("dlinfo", hook_dlinfo),
-    PLAIN("dlerror", hook_dlerror),   {0},
-};
+void dl_hooks(struct hook_table *table) {
+    const struct hook rows[] = {
+        PASSING("dlopen", hook_dlopen),   PASSING("dlmopen", hook_dlmopen),
+        PASSING("dlclose", hook_dlclose), PASSING("dlsym", hook_dlsym),
+        PASSING("dlvsym", hook_dlvsym),   PASSING("dlinfo", hook_dlinfo),
+        PLAIN("dlerror", hook_dlerror),
+    };
+    hooks_add(table, rows, COUNT(rows));
+}

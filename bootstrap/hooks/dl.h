@@ -4,6 +4,6 @@
 
 #include "image/hook.h"
 
-extern const struct hook dl_hooks[];
+hook_family dl_hooks;
 
 #endif

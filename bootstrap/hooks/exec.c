@@ -2,6 +2,7 @@
  * as a child, and the run ends with its status. */
 #include "exec.h"
 
+#include "base/macros.h"
 #include "base/process.h"
 #include "context/context.h"
 #include "context/exit.h"
@@ -217,10 +218,13 @@ LIST_HOOK(hook_execl, false, false)
 LIST_HOOK(hook_execle, false, true)
 LIST_HOOK(hook_execlp, true, false)
 
-const struct hook exec_hooks[] = {
-    PLAIN("execve", hook_execve),   PLAIN("execveat", hook_execveat),
-    PLAIN("fexecve", hook_fexecve), PLAIN("execv", hook_execv),
-    PLAIN("execvp", hook_execvp),   PLAIN("execvpe", hook_execvpe),
-    PLAIN("execl", hook_execl),     PLAIN("execle", hook_execle),
-    PLAIN("execlp", hook_execlp),   {0},
-};
+void exec_hooks(struct hook_table *table) {
+    const struct hook rows[] = {
+        PLAIN("execve", hook_execve),   PLAIN("execveat", hook_execveat),
+        PLAIN("fexecve", hook_fexecve), PLAIN("execv", hook_execv),
+        PLAIN("execvp", hook_execvp),   PLAIN("execvpe", hook_execvpe),
+        PLAIN("execl", hook_execl),     PLAIN("execle", hook_execle),
+        PLAIN("execlp", hook_execlp),
+    };
+    hooks_add(table, rows, COUNT(rows));
+}

@@ -4,6 +4,6 @@
 
 #include "image/hook.h"
 
-extern const struct hook exec_hooks[];
+hook_family exec_hooks;
 
 #endif

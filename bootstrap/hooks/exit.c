@@ -73,17 +73,19 @@ static int hook_daemon(int keep_folder, int keep_streams) {
     return child < 0 ? -1 : daemon(keep_folder, keep_streams);
 }
 
-const struct hook exit_hooks[] = {
-    PASSING("exit", hook_exit),
-    PLAIN("_exit", hook_abrupt_exit),
-    PLAIN("_Exit", hook_abrupt_exit),
-    PASSING("quick_exit", hook_quick_exit),
-    PASSING("__cxa_atexit", hook_cxa_atexit),
-    PASSING("atexit", hook_atexit),
-    PASSING("on_exit", hook_on_exit),
-    PASSING("__cxa_at_quick_exit", hook_at_quick_exit),
-    PASSING("at_quick_exit", hook_at_quick_exit),
-    PLAIN("__cxa_finalize", hook_cxa_finalize),
-    PLAIN("daemon", hook_daemon),
-    {0},
-};
+void exit_hooks(struct hook_table *table) {
+    const struct hook rows[] = {
+        PASSING("exit", hook_exit),
+        PLAIN("_exit", hook_abrupt_exit),
+        PLAIN("_Exit", hook_abrupt_exit),
+        PASSING("quick_exit", hook_quick_exit),
+        PASSING("__cxa_atexit", hook_cxa_atexit),
+        PASSING("atexit", hook_atexit),
+        PASSING("on_exit", hook_on_exit),
+        PASSING("__cxa_at_quick_exit", hook_at_quick_exit),
+        PASSING("at_quick_exit", hook_at_quick_exit),
+        PLAIN("__cxa_finalize", hook_cxa_finalize),
+        PLAIN("daemon", hook_daemon),
+    };
+    hooks_add(table, rows, COUNT(rows));
+}

@@ -4,6 +4,6 @@
 
 #include "image/hook.h"
 
-extern const struct hook exit_hooks[];
+hook_family exit_hooks;
 
 #endif

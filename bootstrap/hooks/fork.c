@@ -117,8 +117,10 @@ static int hook_atfork(const struct module *caller, any_function prepare, any_fu
     return locked_push_owned(&handlers, handler) ? 0 : ENOMEM;
 }
 
-const struct hook fork_hooks[] = {
-    WITH_CALLER("__register_atfork", hook_atfork),
-    WITH_CALLER("pthread_atfork", hook_atfork),
-    {0},
-};
+void fork_hooks(struct hook_table *table) {
+    const struct hook rows[] = {
+        WITH_CALLER("__register_atfork", hook_atfork),
+        WITH_CALLER("pthread_atfork", hook_atfork),
+    };
+    hooks_add(table, rows, COUNT(rows));
+}

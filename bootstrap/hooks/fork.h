@@ -9,7 +9,7 @@
 
 #include <stdbool.h>
 
-extern const struct hook fork_hooks[];
+hook_family fork_hooks;
 extern const struct resource fork_resource;
 
 /* Holds the contexts that have handlers, and calls those for preparing. */

@@ -120,10 +120,12 @@ static int hook_getopt_long_only(const struct module *caller, int argc, char *co
 #define PARSER(symbol, handler)                                                                    \
     { (symbol), (any_function)(handler), HOOK_CALLER_FIRST, TRAIT_PARSES_OPTIONS }
 
-const struct hook getopt_hooks[] = {
-    PARSER("getopt", hook_getopt),
-    PARSER("__posix_getopt", hook_posix_getopt),
-    PARSER("getopt_long", hook_getopt_long),
-    PARSER("getopt_long_only", hook_getopt_long_only),
-    {0},
-};
+void getopt_hooks(struct hook_table *table) {
+    const struct hook rows[] = {
+        PARSER("getopt", hook_getopt),
+        PARSER("__posix_getopt", hook_posix_getopt),
+        PARSER("getopt_long", hook_getopt_long),
+        PARSER("getopt_long_only", hook_getopt_long_only),
+    };
+    hooks_add(table, rows, COUNT(rows));
+}

@@ -7,7 +7,7 @@
 #include "glibc/getopt_state.h"
 #include "image/hook.h"
 
-extern const struct hook getopt_hooks[];
+hook_family getopt_hooks;
 extern const struct resource getopt_resource;
 
 struct option_state {

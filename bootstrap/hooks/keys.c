@@ -41,7 +41,7 @@ struct key_value {
     void *value;
 };
 
-static _Atomic(struct key *) chunks[MAX_CHUNKS];
+static LARGE _Atomic(struct key *) chunks[MAX_CHUNKS];
 static size_t keys_made;
 static size_t first_free;
 
@@ -293,17 +293,19 @@ static int hook_tss_set(pthread_key_t number, void *value) {
     return hook_setspecific(number, value) ? thrd_error : thrd_success;
 }
 
-const struct hook key_hooks[] = {
-    WITH_CALLER("pthread_key_create", hook_key_create),
-    WITH_CALLER("__pthread_key_create", hook_key_create),
-    PLAIN("pthread_key_delete", hook_key_delete),
-    PLAIN("pthread_getspecific", hook_getspecific),
-    PLAIN("__pthread_getspecific", hook_getspecific),
-    PLAIN("pthread_setspecific", hook_setspecific),
-    PLAIN("__pthread_setspecific", hook_setspecific),
-    WITH_CALLER("tss_create", hook_tss_create),
-    PLAIN("tss_delete", hook_key_delete),
-    PLAIN("tss_get", hook_getspecific),
-    PLAIN("tss_set", hook_tss_set),
-    {0},
-};
+void key_hooks(struct hook_table *table) {
+    const struct hook rows[] = {
+        WITH_CALLER("pthread_key_create", hook_key_create),
+        WITH_CALLER("__pthread_key_create", hook_key_create),
+        PLAIN("pthread_key_delete", hook_key_delete),
+        PLAIN("pthread_getspecific", hook_getspecific),
+        PLAIN("__pthread_getspecific", hook_getspecific),
+        PLAIN("pthread_setspecific", hook_setspecific),
+        PLAIN("__pthread_setspecific", hook_setspecific),
+        WITH_CALLER("tss_create", hook_tss_create),
+        PLAIN("tss_delete", hook_key_delete),
+        PLAIN("tss_get", hook_getspecific),
+        PLAIN("tss_set", hook_tss_set),
+    };
+    hooks_add(table, rows, COUNT(rows));
+}

@@ -9,7 +9,7 @@
 
 #include <stdbool.h>
 
-extern const struct hook key_hooks[];
+hook_family key_hooks;
 extern const struct resource key_resource;
 
 /* The calling thread's values of the keys that the context's checkpoint has. False if memory ran

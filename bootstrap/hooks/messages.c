@@ -92,12 +92,14 @@ static void PRINTF(5, 6) hook_error_at_line(int status, int number, const char *
         leave(caller, status);
 }
 
-const struct hook message_hooks[] = {
-    VARIADIC("err", hook_err, .flags = HOOK_LEAVES_NOTHING),
-    VARIADIC("errx", hook_errx, .flags = HOOK_LEAVES_NOTHING),
-    PASSING("verr", hook_verr),
-    PASSING("verrx", hook_verrx),
-    VARIADIC("error", hook_error, .flags = HOOK_LEAVES_NOTHING),
-    VARIADIC("error_at_line", hook_error_at_line, .flags = HOOK_LEAVES_NOTHING),
-    {0},
-};
+void message_hooks(struct hook_table *table) {
+    const struct hook rows[] = {
+        VARIADIC("err", hook_err, .flags = HOOK_LEAVES_NOTHING),
+        VARIADIC("errx", hook_errx, .flags = HOOK_LEAVES_NOTHING),
+        PASSING("verr", hook_verr),
+        PASSING("verrx", hook_verrx),
+        VARIADIC("error", hook_error, .flags = HOOK_LEAVES_NOTHING),
+        VARIADIC("error_at_line", hook_error_at_line, .flags = HOOK_LEAVES_NOTHING),
+    };
+    hooks_add(table, rows, COUNT(rows));
+}

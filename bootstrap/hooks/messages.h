@@ -4,6 +4,6 @@
 
 #include "image/hook.h"
 
-extern const struct hook message_hooks[];
+hook_family message_hooks;
 
 #endif

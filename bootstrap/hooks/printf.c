@@ -4,6 +4,7 @@
 
 #include "base/list.h"
 #include "base/lock.h"
+#include "base/macros.h"
 #include "context/context.h"
 #include "context/resource.h"
 #include "image/hook.h"
@@ -82,8 +83,10 @@ static int hook_printf_specifier(const struct module *caller, int letter, printf
     return result;
 }
 
-const struct hook printf_hooks[] = {
-    WITH_CALLER("register_printf_specifier", hook_printf_specifier),
-    WITH_CALLER("register_printf_function", hook_printf_specifier),
-    {0},
-};
+void printf_hooks(struct hook_table *table) {
+    const struct hook rows[] = {
+        WITH_CALLER("register_printf_specifier", hook_printf_specifier),
+        WITH_CALLER("register_printf_function", hook_printf_specifier),
+    };
+    hooks_add(table, rows, COUNT(rows));
+}

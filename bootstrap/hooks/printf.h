@@ -5,7 +5,7 @@
 #include "context/resource.h"
 #include "image/hook.h"
 
-extern const struct hook printf_hooks[];
+hook_family printf_hooks;
 extern const struct resource printf_resource;
 
 #endif

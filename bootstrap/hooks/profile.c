@@ -1,6 +1,7 @@
 /* glibc's declaration forbids the NULL by which profiling is stopped. */
 #include "profile.h"
 
+#include "base/macros.h"
 #include "context/context.h"
 #include "context/holds.h"
 #include "context/resource.h"
@@ -48,8 +49,10 @@ static int hook_sprofil(const struct module *caller, struct prof *regions, int c
     return result;
 }
 
-const struct hook profile_hooks[] = {
-    WITH_CALLER("profil", hook_profil),
-    WITH_CALLER("sprofil", hook_sprofil),
-    {0},
-};
+void profile_hooks(struct hook_table *table) {
+    const struct hook rows[] = {
+        WITH_CALLER("profil", hook_profil),
+        WITH_CALLER("sprofil", hook_sprofil),
+    };
+    hooks_add(table, rows, COUNT(rows));
+}

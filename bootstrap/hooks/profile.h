@@ -5,7 +5,7 @@
 #include "context/resource.h"
 #include "image/hook.h"
 
-extern const struct hook profile_hooks[];
+hook_family profile_hooks;
 extern const struct resource profile_resource;
 
 #endif

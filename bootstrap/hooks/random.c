@@ -1,6 +1,7 @@
 #include "random.h"
 
 #include "base/lock.h"
+#include "base/macros.h"
 #include "context/context.h"
 #include "context/resource.h"
 #include "image/hook.h"
@@ -170,21 +171,23 @@ RAND48_HOOKS(long, mrand48, jrand48)
 #define GENERATOR(symbol, handler)                                                                 \
     WITH_CALLER(symbol, handler, .flags = HOOK_LEAVES_NOTHING | HOOK_YIELDS_TO_PRELOAD)
 
-const struct hook random_hooks[] = {
-    GENERATOR("rand", hook_random),
-    GENERATOR("random", hook_random),
-    GENERATOR("srand", hook_srandom),
-    GENERATOR("srandom", hook_srandom),
-    WITH_CALLER("initstate", hook_initstate, .flags = HOOK_YIELDS_TO_PRELOAD),
-    WITH_CALLER("setstate", hook_setstate, .flags = HOOK_YIELDS_TO_PRELOAD),
-    GENERATOR("srand48", hook_srand48),
-    GENERATOR("seed48", hook_seed48),
-    GENERATOR("lcong48", hook_lcong48),
-    GENERATOR("drand48", hook_drand48),
-    GENERATOR("erand48", hook_erand48),
-    GENERATOR("lrand48", hook_lrand48),
-    GENERATOR("nrand48", hook_nrand48),
-    GENERATOR("mrand48", hook_mrand48),
-    GENERATOR("jrand48", hook_jrand48),
-    {0},
-};
+void random_hooks(struct hook_table *table) {
+    const struct hook rows[] = {
+        GENERATOR("rand", hook_random),
+        GENERATOR("random", hook_random),
+        GENERATOR("srand", hook_srandom),
+        GENERATOR("srandom", hook_srandom),
+        WITH_CALLER("initstate", hook_initstate, .flags = HOOK_YIELDS_TO_PRELOAD),
+        WITH_CALLER("setstate", hook_setstate, .flags = HOOK_YIELDS_TO_PRELOAD),
+        GENERATOR("srand48", hook_srand48),
+        GENERATOR("seed48", hook_seed48),
+        GENERATOR("lcong48", hook_lcong48),
+        GENERATOR("drand48", hook_drand48),
+        GENERATOR("erand48", hook_erand48),
+        GENERATOR("lrand48", hook_lrand48),
+        GENERATOR("nrand48", hook_nrand48),
+        GENERATOR("mrand48", hook_mrand48),
+        GENERATOR("jrand48", hook_jrand48),
+    };
+    hooks_add(table, rows, COUNT(rows));
+}

@@ -7,7 +7,7 @@
 #include "context/resource.h"
 #include "image/hook.h"
 
-extern const struct hook random_hooks[];
+hook_family random_hooks;
 extern const struct resource random_resource;
 
 #endif

@@ -1,6 +1,7 @@
 #include "registries.h"
 
 #include "base/error.h"
+#include "base/macros.h"
 #include "base/text.h"
 #include "context/context.h"
 #include "context/resource.h"
@@ -72,12 +73,15 @@ static ENTRY *hook_hsearch(const struct module *caller, ENTRY item, ACTION actio
     return found;
 }
 
-const struct hook registry_hooks[] = {
-    PLAIN("addseverity", hook_addseverity),
-    WITH_CALLER("strtok", hook_strtok, .flags = HOOK_YIELDS_TO_PRELOAD | HOOK_LEAVES_NOTHING),
-    WITH_CALLER("hcreate", hook_hcreate, .flags = HOOK_YIELDS_TO_PRELOAD | HOOK_LEAVES_NOTHING),
-    WITH_CALLER("hdestroy", hook_hdestroy, .flags = HOOK_YIELDS_TO_PRELOAD | HOOK_LEAVES_NOTHING),
-    WITH_CALLER("hsearch", hook_hsearch, .flags = HOOK_YIELDS_TO_PRELOAD | HOOK_LEAVES_NOTHING),
-    PLAIN("openlog", hook_openlog),
-    {0},
-};
+void registry_hooks(struct hook_table *table) {
+    const struct hook rows[] = {
+        PLAIN("addseverity", hook_addseverity),
+        WITH_CALLER("strtok", hook_strtok, .flags = HOOK_YIELDS_TO_PRELOAD | HOOK_LEAVES_NOTHING),
+        WITH_CALLER("hcreate", hook_hcreate, .flags = HOOK_YIELDS_TO_PRELOAD | HOOK_LEAVES_NOTHING),
+        WITH_CALLER("hdestroy", hook_hdestroy,
+                    .flags = HOOK_YIELDS_TO_PRELOAD | HOOK_LEAVES_NOTHING),
+        WITH_CALLER("hsearch", hook_hsearch, .flags = HOOK_YIELDS_TO_PRELOAD | HOOK_LEAVES_NOTHING),
+        PLAIN("openlog", hook_openlog),
+    };
+    hooks_add(table, rows, COUNT(rows));
+}

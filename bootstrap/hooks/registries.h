@@ -6,7 +6,7 @@
 #include "context/resource.h"
 #include "image/hook.h"
 
-extern const struct hook registry_hooks[];
+hook_family registry_hooks;
 extern const struct resource registry_resource;
 
 #endif

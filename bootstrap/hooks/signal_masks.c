@@ -1,6 +1,7 @@
 /* The mask to give the kernel, which is `mask` itself for any other thread. */
 #include "signal_masks.h"
 
+#include "base/macros.h"
 #include "context/context.h"
 #include "context/frame.h"
 #include "context/threads.h"
@@ -85,15 +86,17 @@ static int hook_epoll_pwait(int file, struct epoll_event *events, int count, int
     return WAITING(epoll_pwait(file, events, count, timeout, keep_open(mask, &(sigset_t){0})));
 }
 
-const struct hook signal_mask_hooks[] = {
-    PLAIN("pthread_sigmask", hook_pthread_sigmask),
-    PLAIN("sigprocmask", hook_sigprocmask),
-    PLAIN("sigsuspend", hook_sigsuspend),
-    PLAIN("sigwait", hook_sigwait),
-    PLAIN("sigwaitinfo", hook_sigwaitinfo),
-    PLAIN("sigtimedwait", hook_sigtimedwait),
-    PLAIN("ppoll", hook_ppoll),
-    PLAIN("pselect", hook_pselect),
-    PLAIN("epoll_pwait", hook_epoll_pwait),
-    {0},
-};
+void signal_mask_hooks(struct hook_table *table) {
+    const struct hook rows[] = {
+        PLAIN("pthread_sigmask", hook_pthread_sigmask),
+        PLAIN("sigprocmask", hook_sigprocmask),
+        PLAIN("sigsuspend", hook_sigsuspend),
+        PLAIN("sigwait", hook_sigwait),
+        PLAIN("sigwaitinfo", hook_sigwaitinfo),
+        PLAIN("sigtimedwait", hook_sigtimedwait),
+        PLAIN("ppoll", hook_ppoll),
+        PLAIN("pselect", hook_pselect),
+        PLAIN("epoll_pwait", hook_epoll_pwait),
+    };
+    hooks_add(table, rows, COUNT(rows));
+}

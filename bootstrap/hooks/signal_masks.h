@@ -5,6 +5,6 @@
 
 #include "image/hook.h"
 
-extern const struct hook signal_mask_hooks[];
+hook_family signal_mask_hooks;
 
 #endif

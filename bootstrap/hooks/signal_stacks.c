@@ -80,4 +80,7 @@ static int hook_sigaltstack(const struct module *caller, const stack_t *wanted, 
     return result;
 }
 
-const struct hook signal_stack_hooks[] = {WITH_CALLER("sigaltstack", hook_sigaltstack), {0}};
+void signal_stack_hooks(struct hook_table *table) {
+    const struct hook rows[] = {WITH_CALLER("sigaltstack", hook_sigaltstack)};
+    hooks_add(table, rows, COUNT(rows));
+}

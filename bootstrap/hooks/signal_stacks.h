@@ -5,7 +5,7 @@
 #include "context/context.h"
 #include "image/hook.h"
 
-extern const struct hook signal_stack_hooks[];
+hook_family signal_stack_hooks;
 
 /* Gives the calling thread the stack that it had before the context's. */
 void signal_stack_restore(struct context *context);

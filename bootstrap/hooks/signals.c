@@ -1,5 +1,6 @@
 #include "signals.h"
 
+#include "base/macros.h"
 #include "hooks/common/signal_actions.h"
 #include "image/hook.h"
 #include "image/module.h"
@@ -70,16 +71,18 @@ static sighandler_t hook_sigset(const struct module *caller, int number, sighand
     return sigismember(&before, number) ? SIG_HOLD : old.sa_handler;
 }
 
-const struct hook signal_hooks[] = {
-    WITH_CALLER("sigaction", hook_sigaction),
-    WITH_CALLER("__sigaction", hook_sigaction),
-    WITH_CALLER("signal", hook_signal),
-    WITH_CALLER("bsd_signal", hook_signal),
-    WITH_CALLER("ssignal", hook_signal),
-    WITH_CALLER("sysv_signal", hook_sysv_signal),
-    WITH_CALLER("__sysv_signal", hook_sysv_signal),
-    WITH_CALLER("siginterrupt", hook_siginterrupt),
-    WITH_CALLER("sigset", hook_sigset),
-    WITH_CALLER("sigignore", hook_sigignore),
-    {0},
-};
+void signal_hooks(struct hook_table *table) {
+    const struct hook rows[] = {
+        WITH_CALLER("sigaction", hook_sigaction),
+        WITH_CALLER("__sigaction", hook_sigaction),
+        WITH_CALLER("signal", hook_signal),
+        WITH_CALLER("bsd_signal", hook_signal),
+        WITH_CALLER("ssignal", hook_signal),
+        WITH_CALLER("sysv_signal", hook_sysv_signal),
+        WITH_CALLER("__sysv_signal", hook_sysv_signal),
+        WITH_CALLER("siginterrupt", hook_siginterrupt),
+        WITH_CALLER("sigset", hook_sigset),
+        WITH_CALLER("sigignore", hook_sigignore),
+    };
+    hooks_add(table, rows, COUNT(rows));
+}

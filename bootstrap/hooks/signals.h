@@ -4,6 +4,6 @@
 
 #include "image/hook.h"
 
-extern const struct hook signal_hooks[];
+hook_family signal_hooks;
 
 #endif

@@ -284,13 +284,15 @@ static FILE *hook_open_memstream(const struct module *caller, char **text, size_
     return guard_memory_stream(caller->context, inner, "w");
 }
 
-const struct hook stream_hooks[] = {
-    PLAIN("setvbuf", hook_setvbuf),
-    PLAIN("setbuf", hook_setbuf),
-    PLAIN("setbuffer", hook_setbuffer),
-    PLAIN("fclose", hook_fclose),
-    WITH_CALLER("fopencookie", hook_fopencookie),
-    WITH_CALLER("fmemopen", hook_fmemopen),
-    WITH_CALLER("open_memstream", hook_open_memstream),
-    {0},
-};
+void stream_hooks(struct hook_table *table) {
+    const struct hook rows[] = {
+        PLAIN("setvbuf", hook_setvbuf),
+        PLAIN("setbuf", hook_setbuf),
+        PLAIN("setbuffer", hook_setbuffer),
+        PLAIN("fclose", hook_fclose),
+        WITH_CALLER("fopencookie", hook_fopencookie),
+        WITH_CALLER("fmemopen", hook_fmemopen),
+        WITH_CALLER("open_memstream", hook_open_memstream),
+    };
+    hooks_add(table, rows, COUNT(rows));
+}

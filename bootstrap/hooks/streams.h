@@ -8,7 +8,7 @@
 
 #include <stdio.h>
 
-extern const struct hook stream_hooks[];
+hook_family stream_hooks;
 extern const struct resource stream_resource;
 /* Puts stdin, stdout or stderr back if it is that stream. */
 void forget_standard_stream(const FILE *stream);

@@ -125,14 +125,16 @@ static int hook_thread_atexit(const struct module *caller, void (*destroy)(void 
     return added ? 0 : -1;
 }
 
-const struct hook thread_hooks[] = {
-    WITH_CALLER("pthread_create", hook_pthread_create),
-    WITH_CALLER("thrd_create", hook_thrd_create),
-    WITH_CALLER(CXX_START, hook_cxx_start),
-    VARIADIC("clone", hook_clone),
-    WITH_CALLER("pthread_exit", hook_pthread_exit),
-    WITH_CALLER("thrd_exit", hook_pthread_exit),
-    PASSING("__cxa_thread_atexit", hook_thread_atexit),
-    PASSING("__cxa_thread_atexit_impl", hook_thread_atexit),
-    {0},
-};
+void thread_hooks(struct hook_table *table) {
+    const struct hook rows[] = {
+        WITH_CALLER("pthread_create", hook_pthread_create),
+        WITH_CALLER("thrd_create", hook_thrd_create),
+        WITH_CALLER(CXX_START, hook_cxx_start),
+        VARIADIC("clone", hook_clone),
+        WITH_CALLER("pthread_exit", hook_pthread_exit),
+        WITH_CALLER("thrd_exit", hook_pthread_exit),
+        PASSING("__cxa_thread_atexit", hook_thread_atexit),
+        PASSING("__cxa_thread_atexit_impl", hook_thread_atexit),
+    };
+    hooks_add(table, rows, COUNT(rows));
+}

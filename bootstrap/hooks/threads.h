@@ -4,6 +4,6 @@
 
 #include "image/hook.h"
 
-extern const struct hook thread_hooks[];
+hook_family thread_hooks;
 
 #endif

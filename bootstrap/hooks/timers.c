@@ -192,14 +192,16 @@ static useconds_t hook_ualarm(const struct module *caller, useconds_t first, use
 
 /* An import with no version would get the oldest timer_settime, which numbers timers otherwise than
  * the timer_create that is called here. So the whole set is bound to one version. */
-const struct hook timer_hooks[] = {
-    WITH_CALLER("timer_create", hook_timer_create),
-    WITH_CALLER("timer_delete", hook_timer_delete),
-    PLAIN("timer_settime", timer_settime),
-    PLAIN("timer_gettime", timer_gettime),
-    PLAIN("timer_getoverrun", timer_getoverrun),
-    WITH_CALLER("setitimer", hook_setitimer),
-    WITH_CALLER("alarm", hook_alarm),
-    WITH_CALLER("ualarm", hook_ualarm),
-    {0},
-};
+void timer_hooks(struct hook_table *table) {
+    const struct hook rows[] = {
+        WITH_CALLER("timer_create", hook_timer_create),
+        WITH_CALLER("timer_delete", hook_timer_delete),
+        PLAIN("timer_settime", timer_settime),
+        PLAIN("timer_gettime", timer_gettime),
+        PLAIN("timer_getoverrun", timer_getoverrun),
+        WITH_CALLER("setitimer", hook_setitimer),
+        WITH_CALLER("alarm", hook_alarm),
+        WITH_CALLER("ualarm", hook_ualarm),
+    };
+    hooks_add(table, rows, COUNT(rows));
+}

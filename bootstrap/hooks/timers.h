@@ -5,7 +5,7 @@
 #include "context/resource.h"
 #include "image/hook.h"
 
-extern const struct hook timer_hooks[];
+hook_family timer_hooks;
 extern const struct resource timer_resource;
 
 #endif

@@ -98,19 +98,21 @@ const struct resource variable_resource = {RESOURCE_STATE(struct list), TRAIT_SE
                                            .prepare = remember_variables,
                                            .quiet = variables_detach};
 
-const struct hook variable_hooks[] = {
-    {"putenv", (any_function)hook_putenv, HOOK_CALLER_FIRST, TRAIT_SETS_VARIABLES},
-    WATCHED("environ", TRAIT_SETS_VARIABLES),
-    WATCHED("_environ", TRAIT_SETS_VARIABLES),
-    WATCHED("__environ", TRAIT_SETS_VARIABLES),
-    WATCHED("program_invocation_name", TRAIT_SETS_VARIABLES),
-    WATCHED("program_invocation_short_name", TRAIT_SETS_VARIABLES),
-    WATCHED("__progname", TRAIT_SETS_VARIABLES),
-    WATCHED("__progname_full", TRAIT_SETS_VARIABLES),
-    WATCHED("error_print_progname", TRAIT_SETS_VARIABLES),
-    WATCHED("obstack_alloc_failed_handler", TRAIT_SETS_VARIABLES),
-    WATCHED("argp_program_version", TRAIT_SETS_VARIABLES),
-    WATCHED("argp_program_version_hook", TRAIT_SETS_VARIABLES),
-    WATCHED("argp_program_bug_address", TRAIT_SETS_VARIABLES),
-    {0},
-};
+void variable_hooks(struct hook_table *table) {
+    const struct hook rows[] = {
+        {"putenv", (any_function)hook_putenv, HOOK_CALLER_FIRST, TRAIT_SETS_VARIABLES},
+        WATCHED("environ", TRAIT_SETS_VARIABLES),
+        WATCHED("_environ", TRAIT_SETS_VARIABLES),
+        WATCHED("__environ", TRAIT_SETS_VARIABLES),
+        WATCHED("program_invocation_name", TRAIT_SETS_VARIABLES),
+        WATCHED("program_invocation_short_name", TRAIT_SETS_VARIABLES),
+        WATCHED("__progname", TRAIT_SETS_VARIABLES),
+        WATCHED("__progname_full", TRAIT_SETS_VARIABLES),
+        WATCHED("error_print_progname", TRAIT_SETS_VARIABLES),
+        WATCHED("obstack_alloc_failed_handler", TRAIT_SETS_VARIABLES),
+        WATCHED("argp_program_version", TRAIT_SETS_VARIABLES),
+        WATCHED("argp_program_version_hook", TRAIT_SETS_VARIABLES),
+        WATCHED("argp_program_bug_address", TRAIT_SETS_VARIABLES),
+    };
+    hooks_add(table, rows, COUNT(rows));
+}

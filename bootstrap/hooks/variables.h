@@ -6,7 +6,7 @@
 #include "context/resource.h"
 #include "image/hook.h"
 
-extern const struct hook variable_hooks[];
+hook_family variable_hooks;
 extern const struct resource variable_resource;
 
 /* Gives the environment and libc's other variables copies of what lies in the context. */

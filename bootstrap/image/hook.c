@@ -1,4 +1,5 @@
-/* An open hash table, at most half full, and after it the list of those with thunks. */
+/* One block has an open hash table, at most half full, the list of those with thunks, and the rows.
+ */
 #include "hook.h"
 
 #include "base/list.h"
@@ -17,58 +18,75 @@
 struct index {
     size_t mask;
     struct list with_thunks;
-    const struct hook *buckets[];
+    struct hook *rows;
+    struct hook *buckets[];
 };
 
 static _Atomic(struct index *) installed[2]; /* ordinary, and contained */
 
-static const struct hook **bucket_for(struct index *index, const char *name) {
+static struct hook **bucket_for(struct index *index, const char *name) {
     size_t at = gnu_hash_of(name) & index->mask;
     while (index->buckets[at] && strcmp(index->buckets[at]->name, name) != 0)
         at = (at + 1) & index->mask;
     return &index->buckets[at];
 }
 
-static struct index *index_new(size_t hooks) {
+static struct index *index_new(size_t rows, size_t thunks) {
     size_t buckets = 2;
-    while (buckets < 2 * hooks)
+    while (buckets < 2 * rows)
         buckets *= 2;
-    struct index *index = calloc(1, sizeof *index + (buckets + hooks) * sizeof(void *));
-    if (index)
-        *index = (struct index){buckets - 1, {(void **)index->buckets + buckets, 0, hooks}};
+    struct index *index =
+        calloc(1, sizeof *index + (buckets + thunks) * sizeof(void *) + rows * sizeof(struct hook));
+    if (!index)
+        return NULL;
+    void **list = (void **)index->buckets + buckets;
+    *index = (struct index){buckets - 1, {list, 0, thunks}, (struct hook *)(list + thunks)};
     return index;
 }
 
+struct hook_table {
+    struct hook *rows; /* NULL while they are only counted */
+    size_t count;
+};
+
+void hooks_add(struct hook_table *table, const struct hook *rows, size_t count) {
+    if (table->rows)
+        memcpy(table->rows + table->count, rows, count * sizeof *rows);
+    table->count += count;
+}
+
 static struct {
-    const struct hook *const *families;
+    hook_family *const *families;
     size_t count;
 } tables[2];
 
-void hooks_install(bool is_contained, const struct hook *const *families, size_t count) {
+void hooks_install(bool is_contained, hook_family *const *families, size_t count) {
     tables[is_contained].families = families;
     tables[is_contained].count = count;
 }
 
+static size_t gather(bool is_contained, struct hook *rows) {
+    struct hook_table table = {rows};
+    for (size_t i = 0; i < tables[is_contained].count; i++)
+        tables[is_contained].families[i](&table);
+    return table.count;
+}
+
 bool hooks_prepare(bool is_contained) {
-    const struct hook *const *families = tables[is_contained].families;
-    size_t count = tables[is_contained].count;
     if (installed[is_contained] || (is_contained && !hooks_prepare(false)))
         return installed[is_contained] != NULL;
     const struct list *ordinary = is_contained ? hooks_with_thunks(0) : &(struct list){0};
-    size_t hooks = ordinary->count;
-    for (size_t i = 0; i < count; i++)
-        for (const struct hook *hook = families[i]; hook->name; hook++)
-            hooks++;
-    struct index *index = index_new(hooks);
+    size_t count = gather(is_contained, NULL);
+    struct index *index = index_new(count, ordinary->count + count);
     if (!index)
         return false;
+    gather(is_contained, index->rows);
     list_push_all(&index->with_thunks, ordinary);
-    for (size_t i = 0; i < count; i++)
-        for (const struct hook *hook = families[i]; hook->name; hook++) {
-            *bucket_for(index, hook->name) = hook;
-            if (hook->style != HOOK_WATCHED && hook->style != HOOK_PLAIN)
-                list_push(&index->with_thunks, (void *)hook);
-        }
+    for (struct hook *hook = index->rows; hook < index->rows + count; hook++) {
+        *bucket_for(index, hook->name) = hook;
+        if (hook->style != HOOK_WATCHED && hook->style != HOOK_PLAIN)
+            list_push(&index->with_thunks, hook);
+    }
     if (!atomic_compare_exchange_strong(&installed[is_contained], &(struct index *){NULL}, index))
         free(index);
     return true;
@@ -87,22 +105,22 @@ static void *ordinary_function(const char *name) {
 
 /* A wrapping hook's function is looked up here, since the hook may be called in a signal handler.
  */
-static bool applies(const struct hook *hook, unsigned set) {
+static bool applies(struct hook *hook, unsigned set) {
     unsigned excluding = set & HOOKS_FOR_EXECUTABLE ? HOOK_NOT_IN_EXECUTABLES : HOOK_IN_EXECUTABLES;
     if (!hook || hook->style == HOOK_WATCHED || (hook->flags & excluding))
         return false;
-    if (hook->wrapped && !*hook->wrapped)
-        *hook->wrapped = ordinary_function(hook->name);
-    if (hook->wrapped && !*hook->wrapped)
+    if (hook->style == HOOK_WRAPPING && !hook->wrapped)
+        hook->wrapped = ordinary_function(hook->name);
+    if (hook->style == HOOK_WRAPPING && !hook->wrapped)
         return false;
     return !(hook->flags & HOOK_YIELDS_TO_PRELOAD) || !preloaded_symbol(hook->name);
 }
 
 const struct hook *hook_in_force(const char *name, unsigned set) {
-    const struct hook *hook = set & HOOKS_FOR_CONTAINED ? *bucket_for(installed[true], name) : NULL;
+    struct hook *hook = set & HOOKS_FOR_CONTAINED ? *bucket_for(installed[true], name) : NULL;
     if (applies(hook, set))
         return hook;
-    hook = hook_find(name);
+    hook = *bucket_for(installed[false], name);
     return applies(hook, set) ? hook : NULL;
 }
 
@@ -114,7 +132,7 @@ uintptr_t hook_wrapped(const struct wrapped_call *call) {
     const struct hook *inner =
         call->caller->image->in_executable ? hook_find(call->hook->name) : NULL;
     any_function function =
-        inner && inner->style == HOOK_PLAIN ? inner->function : as_function(*call->hook->wrapped);
+        inner && inner->style == HOOK_PLAIN ? inner->function : as_function(call->hook->wrapped);
     return ((wrapped_function *)function)(a[0], a[1], a[2], a[3], a[4], a[5]);
 }
 

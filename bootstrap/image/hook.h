@@ -41,11 +41,17 @@ struct hook {
     enum hook_style style;
     unsigned traits;
     unsigned flags;
-    int detail;               /* tells a wrapping hook's names apart */
-    _Atomic(void *) *wrapped; /* libc's function, once the hook is in force */
+    int detail;              /* tells a wrapping hook's names apart */
+    _Atomic(void *) wrapped; /* libc's function, once the hook is in force */
 };
-/* The rows of a family's table, which ends with {0}. The function may be followed by further
- * members, such as `.flags`. */
+
+/* A family is a function that adds its rows to a table. Static rows would have to be relocated at
+ * the start of every process, whether it comes to need hooks or not. */
+struct hook_table;
+typedef void hook_family(struct hook_table *table);
+void hooks_add(struct hook_table *table, const struct hook *rows, size_t count);
+
+/* The rows. The function may be followed by further members, such as `.flags`. */
 #define HOOK(symbol, how, ...)                                                                     \
     { .name = (symbol), .style = (how), .function = (any_function)__VA_ARGS__ }
 #define PLAIN(symbol, ...) HOOK(symbol, HOOK_PLAIN, __VA_ARGS__)
@@ -54,8 +60,7 @@ struct hook {
 #define IN_EXECUTABLES(symbol, handler) PLAIN(symbol, handler, .flags = HOOK_IN_EXECUTABLES)
 #define PASSING(symbol, handler) WITH_CALLER(symbol, handler, .flags = HOOK_LEAVES_NOTHING)
 
-#define WRAPPING(symbol, ...)                                                                      \
-    HOOK(symbol, HOOK_WRAPPING, __VA_ARGS__, .wrapped = (_Atomic(void *)[1]){NULL})
+#define WRAPPING(symbol, ...) HOOK(symbol, HOOK_WRAPPING, __VA_ARGS__)
 
 #define WATCHED(symbol, trait)                                                                     \
     { .name = (symbol), .style = HOOK_WATCHED, .traits = (trait) }
@@ -66,9 +71,8 @@ enum hook_set {
     HOOKS_FOR_CONTAINED = 1 << 1
 };
 
-/* Makes the families' hooks known, for good: first the ordinary ones, and then, if they come to be
- * needed, those that replace and add to them in contained contexts. */
-void hooks_install(bool is_contained, const struct hook *const *families, size_t count);
+/* Names the ordinary families, or those that replace and add to them in contained contexts. */
+void hooks_install(bool is_contained, hook_family *const *families, size_t count);
 /* Before the first search; a program that runs as a process needs none. False without memory. */
 bool hooks_prepare(bool is_contained);
 /* An ordinary one. */

@@ -1,5 +1,6 @@
 #include "installed.h"
 
+#include "base/macros.h"
 #include "base/paths.h"
 #include "base/text.h"
 
@@ -18,7 +19,7 @@ static const char *library = "";
 
 /* A relative name must be resolved before the host changes its folder. */
 static __attribute__((constructor)) void locate_library(void) {
-    static char absolute[PATH_MAX];
+    static LARGE char absolute[PATH_MAX];
     Dl_info info;
     struct link_map *map = NULL;
     if (dladdr1(&library, &info, (void **)&map, RTLD_DL_LINKMAP))

@@ -64,14 +64,16 @@
 
 #include <pthread.h>
 
-static const struct hook own_hooks[] = {
-    WITH_CALLER("berth_service", service_for_module),
-    WATCHED("mprotect", TRAIT_PROTECTS_MEMORY),
-    WATCHED("pkey_mprotect", TRAIT_PROTECTS_MEMORY),
-    {0},
-};
+static void own_hooks(struct hook_table *table) {
+    const struct hook rows[] = {
+        WITH_CALLER("berth_service", service_for_module),
+        WATCHED("mprotect", TRAIT_PROTECTS_MEMORY),
+        WATCHED("pkey_mprotect", TRAIT_PROTECTS_MEMORY),
+    };
+    hooks_add(table, rows, COUNT(rows));
+}
 
-static const struct hook *const families[] = {
+static hook_family *const families[] = {
     own_hooks,     argp_hooks,   async_hooks,       descriptor_hooks,   dl_hooks,
     exec_hooks,    exit_hooks,   fork_hooks,        getopt_hooks,       key_hooks,
     message_hooks, printf_hooks, profile_hooks,     random_hooks,       registry_hooks,
@@ -79,7 +81,7 @@ static const struct hook *const families[] = {
     stream_hooks,  thread_hooks, time_zone_hooks,   timer_hooks,        variable_hooks,
 };
 
-static const struct hook *const contained_families[] = {
+static hook_family *const contained_families[] = {
     allocation_hooks,  child_hooks,       contained_descriptor_hooks, contained_stream_hooks,
     environment_hooks, libc_object_hooks, libc_result_hooks,          locale_hooks,
     mapping_hooks,     module_list_hooks, own_thread_hooks,           own_time_zone_hooks,

@@ -6,6 +6,7 @@
 #include "lent_descriptors.h"
 
 #include "base/error.h"
+#include "base/macros.h"
 #include "glibc/streams.h"
 
 #include <dirent.h>
@@ -36,9 +37,9 @@ enum owner {
     HIDDEN     /* inherited, and closed as far as the program knows */
 };
 
-static atomic_uchar owners[TRACKED];
-static uint32_t identities[TRACKED]; /* of the host's */
-static atomic_int limit;             /* past the highest number that has an owner */
+static LARGE atomic_uchar owners[TRACKED];
+static LARGE uint32_t identities[TRACKED]; /* of the host's */
+static atomic_int limit;                   /* past the highest number that has an owner */
 static _Atomic pid_t lender;
 
 /* Copies of the host's descriptors whose numbers the program has taken. */

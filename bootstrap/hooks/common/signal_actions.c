@@ -51,7 +51,7 @@ struct signal_layer {
     atomic_bool may_come_late; /* a stopped timer's last signal must not meet the default action */
 };
 
-static struct signal_layer layers[SIGNAL_STUBS];
+static LARGE struct signal_layer layers[SIGNAL_STUBS];
 static struct signal_layer *top_layers[NSIG];
 static atomic_uint layer_counts[NSIG];
 

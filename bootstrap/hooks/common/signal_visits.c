@@ -1,6 +1,7 @@
 #include "signal_visits.h"
 
 #include "arch/signal_stubs.h"
+#include "base/macros.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -13,8 +14,8 @@ enum {
 };
 
 /* A thread's id in the upper half, and a handler in the lower; 0 if the place is free. */
-static _Atomic uint64_t visits[PLACES];
-static atomic_uint visitors[SIGNAL_STUBS];
+static LARGE _Atomic uint64_t visits[PLACES];
+static LARGE atomic_uint visitors[SIGNAL_STUBS];
 
 static uint64_t own_visit(unsigned handler) {
     return (uint64_t)gettid() << 32 | handler;

@@ -1,5 +1,6 @@
 #include "descriptors.h"
 
+#include "base/macros.h"
 #include "glibc/streams.h"
 #include "hooks/common/lent_descriptors.h"
 #include "hooks/common/self_path.h"
@@ -182,46 +183,48 @@ static int hook_epoll_create(int size) {
 #define WITH_64(symbol, handler)                                                                   \
     IN_EXECUTABLES(symbol, handler), IN_EXECUTABLES(symbol "64", handler)
 
-const struct hook descriptor_hooks[] = {
-    IN_EXECUTABLES("close", descriptors_close),
-    IN_EXECUTABLES("close_range", descriptors_close_range),
-    IN_EXECUTABLES("closefrom", descriptors_closefrom),
-    IN_EXECUTABLES("closedir", hook_closedir),
-    IN_EXECUTABLES("fork", descriptors_fork),
-    IN_EXECUTABLES("dup", hook_dup),
-    IN_EXECUTABLES("dup2", hook_dup2),
-    IN_EXECUTABLES("dup3", hook_dup3),
-    WITH_64("fcntl", hook_fcntl),
-    WITH_64("open", hook_open),
-    WITH_64("openat", hook_openat),
-    IN_EXECUTABLES("__open_2", hook_open_2),
-    IN_EXECUTABLES("__open64_2", hook_open_2),
-    IN_EXECUTABLES("__openat_2", hook_openat_2),
-    IN_EXECUTABLES("__openat64_2", hook_openat_2),
-    WITH_64("creat", hook_creat),
-    WITH_64("mkstemp", hook_mkstemp),
-    WITH_64("mkostemp", hook_mkostemp),
-    WITH_64("mkstemps", hook_mkstemps),
-    WITH_64("mkostemps", hook_mkostemps),
-    WITH_64("fopen", hook_fopen),
-    WITH_64("freopen", hook_freopen),
-    WITH_64("tmpfile", hook_tmpfile),
-    IN_EXECUTABLES("fdopen", hook_fdopen),
-    IN_EXECUTABLES("fdopendir", hook_fdopendir),
-    IN_EXECUTABLES("opendir", hook_opendir),
-    IN_EXECUTABLES("pipe", hook_pipe),
-    IN_EXECUTABLES("pipe2", hook_pipe2),
-    IN_EXECUTABLES("socket", hook_socket),
-    IN_EXECUTABLES("socketpair", hook_socketpair),
-    IN_EXECUTABLES("eventfd", hook_eventfd),
-    IN_EXECUTABLES("epoll_create1", hook_epoll_create1),
-    IN_EXECUTABLES("epoll_create", hook_epoll_create),
-    /* glibc exports these under a second name. */
-    IN_EXECUTABLES("__close", descriptors_close),
-    IN_EXECUTABLES("__fork", descriptors_fork),
-    IN_EXECUTABLES("__dup2", hook_dup2),
-    IN_EXECUTABLES("__fcntl", hook_fcntl),
-    IN_EXECUTABLES("__pipe", hook_pipe),
-    WITH_64("__open", hook_open),
-    {0},
-};
+void descriptor_hooks(struct hook_table *table) {
+    const struct hook rows[] = {
+        IN_EXECUTABLES("close", descriptors_close),
+        IN_EXECUTABLES("close_range", descriptors_close_range),
+        IN_EXECUTABLES("closefrom", descriptors_closefrom),
+        IN_EXECUTABLES("closedir", hook_closedir),
+        IN_EXECUTABLES("fork", descriptors_fork),
+        IN_EXECUTABLES("dup", hook_dup),
+        IN_EXECUTABLES("dup2", hook_dup2),
+        IN_EXECUTABLES("dup3", hook_dup3),
+        WITH_64("fcntl", hook_fcntl),
+        WITH_64("open", hook_open),
+        WITH_64("openat", hook_openat),
+        IN_EXECUTABLES("__open_2", hook_open_2),
+        IN_EXECUTABLES("__open64_2", hook_open_2),
+        IN_EXECUTABLES("__openat_2", hook_openat_2),
+        IN_EXECUTABLES("__openat64_2", hook_openat_2),
+        WITH_64("creat", hook_creat),
+        WITH_64("mkstemp", hook_mkstemp),
+        WITH_64("mkostemp", hook_mkostemp),
+        WITH_64("mkstemps", hook_mkstemps),
+        WITH_64("mkostemps", hook_mkostemps),
+        WITH_64("fopen", hook_fopen),
+        WITH_64("freopen", hook_freopen),
+        WITH_64("tmpfile", hook_tmpfile),
+        IN_EXECUTABLES("fdopen", hook_fdopen),
+        IN_EXECUTABLES("fdopendir", hook_fdopendir),
+        IN_EXECUTABLES("opendir", hook_opendir),
+        IN_EXECUTABLES("pipe", hook_pipe),
+        IN_EXECUTABLES("pipe2", hook_pipe2),
+        IN_EXECUTABLES("socket", hook_socket),
+        IN_EXECUTABLES("socketpair", hook_socketpair),
+        IN_EXECUTABLES("eventfd", hook_eventfd),
+        IN_EXECUTABLES("epoll_create1", hook_epoll_create1),
+        IN_EXECUTABLES("epoll_create", hook_epoll_create),
+        /* glibc exports these under a second name. */
+        IN_EXECUTABLES("__close", descriptors_close),
+        IN_EXECUTABLES("__fork", descriptors_fork),
+        IN_EXECUTABLES("__dup2", hook_dup2),
+        IN_EXECUTABLES("__fcntl", hook_fcntl),
+        IN_EXECUTABLES("__pipe", hook_pipe),
+        WITH_64("__open", hook_open),
+    };
+    hooks_add(table, rows, COUNT(rows));
+}

@@ -4,6 +4,6 @@
 
 #include "image/hook.h"
 
-extern const struct hook descriptor_hooks[];
+hook_family descriptor_hooks;
 
 #endif

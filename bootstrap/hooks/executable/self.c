@@ -1,5 +1,6 @@
 #include "self.h"
 
+#include "base/macros.h"
 #include "context/context.h"
 #include "elf/file.h"
 #include "hooks/common/self_path.h"
@@ -129,30 +130,34 @@ static unsigned long hook_getauxval(const struct module *caller, unsigned long t
 }
 
 /* Opening the file is in descriptors.c. */
-const struct hook self_hooks[] = {
-    IN_EXECUTABLES("readlink", hook_readlink),
-    IN_EXECUTABLES("__readlink_chk", hook_readlink_chk),
-    IN_EXECUTABLES("readlinkat", hook_readlinkat),
-    IN_EXECUTABLES("__readlinkat_chk", hook_readlinkat_chk),
-    IN_EXECUTABLES("realpath", hook_realpath),
-    IN_EXECUTABLES("__realpath_chk", hook_realpath_chk),
-    IN_EXECUTABLES("canonicalize_file_name", hook_canonicalize),
-    IN_EXECUTABLES("stat", hook_stat),
-    IN_EXECUTABLES("stat64", hook_stat),
-    IN_EXECUTABLES("fstatat", hook_fstatat),
-    IN_EXECUTABLES("fstatat64", hook_fstatat),
-    IN_EXECUTABLES("__xstat", hook_xstat),
-    IN_EXECUTABLES("__xstat64", hook_xstat),
-    IN_EXECUTABLES("__fxstatat", hook_fxstatat),
-    IN_EXECUTABLES("__fxstatat64", hook_fxstatat),
-    IN_EXECUTABLES("statx", hook_statx),
-    IN_EXECUTABLES("posix_spawn", hook_posix_spawn),
-    IN_EXECUTABLES("posix_spawnp", hook_posix_spawnp),
+void self_hooks(struct hook_table *table) {
+    const struct hook rows[] = {
+        IN_EXECUTABLES("readlink", hook_readlink),
+        IN_EXECUTABLES("__readlink_chk", hook_readlink_chk),
+        IN_EXECUTABLES("readlinkat", hook_readlinkat),
+        IN_EXECUTABLES("__readlinkat_chk", hook_readlinkat_chk),
+        IN_EXECUTABLES("realpath", hook_realpath),
+        IN_EXECUTABLES("__realpath_chk", hook_realpath_chk),
+        IN_EXECUTABLES("canonicalize_file_name", hook_canonicalize),
+        IN_EXECUTABLES("stat", hook_stat),
+        IN_EXECUTABLES("stat64", hook_stat),
+        IN_EXECUTABLES("fstatat", hook_fstatat),
+        IN_EXECUTABLES("fstatat64", hook_fstatat),
+        IN_EXECUTABLES("__xstat", hook_xstat),
+        IN_EXECUTABLES("__xstat64", hook_xstat),
+        IN_EXECUTABLES("__fxstatat", hook_fxstatat),
+        IN_EXECUTABLES("__fxstatat64", hook_fxstatat),
+        IN_EXECUTABLES("statx", hook_statx),
+        IN_EXECUTABLES("posix_spawn", hook_posix_spawn),
+        IN_EXECUTABLES("posix_spawnp", hook_posix_spawnp),
 #if __GLIBC_PREREQ(2, 39)
-    IN_EXECUTABLES("pidfd_spawn", hook_pidfd_spawn),
-    IN_EXECUTABLES("pidfd_spawnp", hook_pidfd_spawnp),
+        IN_EXECUTABLES("pidfd_spawn", hook_pidfd_spawn),
+        IN_EXECUTABLES("pidfd_spawnp", hook_pidfd_spawnp),
 #endif
-    WITH_CALLER("__getauxval", hook_getauxval, .flags = HOOK_IN_EXECUTABLES | HOOK_LEAVES_NOTHING),
-    WITH_CALLER("getauxval", hook_getauxval, .flags = HOOK_IN_EXECUTABLES | HOOK_LEAVES_NOTHING),
-    {0},
-};
+        WITH_CALLER("__getauxval", hook_getauxval,
+                    .flags = HOOK_IN_EXECUTABLES | HOOK_LEAVES_NOTHING),
+        WITH_CALLER("getauxval", hook_getauxval,
+                    .flags = HOOK_IN_EXECUTABLES | HOOK_LEAVES_NOTHING),
+    };
+    hooks_add(table, rows, COUNT(rows));
+}

@@ -5,6 +5,6 @@
 
 #include "image/hook.h"
 
-extern const struct hook self_hooks[];
+hook_family self_hooks;
 
 #endif

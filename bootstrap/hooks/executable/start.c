@@ -1,6 +1,7 @@
 /* libc has started long ago, so this only calls main and exits. */
 #include "start.h"
 
+#include "base/macros.h"
 #include "context/context.h"
 #include "context/exit.h"
 #include "context/frame.h"
@@ -19,4 +20,7 @@ static int hook_start_main(int (*main_function)(int, char **, char **)) {
     context_exit(context, (struct ending){.code = code});
 }
 
-const struct hook start_hooks[] = {IN_EXECUTABLES("__libc_start_main", hook_start_main), {0}};
+void start_hooks(struct hook_table *table) {
+    const struct hook rows[] = {IN_EXECUTABLES("__libc_start_main", hook_start_main)};
+    hooks_add(table, rows, COUNT(rows));
+}

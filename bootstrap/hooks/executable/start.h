@@ -4,6 +4,6 @@
 
 #include "image/hook.h"
 
-extern const struct hook start_hooks[];
+hook_family start_hooks;
 
 #endif

@@ -1,5 +1,6 @@
 #include "time_zone.h"
 
+#include "base/macros.h"
 #include "image/hook.h"
 
 #include <stdatomic.h>
@@ -29,9 +30,11 @@ static char *hook_ctime_r(const time_t *time, char *result) {
     return ctime_r(time, result);
 }
 
-const struct hook time_zone_hooks[] = {
-    IN_EXECUTABLES("tzset", hook_tzset),
-    IN_EXECUTABLES("localtime_r", hook_localtime_r),
-    IN_EXECUTABLES("ctime_r", hook_ctime_r),
-    {0},
-};
+void time_zone_hooks(struct hook_table *table) {
+    const struct hook rows[] = {
+        IN_EXECUTABLES("tzset", hook_tzset),
+        IN_EXECUTABLES("localtime_r", hook_localtime_r),
+        IN_EXECUTABLES("ctime_r", hook_ctime_r),
+    };
+    hooks_add(table, rows, COUNT(rows));
+}

@@ -4,7 +4,7 @@
 
 #include "image/hook.h"
 
-extern const struct hook time_zone_hooks[];
+hook_family time_zone_hooks;
 
 /* Has the next executable read it anew. */
 void time_zone_forget(void);

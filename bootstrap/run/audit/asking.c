@@ -80,7 +80,7 @@ static const char *answer_as_path(void) {
 }
 
 const char *ask_launcher(const char *launcher, const char *name, char **environment) {
-    static char path[LONGEST_PATH];
+    char *path = scratch;
     close_answer();
     if ((answer = system_call(SYS_memfd_create, (uintptr_t) "berth", MFD_CLOEXEC, 0)) < 0)
         return name;
@@ -88,7 +88,7 @@ const char *ask_launcher(const char *launcher, const char *name, char **environm
     if (status == ANSWER_IS_BYTES)
         return answer_as_path();
     long length = system_call_with(
-        SYS_pread64, (uintptr_t[6]){(uintptr_t)answer, (uintptr_t)path, sizeof path - 1});
+        SYS_pread64, (uintptr_t[6]){(uintptr_t)answer, (uintptr_t)path, LONGEST_PATH - 1});
     close_answer();
     path[length > 0 ? length : 0] = '\0';
     return status == ANSWER_IS_PATH ? path : status == ANSWER_IS_NOTHING ? name : NULL;

@@ -18,18 +18,19 @@ static bool lies_in_one_of(const char *path, const char *folders) {
 }
 
 void restart_if_inherited(char **argv, char **environment) {
-    static char own[LONGEST_PATH];
     const char *launcher = NULL;
     const char *folders = NULL;
     for (char **entry = environment; *entry; entry++) {
         launcher = launcher ? launcher : AFTER(*entry, INHERITED_LAUNCHER "=");
         folders = folders ? folders : AFTER(*entry, INHERITED_FOLDERS "=");
     }
-    if (!launcher || !folders ||
-        system_call_with(SYS_readlinkat,
-                         (uintptr_t[6]){(uintptr_t)AT_FDCWD, (uintptr_t) "/proc/self/exe",
-                                        (uintptr_t)own, sizeof own - 1}) <= 0 ||
-        !lies_in_one_of(own, folders))
+    if (!launcher || !folders)
+        return;
+    char *own = scratch;
+    long length = system_call_with(SYS_readlinkat,
+                                   (uintptr_t[6]){(uintptr_t)AT_FDCWD, (uintptr_t) "/proc/self/exe",
+                                                  (uintptr_t)own, LONGEST_PATH - 1});
+    if (length <= 0 || !lies_in_one_of(own, folders))
         return;
     size_t count = 0;
     while (argv[count])

@@ -27,7 +27,9 @@ bool is_same(const char *one, const char *other);
 struct piece whole(const char *text);
 size_t read_number(const char **text);
 struct piece next_piece(const char **row);
-/* The piece and then the strings up to a NULL, until the next call. */
+/* The one buffer for paths. It comes last, so that a start writes to one page of the module. */
+extern char scratch[LONGEST_PATH];
+/* Puts the piece, and then the strings up to a NULL, into `scratch`. */
 char *compose(struct piece piece, const char *const *more);
 /* The row's strings, with room for `spare` more and a NULL, in memory that is never freed. */
 char **words_of(const char *row, size_t spare, size_t *count);

@@ -46,12 +46,13 @@ static char *append(char *at, const char *end, struct piece piece) {
     return at;
 }
 
+char scratch[LONGEST_PATH] __attribute__((section(".data1")));
+
 char *compose(struct piece piece, const char *const *more) {
-    static char text[LONGEST_PATH];
-    char *at = append(text, text + sizeof text - 1, piece);
+    char *at = append(scratch, scratch + sizeof scratch - 1, piece);
     for (; more && *more; more++)
-        at = append(at, text + sizeof text - 1, whole(*more));
-    return text;
+        at = append(at, scratch + sizeof scratch - 1, whole(*more));
+    return scratch;
 }
 
 char **words_of(const char *row, size_t spare, size_t *count) {
