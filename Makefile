@@ -109,7 +109,7 @@ $(BUILD)/lib/berth/audit.so: $(wildcard bootstrap/run/audit/* $(ARCH)*.h) $(FLAG
 	@mkdir -p $(@D)
 	$(call STEP,LD)
 	$(CC) $(LANGUAGE) $(WARNINGS) -O2 -fPIC -shared -nostdlib -ffreestanding -fno-builtin \
-		-Wl,-z,noseparate-code,-z,norelro -fno-zero-initialized-in-bss \
+		-Wl,-z,noseparate-code,-z,norelro,--sort-section=name \
 		-fno-stack-protector -fvisibility=hidden -Ibootstrap -I$(ARCH) $(filter %.c,$^) -o $@
 
 $(BUILD)/lib/berth/services.so: host/services/module/services.c $(BUILD)/lib/libberth.so \

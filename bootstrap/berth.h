@@ -320,6 +320,14 @@ typedef struct berth_run_options {
 berth_status berth_context_run(berth_context *context, const char *program, const char *const *argv,
                                const berth_run_options *options, int *exit_code);
 
+/* For a launcher, before it opens its runtime. `key` has all that decides what it will run and how,
+ * but for the environment and the current folder; `arguments` will end that program's argv, though
+ * `key` may have taken the first. Both end with NULL. If the same key has led to a process before,
+ * and no file that mattered has changed, the host is replaced by that process at once. Otherwise
+ * this thread's next run may be remembered, if it has BERTH_RUN_FINAL. The host must add no loader.
+ */
+void berth_start_again(const char *const *key, const char *const *arguments);
+
 /* Resolves and links `program` as a run would and reports the same failures, then drops it
  * again. No constructor runs and the context is unchanged. */
 berth_status berth_context_check(berth_context *context, const char *program,

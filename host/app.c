@@ -115,11 +115,36 @@ bool app_lacks_target(const struct app *app) {
     return lacks;
 }
 
+static size_t count_words(const char *const *words) {
+    size_t count = 0;
+    while (words[count])
+        count++;
+    return count;
+}
+
+static void locate(struct app *app) {
+    app->distrust = app->folder ? app->distrust : choose_folder(app);
+    app->launcher = app->launcher ? app->launcher : launcher_words(app);
+}
+
+/* After a folder, the next word may choose the program. */
+void app_start_again(struct app *app) {
+    if (app->options->given & ~(unsigned)(OPTION_LIB | OPTION_CONFIG))
+        return;
+    locate(app);
+    size_t count = count_words((const char *const *)app->launcher);
+    const char **key =
+        memcpy(must(calloc(count + 3, sizeof *key)), app->launcher, count * sizeof *key);
+    key[count] = app->options->operands[0];
+    key[count + 1] = app->names_folder ? app->rest[0] : NULL;
+    berth_start_again(key, (const char *const *)app->rest);
+    free(key);
+}
+
 /* No images are cached, so that the program finds no descriptors of berth's open. */
 int app_open(struct app *app, berth_runtime *predecessor) {
     const struct options *options = app->options;
-    app->distrust = app->folder ? app->distrust : choose_folder(app);
-    app->launcher = launcher_words(app);
+    locate(app);
     options->paths[options->path_count] = app->program_folder;
     uint32_t flags = app->distrust | BERTH_RUNTIME_USER_SETTINGS | BERTH_RUNTIME_NO_CACHE;
     if (options->given & OPTION_NO_LOADERS)
@@ -173,13 +198,6 @@ static char *program_from_setting(const struct app *app, const char *section, co
     if (strchr(name, '/'))
         berth_runtime_settings(app->runtime, match_origin, &search);
     return search.path ? search.path : must(strdup(name));
-}
-
-static size_t count_words(const char *const *words) {
-    size_t count = 0;
-    while (words[count])
-        count++;
-    return count;
 }
 
 static void set_arguments(struct app *app, const char *const *first) {

@@ -30,6 +30,8 @@ struct app {
     bool may_mean_command; /* a word was not a command, so a failure should list them */
 };
 
+/* Before app_open. It returns unless the same start of a process is remembered. */
+void app_start_again(struct app *app);
 /* Each gives 0, or reports the failure and gives the exit status. */
 int app_open(struct app *app, berth_runtime *predecessor);
 int app_choose_program(struct app *app);

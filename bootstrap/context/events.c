@@ -3,12 +3,17 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "context.h"
+#include "object/starts.h"
 #include "runtime.h"
 
 #include <stdlib.h>
 
 void runtime_tell(const berth_runtime *runtime, const struct context *context,
                   berth_event_kind kind, const char *text, int exit_code) {
+    if (kind == BERTH_EVENT_INPUT)
+        start_depends_on(text);
+    else if (kind == BERTH_EVENT_NOTICE)
+        start_forget();
     if (!runtime_wants(runtime, kind))
         return;
     berth_event event = {.size = sizeof event,

@@ -17,6 +17,7 @@
 #include "elf/symbols.h"
 #include "initializers.h"
 #include "machine.h"
+#include "starts.h"
 #include "writers.h"
 
 #include <errno.h>
@@ -235,6 +236,7 @@ static void find_real_path(struct object *object) {
                       strchr(elf_string(elf, elf->dynamic[i].d_un.d_val), '$');
     char *real = has_origin ? real_path_of(object->path) : NULL;
     if (real) {
+        start_depends_on_real_path(object->path, real);
         free(object->real_path);
         object->real_path = real;
     }

@@ -4,6 +4,7 @@
 #include "base/list.h"
 #include "base/paths.h"
 #include "base/text.h"
+#include "object/starts.h"
 #include "resolution.h"
 
 #include <errno.h>
@@ -59,6 +60,8 @@ static char *find_in_path(const char *name, int length) {
         struct stat status;
         int size = (int)strcspn(entry, ":");
         char *path = text_format("%.*s/%.*s", size ? size : 1, size ? entry : ".", length, name);
+        if (path)
+            start_depends_on(path);
         errno = 0;
         bool found =
             path && access(path, X_OK) == 0 && stat(path, &status) == 0 && S_ISREG(status.st_mode);

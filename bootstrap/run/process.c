@@ -14,8 +14,10 @@
 #include "object/checked_files.h"
 #include "object/object.h"
 #include "object/privileges.h"
+#include "object/starts.h"
 #include "program.h"
 #include "resolve/folders.h"
+#include "resolve/installed.h"
 #include "resolve/plan.h"
 #include "run/audit/audit.h"
 #include "run/audit/parts.h"
@@ -180,8 +182,11 @@ static berth_status add_audit_entries(struct process *process) {
         !(is_needed || may_open_libraries(process) || *name_to_set(process->plan)))
         return BERTH_OK;
     berth_status status = audit_module_find(&module);
-    if (status)
+    if (status) {
+        start_forget();
         return is_needed || status == BERTH_LIMIT ? status : BERTH_OK;
+    }
+    start_depends_on(module);
     struct list *added = &process->added;
     bool whole =
         list_push_owned(added, is_in_ld_audit(module) ? strdup(AUDIT_NOTHING)
@@ -220,15 +225,41 @@ static berth_status prepare(struct process *process) {
     return status || (whole && list_push(&process->environment, NULL)) ? status : fail_memory();
 }
 
+/* Other loaders may depend on anything, and what settings put into the environment may be secret.
+ */
+static bool is_repeatable(const struct process *process) {
+    const struct config *config = &process->plan->context->runtime->config;
+    bool is = !process->descriptors.count && !config->inherit && !has_own_loaders(config) &&
+              installed_file();
+    for (size_t i = 0; i < config->count; i++)
+        is &= strcmp(config->settings[i]->section, "environment") != 0;
+    /* The cache may be shared with a machine that has another processor. */
+    for (size_t i = 0; i < process->modules.count; i++)
+        is &= !strstr(module_path(process->modules.items[i]), "/glibc-hwcaps/");
+    return is;
+}
+
+static void remember(const struct process *process, char *const *argv) {
+    const struct list *environment = &process->environment;
+    if (!is_repeatable(process))
+        return;
+    start_depends_on(installed_file());
+    start_remember(process->path, argv,
+                   (char *const *)environment->items + environment->count - 1 -
+                       process->added.count);
+}
+
 static berth_status start(const struct process *process, char *const *argv, bool final,
                           int *exit_code) {
     char *const *environment = (char *const *)process->environment.items;
     pid_t child = 0;
     streams_flush();
-    if (final)
+    if (final) {
+        remember(process, argv);
         execve(process->path, argv, environment);
-    else if ((errno = posix_spawn(&child, process->path, NULL, NULL, argv, environment)) == 0)
+    } else if ((errno = posix_spawn(&child, process->path, NULL, NULL, argv, environment)) == 0) {
         *exit_code = process_wait(child);
+    }
     if (child)
         return BERTH_OK;
     const char *interpreter = process->plan->root->object->elf.interpreter;

@@ -18,6 +18,7 @@
 #include "object/checked_files.h"
 #include "object/object.h"
 #include "object/privileges.h"
+#include "object/starts.h"
 #include "resolve/library_path.h"
 #include "resolve/plan.h"
 
@@ -150,6 +151,8 @@ static berth_status review(struct driver *driver, enum load_stage stage, berth_s
         status = review_plan(program, status);
     else if (stage == LOAD_LINK)
         status = review_link(program, status);
+    if (program->route != ROUTE_PROCESS || !driver->plan.for_process || program->uses_services)
+        start_forget();
     driver->stopped = !program_is_in_context(program);
     return status;
 }

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "config.h"
 #include "context/runtime.h"
+#include "object/starts.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -75,6 +76,9 @@ berth_status berth_runtime_command(berth_runtime *runtime, const char *name, cha
     const struct setting *command = config_find(&runtime->config, "commands", name, 0);
     if (!command)
         return fail(BERTH_NOT_FOUND, "there is no command '%s'", name);
+    /* A variable may hold a secret, and what quotes mean depends on the files that exist. */
+    if (strpbrk(command->raw, "$\"'"))
+        start_forget();
     if (split(&runtime->config, command->raw, words) != BERTH_OK)
         return fail(BERTH_BAD_CONFIG, "%s:%u: %s", command->origin, command->line, berth_error());
     return split_inside_quotes(runtime, command, words);

@@ -2,6 +2,7 @@
 #include "base/error.h"
 #include "berth_loader.h"
 #include "context/context.h"
+#include "object/starts.h"
 #include "run/explain.h"
 #include "run/program.h"
 #include "run/run.h"
@@ -21,6 +22,10 @@ berth_status berth_context_run(berth_context *reference, const char *name, const
     if (exit_code && (!status || status == BERTH_CRASHED))
         *exit_code = code;
     return status;
+}
+
+void berth_start_again(const char *const *key, const char *const *arguments) {
+    start_again(key, arguments);
 }
 
 berth_status berth_context_check(berth_context *reference, const char *name,

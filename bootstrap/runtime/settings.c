@@ -9,6 +9,7 @@
 #include "config.h"
 #include "context/events.h"
 #include "context/runtime.h"
+#include "object/starts.h"
 #include "run/audit/parts.h"
 #include "run/environment.h"
 
@@ -41,6 +42,8 @@ static const char *reason_to_distrust(const berth_runtime_options *options,
 static berth_status judge_folder(berth_runtime *runtime, const berth_runtime_options *options,
                                  const char *folder, const char *file) {
     struct stat status;
+    start_depends_on(folder);
+    start_depends_on(file);
     if (stat(folder, &status) != 0 || (errno = ENOTDIR, !S_ISDIR(status.st_mode)))
         return fail(BERTH_BAD_CONFIG, "cannot use %s as the app folder: %m", folder);
     const char *reason = reason_to_distrust(options, &status);

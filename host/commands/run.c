@@ -53,6 +53,7 @@ int command_run(const struct options *options) {
     if (options->given & OPTION_WATCH)
         return command_watch(options);
     app.options = options;
+    app_start_again(&app);
     int code = app_open(&app, NULL);
     code = code ? code : app_choose_program(&app);
     code = code ? code : run_program(&app);

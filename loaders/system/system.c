@@ -20,7 +20,8 @@ struct rule {
 };
 
 /* A failure to look is no absence: passing over it could find another library. */
-static bool is_absent(const char *path) {
+static bool is_absent(berth_request *request, const char *path) {
+    request->depend(request, path);
     return access(path, F_OK) != 0 && (errno == ENOENT || errno == ENOTDIR || errno == EACCES ||
                                        errno == ELOOP || errno == ENAMETOOLONG);
 }
@@ -28,7 +29,7 @@ static bool is_absent(const char *path) {
 static berth_answer offer_in(berth_request *request, const char *folder, struct rule rule) {
     char path[PATH_MAX];
     if (snprintf(path, sizeof path, "%s/%s", folder, request->name) >= PATH_MAX ||
-        (rule.quiet && is_absent(path)))
+        (rule.quiet && is_absent(request, path)))
         return BERTH_DECLINED;
     return request->offer_path(request, path, rule.name);
 }
@@ -36,7 +37,8 @@ static berth_answer offer_in(berth_request *request, const char *folder, struct 
 static berth_answer search_hwcaps(berth_request *request, const char *folder, struct rule rule) {
     char path[PATH_MAX];
     berth_answer answer = BERTH_DECLINED;
-    if (snprintf(path, sizeof path, "%s/glibc-hwcaps", folder) >= PATH_MAX || is_absent(path))
+    if (snprintf(path, sizeof path, "%s/glibc-hwcaps", folder) >= PATH_MAX ||
+        is_absent(request, path))
         return answer;
     for (const char *const *level = hwcaps_supported(); *level && answer == BERTH_DECLINED; level++)
         if (snprintf(path, sizeof path, "%s/glibc-hwcaps/%s", folder, *level) < PATH_MAX)
@@ -75,6 +77,7 @@ static berth_answer search_list(berth_request *request, const char *list, struct
 
 /* A system may have no cache; but going on without one that it has could find another library. */
 static berth_answer search_cache(cache_slot *slot, berth_request *request) {
+    request->depend(request, LD_CACHE_FILE);
     struct cache_file *file = cache_file_take(slot);
     if (!file)
         return errno == ENOENT || errno == EACCES || errno == EINVAL

@@ -1,3 +1,4 @@
+#include "base/macros.h"
 #include "machine.h"
 #include "parts.h"
 
@@ -46,7 +47,7 @@ static char *append(char *at, const char *end, struct piece piece) {
     return at;
 }
 
-char scratch[LONGEST_PATH] __attribute__((section(".data1")));
+LARGE char scratch[LONGEST_PATH];
 
 char *compose(struct piece piece, const char *const *more) {
     char *at = append(scratch, scratch + sizeof scratch - 1, piece);

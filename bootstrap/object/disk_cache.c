@@ -1,0 +1,91 @@
+#include "disk_cache.h"
+
+#include "base/memory_file.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    LARGEST_ENTRY = 256 << 10
+};
+
+uint64_t hash_add(uint64_t hash, const void *bytes, size_t size) {
+    for (size_t at = 0; at < size; at += sizeof hash) {
+        uint64_t word = 0;
+        if (size - at < sizeof word)
+            memcpy(&word, (const char *)bytes + at, size - at);
+        else
+            memcpy(&word, (const char *)bytes + at, sizeof word);
+        hash = (hash ^ word) * 0x9e3779b97f4a7c15U;
+        hash ^= hash >> 29;
+    }
+    return hash + size;
+}
+
+static uint64_t seal_of(struct disk_entry entry, const void *bytes, size_t size) {
+    return hash_add(hash_add(entry.key, BERTH_RELEASE, sizeof BERTH_RELEASE), bytes, size);
+}
+
+static void make_folders_above(char *path, size_t from) {
+    for (char *slash = path + from; (slash = strchr(slash, '/')); *slash++ = '/') {
+        *slash = '\0';
+        mkdir(path, S_IRWXU);
+    }
+}
+
+/* Only a file of the user's own; -1 otherwise. */
+static int open_entry(struct disk_entry entry, bool writes, struct stat *status) {
+    char path[PATH_MAX];
+    const char *base = secure_getenv("XDG_CACHE_HOME");
+    bool from_home = !base || base[0] != '/';
+    if ((from_home && (!(base = secure_getenv("HOME")) || base[0] != '/')) ||
+        snprintf(path, sizeof path, "%s%s/berth/%s/%u", base, from_home ? "/.cache" : "",
+                 entry.kind, entry.place) >= PATH_MAX)
+        return -1;
+    /* Under sudo, HOME may be somebody else's. */
+    if (writes && stat(base, status) == 0 && status->st_uid != geteuid())
+        return -1;
+    if (writes)
+        make_folders_above(path, strlen(base));
+    int file =
+        open(path, (writes ? O_WRONLY | O_CREAT : O_RDONLY) | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK,
+             S_IRUSR | S_IWUSR);
+    if (file < 0 || (fstat(file, status) == 0 && status->st_uid == geteuid()))
+        return file;
+    close(file);
+    return -1;
+}
+
+void *disk_cache_read(struct disk_entry entry, size_t *size) {
+    struct stat status;
+    uint64_t seal = 0;
+    int file = open_entry(entry, false, &status);
+    if (file < 0)
+        return NULL;
+    *size = (size_t)status.st_size - sizeof seal;
+    char *bytes = *size <= LARGEST_ENTRY ? malloc(*size + sizeof seal) : NULL;
+    bool is_read = bytes && read(file, bytes, *size + sizeof seal) == status.st_size;
+    close(file);
+    if (is_read && memcpy(&seal, bytes + *size, sizeof seal) &&
+        seal == seal_of(entry, bytes, *size))
+        return bytes;
+    free(bytes);
+    return NULL;
+}
+
+void disk_cache_write(struct disk_entry entry, const void *bytes, size_t size) {
+    struct stat status;
+    uint64_t seal = seal_of(entry, bytes, size);
+    int file = size <= LARGEST_ENTRY ? open_entry(entry, true, &status) : -1;
+    if (file < 0)
+        return;
+    if (ftruncate(file, 0) == 0 && write_fully(file, bytes, size, 0, file_size_limit()))
+        write_fully(file, &seal, sizeof seal, (off_t)size, file_size_limit());
+    close(file);
+}
