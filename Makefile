@@ -104,13 +104,15 @@ $(BERTH): $(HOST_OBJECTS) $(BUILD)/lib/libberth.a
 	$(call STEP,LD)
 	$(CC) $(CFLAGS) $(LDFLAGS) -static-libgcc $^ $(STATIC_INIH) -o $@
 
-# ld.so loads it before libc, so it takes no flags that could bring in a runtime.
+# For what runs before libc, or without it: no flags that could bring in a runtime.
+FREESTANDING = $(CC) $(LANGUAGE) $(WARNINGS) -O2 -fPIC -nostdlib -ffreestanding -fno-builtin \
+	-fno-stack-protector -fvisibility=hidden -U_FORTIFY_SOURCE -Ibootstrap -I$(ARCH) \
+	-Wl,-z,noseparate-code,-z,norelro,--sort-section=name
+
 $(BUILD)/lib/berth/audit.so: $(wildcard bootstrap/run/audit/* $(ARCH)*.h) $(FLAGS_RECORD)
 	@mkdir -p $(@D)
 	$(call STEP,LD)
-	$(CC) $(LANGUAGE) $(WARNINGS) -O2 -fPIC -shared -nostdlib -ffreestanding -fno-builtin \
-		-Wl,-z,noseparate-code,-z,norelro,--sort-section=name \
-		-fno-stack-protector -fvisibility=hidden -Ibootstrap -I$(ARCH) $(filter %.c,$^) -o $@
+	$(FREESTANDING) -shared $(filter %.c,$^) -o $@
 
 $(BUILD)/lib/berth/services.so: host/services/module/services.c $(BUILD)/lib/libberth.so \
 		$(patsubst %,$(BUILD)/obj/host/%.c.o,app launcher options report)

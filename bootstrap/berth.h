@@ -56,6 +56,9 @@ const char *berth_error(void);
 /* The library's version, such as "1.1.0". Static. */
 const char *berth_version(void);
 
+/* The path of a file in this installation's lib/berth, which the caller frees; or NULL. */
+char *berth_installed_file(const char *name);
+
 /* ## Runtime */
 
 /* The settings, the loaders and the services that a family of contexts shares. */
@@ -99,7 +102,11 @@ enum {
     /* Keep no prepared images, and so no descriptors, between loads. */
     BERTH_RUNTIME_NO_CACHE = 1 << 4,
     /* Begin with an empty chain, so that no code which the settings name is run. */
-    BERTH_RUNTIME_NO_LOADERS = 1 << 5
+    BERTH_RUNTIME_NO_LOADERS = 1 << 5,
+    /* The app has been packed with all that it needs. Pass over what its ini file says of where to
+     * look: [search] path, order and inherit, [pack], and [loader] sections but for built-in ones.
+     */
+    BERTH_RUNTIME_PACKED = 1 << 6
 };
 
 typedef struct berth_runtime_options {
@@ -475,6 +482,15 @@ typedef struct berth_attempt {
     const char *reason;
 } berth_attempt;
 
+enum {
+    BERTH_TRAIT_EXECUTABLE = 1 << 0,
+    BERTH_TRAIT_STATIC = 1 << 1,
+    /* It takes no search paths: it is privileged, or has another interpreter than the system's. */
+    BERTH_TRAIT_FOREIGN = 1 << 2,
+    BERTH_TRAIT_OPENS_LIBRARIES = 1 << 3,
+    BERTH_TRAIT_USES_SERVICES = 1 << 4
+};
+
 typedef struct berth_resolution {
     size_t size;
     const char *name;
@@ -493,6 +509,12 @@ typedef struct berth_resolution {
     /* Since 1.1. What a loader has given as bytes, for which `path` is only a label; or NULL. */
     const void *bytes;
     size_t byte_count;
+    /* For a script's interpreter, the words that come between its argv[0] and the user's arguments,
+     * ended by NULL; otherwise NULL. The last is the script. */
+    const char *const *script_words;
+    uint32_t traits;          /* BERTH_TRAIT_* */
+    uint32_t glibc_version;   /* the oldest that it needs, as 2034 for 2.34; 0 for any */
+    size_t thread_local_size; /* with room for its alignment */
 } berth_resolution;
 
 /* Visits the tree of what a run would load, depth first, including all that is missing. None of
@@ -503,7 +525,10 @@ berth_status berth_context_explain(berth_context *context, const char *program,
                                    void *user);
 
 enum {
-    BERTH_RESOLVE_PROGRAM = 1 << 0 /* and not a library */
+    BERTH_RESOLVE_PROGRAM = 1 << 0, /* and not a library */
+    /* Visit its tree as berth_context_explain does, but as a process would have it: only glibc's
+     * own libraries are shared, and symbols are not checked. */
+    BERTH_RESOLVE_DEPENDENCIES = 1 << 1
 };
 
 /* Asks the loaders for one name, and visits what they find. Nothing is loaded. */

@@ -44,6 +44,7 @@ struct config {
     char *app_folder;
     enum config_snapshot snapshot;
     int unload_timeout_ms;
+    bool is_packed;
     bool inherit;
     bool contained;
     size_t memory_limit;
@@ -62,6 +63,7 @@ struct config_sources {
     bool app_file_required;
     const char *user_file;
     const char *system_file;
+    bool is_packed; /* as BERTH_RUNTIME_PACKED */
     const char *(*variable)(const char *name);
 };
 

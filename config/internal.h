@@ -27,6 +27,8 @@ void config_lower(char *text);
 
 /* schema.c */
 bool schema_is_loader(const char *section);
+/* Whether it only says where files are, and so has done its work once an app is packed. */
+bool schema_is_for_finding(const char *section, const char *key);
 bool schema_repeats(const char *section, const char *key);
 bool schema_check_section(struct config *config, const struct place *place, const char *section);
 bool schema_check_key(struct config *config, const struct place *place, const char *section,

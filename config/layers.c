@@ -53,6 +53,7 @@ static bool add_defaults(struct config *config) {
 
 bool config_load(struct config *config, const struct config_sources *sources) {
     config->variable = sources->variable;
+    config->is_packed = sources->is_packed;
     if (sources->app_folder && !(config->app_folder = strdup(sources->app_folder)))
         return false;
     return add_options(config, sources) && add_path_variable(config, sources->path_variable) &&

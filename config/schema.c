@@ -6,8 +6,8 @@
 #include <string.h>
 #include <strings.h>
 
-static const char *const section_names[] = {"app",        "search",      "context", "commands",
-                                            "properties", "environment", "loader",  NULL};
+static const char *const section_names[] = {
+    "app", "search", "context", "commands", "properties", "environment", "loader", "pack", NULL};
 
 /* The sections whose keys are fixed. */
 static const struct fixed_section {
@@ -17,6 +17,7 @@ static const struct fixed_section {
     {"app", {"name", "version", "program", "entry"}},
     {"search", {"path", "share", "order", "newest", "inherit"}},
     {"context", {"snapshot", "unload_timeout", "contained", "memory_limit"}},
+    {"pack", {"include", "exclude"}},
 };
 enum {
     FIXED_SECTIONS = sizeof fixed_sections / sizeof *fixed_sections
@@ -40,11 +41,20 @@ bool schema_is_loader(const char *section) {
     return strncmp(section, CONFIG_LOADER_PREFIX, strlen(CONFIG_LOADER_PREFIX)) == 0;
 }
 
+bool schema_is_for_finding(const char *section, const char *key) {
+    static const char *const keys[] = {"path", "order", "inherit", NULL};
+    static const char *const builtin[] = {"source", "dotnet", NULL};
+    if (schema_is_loader(section))
+        return !is_one_of(section + strlen(CONFIG_LOADER_PREFIX), builtin);
+    return strcmp(section, "pack") == 0 || (strcmp(section, "search") == 0 && is_one_of(key, keys));
+}
+
 bool schema_repeats(const char *section, const char *key) {
     if (schema_is_loader(section))
         return strcasecmp(key, "module") != 0;
-    return strcmp(section, "search") == 0 && strcasecmp(key, "order") != 0 &&
-           strcasecmp(key, "inherit") != 0;
+    return strcmp(section, "pack") == 0 ||
+           (strcmp(section, "search") == 0 && strcasecmp(key, "order") != 0 &&
+            strcasecmp(key, "inherit") != 0);
 }
 
 /* Characters that look like a space or like nothing, and so hide in a name. */
@@ -74,7 +84,7 @@ bool schema_check_section(struct config *config, const struct place *place, cons
                            nearest);
     return config_fail(config, place,
                        "unknown section [%s]; there are [app], [search], [loader NAME], "
-                       "[context], [commands], [properties] and [environment]",
+                       "[context], [commands], [properties], [environment] and [pack]",
                        section);
 }
 

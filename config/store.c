@@ -127,7 +127,8 @@ static bool append(struct config *config, struct setting *setting) {
 
 bool config_add(struct config *config, const struct place *place, const char *section,
                 const char *key, const char *raw) {
-    if (is_overridden(config, section, key))
+    if (is_overridden(config, section, key) ||
+        (config->is_packed && schema_is_for_finding(section, key)))
         return true;
     const struct setting *earlier = config_find(config, section, key, 0);
     if (earlier && !*key)

@@ -146,7 +146,9 @@ int app_open(struct app *app, berth_runtime *predecessor) {
     const struct options *options = app->options;
     locate(app);
     options->paths[options->path_count] = app->program_folder;
-    uint32_t flags = app->distrust | BERTH_RUNTIME_USER_SETTINGS | BERTH_RUNTIME_NO_CACHE;
+    uint32_t flags = app->distrust | BERTH_RUNTIME_NO_CACHE;
+    if (!(flags & BERTH_RUNTIME_PACKED))
+        flags |= BERTH_RUNTIME_USER_SETTINGS;
     if (options->given & OPTION_NO_LOADERS)
         flags |= BERTH_RUNTIME_NO_LOADERS;
     berth_status status =
@@ -192,8 +194,8 @@ static void match_origin(const berth_setting *setting, void *user) {
 }
 
 /* A bare name is left to the loaders. */
-static char *program_from_setting(const struct app *app, const char *section, const char *key,
-                                  const char *name) {
+char *app_program_from_setting(const struct app *app, const char *section, const char *key,
+                               const char *name) {
     struct origin_search search = {section, key, name, NULL};
     if (strchr(name, '/'))
         berth_runtime_settings(app->runtime, match_origin, &search);
@@ -213,7 +215,7 @@ static int use_command(struct app *app, const char *name) {
         say("%s", berth_error());
         return EXIT_BERTH;
     }
-    app->program = program_from_setting(app, "commands", name, app->command[0]);
+    app->program = app_program_from_setting(app, "commands", name, app->command[0]);
     set_arguments(app, (const char *const *)app->command);
     return 0;
 }
@@ -268,7 +270,7 @@ static char *program_of_app(const struct app *app, const char *name) {
 static int use_default_program(struct app *app) {
     const char *name = berth_runtime_setting(app->runtime, "app", "program");
     if (name) {
-        app->program = program_from_setting(app, "app", "program", name);
+        app->program = app_program_from_setting(app, "app", "program", name);
         set_arguments(app, (const char *[]){name, NULL});
         return 0;
     }
@@ -285,13 +287,55 @@ static int use_default_program(struct app *app) {
     return has_word ? EXIT_NOT_FOUND : EXIT_BERTH;
 }
 
+const char *app_chosen_command(const struct app *app) {
+    const char *word = app->names_folder ? app->rest[0] : app->target;
+    return is_command(app, word) ? word : NULL;
+}
+
+void app_replace_program(struct app *app, const char *const *words, size_t count) {
+    const char *const *rest = app->argv ? app->argv + 1 : (const char *const *)app->rest;
+    size_t more = count_words(rest);
+    const char **argv = must(calloc(count + more + 1, sizeof *argv));
+    memcpy(mempcpy(argv, words, count * sizeof *argv), rest, more * sizeof *argv);
+    free(app->argv);
+    free(app->program);
+    app->argv = argv;
+    app->program = must(strdup(words[0]));
+}
+
+struct own_search {
+    const char *section;
+    const char *key;
+    struct stat file;
+    bool is_found;
+};
+
+static void match_own(const berth_setting *setting, void *user) {
+    struct own_search *search = user;
+    struct stat file;
+    search->is_found |= setting->line &&
+                        (!search->section || !strcmp(setting->section, search->section)) &&
+                        (!search->key || !strcasecmp(setting->key, search->key)) &&
+                        stat(setting->origin, &file) == 0 && file.st_dev == search->file.st_dev &&
+                        file.st_ino == search->file.st_ino;
+}
+
+bool app_has_own_setting(const struct app *app, const char *section, const char *key) {
+    struct own_search search = {section, key};
+    char *file = must_format("%s/berth.ini", app->folder);
+    if (stat(app->options->config ? app->options->config : file, &search.file) == 0)
+        berth_runtime_settings(app->runtime, match_own, &search);
+    free(file);
+    return search.is_found;
+}
+
 int app_choose_program(struct app *app) {
-    if (app->names_folder && is_command(app, app->rest[0]))
-        return use_command(app, *app->rest++);
+    const char *command = app_chosen_command(app);
+    app->rest += command && app->names_folder;
+    if (command)
+        return use_command(app, command);
     if (!app->target)
         return use_default_program(app);
-    if (is_command(app, app->target))
-        return use_command(app, app->target);
     app->may_mean_command = !strchr(app->target, '/');
     app->program = must(strdup(app->target));
     set_arguments(app, (const char *[]){app->target, NULL});
@@ -348,6 +392,8 @@ int app_report(const struct app *app, berth_status status) {
             berth_error());
     else
         say("%s", berth_error());
+    if (app->runtime_needed)
+        say("this program needs the .NET runtime %s", app->runtime_needed);
     if (app->may_mean_command)
         suggest_other_meanings(app, status);
     return exit_status_for(status);

@@ -6,6 +6,7 @@
 
 #include <berth.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 /* An app folder's runtime, and what TARGET means there. */
@@ -27,7 +28,8 @@ struct app {
     char *program;
     const char **argv;
     char **command;
-    bool may_mean_command; /* a word was not a command, so a failure should list them */
+    const char *runtime_needed; /* by a pack's .NET program, for the report of a failure */
+    bool may_mean_command;      /* a word was not a command, so a failure should list them */
 };
 
 /* Before app_open. It returns unless the same start of a process is remembered. */
@@ -35,6 +37,16 @@ void app_start_again(struct app *app);
 /* Each gives 0, or reports the failure and gives the exit status. */
 int app_open(struct app *app, berth_runtime *predecessor);
 int app_choose_program(struct app *app);
+/* The command that app_choose_program would take, or NULL. */
+const char *app_chosen_command(const struct app *app);
+/* Puts the words in the place of argv[0], if a program has been chosen. The first is the program.
+ */
+void app_replace_program(struct app *app, const char *const *words, size_t count);
+/* The program that a setting names. The caller frees it. */
+char *app_program_from_setting(const struct app *app, const char *section, const char *key,
+                               const char *name);
+/* Whether the app's own ini file has it. NULL stands for any section or key. */
+bool app_has_own_setting(const struct app *app, const char *section, const char *key);
 /* Reports a failure of libberth's to prepare or run the program, and gives the exit status. */
 int app_report(const struct app *app, berth_status status);
 /* Whether TARGET is a path to nothing, which it then reports. */

@@ -39,11 +39,12 @@ char **launcher_words(const struct app *app) {
     return words;
 }
 
-int launcher_open(struct app *app, struct options *options, char **words) {
-    if (!words[2] || !words[3] ||
-        !options_parse(options, "run", OPTION_LIB | OPTION_PROPERTY | OPTION_CONFIG, words + 4))
-        return EXIT_BERTH;
+bool launcher_read(struct app *app, struct options *options, char **words) {
+    unsigned allowed = OPTION_LIB | OPTION_PROPERTY | OPTION_CONFIG | OPTION_ENTRY |
+                       OPTION_CONTEXT | OPTION_PROCESS | OPTION_MEMORY_LIMIT;
+    if (!words[2] || !words[3] || !options_parse(options, "run", allowed, words + 4))
+        return false;
     *app = (struct app){options, .folder = must(strdup(words[3])), .rest = options->operands,
                         .distrust = (uint32_t)strtoul(words[2], NULL, 10), .is_quiet = true};
-    return app_open(app, NULL);
+    return true;
 }

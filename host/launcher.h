@@ -8,11 +8,16 @@
 #include "app.h"
 #include "options.h"
 
+#include <stdbool.h>
+
 #define LAUNCHER_WORD "--for-process"
+/* What follows them when a pack starts; see commands/packed.c. */
+#define PACKED_APP "packed-app"
+#define PACKED_PROGRAM "packed-program"
 
 /* All but the first, which libberth adds. The caller frees them. */
 char **launcher_words(const struct app *app);
-/* Opens the app that they describe. Its `rest` is what follows them. */
-int launcher_open(struct app *app, struct options *options, char **words);
+/* Prepares the app that they describe, for app_open. Its `rest` is what follows them. */
+bool launcher_read(struct app *app, struct options *options, char **words);
 
 #endif

@@ -16,6 +16,8 @@ static const char usage[] =
     "       berth explain [OPTION...] [TARGET]   what would load, from where and why\n"
     "       berth config  [OPTION...] [TARGET]   the settings in force, and their origins\n"
     "       berth shell   [OPTION...]            load, call, list and unload by hand\n"
+    "       berth pack    [OPTION...] -o OUT [TARGET]   make one file, or OUT/, that runs "
+    "elsewhere\n"
     "\n"
     "TARGET is a file, an app folder, a command from berth.ini or a program's name.\n"
     "Without one, [app] program runs. Options end at TARGET or --.\n"
@@ -32,7 +34,13 @@ static const char usage[] =
     "      --memory-limit SIZE    run, shell: the same, with at most that much memory\n"
     "      --context              run, explain: an executable in a context, not as a process\n"
     "      --process              run, explain: an executable as a process in any case\n"
-    "      --json                 explain, config: print JSON\n"
+    "  -o, --output OUT           pack: the file to write, or with a / at its end the folder\n"
+    "      --with-libc            pack: bring glibc too\n"
+    "      --include PATTERN      pack: also take these files, or this library; repeatable\n"
+    "      --exclude PATTERN      pack: leave these to the system; repeatable\n"
+    "      --record               pack: run it once, with ARGs, and take what it opens\n"
+    "      --list, --unpack       pack: TARGET is a pack; show what it has, or write it to OUT\n"
+    "      --json                 explain, config, pack: print JSON\n"
     "      --no-loaders           config: open no loader, so that none of the app's code runs\n"
     "  -h, --help                 show this text\n"
     "      --version              show the version\n"
@@ -43,6 +51,8 @@ static const char usage[] =
 enum {
     COMMON = OPTION_CONFIG | OPTION_LIB | OPTION_ENTRY | OPTION_PROPERTY | OPTION_TRACE |
              OPTION_HELP | OPTION_VERSION,
+    PACKING = OPTION_OUTPUT | OPTION_WITH_LIBC | OPTION_INCLUDE | OPTION_EXCLUDE | OPTION_RECORD |
+              OPTION_LIST | OPTION_UNPACK,
     CONTAINING = OPTION_CONTAIN | OPTION_MEMORY_LIMIT,
     CHOOSING_THE_WAY = OPTION_CONTEXT | OPTION_PROCESS | OPTION_CHECK_UNLOAD | CONTAINING
 };
@@ -56,6 +66,8 @@ static const struct subcommand {
     {"explain", command_explain, COMMON | CHOOSING_THE_WAY | OPTION_JSON},
     {"config", command_config, COMMON | OPTION_JSON | OPTION_NO_LOADERS},
     {"shell", command_shell, COMMON | CONTAINING},
+    {"pack", command_pack,
+     COMMON | PACKING | OPTION_JSON | (CHOOSING_THE_WAY & ~OPTION_CHECK_UNLOAD)},
 };
 
 static int finish_output(int status) {
@@ -98,7 +110,8 @@ int main(int argc, char **argv) {
     bool help = !strcmp(argv[1], "-h") || !strcmp(argv[1], "--help") || !strcmp(argv[1], "help");
     if (help || strcmp(argv[1], "--version") == 0)
         return print_about(help);
-    say("'%s' is not one of run, explain, config and shell, which come first; see berth --help",
+    say("'%s' is not one of run, explain, config, shell and pack, which come first; see berth "
+        "--help",
         argv[1]);
     return EXIT_BERTH;
 }

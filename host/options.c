@@ -27,6 +27,13 @@ static const struct option {
     {"memory-limit", 0, OPTION_MEMORY_LIMIT, "a size"},
     {"json", 0, OPTION_JSON},
     {"no-loaders", 0, OPTION_NO_LOADERS},
+    {"output", 'o', OPTION_OUTPUT, "a file, or a folder with a / at its end"},
+    {"with-libc", 0, OPTION_WITH_LIBC},
+    {"include", 0, OPTION_INCLUDE, "a name or a pattern"},
+    {"exclude", 0, OPTION_EXCLUDE, "a name or a pattern"},
+    {"record", 0, OPTION_RECORD},
+    {"list", 0, OPTION_LIST},
+    {"unpack", 0, OPTION_UNPACK},
     {"help", 'h', OPTION_HELP},
     {"version", 0, OPTION_VERSION},
 };
@@ -55,6 +62,12 @@ static void take(struct options *options, enum option_bit bit, const char *value
         options->config = value;
     else if (bit == OPTION_ENTRY)
         options->entry = value;
+    else if (bit == OPTION_OUTPUT)
+        options->output = value;
+    else if (bit == OPTION_INCLUDE)
+        append(options->includes, &options->include_count, value);
+    else if (bit == OPTION_EXCLUDE)
+        append(options->excludes, &options->exclude_count, value);
     else if (bit == OPTION_LIB)
         append(options->paths, &options->path_count, value);
     else if (bit == OPTION_PROPERTY)
@@ -89,6 +102,8 @@ bool options_parse(struct options *options, const char *subcommand, unsigned all
         count++;
     options->paths = must(calloc(count + 2, sizeof(char *)));
     options->properties = must(calloc(count + 1, sizeof(char *)));
+    options->includes = must(calloc(count + 1, sizeof(char *)));
+    options->excludes = must(calloc(count + 1, sizeof(char *)));
     const char *trace = secure_getenv("BERTH_TRACE");
     if (trace && *trace && strcmp(trace, "0") != 0)
         options->given |= OPTION_TRACE;

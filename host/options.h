@@ -20,19 +20,31 @@ enum option_bit {
     OPTION_NO_LOADERS = 1 << 11,
     OPTION_CONTAIN = 1 << 12,
     OPTION_MEMORY_LIMIT = 1 << 13,
-    OPTION_CONTEXT = 1 << 14
+    OPTION_CONTEXT = 1 << 14,
+    OPTION_OUTPUT = 1 << 15,
+    OPTION_WITH_LIBC = 1 << 16,
+    OPTION_INCLUDE = 1 << 17,
+    OPTION_EXCLUDE = 1 << 18,
+    OPTION_RECORD = 1 << 19,
+    OPTION_LIST = 1 << 20,
+    OPTION_UNPACK = 1 << 21
 };
 
 struct options {
     unsigned given; /* of enum option_bit */
     const char *config;
     const char *entry;
+    const char *output;
     size_t memory_limit;
-    const char **paths; /* these three end with NULL */
+    const char **paths; /* these five end with NULL */
     const char **properties;
+    const char **includes;
+    const char **excludes;
     char **operands;
     size_t path_count;
     size_t property_count;
+    size_t include_count;
+    size_t exclude_count;
 };
 
 /* Reads the words after the subcommand. It reports a mistake itself. */

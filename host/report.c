@@ -66,6 +66,14 @@ char *must_format(const char *format, ...) {
     return must(length < 0 ? NULL : text);
 }
 
+void print_harmless(const char *text) {
+    for (const unsigned char *at = (const unsigned char *)text; *at; at++)
+        if (*at < ' ' || *at == '\x7f')
+            printf("\\x%02x", *at);
+        else
+            putchar(*at);
+}
+
 const char *short_path(const char *path) {
     char here[PATH_MAX];
     size_t length = getcwd(here, sizeof here) ? strlen(here) : 0;

@@ -19,6 +19,8 @@ void keep_stderr(void);
 /* Exits if memory has run out. */
 void *must(void *pointer);
 char *must_format(const char *format, ...) PRINTF(1, 2);
+/* To standard output. Control characters in a file's name must not reach the terminal. */
+void print_harmless(const char *text);
 /* Relative to the current folder, if it lies below. */
 const char *short_path(const char *path);
 

@@ -1,8 +1,10 @@
 #include "symbols.h"
 
+#include "base/text.h"
 #include "file.h"
 #include "gnu_hash.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -175,4 +177,23 @@ const char *elf_function_at(const struct elf *elf, uint64_t address) {
             return function_in(section_data(elf, &sections[i], _Alignof(Elf64_Sym)),
                                section_data(elf, &sections[sections[i].sh_link], 1), address);
     return function_in(elf->tables[ELF_SYMBOLS], elf->tables[ELF_STRINGS], address);
+}
+
+static uint32_t glibc_with(const char *version) {
+    if (strcmp(version, "GLIBC_ABI_DT_RELR") == 0)
+        return 2036;
+    return starts_with(version, "GLIBC_2.")
+               ? 2000 + (uint32_t)(strtoul(version + strlen("GLIBC_2."), NULL, 10) % 1000)
+               : 0;
+}
+
+uint32_t elf_oldest_glibc(const struct elf *elf) {
+    uint32_t oldest = 0;
+    for (const Elf64_Verneed *need = NULL; (need = elf_next_need(elf, need));)
+        for (const Elf64_Vernaux *each = NULL; (each = elf_next_version(need, each));) {
+            uint32_t version = glibc_with(elf_string(elf, each->vna_name));
+            if (version > oldest && !(each->vna_flags & VER_FLG_WEAK))
+                oldest = version;
+        }
+    return oldest;
 }

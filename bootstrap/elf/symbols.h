@@ -28,6 +28,8 @@ const Elf64_Rela *elf_next_reference(const struct elf *elf, size_t *position);
 bool elf_defines_version(const struct elf *elf, const char *version);
 /* Whether it defines every version that the other does. */
 bool elf_has_versions_of(const struct elf *elf, const struct elf *other);
+/* The oldest glibc that has the versions which it needs, as 2034 for 2.34; 0 for any. */
+uint32_t elf_oldest_glibc(const struct elf *elf);
 /* Each gives the first for NULL, and NULL after the last. */
 const Elf64_Verneed *elf_next_need(const struct elf *elf, const Elf64_Verneed *need);
 const Elf64_Vernaux *elf_next_version(const Elf64_Verneed *need, const Elf64_Vernaux *version);

@@ -307,7 +307,8 @@ static berth_status check_versions(struct plan *plan, struct step *step) {
 
 berth_status plan_build(struct plan *plan, struct context *context,
                         const struct load_options *options) {
-    *plan = (struct plan){.context = context, .options = options};
+    *plan = (struct plan){
+        .context = context, .options = options, .for_process = options->as_in_process};
     lock();
     plan->generation = context->modules.generation;
     unlock();
@@ -317,7 +318,7 @@ berth_status plan_build(struct plan *plan, struct context *context,
     if (options->only_if_loaded)
         return status;
     bool is_executable = !status && plan->root->object && module_elf(plan->root)->executable;
-    plan->for_process = is_executable && options->for_process;
+    plan->for_process |= is_executable && options->for_process;
     if (is_executable && options->takes_process)
         context->modules.in_place = true;
     for (size_t i = 0; i < plan->steps.count && !status; i++)

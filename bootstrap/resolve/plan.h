@@ -29,6 +29,7 @@ struct load_options {
     bool is_trial;      /* it will not be kept, so no shared library may be opened for it */
     bool takes_process; /* a run after which the host exits */
     bool for_process;   /* an executable is to have a process of its own, where nothing is shared */
+    bool as_in_process; /* the same, whatever the root is */
     bool thorough;      /* go on past problems, and into shared libraries' dependencies */
 };
 

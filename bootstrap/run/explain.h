@@ -17,4 +17,9 @@ berth_status name_explain(struct context *context, const char *name, berth_reque
                           void (*visit)(const berth_resolution *resolution, void *user),
                           void *user);
 
+/* The same with its tree, as a process would have it. */
+berth_status tree_explain(struct context *context, const char *name, berth_request_kind kind,
+                          void (*visit)(const berth_resolution *resolution, void *user),
+                          void *user);
+
 #endif

@@ -57,13 +57,15 @@ berth_status berth_context_explain(berth_context *reference, const char *name,
 berth_status berth_context_resolve(berth_context *reference, const char *name, uint32_t flags,
                                    void (*visit)(const berth_resolution *resolution, void *user),
                                    void *user) {
-    if (!name || !*name || !visit || (flags & ~(uint32_t)BERTH_RESOLVE_PROGRAM))
+    if (!name || !*name || !visit ||
+        (flags & ~(uint32_t)(BERTH_RESOLVE_PROGRAM | BERTH_RESOLVE_DEPENDENCIES)))
         return fail(BERTH_INVALID, "berth_context_resolve needs a name, a visitor and known flags");
     berth_status status = context_admit(reference);
     if (status)
         return status;
-    status = name_explain(reference->context, name,
-                          flags ? BERTH_REQUEST_PROGRAM : BERTH_REQUEST_LIBRARY, visit, user);
+    status = (flags & BERTH_RESOLVE_DEPENDENCIES ? tree_explain : name_explain)(
+        reference->context, name,
+        flags & BERTH_RESOLVE_PROGRAM ? BERTH_REQUEST_PROGRAM : BERTH_REQUEST_LIBRARY, visit, user);
     context_leave(reference->context);
     return status;
 }

@@ -13,6 +13,7 @@
 #include "image/set_cache.h"
 #include "object/cache.h"
 #include "resolve/container.h"
+#include "resolve/installed.h"
 #include "services/state.h"
 #include "settings.h"
 
@@ -22,7 +23,7 @@
 enum {
     KNOWN_FLAGS = BERTH_RUNTIME_USER_SETTINGS | BERTH_RUNTIME_DISTRUST_WRITABLE |
                   BERTH_RUNTIME_DISTRUST_FOREIGN | BERTH_RUNTIME_CHECK_STACKS |
-                  BERTH_RUNTIME_NO_CACHE | BERTH_RUNTIME_NO_LOADERS,
+                  BERTH_RUNTIME_NO_CACHE | BERTH_RUNTIME_NO_LOADERS | BERTH_RUNTIME_PACKED,
     COLLECTIONS_KEPT = 3
 };
 
@@ -67,6 +68,10 @@ static berth_status start(void *argument) {
     if (!status)
         trace(runtime, NULL, began, "container: %zu loaders", runtime->loaders.count);
     return status;
+}
+
+char *berth_installed_file(const char *name) {
+    return name ? installed_module(name) : NULL;
 }
 
 berth_status berth_runtime_open(const berth_runtime_options *given, berth_runtime **out) {

@@ -99,6 +99,7 @@ static berth_status load_layers(berth_runtime *runtime, const berth_runtime_opti
                                                .app_file = app_file,
                                                .app_file_required = options->config_file != NULL,
                                                .user_file = user_file,
+                                               .is_packed = options->flags & BERTH_RUNTIME_PACKED,
                                                .variable = environment_original,
                                                .system_file = personal ? SYSTEM_FILE : NULL});
     free(user_file);
@@ -138,8 +139,9 @@ berth_status runtime_read_settings(berth_runtime *runtime, const berth_runtime_o
 
 void berth_runtime_settings(berth_runtime *runtime,
                             void (*visit)(const berth_setting *setting, void *user), void *user) {
-    static const char *const sections[] = {
-        "app", "search", CONFIG_LOADER_PREFIX, "context", "commands", "properties", "environment"};
+    static const char *const sections[] = {"app",         "search",   CONFIG_LOADER_PREFIX,
+                                           "context",     "commands", "properties",
+                                           "environment", "pack"};
     for (size_t s = 0; runtime && visit && s < COUNT(sections); s++)
         for (size_t i = 0; i < runtime->config.count; i++) {
             const struct setting *each = runtime->config.settings[i];

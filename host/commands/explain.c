@@ -28,15 +28,10 @@ enum colour {
 
 static const char *const sharing_names[] = {"private", "shared", "imported"};
 
-/* Control characters in a file's name must not reach the terminal. */
 static void print_text(const struct printer *printer, enum colour colour, const char *text) {
     if (printer->colour)
         printf("\033[%dm", colour);
-    for (const unsigned char *at = (const unsigned char *)text; *at; at++)
-        if (*at < ' ' || *at == '\x7f')
-            printf("\\x%02x", *at);
-        else
-            putchar(*at);
+    print_harmless(text);
     if (printer->colour)
         fputs("\033[0m", stdout);
 }

@@ -55,9 +55,13 @@ int command_for_process(char **argv) {
     static struct options options;
     static struct app app;
     berth_context *context = NULL;
-    int code = launcher_open(&app, &options, argv);
-    if (code || !app.rest[0] || !app.rest[1])
-        return code ? code : EXIT_BERTH;
+    if (!launcher_read(&app, &options, argv) || !app.rest[0] || !app.rest[1])
+        return EXIT_BERTH;
+    if (!strcmp(app.rest[0], PACKED_APP) || !strcmp(app.rest[0], PACKED_PROGRAM))
+        return command_packed(&app);
+    int code = app_open(&app, NULL);
+    if (code)
+        return code;
     berth_status status = berth_context_open(app.runtime, NULL, &context);
     code = status                             ? app_report(&app, status)
            : strcmp(app.rest[0], "find") == 0 ? find(context, app.rest[1])

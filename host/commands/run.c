@@ -25,7 +25,7 @@ static bool is_unloaded(const struct app *app, berth_context *context) {
     return false;
 }
 
-static int run_program(const struct app *app) {
+int run_program(const struct app *app) {
     berth_context *context = NULL;
     int code = 0;
     berth_status status = app_open_context(app, &context);

@@ -55,7 +55,8 @@ remembered() {
 
 @test "it looks at every path that the first start did" {
     paths() {
-        grep -o '"[^"]*/[^"]*"' | tr -d '"' | grep -v -e "^$XDG_CACHE_HOME" -e '^/proc/' -e '/\.$' | sort -u
+        grep -o '"[^"]*/[^"]*"' | tr -d '"' | grep -v -e "^$XDG_CACHE_HOME" -e '^/proc/' -e '/\.$' |
+            xargs realpath -ms | sort -u
     }
     printf '#!/usr/bin/env sqlite3\n' >script
     chmod +x script

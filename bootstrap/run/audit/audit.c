@@ -18,6 +18,7 @@ static const char *launcher = "";
 static char **first_environment;
 static bool is_wanted;
 static bool asks_always;
+static bool asks_early;
 static bool has_own_glibc;
 static bool has_started; /* the libraries that berth has resolved are loaded */
 
@@ -32,6 +33,7 @@ static void take_options(const char *row) {
     struct piece letters = next_piece(&row);
     const char *name = compose(next_piece(&row), NULL);
     asks_always = has_letter(letters, AUDIT_ASKS_ALWAYS);
+    asks_early = has_letter(letters, AUDIT_ASKS_EARLY);
     has_own_glibc = has_letter(letters, AUDIT_OWN_GLIBC);
     if (*name)
         system_call(SYS_prctl, PR_SET_NAME, (uintptr_t)name, 0);
@@ -128,7 +130,7 @@ static bool has_library_suffix(const char *name) {
 static const char *find_later(const char *name) {
     bool is_path = has_letter(whole(name), "/");
     bool is_usual = is_path ? kind_of(name) != OTHER : has_library_suffix(name);
-    if (*launcher && has_started && (asks_always || !is_usual))
+    if (*launcher && (has_started || asks_early) && (asks_always || !is_usual) && !is_glibcs(name))
         return ask_launcher(launcher, name, first_environment);
     const char *path = is_path ? NULL : find_in_folders(name);
     return path ? path : name;

@@ -15,7 +15,7 @@ const void *berth_process_service(char **launcher, const char *name) {
     static struct app app;
     static berth_context *context;
     pthread_mutex_lock(&mutex);
-    if (!app.options && launcher_open(&app, &options, launcher) == 0)
+    if (!app.options && launcher_read(&app, &options, launcher) && app_open(&app, NULL) == 0)
         berth_context_open(app.runtime, NULL, &context);
     const void *table = context ? berth_context_service(context, name, BERTH_RUN_SIGNALS) : NULL;
     pthread_mutex_unlock(&mutex);

@@ -1,0 +1,46 @@
+/* berth run, for the berth inside a pack. The launcher's words are followed by PACKED_APP or
+ * PACKED_PROGRAM; the .NET runtime that it needs, or ""; a table; and the user's arguments. A row
+ * of the table has a count, a command or "", and that many words, which take the place of its
+ * program. A count of 0 ends it. */
+#include "app.h"
+#include "commands.h"
+#include "launcher.h"
+#include "report.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+static size_t count_of(char **row) {
+    return strtoul(row[0], NULL, 10);
+}
+
+/* The table's end for NULL, or if it has no such row. */
+static char **find_row(char **row, const char *command) {
+    while (count_of(row) && (!command || strcasecmp(row[1], command) != 0))
+        row += 2 + count_of(row);
+    return row;
+}
+
+static int choose_program(struct app *app, char **table) {
+    const char *command = app_chosen_command(app);
+    char **row = find_row(table, command ? command : "");
+    int code = command || !count_of(row) ? app_choose_program(app) : 0;
+    if (!code && count_of(row))
+        app_replace_program(app, (const char *const *)row + 2, count_of(row));
+    return code;
+}
+
+int command_packed(struct app *app) {
+    const char *runtime = app->rest[1];
+    char **table = app->rest + 2;
+    app->names_folder = strcmp(app->rest[0], PACKED_APP) == 0;
+    app->rest = find_row(table, NULL) + 1;
+    app_start_again(app);
+    int code = app_open(app, NULL);
+    code = code ? code : choose_program(app, table);
+    app->runtime_needed = *runtime ? runtime : NULL;
+    code = code ? code : run_program(app);
+    app_close(app);
+    return code;
+}

@@ -1,0 +1,135 @@
+#include "archive.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+void archive_begin(struct archive *archive, int file, const struct note *note) {
+    archive->file = file;
+    archive->note = note;
+    archive->verdict = note->header.kind == STUB_OF_ARCHIVE ? PACK_GOOD : PACK_NONE;
+}
+
+static bool fail(struct archive *archive, enum pack_verdict verdict) {
+    archive->verdict = archive->verdict ? archive->verdict : verdict;
+    return false;
+}
+
+static uint64_t left_in(const struct archive *archive) {
+    return archive->note->header.payload_size - archive->position + archive->filled -
+           archive->taken;
+}
+
+static bool fill(struct archive *archive) {
+    size_t size = left_in(archive) < ARCHIVE_CHUNK ? left_in(archive) : ARCHIVE_CHUNK;
+    if (!size)
+        return fail(archive, PACK_DAMAGED);
+    ssize_t got = pread(archive->file, archive->chunk, size,
+                        (off_t)(note_payload_at(archive->note) + archive->position));
+    if (got != (ssize_t)size)
+        return fail(archive, got < 0 ? PACK_FAILED : PACK_CUT);
+    hash_more(&archive->hash, archive->chunk, size);
+    archive->position += size;
+    archive->taken = 0;
+    archive->filled = size;
+    return true;
+}
+
+/* The next bytes go to memory, or to a file, or with neither nowhere. */
+static bool take(struct archive *archive, uint64_t size, char *memory, int file) {
+    while (size && (archive->taken < archive->filled || fill(archive))) {
+        size_t ready = archive->filled - archive->taken;
+        size_t piece = size < ready ? size : ready;
+        if (memory)
+            memory = (char *)memcpy(memory, archive->chunk + archive->taken, piece) + piece;
+        if (file >= 0 && !write_all(file, archive->chunk + archive->taken, piece))
+            return fail(archive, PACK_FAILED);
+        archive->taken += piece;
+        size -= piece;
+    }
+    return !size;
+}
+
+static bool take_text(struct archive *archive, uint64_t length, char *text, size_t room) {
+    if (!length || length >= room || !take(archive, length, text, -1))
+        return false;
+    text[length] = '\0';
+    return strlen(text) == length;
+}
+
+static bool is_plain_name(const char *name) {
+    return !strchr(name, '/') && strcmp(name, ".") != 0 && strcmp(name, "..") != 0;
+}
+
+static bool read_entry(struct archive *archive) {
+    struct entry_header *entry = &archive->entry;
+    uint32_t deepest = entry->depth + (entry->kind == ENTRY_FOLDER);
+    if (!take(archive, sizeof *entry, (char *)entry, -1) || entry->depth > deepest ||
+        entry->depth > DEEPEST_ENTRY || entry->kind < ENTRY_FOLDER || entry->kind > ENTRY_LINK ||
+        !take_text(archive, entry->name_length, archive->name, sizeof archive->name) ||
+        !is_plain_name(archive->name) || entry->size > left_in(archive))
+        return false;
+    if (entry->kind == ENTRY_LINK)
+        return take_text(archive, entry->size, archive->link, sizeof archive->link);
+    archive->unread = entry->size;
+    return entry->kind != ENTRY_FOLDER || !entry->size;
+}
+
+bool archive_next(struct archive *archive) {
+    uint64_t hash[2];
+    if (archive->verdict || !take(archive, archive->unread, NULL, -1))
+        return false;
+    archive->unread = 0;
+    if (left_in(archive))
+        return read_entry(archive) || fail(archive, PACK_DAMAGED);
+    hash_finish(&archive->hash, hash);
+    return memcmp(hash, archive->note->header.payload_hash, sizeof hash) != 0 &&
+           fail(archive, PACK_DAMAGED);
+}
+
+bool write_all(int file, const void *bytes, size_t size) {
+    for (ssize_t done = 0; size; bytes = (const char *)bytes + done, size -= (size_t)done)
+        if ((done = write(file, bytes, size)) < 0)
+            return false;
+    return true;
+}
+
+static bool make_file(struct archive *archive, int folder) {
+    int file = openat(folder, archive->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                      archive->entry.kind == ENTRY_EXECUTABLE ? 0777 : 0666);
+    if (file < 0)
+        return false;
+    bool is_written = take(archive, archive->unread, NULL, file);
+    archive->unread = 0;
+    return close(file) == 0 && is_written;
+}
+
+/* Each call makes one new name in an open folder, so none can be led elsewhere by a link. */
+static bool make_entry(struct archive *archive, int *folders, uint32_t *open_count) {
+    while (*open_count > archive->entry.depth + 1)
+        close(folders[--*open_count]);
+    int folder = folders[*open_count - 1];
+    if (archive->entry.kind == ENTRY_LINK)
+        return symlinkat(archive->link, folder, archive->name) == 0;
+    if (archive->entry.kind != ENTRY_FOLDER)
+        return make_file(archive, folder);
+    int made = mkdirat(folder, archive->name, 0777) == 0
+                   ? openat(folder, archive->name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
+                   : -1;
+    if (made >= 0)
+        folders[(*open_count)++] = made;
+    return made >= 0;
+}
+
+enum pack_verdict archive_unpack(struct archive *archive, int folder) {
+    int folders[DEEPEST_ENTRY + 2] = {folder};
+    uint32_t open_count = 1;
+    while (archive_next(archive))
+        if (!make_entry(archive, folders, &open_count))
+            fail(archive, errno == EEXIST ? PACK_DAMAGED : PACK_FAILED);
+    while (open_count > 1)
+        close(folders[--open_count]);
+    return archive->verdict;
+}

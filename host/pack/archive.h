@@ -1,0 +1,55 @@
+/* Reading the files of a pack. Nothing here trusts it. The stub uses this too. */
+#ifndef BERTH_PACK_ARCHIVE_H
+#define BERTH_PACK_ARCHIVE_H
+
+#include "format.h"
+
+#include <limits.h>
+
+enum {
+    ARCHIVE_CHUNK = 128 << 10,
+    DEEPEST_ENTRY = 100
+};
+
+enum entry_kind {
+    ENTRY_FOLDER = 1,
+    ENTRY_FILE = 2,
+    ENTRY_EXECUTABLE = 3,
+    ENTRY_LINK = 4
+};
+
+/* Its name follows, and then its bytes or the text of its link. An entry has no path: it lies in
+ * the latest folder that is one level above it. */
+struct entry_header {
+    uint64_t size;
+    uint32_t depth;
+    uint16_t kind;
+    uint16_t name_length;
+};
+
+struct archive {
+    enum pack_verdict verdict; /* once it is not good, nothing more is read */
+    struct entry_header entry;
+    char name[NAME_MAX + 1];
+    char link[PATH_MAX];
+
+    int file;
+    const struct note *note;
+    uint64_t position; /* of the next chunk, in the payload */
+    uint64_t unread;   /* of the entry's bytes */
+    struct hash hash;
+    size_t taken;
+    size_t filled;
+    char chunk[ARCHIVE_CHUNK];
+};
+
+/* `archive` is zeroed. */
+void archive_begin(struct archive *archive, int file, const struct note *note);
+/* False after the last entry, and only then is the verdict on the whole known. */
+bool archive_next(struct archive *archive);
+/* Into an empty folder. After a failure that has some of the files. */
+enum pack_verdict archive_unpack(struct archive *archive, int folder);
+/* False with errno. */
+bool write_all(int file, const void *bytes, size_t size);
+
+#endif

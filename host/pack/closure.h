@@ -1,0 +1,31 @@
+/* A module with all that it needs, as a process would find it. */
+#ifndef BERTH_PACK_CLOSURE_H
+#define BERTH_PACK_CLOSURE_H
+
+#include "pack.h"
+
+struct module {
+    char *name;
+    char *path; /* NULL if it is missing */
+    char *problem;
+    struct buffer bytes; /* if a loader has given those */
+    uint32_t traits;
+    uint32_t glibc_version;
+    size_t thread_local_size;
+    size_t needed_by;
+    bool is_glibcs;
+    bool is_wanted; /* something that is not excluded leads to it */
+};
+
+struct closure {
+    struct module *modules; /* the root first; a library stands once for each that needs it */
+    size_t count;
+    berth_status status;
+};
+
+/* It has at least the root. */
+struct closure closure_of(const struct pack *pack, const char *name, bool is_program);
+void closure_free(struct closure *closure);
+bool is_left_to_system(const struct pack *pack, const struct module *module);
+
+#endif

@@ -1,0 +1,9 @@
+/* A .NET program's own files, and the runtime that it needs. */
+#ifndef BERTH_PACK_DOTNET_H
+#define BERTH_PACK_DOTNET_H
+
+#include "pack.h"
+
+void take_dotnet_program(struct pack *pack, const char *path);
+
+#endif

@@ -1,0 +1,109 @@
+/* The format of a pack, version 1, which docs/packs.md describes. The stub uses this too. */
+#ifndef BERTH_PACK_FORMAT_H
+#define BERTH_PACK_FORMAT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define PACK_MAGIC "berthpak"
+/* A pack that is a folder has NAME, and NAME with this. */
+#define FILES_SUFFIX ".files"
+
+/* The packed glibc has these names in place of GCONV_PATH and LOCPATH, so that no other glibc is
+ * led to its modules. Each is as long as the name that it replaces. */
+#define CHARACTER_SETS_VARIABLE "BERTH_SETS"
+#define LOCALES_VARIABLE "BERTH_L"
+#define CHARACTER_SETS_PLACE "lib/gconv"
+#define LOCALES_PLACE "lib/locale"
+
+enum {
+    PACK_VERSION = 1,
+    PACK_PAGE = 4096,
+    LARGEST_NOTE = 1 << 20
+};
+
+/* What follows the stub and its note. */
+enum stub_kind {
+    STUB_OF_ARCHIVE = 1, /* the pack's files */
+    STUB_OF_FOLDER = 2,  /* nothing: they lie beside it */
+    STUB_OF_PROGRAM = 3  /* an executable */
+};
+
+struct note_header {
+    char magic[8];
+    uint32_t version;
+    uint32_t kind;
+    uint64_t words_size;
+    uint64_t payload_size;
+    uint64_t payload_hash[2];
+    uint64_t seal; /* of all above, and of the words */
+};
+
+/* A note's words each begin with a tag and end with a NUL. A place is a path in the pack's files.
+ */
+enum tag {
+    TAG_NAME = 'n',
+    TAG_OLDEST_GLIBC = 'g',
+    TAG_RUNTIME = 'r',
+    TAG_FILES = 'o', /* their folder, relative to the stub's */
+    TAG_VARIABLE = 'v',
+    /* These two make up the command to start; or, for a program, the way to the launcher. */
+    TAG_WORD = 'w',
+    TAG_PLACE = 'p',
+    /* For a program: */
+    TAG_LINKER = 'i',  /* a place; without it, the program's own interpreter */
+    TAG_LIBRARY = 'l', /* a name, followed by the next */
+    TAG_LIBRARY_PLACE = 'm',
+    TAG_SEARCH_PLACE = 'f',
+    TAG_SERVICES_PLACE = 's',
+    TAG_THREAD_LOCAL_SIZE = 't',
+    TAG_CHOOSES_NEWEST = 'c'
+};
+
+struct note {
+    struct note_header header;
+    char *words;
+    uint64_t at; /* in its file, and so the stub's size */
+};
+
+enum pack_verdict {
+    PACK_GOOD,
+    PACK_NONE,
+    PACK_NEWER,
+    PACK_CUT,
+    PACK_DAMAGED,
+    PACK_FAILED /* errno says why */
+};
+
+/* It finds damage, and tells contents apart; it does not resist forgery. */
+struct hash {
+    uint64_t lanes[4];
+};
+
+/* Only the last piece may have a size that is no multiple of 32. */
+void hash_more(struct hash *hash, const void *bytes, size_t size);
+void hash_finish(const struct hash *hash, uint64_t out[2]);
+
+static inline uint64_t whole_pages(uint64_t size) {
+    return (size + PACK_PAGE - 1) & -(uint64_t)PACK_PAGE;
+}
+
+static inline uint64_t note_payload_at(const struct note *note) {
+    return whole_pages(note->at + sizeof note->header + note->header.words_size);
+}
+
+/* The size of an ELF file without what is not loaded, from its first bytes; 0 if they are no such.
+ */
+uint64_t loaded_size(const void *head, size_t size);
+uint64_t note_seal(const struct note *note);
+/* The words are in memory from malloc. */
+enum pack_verdict note_read(int file, struct note *note);
+/* The word after that one, or the first for NULL. NULL after the last. */
+const char *note_next(const struct note *note, const char *word);
+/* The first with the tag, without it; or NULL. */
+const char *note_find(const struct note *note, enum tag tag);
+/* What follows the file's name in a message. */
+const char *verdict_in_words(enum pack_verdict verdict);
+
+#endif

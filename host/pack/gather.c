@@ -1,0 +1,259 @@
+#include "gather.h"
+
+#include "glibc.h"
+#include "includes.h"
+#include "launcher.h"
+#include "libraries.h"
+#include "own_files.h"
+#include "places.h"
+#include "record.h"
+#include "report.h"
+#include "starts.h"
+#include "tree.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool is_app_folder(const char *folder) {
+    struct stat status;
+    char *file = must_format("%s/berth.ini", folder);
+    bool is = access(file, F_OK) == 0 && stat(folder, &status) == 0 && !(status.st_mode & S_IWOTH);
+    free(file);
+    return is;
+}
+
+static bool is_whole_folder_meant(const struct app *app, const struct starts *starts) {
+    if (app->names_folder)
+        return true;
+    return is_app_folder(app->folder) && (starts->takes_commands || !starts->items->is_systems);
+}
+
+/* Without an app folder, the root is the program's prefix, so that its ../lib and ../share fit. */
+static char *root_of_lone(const struct app *app, const struct start *start) {
+    const char *file = !start ? NULL : start->script ? start->script : start->path;
+    char *real = file ? real_path(file) : NULL;
+    char *folder = real ? folder_of_path(real) : real_path(app->folder);
+    free(real);
+    if (strcmp(basename(folder), "bin") != 0 && strcmp(basename(folder), "sbin") != 0)
+        return folder;
+    char *above = folder_of_path(folder);
+    free(folder);
+    return above;
+}
+
+static char *name_for(const struct app *app, const struct starts *starts) {
+    static const char suffixes[][8] = {".c", ".cc", ".cpp", ".cxx", ".so", ".dll", ".exe"};
+    const char *own =
+        starts->takes_commands ? berth_runtime_setting(app->runtime, "app", "name") : NULL;
+    const char *program =
+        starts->count && !*starts->items->command ? starts->items->program : "app";
+    char *name = must(strndup(basename(starts->command ? starts->command
+                                       : own           ? own
+                                                       : program),
+                              NAME_MAX - 8));
+    for (size_t i = 0; i < COUNT(suffixes); i++)
+        if (has_suffix(name, suffixes[i]))
+            name[strlen(name) - strlen(suffixes[i])] = '\0';
+    if (name[strspn(name, ".")])
+        return name;
+    free(name);
+    return must(strdup("app"));
+}
+
+struct search_places {
+    const struct pack *pack;
+    struct buffer words;
+};
+
+static void add_search_place(struct search_places *places, const char *folder) {
+    char *real = realpath(folder, NULL);
+    char *place = real ? place_of(places->pack, real) : NULL;
+    if (place && tree_find(places->pack, place))
+        buffer_add_word(&places->words, TAG_SEARCH_PLACE, place);
+    free(place);
+    free(real);
+}
+
+static void add_search_setting(const berth_setting *setting, void *places) {
+    if (!strcmp(setting->section, "search") && !strcmp(setting->key, "path"))
+        add_search_place(places, setting->value);
+}
+
+static struct buffer search_places_of(const struct pack *pack) {
+    struct search_places places = {pack};
+    berth_runtime_settings(pack->app->runtime, add_search_setting, &places);
+    if (pack->has_data || (pack->app->target && strchr(pack->app->target, '/')))
+        add_search_place(&places, pack->app->folder);
+    return places.words;
+}
+
+static void add_option(struct buffer *words, const char *option, enum tag tag, const char *value) {
+    buffer_add_word(words, TAG_WORD, option);
+    buffer_add_word(words, tag, value);
+}
+
+static char *settings_file(const struct app *app) {
+    return app->options->config ? must(strdup(app->options->config))
+                                : must_format("%s/berth.ini", app->folder);
+}
+
+/* An app that has no name of its own is called after its folder, if anything can ask. */
+static char *app_folder_place(struct pack *pack, bool has_settings) {
+    const struct app *app = pack->app;
+    char *file = settings_file(app);
+    struct buffer text = has_settings ? read_whole(file) : (struct buffer){0};
+    char *real = real_path(app->folder);
+    bool is_asked = (pack->traits & BERTH_TRAIT_USES_SERVICES) ||
+                    (text.bytes && strstr(text.bytes, "APP_NAME"));
+    char *place = is_asked && real[1] && !berth_runtime_setting(app->runtime, "app", "name")
+                      ? must_format("named/%s", basename(real))
+                      : must(strdup("app"));
+    if (strcmp(place, "app") != 0)
+        tree_add_link(pack, must(strdup(place)), "app");
+    free(real);
+    free(text.bytes);
+    free(file);
+    return place;
+}
+
+/* The settings are always named, so that no other berth.ini among the files is read. */
+static const char *take_settings(struct pack *pack, bool has_settings) {
+    char *file = settings_file(pack->app);
+    char *real = has_settings ? real_path(file) : NULL;
+    const char *place = "berth.ini";
+    if (has_settings && pack->has_data && !pack->app->options->config)
+        tree_take_file(pack, file), place = "app/berth.ini";
+    else if (has_settings)
+        tree_add_file(pack, must(strdup(place)), real);
+    else
+        tree_add_bytes(pack, must(strdup(place)), "berth", "", 0);
+    free(real);
+    free(file);
+    return place;
+}
+
+static void describe_launcher(struct pack *pack, const struct buffer *search_places) {
+    const struct options *options = pack->app->options;
+    struct buffer *words = &pack->launcher;
+    bool has_settings = options->config || app_has_own_setting(pack->app, NULL, NULL);
+    char *flags = must_format("%d", pack->needs_loaders ? 0 : BERTH_RUNTIME_PACKED);
+    char *folder = app_folder_place(pack, has_settings);
+    tree_add_folder(pack, must(strdup("app")));
+    buffer_add_word(words, TAG_PLACE, BERTH_PLACE);
+    add_option(words, LAUNCHER_WORD, TAG_WORD, flags);
+    buffer_add_word(words, TAG_PLACE, folder);
+    add_option(words, "-c", TAG_PLACE, take_settings(pack, has_settings));
+    for (size_t at = 0; at < search_places->size; at += strlen(search_places->bytes + at) + 1)
+        add_option(words, "-L", TAG_PLACE, search_places->bytes + at + 1);
+    add_option(words, "-L", TAG_PLACE, "lib");
+    for (size_t i = 0; i < options->property_count; i++)
+        add_option(words, "-D", TAG_WORD, options->properties[i]);
+    if (options->entry)
+        add_option(words, "-e", TAG_WORD, options->entry);
+    char *limit = must_format("--memory-limit=%zuB", options->memory_limit);
+    if (options->given & (OPTION_CONTAIN | OPTION_CONTEXT))
+        buffer_add_word(words, TAG_WORD, options->given & OPTION_CONTAIN ? limit : "--context");
+    if (options->given & OPTION_PROCESS)
+        buffer_add_word(words, TAG_WORD, "--process");
+    buffer_add_word(words, TAG_WORD, "--");
+    free(limit);
+    free(folder);
+    free(flags);
+}
+
+static size_t count_words(const struct buffer *words) {
+    size_t count = 0;
+    for (size_t at = 0; at < words->size; at++)
+        count += !words->bytes[at];
+    return count;
+}
+
+/* As commands/packed.c reads them. */
+static void add_start_through_berth(struct pack *pack, const struct starts *starts) {
+    struct buffer *note = &pack->note;
+    buffer_add(note, pack->launcher.bytes, pack->launcher.size);
+    add_option(note, starts->takes_commands ? PACKED_APP : PACKED_PROGRAM, TAG_WORD,
+               pack->runtime ? pack->runtime : "");
+    for (const struct start *each = starts->items; each < starts->items + starts->count; each++) {
+        char *count = must_format("%zu", count_words(&each->words));
+        add_option(note, count, TAG_WORD, each->command);
+        buffer_add(note, each->words.bytes, each->words.size);
+        free(count);
+    }
+    buffer_add_word(note, TAG_WORD, "0");
+    if (starts->command)
+        buffer_add_word(note, TAG_WORD, starts->command);
+}
+
+/* Most programs need nothing of berth at their start, and many not later either. */
+static bool starts_directly(const struct app *app, const struct starts *starts) {
+    return starts->count == 1 && !*starts->items->command && starts->items->is_process &&
+           !app_has_own_setting(app, "environment", NULL) &&
+           !(starts->takes_commands && app_has_own_setting(app, "commands", NULL));
+}
+
+static bool may_need_berth_later(const struct pack *pack) {
+    return (pack->traits & BERTH_TRAIT_USES_SERVICES) ||
+           berth_runtime_setting(pack->app->runtime, "search", "newest") ||
+           (pack->has_data && (pack->traits & BERTH_TRAIT_OPENS_LIBRARIES));
+}
+
+static void describe_pack(struct pack *pack) {
+    char *variable = must_format("BERTH_VERSION=%s", berth_version());
+    char *glibc = must_format("%u.%u", pack->oldest_glibc / 1000, pack->oldest_glibc % 1000);
+    char *files = must_format("%s" FILES_SUFFIX, pack->name);
+    buffer_add_word(&pack->note, TAG_NAME, pack->name);
+    buffer_add_word(&pack->note, TAG_FILES, files);
+    buffer_add_word(&pack->note, TAG_VARIABLE, variable);
+    if (pack->oldest_glibc && !pack->with_libc)
+        buffer_add_word(&pack->note, TAG_OLDEST_GLIBC, glibc);
+    if (pack->runtime)
+        buffer_add_word(&pack->note, TAG_RUNTIME, pack->runtime);
+    free(files);
+    free(glibc);
+    free(variable);
+}
+
+static void take_app(struct pack *pack, struct starts *starts) {
+    if (pack->has_data)
+        tree_take_all(pack, pack->root);
+    for (size_t i = 0; i < starts->count; i++)
+        take_start(pack, &starts->items[i]);
+    take_includes(pack);
+    take_needs_of_all(pack, false);
+    if (pack->app->options->given & OPTION_RECORD)
+        take_recorded(pack);
+    if (pack->with_libc)
+        take_glibc(pack);
+}
+
+void gather(struct pack *pack) {
+    static struct starts starts;
+    const struct app *app = pack->app;
+    read_patterns(pack);
+    starts = find_starts(pack);
+    if (app->rest[0] && !(app->options->given & OPTION_RECORD))
+        give_up(EXIT_BERTH,
+                "berth pack takes '%s' after TARGET only with --record; its options come first",
+                app->rest[0]);
+    pack->has_data = is_whole_folder_meant(app, &starts);
+    pack->root = pack->has_data ? real_path(app->folder) : root_of_lone(app, starts.items);
+    pack->name = name_for(app, &starts);
+    take_app(pack, &starts);
+    struct buffer search_places = search_places_of(pack);
+    bool is_direct = starts_directly(app, &starts);
+    if (!is_direct || may_need_berth_later(pack)) {
+        describe_launcher(pack, &search_places);
+        take_berth(pack);
+    }
+    finish_libraries(pack);
+    give_stubs(pack, &search_places);
+    describe_pack(pack);
+    if (is_direct)
+        buffer_add(&pack->note, starts.items->words.bytes, starts.items->words.size);
+    else
+        add_start_through_berth(pack, &starts);
+    free(search_places.bytes);
+}

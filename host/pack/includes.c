@@ -1,0 +1,130 @@
+#include "includes.h"
+
+#include "libraries.h"
+#include "places.h"
+#include "report.h"
+#include "tree.h"
+
+#include <glob.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* The folder's own name is no pattern. */
+static char *pattern_in(const char *folder, const char *pattern) {
+    struct buffer whole = {0};
+    char *real = *pattern == '/' ? NULL : real_path(folder);
+    for (; real && !strncmp(pattern, "./", 2); pattern += 2) {
+    }
+    for (const char *at = real && real[1] ? real : ""; *at; at++) {
+        buffer_add(&whole, "\\", strchr("*?[\\", *at) != NULL);
+        buffer_add(&whole, at, 1);
+    }
+    buffer_add(&whole, "/", real != NULL);
+    buffer_add(&whole, pattern, strlen(pattern));
+    free(real);
+    return whole.bytes;
+}
+
+static void add_exclude(struct pack *pack, const char *folder, const char *given) {
+    char *pattern = must(strndup(given, strlen(given) - has_suffix(given, "/")));
+    strings_add(&pack->excludes,
+                strchr(given, '/') ? pattern_in(folder, pattern) : strdup(pattern));
+    free(pattern);
+}
+
+/* The folder is "" for an option. */
+static void add_include(struct pack *pack, const char *folder, const char *pattern) {
+    strings_add(&pack->includes, strdup(pattern));
+    strings_add(&pack->include_folders, strdup(folder));
+}
+
+static void add_setting(const berth_setting *setting, void *pack) {
+    if (strcmp(setting->section, "pack") != 0)
+        return;
+    char *folder = folder_of_path(setting->origin);
+    (strcmp(setting->key, "include") == 0 ? add_include : add_exclude)(pack, folder,
+                                                                       setting->value);
+    free(folder);
+}
+
+/* An option's path may be meant from here or from the app folder. */
+void read_patterns(struct pack *pack) {
+    const struct options *options = pack->app->options;
+    for (const char **each = options->includes; *each; each++)
+        add_include(pack, "", *each);
+    for (const char **each = options->excludes; *each; each++) {
+        add_exclude(pack, ".", *each);
+        add_exclude(pack, pack->app->folder, *each);
+    }
+    berth_runtime_settings(pack->app->runtime, add_setting, pack);
+}
+
+static bool is_source(const char *path) {
+    return has_suffix(path, ".c") || has_suffix(path, ".cc") || has_suffix(path, ".cpp") ||
+           has_suffix(path, ".cxx");
+}
+
+static void take_match(struct pack *pack, const char *path) {
+    tree_take_all(pack, path);
+    char *real = real_path(path);
+    char *place = place_of(pack, real);
+    struct pack_entry *entry = tree_find(pack, place);
+    if (entry && entry->kind != ENTRY_FOLDER) {
+        if (is_source(path))
+            take_library(pack, path, true);
+        take_needs_of(pack, entry, !pack->runtime);
+        if (strstr(basename(path), ".so") || has_suffix(path, ".dll") || entry->bytes)
+            offer_library(pack, basename(path), entry);
+    }
+    free(place);
+    free(real);
+}
+
+size_t take_matching(struct pack *pack, const char *folder, const char *pattern) {
+    glob_t found = {0};
+    char *whole = pattern_in(folder, pattern);
+    char *literal = must_format("%s/%s", *pattern == '/' ? "" : folder, pattern);
+    bool is_name = access(literal, F_OK) == 0;
+    if (is_name)
+        take_match(pack, literal);
+    else
+        glob(whole, 0, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc; i++)
+        take_match(pack, found.gl_pathv[i]);
+    size_t count = is_name + found.gl_pathc;
+    globfree(&found);
+    free(literal);
+    free(whole);
+    return count;
+}
+
+static void note_found(const berth_resolution *found, void *path) {
+    *(char **)path = must(strdup(found->path));
+}
+
+static bool take_by_name(struct pack *pack, const char *name) {
+    char *path = NULL;
+    if (berth_context_resolve(pack->context, name, 0, note_found, &path) == BERTH_OK)
+        take_library(pack, name, true);
+    else if (berth_context_resolve(pack->context, name, BERTH_RESOLVE_PROGRAM, note_found, &path) ==
+             BERTH_OK)
+        take_match(pack, path);
+    bool is_found = path != NULL;
+    free(path);
+    return is_found;
+}
+
+void take_includes(struct pack *pack) {
+    for (size_t i = 0; i < pack->includes.count; i++) {
+        const char *pattern = pack->includes.items[i];
+        const char *folder = pack->include_folders.items[i];
+        bool is_found = *folder ? take_matching(pack, folder, pattern)
+                                : take_matching(pack, ".", pattern) ||
+                                      take_matching(pack, pack->app->folder, pattern);
+        if (!is_found && !take_by_name(pack, pattern))
+            give_up(EXIT_NOT_FOUND,
+                    "include = %s matches no file, and the loaders have no such library or program",
+                    pattern);
+    }
+}

@@ -1,0 +1,84 @@
+/* A pack while it is being put together. Nothing is written until all is known, so a failure up to
+ * then just ends the command. A **place** is a path among the pack's files. */
+#ifndef BERTH_PACK_PACK_H
+#define BERTH_PACK_PACK_H
+
+#include "app.h"
+#include "archive.h"
+#include "format.h"
+#include "macros.h"
+
+#include <berth.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+struct buffer {
+    char *bytes;
+    size_t size;
+};
+
+struct strings {
+    char **items;
+    size_t count;
+};
+
+/* An executable that can be given a stub. */
+struct program {
+    struct buffer note; /* the words; at first, only those of its libraries */
+    uint64_t thread_local_size;
+    uint32_t traits; /* of it and its libraries */
+    bool has_packed_libraries;
+    bool is_berth;
+    bool runs_in_context;
+    bool has_stub;
+};
+
+struct pack_entry {
+    char *place;
+    char *source;  /* its real file, or the text of its link; NULL if the place tells it */
+    char *bytes;   /* in place of the file's */
+    uint64_t size; /* without a stub */
+    struct program *program;
+    enum entry_kind kind;
+    bool is_walked;   /* a folder with all that it has */
+    bool is_examined; /* for what it needs */
+};
+
+struct pack {
+    struct app *app;
+    berth_context *context;
+    char *root; /* the real folder that lies at "app" */
+    bool has_data;
+    bool with_libc;
+    char *output; /* its real path */
+    struct strings includes;
+    struct strings include_folders; /* one for each */
+    struct strings excludes;
+
+    void *entries;           /* for tsearch, in the order of a walk */
+    void *library_names;     /* likewise; see libraries.c */
+    struct buffer redirects; /* libraries for the note of each program */
+    uint32_t traits;         /* of all modules */
+    uint32_t oldest_glibc;
+    bool has_libraries;
+    bool has_berth;
+    bool needs_loaders; /* one of the app's runs a program */
+    char *runtime;      /* of .NET */
+
+    char *name;
+    struct buffer launcher; /* the words by which a program reaches berth */
+    struct buffer note;
+};
+
+/* Reports the failure and exits. */
+_Noreturn void give_up(int status, const char *format, ...) PRINTF(2, 3);
+void buffer_add(struct buffer *buffer, const void *bytes, size_t size);
+void buffer_add_word(struct buffer *buffer, enum tag tag, const char *text);
+/* It takes the string over. */
+void strings_add(struct strings *strings, char *string);
+struct buffer read_whole(const char *path);
+char *real_path(const char *path);
+char *folder_of_path(const char *path);
+bool has_suffix(const char *text, const char *suffix);
+
+#endif

@@ -1,0 +1,56 @@
+#include "places.h"
+
+#include "report.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+const char *path_below(const char *path, const char *folder) {
+    size_t length = strcmp(folder, "/") == 0 ? 0 : strlen(folder);
+    if (strncmp(path, folder, length) != 0 || (path[length] && path[length] != '/'))
+        return NULL;
+    return path + length + (path[length] == '/');
+}
+
+char *in_real_folder(const char *path) {
+    const char *name = basename(path);
+    if (!*name || !strcmp(name, ".") || !strcmp(name, ".."))
+        return realpath(path, NULL);
+    char *folder = folder_of_path(path);
+    char *real = realpath(folder, NULL);
+    char *result = real ? must_format("%s/%s", real[1] ? real : "", name) : NULL;
+    free(folder);
+    free(real);
+    return result;
+}
+
+char *place_of(const struct pack *pack, const char *path) {
+    char *above = must(strdup(pack->root));
+    const char *rest = NULL;
+    unsigned levels = 0;
+    for (; !(rest = path_below(path, above)); levels++)
+        *strrchr(above, '/') = '\0';
+    const char *slash = *rest ? "/" : "";
+    char *place = !levels   ? must_format("app%s%s", slash, rest)
+                  : !*above ? must_format("system%s%s", slash, rest)
+                            : must_format("near/%u%s%s", levels, slash, rest);
+    free(above);
+    return place;
+}
+
+char *relative_place(const char *from, const char *to) {
+    size_t shared = 0;
+    for (size_t i = 0; from[i] && from[i] == to[i]; i++)
+        shared = from[i] == '/' ? i + 1 : shared;
+    struct buffer text = {0};
+    for (const char *at = from + shared; (at = strchr(at, '/')); at++)
+        buffer_add(&text, "../", 3);
+    buffer_add(&text, to + shared, strlen(to + shared));
+    return text.bytes;
+}
+
+char *source_of(const struct pack *pack, const struct pack_entry *entry) {
+    if (entry->source)
+        return must(strdup(entry->source));
+    return must_format("%s/%s", pack->root[1] ? pack->root : "", path_below(entry->place, "app"));
+}

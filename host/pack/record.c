@@ -1,0 +1,166 @@
+#include "record.h"
+
+#include "closure.h"
+#include "libraries.h"
+#include "own_files.h"
+#include "pack.h"
+#include "places.h"
+#include "report.h"
+#include "tree.h"
+
+#include <berth_loader.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static char *log_path;
+static _Thread_local char *last_name;
+
+static void write_down(const char *name, const char *path) {
+    struct buffer record = {0};
+    buffer_add(&record, "\0/", 3);
+    buffer_add(&record, name, strlen(name) + 1);
+    buffer_add(&record, path, strlen(path) + 1);
+    int log = open(log_path, O_WRONLY | O_APPEND | O_CLOEXEC);
+    if (log < 0 || !write_all(log, record.bytes, record.size))
+        say("cannot record %s: %m", name);
+    close(log);
+    free(record.bytes);
+}
+
+/* In a context, a loader at the front of the chain sees each name, and the events its candidates.
+ */
+static berth_answer see_request(void *state, berth_request *request) {
+    (void)state;
+    free(last_name);
+    last_name = request->kind == BERTH_REQUEST_PROGRAM ? NULL : must(strdup(request->name));
+    if (last_name)
+        write_down(last_name, "");
+    return BERTH_DECLINED;
+}
+
+static void see_candidate(const char *path) {
+    if (last_name && strcmp(basename(path), basename(last_name)) == 0 && access(path, R_OK) == 0)
+        write_down(last_name, path);
+}
+
+static void add_to_variable(const char *name, const char *entry) {
+    const char *list = getenv(name);
+    char *value = must_format("%s%s%s", entry, list && *list ? ":" : "", list ? list : "");
+    setenv(name, value, 1);
+    free(value);
+}
+
+/* With an audit module, ld.so sizes static TLS before it has seen the libraries. */
+static _Noreturn void run_recorded(const struct options *options) {
+    static const berth_loader onlooker = {sizeof onlooker, .resolve = see_request};
+    static struct app app;
+    berth_context *context = NULL;
+    if (options->given & OPTION_JSON)
+        dup2(STDERR_FILENO, STDOUT_FILENO);
+    setenv(RECORD_VARIABLE, log_path, 1);
+    add_to_variable("LD_AUDIT", own_file("recorder.so"));
+    add_to_variable("GLIBC_TUNABLES", "glibc.rtld.optional_static_tls=32768");
+    app = (struct app){options, see_candidate, .is_quiet = true};
+    int code = app_open(&app, NULL);
+    if (code || (code = app_choose_program(&app)))
+        _exit(code);
+    berth_status status = berth_runtime_add_loader(app.runtime, "record", &onlooker, NULL, 0);
+    status = status ? status : app_open_context(&app, &context);
+    berth_run_options run = app_run_options(&app, context);
+    status = status ? status : berth_context_run(context, app.program, app.argv, &run, &code);
+    exit(status ? app_report(&app, status) : code);
+}
+
+static struct buffer record(const struct options *options) {
+    int status = 0;
+    int log = memfd_create("record", MFD_CLOEXEC);
+    log_path = must_format("/proc/%d/fd/%d", getpid(), log);
+    pid_t child = log < 0 ? -1 : fork();
+    if (child == 0)
+        run_recorded(options);
+    if (child < 0 || waitpid(child, &status, 0) != child)
+        give_up(EXIT_BERTH, "cannot record: %m");
+    if (status)
+        say("the recorded run has ended with status %d, so it may not have opened all that it "
+            "needs",
+            WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
+    return read_whole(log_path);
+}
+
+struct opening {
+    const char *program;
+    const char *folder;
+    const char *name;
+    const char *path;
+};
+
+static bool has_place(const struct pack *pack, const char *path) {
+    char *place = place_of(pack, path);
+    bool has = tree_find(pack, place);
+    free(place);
+    return has;
+}
+
+/* What glibc opens by itself belongs with the glibc that runs. */
+static bool is_of_interest(const struct pack *pack, const struct opening *opening) {
+    const char *name = basename(opening->name);
+    bool is_packed = *opening->program != '/' ||
+                     !strncmp(opening->program, "/memfd:", strlen("/memfd:")) ||
+                     has_place(pack, opening->program);
+    return is_packed && !strstr(opening->name, "/gconv/") &&
+           strncmp(name, "libnss_", strlen("libnss_")) != 0 &&
+           !is_left_to_system(
+               pack, &(struct module){(char *)name, *opening->path ? (char *)opening->path : NULL});
+}
+
+/* A path that a program has built from its own place will be built anew in the pack. */
+static void redirect(struct pack *pack, const char *name, const struct pack_entry *entry) {
+    if (!strchr(name, '/'))
+        offer_library(pack, name, entry);
+    if (!strchr(name, '/') || (*name == '/' && pack->has_data && path_below(entry->place, "app")))
+        return;
+    buffer_add_word(&pack->redirects, TAG_LIBRARY, name);
+    buffer_add_word(&pack->redirects, TAG_LIBRARY_PLACE, entry->place);
+}
+
+static void take_opened(struct pack *pack, const struct opening *opening) {
+    bool has_file = *opening->path && strncmp(opening->path, "/proc/", strlen("/proc/")) != 0;
+    const char *asked = has_file ? opening->path : opening->name;
+    char *name = strchr(asked, '/') && *asked != '/' ? must_format("%s/%s", opening->folder, asked)
+                                                     : must(strdup(asked));
+    struct pack_entry *entry = has_file && has_suffix(name, ".dll")
+                                   ? tree_take_file(pack, name)
+                                   : take_library(pack, name, false);
+    if (entry && strchr(name, '/') && !entry->bytes && !path_below(entry->place, "lib"))
+        tree_take_file(pack, name);
+    if (entry)
+        redirect(pack, opening->name, entry);
+    free(name);
+}
+
+static const char *next_string(const char **at, const struct buffer *log) {
+    const char *string = *at;
+    *at += *at < log->bytes + log->size ? strlen(*at) + 1 : 0;
+    return string;
+}
+
+/* Files that are known come first, since they say best what a name stands for. */
+void take_recorded(struct pack *pack) {
+    struct buffer log = record(pack->app->options);
+    for (int wants_file = 1; wants_file >= 0; wants_file--)
+        for (const char *at = log.bytes; at < log.bytes + log.size;) {
+            struct opening opening = {0};
+            opening.program = next_string(&at, &log);
+            opening.folder = next_string(&at, &log);
+            opening.name = next_string(&at, &log);
+            opening.path = next_string(&at, &log);
+            if (*opening.name && (*opening.path != '\0') == wants_file &&
+                is_of_interest(pack, &opening))
+                take_opened(pack, &opening);
+        }
+    free(log.bytes);
+}

@@ -1,0 +1,13 @@
+/* --record: running the program once, to learn what it opens. */
+#ifndef BERTH_PACK_RECORD_H
+#define BERTH_PACK_RECORD_H
+
+/* Names the log. For each dlopen that has four strings: the program, or "" for a context; its
+ * current folder; the name that it asked for; and the file that it got, or "" if that is not known.
+ */
+#define RECORD_VARIABLE "BERTH_RECORD"
+
+struct pack;
+void take_recorded(struct pack *pack);
+
+#endif

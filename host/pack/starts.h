@@ -1,0 +1,30 @@
+/* What the pack runs: TARGET's program and, for an app folder, each of its commands. */
+#ifndef BERTH_PACK_STARTS_H
+#define BERTH_PACK_STARTS_H
+
+#include "pack.h"
+
+struct start {
+    char *command; /* "" for the program that runs without one */
+    char *program; /* as the loaders are asked for it */
+    char *path;    /* what they find; for a script, its interpreter; NULL if they give bytes */
+    char *script;  /* or NULL */
+    struct strings script_words;
+    bool is_process;
+    bool is_claimed; /* its loader runs it */
+    bool is_systems;
+    struct buffer words; /* for the note, once it is taken */
+};
+
+struct starts {
+    struct start *items;
+    size_t count;
+    bool takes_commands;
+    const char *command; /* the one that TARGET has chosen, or NULL */
+};
+
+/* Asks berth how each would run. Nothing is taken yet. */
+struct starts find_starts(struct pack *pack);
+void take_start(struct pack *pack, struct start *start);
+
+#endif

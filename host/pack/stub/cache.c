@@ -1,0 +1,224 @@
+/* Where a pack of one file is unpacked. An entry is made under a lock, and gets its name only when
+ * it is whole. So a later start needs no more than to see that it is there. */
+#include "machine.h"
+#include "pack/archive.h"
+#include "pack/folders.h"
+#include "stub.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+#include <sys/statvfs.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+    MOST_TEMPORARY_NAMES = 100
+};
+
+#define NOT_PRIVATE "another user could write there"
+
+struct cache {
+    const struct stub *stub;
+    uid_t user;
+    const char *name; /* of the entry */
+    char *folder;
+    const char *problem;
+    bool is_worth_telling; /* the user has a cache, and would expect it to serve */
+};
+
+static bool refuse(struct cache *cache, const char *problem) {
+    cache->problem = problem;
+    return false;
+}
+
+/* In a user namespace, what is root's seems to belong to whoever has "/". */
+static bool is_trusted(const struct cache *cache, const struct stat *folder) {
+    struct stat top;
+    if ((folder->st_mode & (S_IWGRP | S_IWOTH)) && !(folder->st_mode & S_ISVTX))
+        return false;
+    return folder->st_uid == cache->user || folder->st_uid == 0 ||
+           (fstatat(AT_FDCWD, "/", &top, 0) == 0 && folder->st_uid == top.st_uid);
+}
+
+static bool enter_private(struct cache *cache);
+
+/* The folders that hold a link are trusted by now, but not yet those that it leads through. */
+static bool follow_link(struct cache *cache, char *slash) {
+    *slash = '\0';
+    int folder = openat(AT_FDCWD, cache->folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    char *real = folder < 0 ? NULL : path_of_open(folder);
+    close(folder);
+    *slash = '/';
+    if (!real)
+        return refuse(cache, "it lies behind a link that cannot be followed");
+    cache->folder = JOIN(real, slash);
+    return enter_private(cache);
+}
+
+static bool look_or_make(const struct cache *cache, const char *path, const struct stat *above,
+                         struct stat *status) {
+    if (fstatat(AT_FDCWD, path, status, AT_SYMLINK_NOFOLLOW) == 0)
+        return true;
+    /* Root makes no home for a user who has none. */
+    bool may_make =
+        errno == ENOENT && path[1] && (above->st_uid == cache->user || (above->st_mode & S_ISVTX));
+    return may_make && (mkdirat(AT_FDCWD, path, S_IRWXU) == 0 || errno == EEXIST) &&
+           fstatat(AT_FDCWD, path, status, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+/* Makes the folder if need be. Nobody else may be able to enter it, or to rename one above it. */
+static bool enter_private(struct cache *cache) {
+    struct stat above = {.st_uid = cache->user + 1};
+    struct stat status;
+    for (char *slash = cache->folder; (slash = strchr(slash + 1, '/')); above = status) {
+        *slash = '\0';
+        bool exists = look_or_make(cache, cache->folder, &above, &status);
+        *slash = '/';
+        if (!exists)
+            return refuse(cache, strerror(errno));
+        if (S_ISLNK(status.st_mode) && slash[1])
+            return follow_link(cache, slash);
+        if (!S_ISDIR(status.st_mode) || !is_trusted(cache, &status))
+            return refuse(cache, S_ISREG(status.st_mode) ? strerror(ENOTDIR) : NOT_PRIVATE);
+    }
+    return (above.st_uid == cache->user && !(above.st_mode & (S_IRWXG | S_IRWXO))) ||
+           refuse(cache, NOT_PRIVATE);
+}
+
+static bool has_entry(struct cache *cache) {
+    struct stat status;
+    const char *path = JOIN(cache->folder, cache->name);
+    if (fstatat(AT_FDCWD, path, &status, AT_SYMLINK_NOFOLLOW) != 0)
+        return false;
+    if (!S_ISDIR(status.st_mode) || status.st_uid != cache->user ||
+        (status.st_mode & (S_IWGRP | S_IWOTH)))
+        return refuse(cache, NOT_PRIVATE);
+    return entry_refresh(path, status.st_mtime);
+}
+
+/* Gives the partial entry, locked and empty. While this start has waited, another may have finished
+ * that folder or removed it; then -1 with ENOENT. */
+static int lock_partial(int folder, const char *partial) {
+    struct stat locked;
+    struct stat named;
+    int entry = mkdirat(folder, partial, S_IRWXU) == 0 || errno == EEXIST
+                    ? folder_open(folder, partial)
+                    : -1;
+    if (entry < 0)
+        return -1;
+    if (flock(entry, LOCK_EX) == 0 && fstat(entry, &locked) == 0 &&
+        fstatat(folder, partial, &named, AT_SYMLINK_NOFOLLOW) == 0 &&
+        (errno = ENOENT, locked.st_ino == named.st_ino) && folder_each(entry, remove_whole))
+        return entry;
+    close(entry);
+    return -1;
+}
+
+/* A limit on file sizes is to be an error, and the program is to inherit what the stub did. */
+static enum pack_verdict unpack(const struct stub *stub, int entry) {
+    uintptr_t action[4] = {(uintptr_t)SIG_IGN};
+    struct archive *archive = allocate(sizeof *archive);
+    archive_begin(archive, stub->file, &stub->note);
+    system_call_with(SYS_rt_sigaction, (uintptr_t[6]){SIGXFSZ, (uintptr_t)action, (uintptr_t)action,
+                                                      sizeof(uint64_t)});
+    enum pack_verdict verdict = archive_unpack(archive, entry);
+    system_call_with(SYS_rt_sigaction,
+                     (uintptr_t[6]){SIGXFSZ, (uintptr_t)action, 0, sizeof(uint64_t)});
+    return verdict;
+}
+
+static void make_entry(struct cache *cache, int folder) {
+    const char *partial = JOIN(cache->name, PARTIAL);
+    int entry = lock_partial(folder, partial);
+    if (entry < 0) {
+        refuse(cache, errno == ENOENT ? NULL : strerror(errno));
+        return;
+    }
+    bool is_late = has_entry(cache) || cache->problem;
+    enum pack_verdict verdict = is_late ? PACK_GOOD : unpack(cache->stub, entry);
+    if (!is_late && !verdict && renameat(folder, partial, folder, cache->name) != 0)
+        verdict = PACK_FAILED;
+    if (verdict)
+        refuse(cache, verdict_in_words(verdict));
+    if (verdict || is_late)
+        remove_whole(folder, partial);
+    close(entry);
+    if (verdict && verdict != PACK_FAILED)
+        give_up(JOIN("cannot run ", (const char *)auxiliary_value(cache->stub, AT_EXECFN), ": ",
+                     cache->problem));
+}
+
+/* Old entries go first, which may make the room. */
+static void try_unpacking(struct cache *cache) {
+    struct statfs system;
+    int folder = folder_open(AT_FDCWD, cache->folder);
+    if (folder < 0) {
+        refuse(cache, strerror(errno));
+        return;
+    }
+    if (fstatfs(folder, &system) == 0 && (system.f_flags & ST_NOEXEC)) {
+        refuse(cache, "it is mounted noexec");
+    } else {
+        prune(folder);
+        make_entry(cache, folder);
+    }
+    cache->is_worth_telling = cache->problem != NULL;
+    close(folder);
+}
+
+/* `folder` ends with a slash. */
+static bool serve_from(struct cache *cache, char *folder) {
+    cache->folder = folder;
+    cache->problem = NULL;
+    cache->is_worth_telling = false;
+    while (enter_private(cache) && !has_entry(cache) && !cache->problem)
+        try_unpacking(cache);
+    return !cache->problem;
+}
+
+static char *complaint_of(const struct cache *cache) {
+    return JOIN("cannot unpack into ", cache->folder, ": ", cache->problem);
+}
+
+/* Anybody can take a name there, so others are tried. */
+static bool serve_from_temporary(struct cache *cache, const char *base) {
+    for (uint64_t i = 0; i < MOST_TEMPORARY_NAMES; i++) {
+        if (serve_from(cache, JOIN(base, "/berth-packs-", digits_of(cache->user, 10, 1),
+                                   i ? "-" : "", digits_of(i, 10, 0), "/")))
+            return true;
+        if (cache->is_worth_telling)
+            break;
+    }
+    return false;
+}
+
+static const char *absolute_variable(const struct stub *stub, const char *name) {
+    const char *value = variable(stub, name);
+    return value && *value == '/' ? value : NULL;
+}
+
+const char *cache_entry(const struct stub *stub) {
+    const uint64_t *hash = stub->note.header.payload_hash;
+    struct cache cache = {stub, (uid_t)auxiliary_value(stub, AT_EUID),
+                          JOIN(digits_of(hash[0], 16, 16), digits_of(hash[1], 16, 16))};
+    const char *base = absolute_variable(stub, "XDG_CACHE_HOME");
+    const char *home = absolute_variable(stub, "HOME");
+    const char *temporary = absolute_variable(stub, "TMPDIR");
+    if ((base || home) &&
+        serve_from(&cache, JOIN(base ? base : JOIN(home, "/.cache"), "/berth/packs/")))
+        return JOIN(cache.folder, cache.name);
+    const char *complaint = cache.problem ? complaint_of(&cache) : NULL;
+    bool is_worth_telling = cache.is_worth_telling;
+    bool is_served = serve_from_temporary(&cache, temporary ? temporary : "/tmp");
+    if (complaint && (is_worth_telling || !is_served))
+        warn(JOIN(complaint, is_served ? "; using " : "", is_served ? cache.folder : ""));
+    if (!is_served)
+        give_up(JOIN(complaint_of(&cache), "; name another folder in XDG_CACHE_HOME"));
+    return JOIN(cache.folder, cache.name);
+}

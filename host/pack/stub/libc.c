@@ -1,0 +1,152 @@
+/* The few functions of libc that the stub calls. Linking libc itself would tie a pack to a system,
+ * or statically, take longer to start than all else that the stub does. */
+#include "machine.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name, bugprone-reserved-identifier) */
+
+int *__errno_location(void) {
+    static int number;
+    return &number;
+}
+
+static long checked(long number, const uintptr_t arguments[6]) {
+    long result = system_call_with(number, arguments);
+    if (result >= 0 || result < -4095)
+        return result;
+    errno = (int)-result;
+    return -1;
+}
+
+#define SIX(a, b, c, d, e, f, ...)                                                                 \
+    (uintptr_t)(a), (uintptr_t)(b), (uintptr_t)(c), (uintptr_t)(d), (uintptr_t)(e), (uintptr_t)(f)
+#define CALL(name, ...) checked(SYS_##name, (uintptr_t[6]){SIX(__VA_ARGS__, 0, 0, 0, 0, 0, 0)})
+
+int openat(int folder, const char *path, int flags, ...) {
+    va_list rest;
+    va_start(rest, flags);
+    unsigned mode = flags & O_CREAT ? va_arg(rest, unsigned) : 0;
+    va_end(rest);
+    return (int)CALL(openat, folder, path, flags, mode);
+}
+
+int fcntl(int file, int command, ...) {
+    va_list rest;
+    va_start(rest, command);
+    int value = va_arg(rest, int);
+    va_end(rest);
+    return (int)CALL(fcntl, file, command, value);
+}
+
+/* clang-format off */
+int close(int file) { return (int)CALL(close, file); }
+ssize_t pread(int file, void *to, size_t size, off_t at) { return CALL(pread64, file, to, size, at); }
+ssize_t write(int file, const void *from, size_t size) { return CALL(write, file, from, size); }
+off_t lseek(int file, off_t at, int how) { return CALL(lseek, file, at, how); }
+ssize_t getdents64(int file, void *to, size_t size) { return CALL(getdents64, file, to, size); }
+int flock(int file, int how) { return (int)CALL(flock, file, how); }
+int fstat(int file, struct stat *to) { return (int)CALL(fstat, file, to); }
+int fstatfs(int file, struct statfs *to) { return (int)CALL(fstatfs, file, to); }
+int futimens(int file, const struct timespec times[2]) { return (int)CALL(utimensat, file, 0, times); }
+int fstatat(int at, const char *path, struct stat *to, int how) { return (int)CALL(newfstatat, at, path, to, how); }
+int mkdirat(int at, const char *path, mode_t mode) { return (int)CALL(mkdirat, at, path, mode); }
+int unlinkat(int at, const char *path, int how) { return (int)CALL(unlinkat, at, path, how); }
+int symlinkat(const char *text, int at, const char *path) { return (int)CALL(symlinkat, text, at, path); }
+int renameat(int at, const char *old, int to, const char *new) { return (int)CALL(renameat, at, old, to, new); }
+ssize_t readlink(const char *path, char *to, size_t size) { return CALL(readlinkat, AT_FDCWD, path, to, size); }
+char *getcwd(char *to, size_t size) { return CALL(getcwd, to, size) > 0 ? to : NULL; }
+int mprotect(void *at, size_t size, int access) { return (int)CALL(mprotect, at, size, access); }
+void *mmap(void *at, size_t size, int access, int how, int file, off_t from) { return (void *)CALL(mmap, at, size, access, how, file, from); }
+int execve(const char *path, char *const *argv, char *const *envp) { return (int)CALL(execve, path, argv, envp); }
+int clock_gettime(clockid_t clock, struct timespec *to) { return (int)CALL(clock_gettime, clock, to); }
+/* clang-format on */
+
+void _exit(int status) {
+    for (;;)
+        CALL(exit_group, status);
+}
+
+/* Nothing is ever freed. */
+void *malloc(size_t size) {
+    static _Alignas(16) char arena[4 << 20];
+    static size_t used;
+    size = (size + 15) & ~(size_t)15;
+    if (size > sizeof arena - used) {
+        errno = ENOMEM;
+        return NULL;
+    }
+    return arena + (used += size) - size;
+}
+
+void *memcpy(void *to, const void *from, size_t size) {
+    copy_unchecked(to, from, size);
+    return to;
+}
+
+void *memset(void *to, int byte, size_t size) {
+    for (size_t i = 0; i < size; i++)
+        ((char *)to)[i] = (char)byte;
+    return to;
+}
+
+int memcmp(const void *one, const void *other, size_t size) {
+    const unsigned char *a = one;
+    const unsigned char *b = other;
+    for (; size; size--, a++, b++)
+        if (*a != *b)
+            return *a - *b;
+    return 0;
+}
+
+size_t strlen(const char *text) {
+    size_t length = 0;
+    while (text[length])
+        length++;
+    return length;
+}
+
+/* This memcmp stops at the first difference. */
+int strcmp(const char *one, const char *other) {
+    return memcmp(one, other, strlen(one) + 1);
+}
+
+char *strchr(const char *text, int wanted) {
+    while (*text && *text != wanted)
+        text++;
+    return *text == wanted ? (char *)text : NULL;
+}
+
+char *strerror(int number) {
+    static char texts[][28] = {
+        [EPERM] = "Operation not permitted",  [ENOENT] = "No such file or directory",
+        [EIO] = "Input/output error",         [E2BIG] = "Argument list too long",
+        [ENOEXEC] = "Exec format error",      [ENOMEM] = "Cannot allocate memory",
+        [EACCES] = "Permission denied",       [ENOTDIR] = "Not a directory",
+        [EMFILE] = "Too many open files",     [EFBIG] = "File too large",
+        [ENOSPC] = "No space left on device", [EROFS] = "Read-only file system",
+        [ENAMETOOLONG] = "File name too long"};
+    static char other[] = "error number 000";
+    if (number == EDQUOT)
+        return "Disk quota exceeded";
+    if (number < (int)(sizeof texts / sizeof *texts) && *texts[number])
+        return texts[number];
+    for (size_t i = 2; i <= 4; i++, number /= 10)
+        other[sizeof other - i] = (char)('0' + number % 10);
+    return other;
+}
+
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name, bugprone-reserved-identifier) */

@@ -1,0 +1,96 @@
+/* Telling the audit module of a program's libraries, as berth does when it starts a process. */
+#include "run/audit/audit.h"
+#include "stub.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#define SPARE_TLS "glibc.rtld.optional_static_tls="
+
+enum {
+    GLIBCS_SPARE_TLS = 512
+};
+
+static char *piece(const char *text) {
+    return JOIN(digits_of(strlen(text), 10, 1), ":", text);
+}
+
+/* Of the words with either tag. */
+static char *row_of(const struct stub *stub, const char *prefix, enum tag text, enum tag place) {
+    size_t count = 0;
+    for (const char *word = NULL; (word = note_next(&stub->note, word));)
+        count += *word == (char)text || *word == (char)place;
+    const char **pieces = allocate((count + 2) * sizeof *pieces);
+    pieces[count = 0] = prefix;
+    for (const char *word = NULL; (word = note_next(&stub->note, word));)
+        if (*word == (char)text || *word == (char)place)
+            pieces[++count] =
+                piece(*word == (char)place ? path_of_place(stub, word + 1) : word + 1);
+    return join(pieces);
+}
+
+static uint64_t number_at(const char *text) {
+    uint64_t number = 0;
+    for (; *text >= '0' && *text <= '9'; text++)
+        number = number * 10 + (uint64_t)(*text - '0');
+    return number;
+}
+
+static char *tls_tunable(const struct stub *stub) {
+    uint64_t needed = number_at(note_find(&stub->note, TAG_THREAD_LOCAL_SIZE));
+    uint64_t spare = GLIBCS_SPARE_TLS;
+    for (const char *at = variable(stub, "GLIBC_TUNABLES"); at && *at; at++)
+        spare = after(at, SPARE_TLS) ? number_at(after(at, SPARE_TLS)) : spare;
+    return needed ? JOIN("GLIBC_TUNABLES=" SPARE_TLS, digits_of(needed + spare, 10, 1))
+                  : JOIN(AUDIT_NOTHING);
+}
+
+static char *option_row(const struct stub *stub) {
+    const char *services = note_find(&stub->note, TAG_SERVICES_PLACE);
+    const char *letters =
+        JOIN(note_find(&stub->note, TAG_LINKER) ? AUDIT_OWN_GLIBC : "",
+             note_find(&stub->note, TAG_CHOOSES_NEWEST) ? AUDIT_ASKS_ALWAYS AUDIT_ASKS_EARLY : "");
+    return JOIN(AUDIT_OPTIONS, piece(letters), piece(""),
+                piece(services ? path_of_place(stub, services) : ""));
+}
+
+static void add_folder(const struct stub *stub, struct words *environment, const char *own,
+                       const char *usual, const char *place) {
+    const char *users = variable(stub, usual);
+    environment_set(environment, JOIN(own, "=", users ? users : "", users ? ":" : "",
+                                      path_of_place(stub, place)));
+}
+
+/* A path for locales would make glibc pass over the system's archive of them. */
+static void add_glibcs_folders(const struct stub *stub, struct words *environment) {
+    struct stat status;
+    add_folder(stub, environment, CHARACTER_SETS_VARIABLE, "GCONV_PATH", CHARACTER_SETS_PLACE);
+    if (variable(stub, "LOCPATH") ||
+        fstatat(AT_FDCWD, "/usr/lib/locale/locale-archive", &status, 0) != 0)
+        add_folder(stub, environment, LOCALES_VARIABLE, "LOCPATH", LOCALES_PLACE);
+}
+
+struct words environment_for_program(const struct stub *stub) {
+    struct words environment = environment_with_room(stub, 2 + AUDIT_ENTRIES);
+    const char *module = path_of_place(stub, "lib/berth/" AUDIT_MODULE);
+    const char *libraries = AUDIT_LIBRARIES;
+    /* LD_AUDIT cannot have such a path. The module closes the descriptors among the libraries. */
+    if (strchr(module, ':') || strchr(module, '$')) {
+        module =
+            JOIN(AUDIT_DESCRIPTOR, digits_of((uint64_t)openat(AT_FDCWD, module, O_RDONLY), 10, 1));
+        libraries = JOIN(libraries, piece(AUDIT_MODULE), piece(module));
+    }
+    if (note_find(&stub->note, TAG_LINKER))
+        add_glibcs_folders(stub, &environment);
+    char *entries[AUDIT_ENTRIES] = {
+        JOIN("LD_AUDIT=", module),
+        tls_tunable(stub),
+        option_row(stub),
+        row_of(stub, AUDIT_LAUNCHER, TAG_WORD, TAG_PLACE),
+        row_of(stub, libraries, TAG_LIBRARY, TAG_LIBRARY_PLACE),
+        row_of(stub, AUDIT_FOLDERS, TAG_SEARCH_PLACE, TAG_SEARCH_PLACE)};
+    memcpy(environment.items + environment.count, entries, sizeof entries);
+    environment.count += AUDIT_ENTRIES;
+    return environment;
+}

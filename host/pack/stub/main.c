@@ -1,0 +1,68 @@
+#include "entry.h"
+#include "stub.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+_Noreturn void stub_main(uintptr_t *stack);
+ENTRY_POINT(stub_main);
+
+static const char *own_name(const struct stub *stub) {
+    return (const char *)auxiliary_value(stub, AT_EXECFN);
+}
+
+static void read_own_note(struct stub *stub) {
+    stub->file = openat(AT_FDCWD, "/proc/self/exe", O_RDONLY | O_CLOEXEC);
+    if (stub->file < 0)
+        stub->file = openat(AT_FDCWD, own_name(stub), O_RDONLY | O_CLOEXEC);
+    enum pack_verdict verdict = stub->file < 0 ? PACK_FAILED : note_read(stub->file, &stub->note);
+    if (verdict == PACK_NONE)
+        give_up(JOIN("cannot run ", own_name(stub), ": the pack is cut short or damaged"));
+    if (verdict)
+        give_up(JOIN("cannot run ", own_name(stub), ": ", verdict_in_words(verdict)));
+}
+
+/* The folder is a real path, so each "../" can be taken as it is written. */
+static const char *files_beside(const struct stub *stub) {
+    char *folder = own_folder(stub);
+    const char *rest = note_find(&stub->note, TAG_FILES);
+    char *end = folder + strlen(folder) - 1;
+    for (const char *next = NULL; end > folder && (next = after(rest, "../")); rest = next)
+        while (*--end != '/') {
+        }
+    *end = '\0';
+    return *rest ? JOIN(folder, "/", rest) : folder;
+}
+
+static _Noreturn void start_command(const struct stub *stub) {
+    size_t given = count_words(stub->argv);
+    struct words environment = environment_with_room(stub, 1);
+    struct words argv = {allocate((stub->note.header.words_size / 2 + given + 1) * sizeof(char *))};
+    for (const char *word = NULL; (word = note_next(&stub->note, word));)
+        if (*word == TAG_WORD || *word == TAG_PLACE)
+            argv.items[argv.count++] =
+                *word == TAG_WORD ? (char *)word + 1 : path_of_place(stub, word + 1);
+    for (size_t i = 1; i < given; i++)
+        argv.items[argv.count++] = stub->argv[i];
+    environment_set(&environment, JOIN(note_find(&stub->note, TAG_VARIABLE)));
+    execve(argv.items[0], argv.items, environment.items);
+    give_up(JOIN("cannot run ", argv.items[0], ": ", strerror(errno),
+                 stub->note.header.kind == STUB_OF_ARCHIVE && errno != E2BIG
+                     ? JOIN("; if it is damaged or mounted noexec, remove ", stub->files)
+                     : ""));
+}
+
+void stub_main(uintptr_t *stack) {
+    struct stub stub = {.argv = (char **)stack + 1, .environment = (char **)stack + stack[0] + 2};
+    stub.auxiliary = (Elf64_auxv_t *)(stub.environment + count_words(stub.environment) + 1);
+    if (auxiliary_value(&stub, AT_SECURE))
+        give_up("a pack cannot be set-uid or have capabilities");
+    read_own_note(&stub);
+    stub.files =
+        stub.note.header.kind == STUB_OF_ARCHIVE ? cache_entry(&stub) : files_beside(&stub);
+    if (stub.note.header.kind == STUB_OF_PROGRAM)
+        program_start(&stub);
+    start_command(&stub);
+}

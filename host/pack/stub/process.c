@@ -1,0 +1,88 @@
+/* What the kernel has told the stub: its environment, and where it lies. */
+#include "stub.h"
+
+#include <limits.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    MOST_LINKS = 40
+};
+
+uint64_t auxiliary_value(const struct stub *stub, uint64_t type) {
+    const Elf64_auxv_t *each = stub->auxiliary;
+    while (each->a_type != AT_NULL && each->a_type != type)
+        each++;
+    return each->a_type == type ? each->a_un.a_val : 0;
+}
+
+const char *variable(const struct stub *stub, const char *name) {
+    for (char **entry = stub->environment; *entry; entry++) {
+        const char *rest = after(*entry, name);
+        if (rest && *rest == '=')
+            return rest + 1;
+    }
+    return NULL;
+}
+
+size_t count_words(char *const *words) {
+    size_t count = 0;
+    while (words[count])
+        count++;
+    return count;
+}
+
+struct words environment_with_room(const struct stub *stub, size_t more) {
+    size_t count = count_words(stub->environment);
+    char **items = allocate((count + more + 1) * sizeof *items);
+    return (struct words){memcpy(items, stub->environment, count * sizeof *items), count};
+}
+
+void environment_set(struct words *environment, char *entry) {
+    char *name = JOIN(entry);
+    strchr(name, '=')[1] = '\0';
+    size_t at = 0;
+    while (at < environment->count && !after(environment->items[at], name))
+        at++;
+    environment->count += at == environment->count;
+    environment->items[at] = entry;
+}
+
+static char *link_text(const char *path) {
+    char text[PATH_MAX];
+    ssize_t length = readlink(path, text, sizeof text - 1);
+    text[length > 0 ? length : 0] = '\0';
+    return length > 0 ? JOIN(text) : NULL;
+}
+
+char *path_of_open(int file) {
+    return link_text(JOIN("/proc/self/fd/", digits_of((uint64_t)file, 10, 1)));
+}
+
+static char *cut_name(char *path) {
+    char *end = path + strlen(path);
+    while (end > path && end[-1] != '/')
+        *--end = '\0';
+    return path;
+}
+
+/* Without /proc there is only the name by which the stub was started. */
+static char *own_path_by_name(const struct stub *stub) {
+    char here[PATH_MAX];
+    char *path = JOIN((const char *)auxiliary_value(stub, AT_EXECFN));
+    if (*path != '/' && getcwd(here, sizeof here))
+        path = JOIN(here, "/", path);
+    char *text = NULL;
+    for (int links = 0; links < MOST_LINKS && (text = link_text(path)); links++)
+        path = *text == '/' ? text : JOIN(cut_name(path), text);
+    return path;
+}
+
+char *own_folder(const struct stub *stub) {
+    char *path = link_text("/proc/self/exe");
+    return cut_name(path ? path : own_path_by_name(stub));
+}
+
+char *path_of_place(const struct stub *stub, const char *place) {
+    return JOIN(stub->files, "/", place);
+}

@@ -1,0 +1,68 @@
+/* The stub: a small program that links nothing, and begins each executable file of a pack. Its note
+ * says what it is to start. It has no relocations, so it must have no tables of pointers. */
+#ifndef BERTH_PACK_STUB_H
+#define BERTH_PACK_STUB_H
+
+#include "pack/format.h"
+
+#include <elf.h>
+#include <sys/types.h>
+
+struct stub {
+    char **argv;
+    char **environment;
+    Elf64_auxv_t *auxiliary;
+    int file; /* its own */
+    struct note note;
+    const char *files; /* the folder of the pack's files */
+};
+
+/* A list with fixed room, ended by NULL. */
+struct words {
+    char **items;
+    size_t count;
+};
+
+#define JOIN(...) join((const char *[]){__VA_ARGS__, NULL})
+
+/* text.c */
+/* The memory is zeroed. */
+void *allocate(size_t size);
+char *join(const char *const *parts);
+char *digits_of(uint64_t number, unsigned base, size_t least);
+/* What follows the prefix, or NULL. */
+const char *after(const char *text, const char *prefix);
+void warn(const char *text);
+/* Exits with 126. */
+_Noreturn void give_up(const char *text);
+
+/* process.c */
+uint64_t auxiliary_value(const struct stub *stub, uint64_t type);
+const char *variable(const struct stub *stub, const char *name);
+size_t count_words(char *const *words);
+/* A copy of the environment, with room for as many more entries. */
+struct words environment_with_room(const struct stub *stub, size_t more);
+/* `entry` is NAME=VALUE. */
+void environment_set(struct words *environment, char *entry);
+/* The absolute path of what is open as `file`, or NULL without /proc. */
+char *path_of_open(int file);
+/* The folder of the stub's own file, with a slash at its end. */
+char *own_folder(const struct stub *stub);
+char *path_of_place(const struct stub *stub, const char *place);
+
+/* cache.c. The folder of the unpacked files, which is made first if need be. */
+const char *cache_entry(const struct stub *stub);
+
+/* prune.c */
+#define PARTIAL ".part"
+/* Marks an entry as used now. False if it has gone meanwhile. */
+bool entry_refresh(const char *path, time_t last_used);
+void prune(int cache);
+
+/* libraries.c. With what tells ld.so of the pack's libraries. */
+struct words environment_for_program(const struct stub *stub);
+
+/* program.c. Becomes the executable that follows the stub. */
+_Noreturn void program_start(const struct stub *stub);
+
+#endif

@@ -1,0 +1,25 @@
+/* The files of a pack. Adding one adds the folders above it. */
+#ifndef BERTH_PACK_TREE_H
+#define BERTH_PACK_TREE_H
+
+#include "pack.h"
+
+struct pack_entry *tree_find(const struct pack *pack, const char *place);
+/* These four take `place` over, and give the entry that is there already, if any. */
+struct pack_entry *tree_add_folder(struct pack *pack, char *place);
+struct pack_entry *tree_add_file(struct pack *pack, char *place, const char *source);
+struct pack_entry *tree_add_link(struct pack *pack, char *place, const char *target_place);
+/* The bytes are copied, and replace those of a file. `source` says where they are from. */
+struct pack_entry *tree_add_bytes(struct pack *pack, char *place, const char *source,
+                                  const void *bytes, size_t size);
+/* Takes a file to its own place, or a link with what it leads to. Gives the file. */
+struct pack_entry *tree_take_file(struct pack *pack, const char *path);
+/* The same for anything: a folder with all that it has, but for what is excluded. */
+void tree_take_all(struct pack *pack, const char *path);
+/* Each folder comes just before what it has. */
+void tree_walk(const struct pack *pack, void (*visit)(struct pack_entry *entry, void *user),
+               void *user);
+/* `path` may be NULL. */
+bool is_excluded(const struct pack *pack, const char *name, const char *path);
+
+#endif
