@@ -104,7 +104,7 @@ enum {
     /* Begin with an empty chain, so that no code which the settings name is run. */
     BERTH_RUNTIME_NO_LOADERS = 1 << 5,
     /* The app has been packed with all that it needs. Pass over what its ini file says of where to
-     * look: [search] path, order and inherit, [pack], and [loader] sections but for built-in ones.
+     * look: [search] path, order and inherit, [pack], and [loader] sections but dotnet's.
      */
     BERTH_RUNTIME_PACKED = 1 << 6
 };

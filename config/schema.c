@@ -43,9 +43,8 @@ bool schema_is_loader(const char *section) {
 
 bool schema_is_for_finding(const char *section, const char *key) {
     static const char *const keys[] = {"path", "order", "inherit", NULL};
-    static const char *const builtin[] = {"source", "dotnet", NULL};
     if (schema_is_loader(section))
-        return !is_one_of(section + strlen(CONFIG_LOADER_PREFIX), builtin);
+        return strcmp(section, CONFIG_LOADER_PREFIX "dotnet") != 0;
     return strcmp(section, "pack") == 0 || (strcmp(section, "search") == 0 && is_one_of(key, keys));
 }
 

@@ -6,6 +6,7 @@
 #include <stdbool.h>
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
+#define WORDS(...) ((const char *[]){__VA_ARGS__, NULL})
 
 /* One way to do a row's work. */
 struct side {
@@ -87,9 +88,14 @@ bool row_contained_tiny(void), row_guarded(void), row_contained_live(void);
 bool row_restore_python(void), row_restore_sql(void), row_restore_growth(void);
 
 /* processes.c */
+const char *berth_command(void);
 bool row_run(void), row_run_sqlite(void), row_run_source(void), row_tcc(void);
 bool row_bundle_sqlite(void), row_bundle_curl(void), row_bundle_cmake(void);
 bool row_run_dotnet(void), row_dotnet(void);
+
+/* packs.c */
+bool row_pack_warm(void), row_pack_warm_app(void), row_pack_warm_tiny(void), row_pack_first(void);
+bool row_pack_memory(void);
 
 /* crowds.c */
 bool measure_live(struct goal goal, const struct library *library, unsigned count);

@@ -6,9 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#define WORDS(...) ((const char *[]){__VA_ARGS__, NULL})
-
-static const char *berth(void) {
+const char *berth_command(void) {
     return subject_path("../bin/berth");
 }
 
@@ -19,14 +17,14 @@ static bool compare_commands(struct goal goal, const char **own, const char *pee
 
 bool row_run(void) {
     return compare_commands((struct goal){1.75, 1.3},
-                            WORDS(berth(), "run", subject_path("hello.so")), "the executable",
-                            WORDS(subject_path("hello")));
+                            WORDS(berth_command(), "run", subject_path("hello.so")),
+                            "the executable", WORDS(subject_path("hello")));
 }
 
 bool row_run_sqlite(void) {
     return compare_commands((struct goal){1.5, 1.2},
-                            WORDS(berth(), "run", "sqlite3", ":memory:", "select 1"), "native",
-                            WORDS("sqlite3", ":memory:", "select 1"));
+                            WORDS(berth_command(), "run", "sqlite3", ":memory:", "select 1"),
+                            "native", WORDS("sqlite3", ":memory:", "select 1"));
 }
 
 /* The bundle has a copy of the program and of one of its libraries. */
@@ -41,7 +39,7 @@ static bool compare_with_wrapper(const char *program, const char *library, const
                       scratch_folder, scratch_folder, program));
     spawn(WORDS("sh", "-c", script));
     return compare_commands((struct goal){1.15, 1},
-                            WORDS(berth(), "run", format("bin/%s", program), argument),
+                            WORDS(berth_command(), "run", format("bin/%s", program), argument),
                             "a wrapper script", WORDS("./wrapper", argument));
 }
 
@@ -58,8 +56,9 @@ bool row_bundle_cmake(void) {
 }
 
 bool row_run_source(void) {
-    return compare_commands((struct goal){1.3, 1.1}, WORDS(berth(), "run", subject_path("hello.c")),
-                            "berth run hello.so", WORDS(berth(), "run", subject_path("hello.so")));
+    return compare_commands(
+        (struct goal){1.3, 1.1}, WORDS(berth_command(), "run", subject_path("hello.c")),
+        "berth run hello.so", WORDS(berth_command(), "run", subject_path("hello.so")));
 }
 
 /* No two texts are alike, so the cache of compilations never helps. */
@@ -105,8 +104,8 @@ static const char *dotnet(void) {
 
 bool row_run_dotnet(void) {
     const char *hello = dotnet_program("hello.dll");
-    return !hello || compare_commands((struct goal){1.3}, WORDS(berth(), "run", hello), "dotnet",
-                                      WORDS(dotnet(), hello));
+    return !hello || compare_commands((struct goal){1.3}, WORDS(berth_command(), "run", hello),
+                                      "dotnet", WORDS(dotnet(), hello));
 }
 
 /* berth always verifies an unload, so the first peer does too. */

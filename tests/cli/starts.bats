@@ -55,7 +55,7 @@ remembered() {
 
 @test "it looks at every path that the first start did" {
     paths() {
-        grep -o '"[^"]*/[^"]*"' | tr -d '"' | grep -v -e "^$XDG_CACHE_HOME" -e '^/proc/' -e '/\.$' |
+        grep -v ^readlink | grep -o '"[^"]*/[^"]*"' | tr -d '"' | grep -v -e "^$XDG_CACHE_HOME" -e '^/proc/' -e '/\.$' |
             xargs realpath -ms | sort -u
     }
     printf '#!/usr/bin/env sqlite3\n' >script

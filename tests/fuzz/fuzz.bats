@@ -80,3 +80,8 @@ fuzz() {
     fuzz demangle 50000
     contains "$output" "inputs accepted"
 }
+
+@test "fuzzing the reader of packs" {
+    fuzz pack 5000
+    contains "$output" "inputs accepted"
+}

@@ -1,0 +1,72 @@
+/* Rows for berth pack. */
+#include "bench.h"
+
+#include <stdio.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+static void shell(const char *script) {
+    spawn(WORDS("sh", "-ec", script));
+}
+
+/* sqlite3 with a library, a command and that many megabytes of data. */
+static void make_app(unsigned megabytes) {
+    shell(format("mkdir -p app/bin app/lib; cp /usr/bin/sqlite3 app/bin; "
+                 "cp $(ldd app/bin/sqlite3 | awk '/libsqlite3/ { print $3 }') app/lib; "
+                 "head -c %uM /dev/zero >app/data",
+                 megabytes));
+    write_file("app/berth.ini", "[search]\npath = lib\n[commands]\nquery = bin/sqlite3 :memory:\n");
+}
+
+static bool compare_warm(const char **pack, const char **run) {
+    sync();
+    return compare((struct goal){1.15, 1},
+                   (struct side[]){{"the pack", spawn, pack}, {"berth run", spawn, run}, {0}});
+}
+
+bool row_pack_warm(void) {
+    spawn(WORDS(berth_command(), "pack", "--with-libc", "-o", "packed", "sqlite3"));
+    return compare_warm(WORDS("./packed", ":memory:", "select 1"),
+                        WORDS(berth_command(), "run", "sqlite3", ":memory:", "select 1"));
+}
+
+bool row_pack_warm_app(void) {
+    make_app(500);
+    spawn(WORDS(berth_command(), "pack", "-o", "packed", "app/"));
+    return compare_warm(WORDS("./packed", "query", "select 1"),
+                        WORDS(berth_command(), "run", "app/", "query", "select 1"));
+}
+
+bool row_pack_warm_tiny(void) {
+    spawn(WORDS(berth_command(), "pack", "-o", "packed", subject_path("hello.so")));
+    return compare_warm(WORDS("./packed"), WORDS(berth_command(), "run", subject_path("hello.so")));
+}
+
+static void remove_copies(const void *unused) {
+    (void)unused;
+    shell("rm -rf berth/packs copy");
+}
+
+bool row_pack_first(void) {
+    make_app(50);
+    spawn(WORDS(berth_command(), "pack", "--with-libc", "-o", "packed", "app/"));
+    spawn(WORDS(berth_command(), "pack", "--unpack", "-o", "content", "packed"));
+    sync();
+    return compare(
+        (struct goal){2, 1},
+        (struct side[]){
+            {"the pack", spawn, WORDS("./packed", "query", "select 1"), remove_copies, 1},
+            {"cp -r", spawn, WORDS("cp", "-r", "content", "copy"), remove_copies, 1},
+            {0}});
+}
+
+bool row_pack_memory(void) {
+    struct rusage usage;
+    make_app(500);
+    shell("mkdir app/parts; head -c 524M /dev/zero | split -a 4 -b 16K - app/parts/");
+    spawn(WORDS(berth_command(), "pack", "-o", "packed", "app/"));
+    require(getrusage(RUSAGE_CHILDREN, &usage) == 0, "getrusage");
+    double megabytes = (double)usage.ru_maxrss / 1024;
+    printf("  %-26s %7.2f MB at most", "berth", megabytes);
+    return judge((struct goal){64}, megabytes);
+}

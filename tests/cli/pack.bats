@@ -1,0 +1,326 @@
+#!/usr/bin/env bats
+# What berth pack takes, and that the result behaves as berth run did.
+# shellcheck disable=SC2016,SC2154 # berth or an inner shell expands these; pack.bash sets $report
+
+load pack
+
+@test "sqlite3, jq and an app with a helper run in an empty root, as a file and as a folder" {
+    needs_mounts
+    pack sqlite3 --with-libc sqlite3
+    equal "$(in_empty_root sqlite3 /sqlite3 :memory: 'select 6 * 7')" 42
+    pack dist/ --with-libc jq
+    equal "$(in_empty_root dist /dist/jq .a <<<'{"a": 42}')" 42
+    shop '[environment]' 'TZ = UTC'
+    pack out --with-libc shop/
+    equal "$(in_empty_root out /out 'a b')" '1 2 a b'
+}
+
+@test "C++ with OpenMP runs in an empty root, as an executable and from source" {
+    needs_mounts
+    cat >sum.cpp <<'END'
+#include <iostream>
+#include <stdexcept>
+int main() {
+    long sum = 0;
+#pragma omp parallel for reduction(+ : sum) num_threads(3)
+    for (int i = 0; i < 1000; i++) sum += i;
+    try { throw std::runtime_error("thrown"); } catch (std::exception &e) { std::cout << e.what() << sum; }
+}
+END
+    c++ -fopenmp sum.cpp -o sum
+    pack out ./sum
+    contains "$report" libgomp.so.1 libgcc_s.so.1 libstdc++.so.6
+    lacks "$report" libc.so.6
+    pack out --with-libc ./sum
+    equal "$(in_empty_root out /out)" thrown499500
+    ini '[loader source]' 'flags = -fopenmp'
+    pack out --with-libc ./sum.cpp
+    equal "$(in_empty_root out /out)" thrown499500
+}
+
+@test "a Python script with numpy, which starts its interpreter again, runs in an empty root" {
+    needs_mounts
+    cat >job <<'END'
+#!/usr/bin/python3 -I
+import numpy, subprocess, sys
+print(numpy.linalg.solve(numpy.eye(2) * 2, [4, 6]), sys.argv[1:], flush=True)
+subprocess.run([sys.executable, "-c", "import sqlite3; print('é'.encode('cp1252'))"], check=True)
+END
+    chmod +x job
+    pack out --with-libc --include '/usr/lib/python3.*' --include /usr/lib/python3/dist-packages/numpy \
+        --exclude tests --exclude 'config-3*' ./job
+    equal "$(in_empty_root out /out x)" "[2. 3.] ['x']"$'\n'"b'\\xe9'"
+}
+
+@test "its glibc finds names, character sets and C.UTF-8, and no child gets any of it" {
+    needs_mounts
+    program probe 'int main(int argc, char **argv) {
+        if (argc > 1) return execv(argv[1], argv + 1);
+        char *in = "\xc6\xfc", out[8] = "", *at = out; size_t left = 2, room = 7;
+        iconv(iconv_open("UTF-8", "EUC-JP"), &in, &left, &at, &room);
+        printf("%s %s %d", out, setlocale(LC_ALL, "C.UTF-8"), getpwuid(0) != NULL); }'
+    pack out --with-libc ./probe
+    contains "$report" libnss_dns 'needs no glibc'
+    equal "$(in_empty_root out /out)" '日 C.UTF-8 0'
+    equal "$(./out)" '日 C.UTF-8 1'
+    lacks "$(./out /bin/cat /proc/self/maps)" "$PACKS"
+    lacks "$(./out /usr/bin/env | grep -v ^BERTH_)" "$PACKS"
+}
+
+@test "arguments, streams, descriptors, signals and the status are the program's own" {
+    pack out bash
+    pack with-libc --with-libc bash
+    script='echo "$$ $# [$1] [$2]"; cat; echo e >&2; cd /proc/$$; echo fd/*; grep ^Sig[BI] status; cat comm; exit 7'
+    for command in bash ./out ./out ./with-libc; do
+        run -7 bash -c 'echo $$; exec "$@"' - "$command" -c "$script" name '' $'a\n b' <<<input
+        equal "${lines[0]}" "${lines[1]%% *}"
+        equal "${output#*[[]}" "${first:=${output#*[[]}}"
+        run -143 "$command" -c 'kill $$'
+    done
+    pack env env
+    equal "$(env -i A=1 XDG_CACHE_HOME="$XDG_CACHE_HOME" ./env)" \
+        "$(env -i A=1 XDG_CACHE_HOME="$XDG_CACHE_HOME" "$BUILD/bin/berth" run /usr/bin/env)"
+}
+
+@test "a program at a fixed address, with an executable stack or much static TLS, or a static one" {
+    module lib/libf.so '__thread char big[100000] __attribute__((tls_model("initial-exec"))); int f(void) { return ++big[9]; }'
+    tool fixed -no-pie -Llib -lf
+    program nested 'int f(void); int main(void) { int n = f(); int inner(void) { return n; } int (*volatile call)(void) = inner; printf("%d", call()); }' \
+        -Llib -lf -Wl,-z,execstack
+    program static 'int main(void) { printf("1"); }' -static
+    for name in fixed nested static; do
+        pack out -L lib "./$name"
+        equal "$(./out)" 1
+    done
+}
+
+@test "an app keeps its settings, commands and data, and none of the packer's or the user's" {
+    shop '[environment]' 'GREETING = ${APP_NAME} ${word} ${WHO}' '[properties]' 'word = hello' '[commands]' \
+        'help = bin/helper "a b" ${WHO}' 'show = cat ${APP_DIR}/data/text' 'greet = bin/greet first' 'late = bin/helper ${LATE}'
+    mkdir shop/data shop/.git
+    touch shop/.git/config
+    echo text >shop/data/text
+    printf '#!/bin/sh -e\necho "$GREETING$OWN" "$@"\n' >shop/bin/greet
+    chmod +x shop/bin/greet
+    mkdir -p "$XDG_CONFIG_HOME/berth"
+    printf '[environment]\nOWN = own\n' >"$XDG_CONFIG_HOME/berth/berth.ini"
+    WHO=packer pack out -D word=hi shop/
+    WHO=packer pack one shop/ help
+    lacks "$report" .git
+    rm -r shop
+    export WHO=user LATE=now
+    equal "$(./out x)|$(./out help x)|$(./out show)|$(./out late)" '1 2 x|2 a b user x|text|2 now'
+    equal "$(./out greet second)|$(./one show)" 'shop hi user first second|2 a b user show'
+}
+
+@test "source is packed compiled, and a shared object keeps its entry point and its services" {
+    echo '#include <berth_app.h>
+        #include <stdio.h>
+        int main(void) { const berth_app_service *app = berth_service("app/1"); return puts(app->property(app, "word")) < 0; }' >hello.c
+    pack out -D word=hi ./hello.c
+    module other.so 'int begin(void) { return 9; }'
+    pack other -e begin ./other.so
+    rm hello.c other.so
+    equal "$(PATH=/nowhere ./out)" hi
+    run -9 ./other
+}
+
+@test "a program in a context, a contained one, and a plugin's services" {
+    opener app/opener
+    module app/plugin.so 'int f(void) { const berth_app_service *app = berth_service("app/1"); return atoi(app->property(app, "n")); }'
+    printf '[app]\nprogram = opener\n[properties]\nn = 17\n' >app/berth.ini
+    program crash 'int main(void) { return *(volatile int *)8; }'
+    pack process --with-libc app/
+    pack context --context app/
+    pack contained --contain ./crash
+    rm -r app crash
+    equal "$(./process plugin)$(./context plugin)" '17 17 '
+    run -139 ./contained
+    contains "$output" 'has crashed with SIGSEGV'
+}
+
+@test "what a loader supplies is packed, without the loader" {
+    example docs/loaders.md archive.c >loader.c
+    shared_object archive.so loader.c
+    library libf.so 3
+    library liblate.so 4
+    tool show -L. -lf
+    opener opener
+    ar rc libs.a libf.so liblate.so show && rm libf.so liblate.so show
+    printf '[loader packed]\nmodule = archive.so\nfile = libs.a\n' >own.ini
+    pack out -c own.ini show
+    pack late -c own.ini --record ./opener liblate.so
+    rm archive.so libs.a
+    equal "$(./out x) $(./late liblate.so)" '3 x 4 '
+}
+
+@test "two programs keep their two libraries of one name" {
+    library one/libf.so 1
+    library two/libf.so 2
+    tool app/first -Lone -lf -Wl,-rpath,"$PWD/one"
+    tool app/second -Ltwo -lf -Wl,-rpath,"$PWD/two"
+    pack out app/
+    rm -r one two app
+    equal "$(./out first) $(./out second)" '1 2'
+}
+
+@test "include takes files, folders and libraries, and exclude leaves them to the system" {
+    library elsewhere/libnamed.so 1
+    library elsewhere/libbelow.so 2
+    module plugins/a.so 'int f(void); int g(void) { return f(); }' -Lelsewhere -lbelow
+    opener app/opener
+    echo 'int f(void) { return 3; }' >app/three.c
+    touch app/notes.txt
+    printf '%s\n' '[app]' 'program = opener' '[search]' 'path = ../elsewhere' 'path = ../plugins' '[pack]' \
+        'include = ../plugins/*.so' 'include = three.c' 'exclude = *.txt' >app/berth.ini
+    pack out --include libnamed.so app/
+    lacks "$report" notes.txt
+    pack less --exclude 'libb*' app/
+    lacks "$report" libbelow
+    run -127 berth pack -o none --include 'nothing*' app/
+    contains "$output" 'nothing* matches no file'
+    mv elsewhere system && rm -r plugins app
+    equal "$(PATH=/nowhere ./out libnamed.so a.so three.c)" '1 2 3 '
+    run -1 ./less a.so
+    equal "$(LD_LIBRARY_PATH=system ./less a.so)" '2 '
+}
+
+@test "a graphics driver, and what only it needs, is left to the system unless it is included" {
+    library system/libbelow.so 5
+    module system/libGL.so.1 'int g(void); int f(void) { return 5; }' -Wl,-soname,libGL.so.1,--no-as-needed -Lsystem -lbelow
+    tool draw system/libGL.so.1 -Wl,-rpath-link,system
+    pack out -L system ./draw
+    equal "$(grep -c 'libGL\|libbelow' <<<"$report" || true)" 0
+    equal "$(LD_LIBRARY_PATH=system ./out)" 5
+    pack out -L system --include libGL.so.1 ./draw
+    rm -r system
+    equal "$(./out)" 5
+}
+
+@test "newest chooses where the pack runs" {
+    echo 'V1 { global: f; };' >1.map
+    (cat 1.map && echo 'V2 { global: g; } V1;') >2.map
+    module app/libf.so 'int f(void) { return 1; }' -Wl,--version-script=1.map
+    module system/libf.so 'int f(void) { return 2; } int g;' -Wl,--version-script=2.map
+    tool app/tool -Lapp -lf
+    printf '[app]\nprogram = tool\n[search]\nnewest = libf.*\n' >app/berth.ini
+    pack out app/
+    equal "$(./out) $(LD_LIBRARY_PATH=$PWD/system ./out)" '1 2'
+}
+
+@test "--record adds what is opened by name and by path, in a process and in a context" {
+    library elsewhere/libnamed.so 1
+    library far/plugin.so 2
+    opener bin/opener
+    pack none -L elsewhere bin/opener
+    pack process -L elsewhere --record --json bin/opener libnamed.so "$PWD/far/plugin.so"
+    equal "$(jq '[.files[].path | select(endswith("plugin.so"))] | length' <<<"$report")" 1
+    pack context -L elsewhere --record --context bin/opener libnamed.so
+    rm -r elsewhere far
+    run -1 ./none libnamed.so
+    equal "$(./process libnamed.so "$PWD/far/plugin.so")$(./context libnamed.so)" '1 2 1 '
+}
+
+@test "the report has each file's place, size and source, and the oldest glibc" {
+    library lib/libf.so 1
+    program tool 'int f(void); int main(void) { return f(); }' -Llib -lf
+    pack out -L lib --json ./tool
+    equal "$(jq -c '.files[] | select(.path == "app/lib/libf.so") | [.size, .source]' <<<"$report")" \
+        "[$(stat -c %s lib/libf.so),\"$PWD/lib/libf.so\"]"
+    equal "$(jq -r .glibc <<<"$report")" "$(objdump -p tool | grep -o 'GLIBC_2\.[0-9.]*' | sort -V | sed -n '$s/GLIBC_//p')"
+    equal "$(berth pack --list --json out)" "$(sed -E 's/"source": "[^"]*"/"source": null/' <<<"$report")"
+}
+
+@test "a pack is listed and unpacked without being run, and the folder can be moved anywhere" {
+    shop '[commands]' 'help = bin/helper'
+    name=$'a "b\'\nc: $d'
+    echo text >"shop/$name"
+    ln -s "$name" shop/link
+    pack out shop/
+    pack direct/ shop/
+    contains "$(berth pack --list out)" 'app/a "b'\''\x0ac' 'needs glibc 2.'
+    berth pack --unpack -o unpacked out
+    [[ ! -e $PACKS ]]
+    diff -r direct unpacked
+    equal "$(berth pack --list --json direct | jq -S '.files |= sort')" "$(berth pack --list --json out | jq -S '.files |= sort')"
+    equal "$(cat unpacked/shop.files/app/link)" text
+    rm -r shop
+    mv unpacked "$name"
+    ln -s "$PWD/$name/shop" link
+    equal "$("./$name/shop" x) $(./link help)" '1 2 x 2'
+}
+
+@test "links lead to packed files, or stay as they are with a notice" {
+    shop
+    echo outside >outside
+    ln -s "$PWD/outside" shop/absolute
+    ln -s ../outside shop/relative
+    ln -s /usr shop/system
+    ln -s nowhere shop/dangling
+    ln -s .. shop/up
+    mkfifo shop/pipe
+    run -0 berth pack -o dist/ shop/
+    contains "$output" 'the link shop/system stays' 'the link shop/up stays' 'leaving out shop/pipe'
+    rm outside
+    cd dist/shop.files/app
+    equal "$(cat absolute relative | xargs) $(readlink system dangling | xargs)" 'outside outside /usr nowhere'
+}
+
+@test "the same input gives the same bytes, wherever and whenever" {
+    shop '[commands]' 'hello = hello.c'
+    echo 'int main(void) { return 0; }' >shop/hello.c
+    pack first shop/
+    mkdir elsewhere
+    (umask 077 && cp -r shop elsewhere/copy)
+    cd elsewhere/copy
+    pack inside .
+    pack inside .
+    cmp inside ../../first
+}
+
+@test "a failure leaves what was there, and nothing else" {
+    shop
+    pack out shop/
+    pack dist/ shop/
+    pack dist/ shop/
+    cp out before
+    rm shop/lib/libg.so
+    for name in out dist/ new; do
+        run -127 berth pack -o $name shop/
+        contains "$output" 'libg.so, needed by' 'no such file'
+    done
+    run -125 bash -c 'ulimit -f 20; berth pack -o out sqlite3'
+    contains "$output" 'cannot write out: File too large'
+    cmp out before
+    equal "$(dist/shop)" '1 2'
+    equal "$(find . -mindepth 1 -maxdepth 1 -printf '%P\n' | sort | xargs)" 'before dist out shop'
+}
+
+@test "the output never replaces its input, a folder of other things or a device" {
+    shop
+    run -125 berth pack -o shop shop/
+    contains "$output" 'a folder has that name'
+    run -125 berth pack -o shop/ sqlite3
+    contains "$output" 'other things than a pack'
+    run -125 berth pack -o shop/bin/helper shop/
+    contains "$output" 'cannot be the output too'
+    run -125 berth pack -o /dev/null sqlite3
+    run -125 berth pack sqlite3 -o out
+    run -125 berth pack -o out sqlite3 word
+    contains "$output" 'only with --record'
+    run -127 berth pack -o out nothing
+}
+
+@test "a .NET program says which runtime it needs" {
+    load dotnet
+    need_dotnet
+    rm app/berth.ini
+    expected=$("$DOTNET_ROOT/dotnet" "$ASSEMBLIES/hello.dll")
+    cp "$ASSEMBLIES"/hello.* app
+    pack out app/hello.dll
+    contains "$report" 'and the .NET runtime Microsoft.NETCore.App '
+    rm -r app
+    equal "$(./out)" "$expected"
+    DOTNET_ROOT=$PWD run -126 ./out
+    contains "$output" 'needs the .NET runtime Microsoft.NETCore.App '
+}
