@@ -33,6 +33,10 @@ replay() {
     replay docs/programs.md
 }
 
+@test "packs" {
+    replay docs/packs.md
+}
+
 @test "writing loaders" {
     save docs/loaders.md variant.c berth.ini
     CPATH=$BUILD/include replay docs/loaders.md

@@ -28,6 +28,10 @@ _berth_options() {
     run) _berth_offer --check-unload --context --contain --memory-limit --watch --process ;;
     explain) _berth_offer --check-unload --context --contain --memory-limit --process --json ;;
     config) _berth_offer --json --no-loaders ;;
+    pack)
+        _berth_offer --output --with-libc --include --exclude --record --list --unpack --json \
+            --context --contain --memory-limit --process
+        ;;
     esac
 }
 
@@ -63,7 +67,7 @@ _berth_parse() {
     local each
     for each in "${words[@]:2}"; do
         if [[ $waiting ]]; then
-            settings+=("$waiting" "$each")
+            [[ $waiting =~ ^(-o|--output|--include|--exclude)$ ]] || settings+=("$waiting" "$each")
             waiting=
         elif [[ $ended || $each != -?* ]]; then
             operands+=("$each")
@@ -71,7 +75,10 @@ _berth_parse() {
         else
             case $each in
             --) ended=yes ;;
-            -[cLeD] | --config | --lib | --entry | --property | --memory-limit) waiting=$each ;;
+            -[cLeDo] | --config | --lib | --entry | --property | --memory-limit | --output | --include | --exclude)
+                waiting=$each
+                ;;
+            --output=* | --include=* | --exclude=*) ;;
             -[cLeD]* | --*=*) settings+=("$each") ;;
             esac
         fi
@@ -98,13 +105,13 @@ _berth() {
     # bash replaces only $2, which begins at the word's last '@' if it has one.
     [[ $word != *"$2" ]] || kept=$((${#word} - ${#2}))
     if ((${#words[@]} == 1)); then
-        _berth_offer run explain config shell --help --version
+        _berth_offer run explain config shell pack --help --version
         return
     fi
     _berth_parse
     [[ $ended || $waiting || $word != --*=* ]] || waiting=${word%%=*}
     case $waiting in
-    -c | --config) compopt -o default ;;
+    -c | --config | -o | --output | --include | --exclude) compopt -o default ;;
     -L | --lib) compopt -o dirnames ;;
     ?*) ;;
     *) if [[ ! $ended && $word == -* ]]; then _berth_options; else _berth_operand; fi ;;

@@ -35,10 +35,11 @@ _berth() {
     local -a line subcommands specs
     local -A opt_args
     subcommands=(
-        'run:run a program in its own context'
+        'run:run a program with the libraries of its app'
         'explain:show what would load, from where and why'
         'config:show the settings in force, and their origins'
         'shell:load, call, list and unload by hand'
+        'pack:make one file or folder that runs elsewhere'
     )
     if (( CURRENT == 2 )) && [[ $PREFIX != -* ]]; then
         _describe subcommand subcommands
@@ -63,9 +64,20 @@ _berth() {
             '--watch[reload the program when its files change]'
         )
         ;|
-    run|explain)
+    pack)
         specs+=(
-            '(--process)--check-unload[verify the unload, or list what holds it up]'
+            '(-o --output)'{-o+,--output=}'[the file to write, or FOLDER/]:output:_files'
+            '--with-libc[bring glibc too]'
+            '*--include=[also take these files, or this library]:pattern:_files'
+            '*--exclude=[leave these to the system]:pattern:_files'
+            '--record[run it once, and take what it opens]'
+            '(--unpack)--list[show what a pack has]'
+            '(--list)--unpack[write a pack to a folder]'
+        )
+        ;|
+    run|explain) specs+=('(--process)--check-unload[verify the unload, or list what holds it up]') ;|
+    run|explain|pack)
+        specs+=(
             '(--process)--context[an executable in a context]'
             '(--process)--contain[give the program its own heap, and report a crash]'
             '(--process)--memory-limit[the same, with a limit]:size'
@@ -73,7 +85,7 @@ _berth() {
             '(-)*:target:_berth_operand'
         )
         ;|
-    explain|config) specs+=('--json[print JSON]') ;|
+    explain|config|pack) specs+=('--json[print JSON]') ;|
     config) specs+=('--no-loaders[open no loader]' '(-)1:target:_files') ;;
     esac
     _arguments -0 -S -A '-*' $specs
