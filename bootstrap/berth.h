@@ -47,7 +47,9 @@ typedef enum berth_status {
     BERTH_NEEDS_PROCESS = 11, /* the program cannot run in a context */
     BERTH_LIMIT = 12,         /* out of memory, mappings or descriptors, or over a stated limit */
     BERTH_SYSTEM = 13,        /* any other refusal by the system */
-    BERTH_CRASHED = 14        /* the contained context has crashed, and is stopped */
+    BERTH_CRASHED = 14,       /* the contained context has crashed, and is stopped */
+    BERTH_TIMED_OUT = 15,     /* a call has run out of time, and its context is stopped */
+    BERTH_INTERRUPTED = 16    /* SIGINT has ended a call, and its context is stopped */
 } berth_status;
 
 /* This thread's last failure, in words; never NULL. Valid until the thread next calls berth. */
@@ -397,6 +399,56 @@ void berth_handle_close(berth_handle handle);
 berth_status berth_handle_call(berth_handle handle, int (*function)(void *resource, void *user),
                                void *user, int *result);
 
+/* ## Guarded functions */
+
+/* Cast it to the function's own type. Any signature will do that has no vector over 16 bytes. */
+typedef void (*berth_function)(void);
+
+/* Both concern only a contained context. A call then looks at the process's signal handlers, with a
+ * system call, unless the thread's last one began within about a microsecond. */
+enum {
+    /* The host may replace berth's handlers for crashes at any time; they are then put on top
+     * again. */
+    BERTH_FUNCTION_KEEP_HANDLERS = 1 << 0,
+    /* If the host handles SIGINT, a call that goes on for 0.2 s after one is interrupted. berth
+     * puts a handler on top of the host's, which still runs. */
+    BERTH_FUNCTION_INTERRUPTIBLE = 1 << 1
+};
+
+typedef struct berth_function_options {
+    size_t size;
+    uint32_t flags; /* BERTH_FUNCTION_* */
+    /* For a language whose runtime has a lock; all three, or none. If has_lock gives other than 0,
+     * the call runs between unlock and relock, and relock gets what unlock has given. */
+    int (*has_lock)(void);
+    void *(*unlock)(void);
+    void (*relock)(void *state);
+    /* May be NULL. The last thing in a call that has failed, unless has_lock has given 0. */
+    void (*on_failure)(void *user);
+    void *user;
+} berth_function_options;
+
+/* Gives a pointer that makes a guarded call to the handle's function, and leaves errno as that
+ * does. It holds nothing: once the handle is closed, calls are refused. A call that has not ended
+ * normally gives 0, or nothing of use for a long double or a large struct. `options` may be NULL.
+ * BERTH_INVALID if the handle is for a variable. */
+berth_status berth_handle_function(berth_handle handle, const berth_function_options *options,
+                                   berth_function *out);
+
+/* How this thread's last call of such a pointer has ended, as berth_handle_call would say. With
+ * BERTH_EXITED and BERTH_CRASHED it sets *code, if that is asked for. */
+berth_status berth_function_status(int *code);
+
+/* Makes later calls go through another handle, as after a reset. */
+void berth_function_set_handle(berth_function function, berth_handle handle);
+
+/* A later call that takes longer stops its context, if that is contained. 0 for no limit. */
+void berth_function_set_timeout(berth_function function, uint64_t nanoseconds);
+
+/* Lets berth use the pointer for another function, so nobody may call it any more. One that is
+ * never freed takes about 120 bytes. NULL is ignored. */
+void berth_function_free(berth_function function);
+
 /* ## Looking inside */
 
 typedef enum berth_state {
@@ -444,6 +496,8 @@ typedef struct berth_module_info {
     const char *name; /* as it was asked for */
     const char *path; /* its real file, or the name given to its bytes */
     berth_sharing sharing;
+    /* Since 1.1. For dlsym, and not to be closed; it holds nothing. NULL if a loader serves it. */
+    void *dl_handle;
 } berth_module_info;
 
 /* Visits the context's modules in load order. */

@@ -85,7 +85,9 @@ struct berth_request {
     /* `label` stands for the file in messages and for $ORIGIN. */
     berth_answer (*offer_bytes)(berth_request *request, const char *label, const void *bytes,
                                 size_t size, const char *rule);
-    /* Takes a program that this loader's `run` will run. berth checks only that it is a file. */
+    /* Takes a program that this loader's `run` will run, or a library that its `load` will load.
+     * berth checks only that it is a file, and declines a library that the host has not asked for
+     * itself. */
     berth_answer (*claim)(berth_request *request, const char *path, const char *rule);
     /* Asks the whole chain for another name in this one's place. */
     berth_answer (*forward)(berth_request *request, const char *name);
@@ -104,7 +106,7 @@ struct berth_request {
     void (*notice)(berth_request *request, const char *text);
 };
 
-/* ## Running programs that are not native */
+/* ## Programs and libraries that are not native */
 
 enum {
     BERTH_LAUNCH_FINAL = 1 << 0 /* the process ends after this run, so the unload does not matter */
@@ -115,11 +117,11 @@ enum {
 typedef struct berth_launch berth_launch;
 struct berth_launch {
     size_t size;
-    const char *path; /* what the loader claimed */
-    const char *const *argv;
-    uint32_t flags; /* BERTH_LAUNCH_* */
-    int exit_code;  /* set by the loader */
-    void *instance; /* the loader's own */
+    const char *path;        /* what the loader claimed */
+    const char *const *argv; /* for a library, just its path */
+    uint32_t flags;          /* BERTH_LAUNCH_* */
+    int exit_code;           /* set by the loader */
+    void *instance;          /* the loader's own */
     /* Finds a file through the chain and passes it to `use`. `path` is NULL if a loader offered
      * bytes, and `bytes` is NULL otherwise. */
     berth_answer (*find_file)(berth_launch *launch, const char *name,
@@ -150,11 +152,18 @@ typedef struct berth_loader {
     void (*close)(void *state);
     /* Runs a claimed program on the caller's thread. */
     berth_answer (*run)(void *state, berth_launch *launch);
-    /* Called after `run`, however that ended, at each attempt to unload the context. Answers NULL
-     * once all of the program is gone, and until then says what remains. */
+    /* Called after `run` or `load`, however that ended, at each attempt to unload or reset the
+     * context. Answers NULL once all of the program is gone, and until then says what remains. */
     const char *(*unload)(void *state, berth_launch *launch);
     /* Like `resolve`, for bytes from the host that are not a shared object. */
     berth_answer (*translate)(void *state, berth_request *request, const void *bytes, size_t size);
+    /* Since 1.1; both or neither. Loads a claimed library into an ordinary context. BERTH_DECLINED
+     * says that something which it needs is missing. Either failure gives its reason to
+     * launch->fail. */
+    berth_answer (*load)(void *state, berth_launch *launch);
+    /* Sets *address to what the library has under that name, which must stay until the unload; or
+     * answers BERTH_DECLINED, or fails. exit() in a call to it ends the process. */
+    berth_answer (*symbol)(void *state, berth_launch *launch, const char *name, void **address);
 } berth_loader;
 
 /* What a loader module defines. */

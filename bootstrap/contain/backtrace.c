@@ -1,5 +1,6 @@
 #include "backtrace.h"
 
+#include "any_call.h"
 #include "arch/calls.h"
 #include "base/lock.h"
 #include "base/macros.h"
@@ -80,7 +81,9 @@ static _Unwind_Reason_Code add_frame(struct _Unwind_Context *frame, void *argume
     walk->first = 0;
     uintptr_t function =
         code ? (uintptr_t)_Unwind_FindEnclosingFunction((void *)(code + (is_interrupted != 0))) : 0;
-    out->is_whole = function == (uintptr_t)call_behind_barrier && !is_interrupted;
+    out->is_whole =
+        (function == (uintptr_t)call_behind_barrier || function == (uintptr_t)pass_any_call) &&
+        !is_interrupted;
     if (out->is_whole || !code)
         return _URC_NORMAL_STOP;
     out->frames[out->count++] =

@@ -24,6 +24,7 @@
 #include "stopping.h"
 #include "system_calls.h"
 #include "visitors.h"
+#include "watch.h"
 
 #include <errno.h>
 #include <locale.h>
@@ -102,8 +103,13 @@ static void leave(struct frame *frame) {
         stop_self_soon();
 }
 
-const struct containment containment = {enter,        leave,          checkpoint_admit,
-                                        context_stop, crash_describe, system_calls_room};
+const struct containment containment = {enter,
+                                        leave,
+                                        checkpoint_admit,
+                                        context_stop,
+                                        watches_interrupt,
+                                        crash_describe,
+                                        system_calls_room};
 
 /* Each of these has an allocator and handlers of its own, which take a contained context's for
  * errors. */

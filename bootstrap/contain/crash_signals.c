@@ -10,6 +10,7 @@
 #include "crashes.h"
 #include "hooks/common/crash_actions.h"
 #include "registers.h"
+#include "watch.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -108,8 +109,11 @@ static LARGE struct sigaction beneath[TIMES][SIGSYS + 1];
 
 static void on_crash_signal(unsigned time, int number, siginfo_t *info, void *machine) {
     int error = errno;
-    backtrace_catch_fault();
-    if (!take_for_context(info, machine))
+    if (number == SIGINT)
+        watches_interrupt();
+    else
+        backtrace_catch_fault();
+    if (number == SIGINT || !take_for_context(info, machine))
         pass_to_host(&beneath[time][number], number, info, machine);
     errno = error;
 }
@@ -128,9 +132,17 @@ HANDLER(5)
 HANDLER(6)
 HANDLER(7)
 
+static void (*const handlers[TIMES])(int, siginfo_t *, void *) = {
+    handler_0, handler_1, handler_2, handler_3, handler_4, handler_5, handler_6, handler_7};
+
+static bool is_own(const struct sigaction *action) {
+    bool is = false;
+    for (size_t i = 0; i < TIMES; i++)
+        is |= action->sa_sigaction == handlers[i];
+    return is && (action->sa_flags & SA_SIGINFO);
+}
+
 static void catch_signal(int number) {
-    static void (*const handlers[TIMES])(int, siginfo_t *, void *) = {
-        handler_0, handler_1, handler_2, handler_3, handler_4, handler_5, handler_6, handler_7};
     static unsigned counts[SIGSYS + 1];
     struct sigaction current;
     unsigned time = 0;
@@ -147,6 +159,8 @@ static void catch_signal(int number) {
         return;
     struct sigaction own = {.sa_sigaction = handlers[time],
                             .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER | SA_RESTART};
+    if (number == SIGINT) /* it is to break off the host's system calls as it did before */
+        own.sa_flags = SA_SIGINFO | (current.sa_flags & (SA_ONSTACK | SA_RESTART));
     sigfillset(&own.sa_mask);
     for (int other = 1; other <= SIGSYS; other++)
         if (is_crash_signal(other))
@@ -160,5 +174,23 @@ void crashes_catch(void) {
     for (int number = 1; number <= SIGSYS; number++)
         if (is_crash_signal(number))
             catch_signal(number);
+    unlock();
+}
+
+bool crashes_catch_again(void) {
+    struct sigaction current;
+    bool is_lost = sigaction(SIGSEGV, NULL, &current) == 0 && !is_own(&current);
+    if (is_lost)
+        crashes_catch();
+    return is_lost;
+}
+
+void interrupts_catch(void) {
+    struct sigaction current;
+    if (sigaction(SIGINT, NULL, &current) != 0 || is_own(&current) ||
+        current.sa_handler == SIG_DFL || current.sa_handler == SIG_IGN)
+        return;
+    lock();
+    catch_signal(SIGINT);
     unlock();
 }

@@ -16,6 +16,7 @@
 #include "libc_heap.h"
 #include "safe_points.h"
 #include "visitors.h"
+#include "watch.h"
 
 #include <errno.h>
 #include <setjmp.h>
@@ -42,7 +43,8 @@ static THREAD_LOCAL struct {
 
 static sigset_t all_signals;
 
-static void remind_after(long nanoseconds) {
+void remind_after(uint64_t nanoseconds) {
+    const uint64_t second = 1000000000;
     struct sigevent event = {
         .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = STOP_SIGNAL, ._sigev_un._tid = gettid()};
     if (reminder.process != getpid() &&
@@ -50,7 +52,9 @@ static void remind_after(long nanoseconds) {
         return;
     reminder.process = getpid();
     syscall(SYS_timer_settime, reminder.id, 0,
-            &(struct itimerspec){.it_value.tv_nsec = nanoseconds}, NULL);
+            &(struct itimerspec){
+                .it_value = {(time_t)(nanoseconds / second), (long)(nanoseconds % second)}},
+            NULL);
 }
 
 void stop_self_no_more(void) {
@@ -82,7 +86,7 @@ void leave_stopped(struct frame *frame) {
     heap_lock_abandon();
     unwinder_abandon();
     libc_heap_lend(NULL);
-    abandon_cleanups(frame);
+    abandon_cleanups(frame->stack);
     abandon_streams(frame->context->containment ? frame->before.locks : (struct stream_locks){{0}});
     wait_for_own_threads(frame);
     resources_after_jump(frame->context);
@@ -90,7 +94,7 @@ void leave_stopped(struct frame *frame) {
         float_state_restore(frame->before.floats);
     else /* the thread is about to end, and its signal stack may be the context's */
         pthread_sigmask(SIG_BLOCK, &all_signals, NULL);
-    siglongjmp(frame->jump, 1);
+    siglongjmp(frame->jump, FRAME_JUMP);
 }
 
 /* A child that was being forked has no frame of its own to go back to. */
@@ -105,6 +109,7 @@ static void on_stop_signal(int number, siginfo_t *info, void *machine) {
     struct frame *frame = innermost_frame();
     int error = errno;
     (void)number, (void)info;
+    watches_check();
     if (frame && frame->can_jump && frame->context && frame->context->life.stop &&
         frame->process == getpid()) {
         enum readiness readiness = safe_point_seek(frame, machine);

@@ -8,6 +8,7 @@
 #include "context/resource.h"
 
 #include <stdbool.h>
+#include <stdint.h>
 
 /* Its step ends the context's own threads, at an unload that does not wait for them. */
 extern const struct resource thread_ending_resource;
@@ -20,6 +21,8 @@ bool context_begin_stop(struct context *context, enum stop why, int code);
 _Noreturn void leave_stopped(struct frame *frame);
 /* Has the calling thread leave its innermost frame at the next safe point. */
 void stop_self_soon(void);
+/* Has STOP_SIGNAL sent to the calling thread, in place of any that was asked for before. */
+void remind_after(uint64_t nanoseconds);
 /* For a thread that has left its frame by itself. */
 void stop_self_no_more(void);
 

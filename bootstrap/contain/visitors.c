@@ -30,7 +30,7 @@ static void give_record_up(void) {
     stack_t current;
     if (own->signal_stack && sigaltstack(NULL, &current) == 0 && current.ss_sp == own->signal_stack)
         sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
-    own->is_ready = false;
+    own->is_ready = own->heeds_interrupts = false;
     own->context = NULL;
     own->thread = 0;
     own = NULL;
@@ -117,6 +117,12 @@ void visitors_signal(const struct context *context) {
             tgkill(getpid(), record->thread, STOP_SIGNAL);
         record->signallers--;
     }
+}
+
+void visitors_signal_heeding(void) {
+    for (struct visitor *record = all; record; record = record->next)
+        if (record->heeds_interrupts && record->context)
+            tgkill(getpid(), record->thread, STOP_SIGNAL);
 }
 
 void visitors_reset_after_fork(void) {

@@ -16,7 +16,8 @@ struct visitor {
     _Atomic(struct context *) context; /* of its innermost contained frame, or NULL */
     atomic_uint signallers;            /* threads that are about to send it STOP_SIGNAL */
     bool is_ready;
-    char *signal_stack; /* berth's own, or NULL */
+    atomic_bool heeds_interrupts; /* some of its calls do */
+    char *signal_stack;           /* berth's own, or NULL */
 };
 
 /* The calling thread's; NULL if memory ran out. */
@@ -28,6 +29,8 @@ struct visitor *visitor_ready(void);
 void *visitor_spare_stack(void);
 /* Sends STOP_SIGNAL to the other threads that are in the context. It is async-signal-safe. */
 void visitors_signal(const struct context *context);
+/* The same to those that are in any, and heed interrupts; the caller too. */
+void visitors_signal_heeding(void);
 void visitors_reset_after_fork(void);
 
 #endif

@@ -46,6 +46,8 @@ struct containment {
     /* The first reason stands. If the calling thread is in the context's code, it does not return.
      */
     void (*stop)(struct context *context, enum stop why, int code);
+    /* A handler of the context's is about to get a SIGINT, which the host's then does not. */
+    void (*note_interrupt)(void);
     void (*describe_crash)(struct text *text, const struct context *context);
     size_t (*spare_code)(struct object *object); /* see struct link_job */
 };

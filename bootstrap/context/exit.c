@@ -20,7 +20,7 @@ static _Noreturn void jump_out(struct frame *frame, struct ending ending) {
         frame->before_jump(frame);
     if (frame->restores_mask && frame->context)
         resources_after_jump(frame->context);
-    siglongjmp(frame->jump, 1);
+    siglongjmp(frame->jump, FRAME_JUMP);
 }
 
 /* A program's handlers run as in a process. A library's wait for an unload that will skip them. */

@@ -58,7 +58,8 @@ void call_without_frames(void (*function)(void *), void *argument) {
 
 struct frame *frame_of_this_process(void) {
     struct frame *frame = this_thread.frame;
-    bool takes_exit = frame && (!frame->is_thread || frame->context->containment);
+    bool takes_exit =
+        frame && !frame->is_foreign && (!frame->is_thread || frame->context->containment);
     return takes_exit && frame->process == getpid() ? frame : NULL;
 }
 
@@ -66,7 +67,7 @@ static const struct containment *containment_of(const struct frame *frame) {
     return frame->context ? frame->context->containment : NULL;
 }
 
-static bool has_stopped(struct frame *frame) {
+bool frame_has_stopped(struct frame *frame) {
     if (!frame->context || !frame->context->life.stop)
         return false;
     frame->ending =
@@ -74,40 +75,30 @@ static bool has_stopped(struct frame *frame) {
     return true;
 }
 
+void frame_land(struct frame *frame) {
+    frame->can_jump = false;
+    if (frame->before.has_mask)
+        pthread_sigmask(SIG_SETMASK, &frame->before.mask, NULL);
+    frame_has_stopped(frame);
+}
+
 /* A contained frame saves the mask only once that changes, which spares the system call. */
 static __attribute__((noinline)) bool call_until_exit(struct frame *frame, void (*function)(void *),
                                                       void *argument) {
     if (sigsetjmp(frame->jump, frame->restores_mask && !containment_of(frame))) {
-        frame->can_jump = false;
-        if (containment_of(frame) && frame->before.has_mask)
-            pthread_sigmask(SIG_SETMASK, &frame->before.mask, NULL);
-        has_stopped(frame);
+        frame->before.has_mask &= containment_of(frame) != NULL;
+        frame_land(frame);
         return false;
     }
     frame->can_jump = true;
     atomic_signal_fence(memory_order_seq_cst);
-    if (!has_stopped(frame))
+    if (!frame_has_stopped(frame))
         call_behind_barrier(function, argument);
     frame->can_jump = false;
-    return !has_stopped(frame);
+    return !frame_has_stopped(frame);
 }
 
-static void pop_frame(void *argument) {
-    struct frame *frame = argument;
-    this_thread.frame = frame->outer;
-    atomic_signal_fence(memory_order_seq_cst);
-    if (frame->is_counted)
-        frame->context->life.threads_running--;
-    if (containment_of(frame))
-        frame->context->containment->leave(frame);
-}
-
-/* The cleanup handler covers cancellation, and popping it also drops any handlers of the module's
- * that exit() has jumped over. */
-bool frame_call(struct frame *frame, void (*function)(void *), void *argument) {
-    volatile bool returned = false;
-    struct exceptions *exceptions = frame->restores_mask ? thread_exceptions() : NULL;
-    struct exceptions before = exceptions ? *exceptions : (struct exceptions){0};
+void frame_push(struct frame *frame) {
     frame->outer = this_thread.frame;
     frame->process = recorded_process();
     frame->is_waiting = frame->can_jump = frame->before.has_mask = false;
@@ -116,6 +107,29 @@ bool frame_call(struct frame *frame, void (*function)(void *), void *argument) {
     if (containment_of(frame))
         frame->context->containment->enter(frame);
     this_thread.frame = frame;
+}
+
+void frame_pop(struct frame *frame) {
+    this_thread.frame = frame->outer;
+    atomic_signal_fence(memory_order_seq_cst);
+    if (frame->is_counted)
+        frame->context->life.threads_running--;
+    if (containment_of(frame))
+        frame->context->containment->leave(frame);
+}
+
+static void pop_frame(void *frame) {
+    frame_pop(frame);
+}
+
+/* The cleanup handler covers cancellation, and popping it also drops any handlers of the module's
+ * that exit() has jumped over. */
+bool frame_call(struct frame *frame, void (*function)(void *), void *argument) {
+    volatile bool returned = false;
+    struct exceptions *exceptions = frame->restores_mask ? thread_exceptions() : NULL;
+    struct exceptions before = exceptions ? *exceptions : (struct exceptions){0};
+    frame->stack = frame;
+    frame_push(frame);
     pthread_cleanup_push(pop_frame, frame);
     returned = call_until_exit(frame, function, argument);
     pthread_cleanup_pop(1);

@@ -31,7 +31,15 @@ struct thread_state {
     sigset_t mask;
 };
 
+/* What a jump to a frame passes. glibc's cancellation passes 1. */
+enum {
+    FRAME_JUMP = 2
+};
+
+struct watch;
+
 struct frame {
+    sigjmp_buf jump; /* first, so that it can follow a struct any_call */
     struct context *context;
     bool restores_mask; /* exit() may come from a signal handler; this costs a system call */
     bool is_run;
@@ -39,7 +47,10 @@ struct frame {
     void (*before_jump)(struct frame *frame);
     /* Set for a run that has been handed the process, which _exit() therefore ends. */
     void (*before_process_ends)(struct frame *frame);
-    bool is_thread; /* it spans one of the context's own threads */
+    bool is_thread;      /* it spans one of the context's own threads */
+    bool is_foreign;     /* it calls into another runtime, which exit() must not jump over */
+    struct watch *watch; /* may be NULL; see contain/watch.h */
+    const void *stack;   /* the call's own frames lie below it */
     struct ending ending;
     struct frame *outer;
     pid_t process;
@@ -47,20 +58,28 @@ struct frame {
     volatile bool can_jump;   /* the call is under way */
     bool is_counted;          /* among the context's running threads */
     struct thread_state before;
-    sigjmp_buf jump;
 };
 
 /* Makes a plain frame, without the cost of zeroing all of it. */
 static inline void frame_init(struct frame *frame, struct context *context) {
     frame->context = context;
-    frame->restores_mask = frame->is_run = frame->is_thread = false;
+    frame->restores_mask = frame->is_run = frame->is_thread = frame->is_foreign = false;
+    frame->watch = NULL;
     frame->before_jump = frame->before_process_ends = NULL;
 }
 
 /* Calls function(argument). False if exit() ended it or the context has stopped; frame->ending then
  * says how. Members of the frame from `outer` on need no value. */
 bool frame_call(struct frame *frame, void (*function)(void *), void *argument);
-/* The same with a plain frame; the ending is then given by last_ending. */
+/* The parts of that, for a caller that sets `jump` and `stack` and makes the call itself. frame_pop
+ * follows in any case. */
+void frame_push(struct frame *frame);
+void frame_pop(struct frame *frame);
+/* Whether the context has stopped; frame->ending then says so. */
+bool frame_has_stopped(struct frame *frame);
+/* After a jump to a `jump` that has not saved the signal mask. */
+void frame_land(struct frame *frame);
+/* The same as frame_call with a plain frame; the ending is then given by last_ending. */
 bool guarded(struct context *context, void (*function)(void *), void *argument);
 /* The frame that exit() returns to. That is the innermost, unless it belongs to the parent of this
  * process, or spans a thread of an ordinary context. */

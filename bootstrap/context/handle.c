@@ -35,6 +35,7 @@ struct slot {
     LIST_ENTRY(slot) link; /* in its context, or among the free slots */
     uint32_t index;
     bool is_contained;
+    bool is_foreign;
     bool is_saved; /* it is older than its context's checkpoint */
 };
 
@@ -77,7 +78,7 @@ berth_status handle_create(struct context *context, void *resource, void (*relea
         slot->context = context;
         slot->label = label;
         slot->is_contained = context && context->containment;
-        slot->is_saved = false;
+        slot->is_saved = slot->is_foreign = false;
         uint64_t generation = (slot->word & GENERATION) + ((uint64_t)1 << 32);
         slot->word = generation;
         *out = generation | slot->index;
@@ -115,16 +116,33 @@ static __attribute__((noinline)) void *admit(const struct slot *slot) {
     return slot->resource;
 }
 
-/* Both of these first guess that no other call is inside, which spares a load. */
-void *berth_handle_enter(berth_handle handle) {
+/* This and the leave first guess that no other call is inside, which spares a load. */
+static inline struct slot *enter(berth_handle handle) {
     struct slot *slot = slot_of(handle);
     uint64_t word = handle & GENERATION;
-    if (!slot)
-        return NULL;
-    while (!atomic_compare_exchange_strong(&slot->word, &word, word + 1))
+    while (slot && !atomic_compare_exchange_strong(&slot->word, &word, word + 1))
         if ((word & ~CALLS) != (handle & GENERATION) || (word & CALLS) == CALLS)
             return NULL;
-    return slot->is_contained ? admit(slot) : slot->resource;
+    return slot;
+}
+
+void *berth_handle_enter(berth_handle handle) {
+    const struct slot *slot = enter(handle);
+    return !slot ? NULL : slot->is_contained ? admit(slot) : slot->resource;
+}
+
+void *handle_enter_with(berth_handle handle, struct frame *frame) {
+    const struct slot *slot = enter(handle);
+    if (!slot)
+        return NULL;
+    frame_init(frame, slot->context);
+    frame->restores_mask = true;
+    frame->is_foreign = slot->is_foreign;
+    return slot->resource;
+}
+
+void handle_set_foreign(berth_handle handle) {
+    slot_of(handle)->is_foreign = true;
 }
 
 void berth_handle_leave(berth_handle handle) {
@@ -203,12 +221,10 @@ berth_status berth_handle_call(berth_handle handle, int (*function)(void *resour
                                void *user, int *result) {
     if (!function)
         return fail(BERTH_INVALID, "berth_handle_call needs a function");
-    struct call call = {function, berth_handle_enter(handle), user, 0};
+    struct frame frame;
+    struct call call = {function, handle_enter_with(handle, &frame), user, 0};
     if (!call.resource)
         return fail(BERTH_CLOSED, "the handle is closed");
-    struct frame frame;
-    frame_init(&frame, slot_of(handle)->context);
-    frame.restores_mask = true;
     berth_status status = call_and_leave(handle, &frame, &call);
     if (result)
         *result = status ? frame.ending.code : call.result;

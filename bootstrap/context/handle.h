@@ -4,12 +4,18 @@
 
 #include "berth.h"
 #include "context.h"
+#include "frame.h"
 
 #include <stdbool.h>
 
 /* `label` is taken over. The context, if any, must be held by the caller. */
 berth_status handle_create(struct context *context, void *resource, void (*release)(void *),
                            char *label, berth_handle *out);
+/* Marks it as leading into another runtime, over whose frames exit() must not jump. */
+void handle_set_foreign(berth_handle handle);
+/* As berth_handle_enter. It prepares a frame for a call by the host, which is yet to admit the
+ * thread. */
+void *handle_enter_with(berth_handle handle, struct frame *frame);
 void context_close_handles(struct context *context);
 /* Whether one is entered, or is being released. */
 bool handles_are_in_use_locked(const struct context *context);

@@ -196,13 +196,17 @@ void driver_free(struct driver *driver) {
     cancellation_restore(cancellation);
 }
 
+struct driver driver_for_host(struct load_options options, uint32_t flags) {
+    options.by_host = true;
+    options.global = flags & BERTH_LOAD_GLOBAL;
+    options.lazy = flags & BERTH_LOAD_LAZY;
+    options.host_first = flags & BERTH_LOAD_HOST_FIRST;
+    return (struct driver){options, LOAD_CONSTRUCT};
+}
+
 berth_status driver_load_for_host(struct context *context, struct load_options options,
                                   uint32_t flags) {
-    struct driver driver = {options, LOAD_CONSTRUCT};
-    driver.options.by_host = true;
-    driver.options.global = flags & BERTH_LOAD_GLOBAL;
-    driver.options.lazy = flags & BERTH_LOAD_LAZY;
-    driver.options.host_first = flags & BERTH_LOAD_HOST_FIRST;
+    struct driver driver = driver_for_host(options, flags);
     berth_status status = driver_run(&driver, context);
     driver_free(&driver);
     return status;

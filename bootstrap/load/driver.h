@@ -45,6 +45,8 @@ berth_status driver_run(struct driver *driver, struct context *context);
 /* It can be run again afterwards. `root` stays. */
 void driver_free(struct driver *driver);
 
+/* A driver for all the stages, for the host, with BERTH_LOAD_ flags. */
+struct driver driver_for_host(struct load_options options, uint32_t flags);
 /* All the stages, for the host, with BERTH_LOAD_ flags. The caller has entered the context. */
 berth_status driver_load_for_host(struct context *context, struct load_options options,
                                   uint32_t flags);

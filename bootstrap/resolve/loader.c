@@ -166,10 +166,10 @@ berth_status loader_open_given(struct loader *loader, const berth_loader *descri
     return status;
 }
 
-/* All that the rest of berth knows of .NET: the names of its programs. */
+/* All that the rest of berth knows of .NET: the names of its files. */
 berth_status loader_wake(struct loader *loader, const berth_request *request) {
     const char *suffix = strrchr(request->name, '.');
-    if (request->kind != BERTH_REQUEST_PROGRAM || !suffix ||
+    if (request->kind == BERTH_REQUEST_FILE || request->needed_by || !suffix ||
         (strcasecmp(suffix, ".dll") != 0 && strcasecmp(suffix, ".exe") != 0))
         return BERTH_NOT_FOUND;
     pthread_mutex_lock(&loader->opening);

@@ -312,8 +312,8 @@ berth_status plan_build(struct plan *plan, struct context *context,
     lock();
     plan->generation = context->modules.generation;
     unlock();
-    struct query query = {options->name,  options->requester, options->kind,
-                          options->bytes, options->size,      options->for_process};
+    struct query query = {options->name, options->requester,   options->kind,   options->bytes,
+                          options->size, options->for_process, options->by_host};
     berth_status status = plan_name(plan, query, &plan->root);
     if (options->only_if_loaded)
         return status;

@@ -138,8 +138,13 @@ static berth_answer claim(berth_request *request, const char *path, const char *
     struct search *search = (struct search *)request;
     if (standing(search) != BERTH_DECLINED)
         return standing(search);
-    if (search->query->kind != BERTH_REQUEST_PROGRAM || !search->loader->functions.run)
+    const berth_loader *functions = &search->loader->functions;
+    bool is_library =
+        search->query->kind == BERTH_REQUEST_LIBRARY && functions->load && functions->symbol;
+    if (!is_library && (search->query->kind != BERTH_REQUEST_PROGRAM || !functions->run))
         return stop_for_loader(search, "it claimed what is no program, or has no run function");
+    if (is_library && !search->query->by_host)
+        return request->decline(request, "%s is not native, so only the host can load it", path);
     berth_answer answer = offer_as(search, BERTH_REQUEST_FILE, path, rule);
     lock();
     if (answer == BERTH_FOUND && loader_take_locked(search->loader))
@@ -159,7 +164,8 @@ static berth_answer forward(berth_request *request, const char *name) {
     if (!name || !*name)
         return stop_for_loader(search, "it forwarded to no name");
     struct query query = {name, search->query->requester, search->query->kind,
-                          .for_process = search->query->for_process};
+                          .for_process = search->query->for_process,
+                          .by_host = search->query->by_host};
     struct search inner = search_new(search->context, &query, search->result);
     walk_chain(&inner);
     if (search->status) { /* the inner search has found that it goes in a circle */

@@ -19,6 +19,7 @@ struct query {
     const void *bytes; /* from the host, or NULL */
     size_t size;
     bool for_process; /* for a program: if it turns out to be an executable */
+    bool by_host;     /* for a library: a loader may claim it */
     bool only_system; /* the other loaders are passed over */
 };
 
@@ -26,7 +27,7 @@ struct query {
 struct resolution {
     struct object *object; /* accepted; see object_open */
     char *script;          /* its first line, after "#!" */
-    struct loader *runner; /* has claimed the program */
+    struct loader *runner; /* has claimed it */
     char *path;            /* of all but an object */
     void *bytes;
     size_t size;

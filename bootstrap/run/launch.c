@@ -24,15 +24,9 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <stdatomic.h>
 #include <stdlib.h>
-
-struct launch {
-    berth_launch public;
-    struct context *context;
-    struct resolution claim;
-    berth_answer answer;
-    char *failure;
-};
+#include <string.h>
 
 static berth_answer answer_for(berth_status status) {
     if (status == BERTH_NOT_FOUND)
@@ -91,88 +85,133 @@ static const char *last_error(berth_launch *public) {
 }
 
 static berth_answer PRINTF(2, 3) fail_launch(berth_launch *public, const char *format, ...) {
+    char *reason = NULL;
     va_list arguments;
     va_start(arguments, format);
-    text_replace(&((struct launch *)public)->failure, format, arguments);
+    text_replace(&reason, format, arguments);
     va_end(arguments);
+    free(atomic_exchange(&((struct launch *)public)->failure, reason));
     return BERTH_FAILED;
 }
 
-static void call_run(void *argument) {
-    struct launch *launch = argument;
-    const struct loader *loader = launch->claim.runner;
-    launch->answer = loader->functions.run(loader->state, &launch->public);
+const char *launch_failure(struct launch *launch) {
+    char *reason = atomic_exchange(&launch->failure, NULL);
+    error_set("%s", reason ? reason : "its loader gave no reason");
+    free(reason);
+    return berth_error();
 }
 
-/* The loader is needed until the unload, so its owner is held by name instead of by a call. */
-static berth_status attach(struct launch *launch) {
-    struct context *owner = launch->claim.runner->owner;
-    lock();
-    berth_status status = owner && owner != launch->context
-                              ? context_depend_locked(launch->context, owner, HOLD_LOADER_USER)
-                              : BERTH_OK;
-    if (!status) {
-        *(struct launch **)resource_use(launch->context, &launch_resource) = launch;
-        if (owner)
-            owner->life.calls--;
-    }
-    unlock();
-    return status;
+static _Atomic(struct launch *) *first_of(const struct context *context) {
+    return resource_state(context, &launch_resource);
+}
+
+struct launch *launches_of(const struct context *context) {
+    return *first_of(context);
 }
 
 static void launch_free(struct launch *launch) {
     resolution_free(&launch->claim);
     free(launch->failure);
+    free(launch->name);
     free(launch);
+}
+
+/* The loader is needed until the unload, so its owner is held by name instead of by a call. */
+static berth_status attach_locked(struct launch *launch) {
+    struct context *owner = launch->claim.runner->owner;
+    _Atomic(struct launch *) *link = resource_use(launch->context, &launch_resource);
+    berth_status status = owner && owner != launch->context
+                              ? context_depend_locked(launch->context, owner, HOLD_LOADER_USER)
+                              : BERTH_OK;
+    if (status)
+        return status;
+    while (*link)
+        link = &(*link)->next;
+    *link = launch;
+    if (owner)
+        owner->life.calls--;
+    return BERTH_OK;
+}
+
+berth_status launch_begin(struct context *context, struct resolution *claim, const char *name,
+                          struct launch **out) {
+    struct launch *launch = malloc(sizeof *launch);
+    if (!launch)
+        return fail_memory();
+    *launch = (struct launch){{sizeof(berth_launch), claim->path, launch->library_argv, 0, 0, NULL,
+                               find_file, load_library, last_error, fail_launch, open_library},
+                              context,
+                              *claim,
+                              .name = strdup(name),
+                              .library_argv = {claim->path}};
+    *claim = (struct resolution){0};
+    lock();
+    berth_status status = launch->name ? attach_locked(launch) : fail_memory();
+    unlock();
+    if (status)
+        launch_free(launch);
+    *out = status ? NULL : launch;
+    return status;
+}
+
+struct running {
+    struct launch *launch;
+    berth_answer answer;
+};
+
+static void call_run(void *argument) {
+    struct running *running = argument;
+    const struct loader *loader = running->launch->claim.runner;
+    running->answer = loader->functions.run(loader->state, &running->launch->public);
 }
 
 berth_status launch_run(struct program *program, struct arguments arguments, int *exit_code) {
     struct step *step = program->driver.plan.steps.items[0];
-    struct launch *launch = malloc(sizeof *launch);
-    if (!launch)
-        return fail_memory();
-    *launch = (struct launch){
-        {sizeof(berth_launch), step->resolution.path, (const char *const *)arguments.words,
-         program->options.flags & BERTH_RUN_FINAL ? BERTH_LAUNCH_FINAL : 0, 0, NULL, find_file,
-         load_library, last_error, fail_launch, open_library},
-        program->context,
-        step->resolution,
-        .answer = BERTH_FOUND};
-    step->resolution = (struct resolution){0};
-    berth_status status = attach(launch);
-    if (status) {
-        launch_free(launch);
+    struct running running = {0};
+    berth_status status = launch_begin(program->context, &step->resolution, "", &running.launch);
+    if (status)
         return status;
-    }
+    berth_launch *public = &running.launch->public;
+    public->argv = (const char *const *)arguments.words;
+    public->flags = program->options.flags & BERTH_RUN_FINAL ? BERTH_LAUNCH_FINAL : 0;
     /* No frame: exit() must not jump over a foreign runtime, so there it ends the process. */
-    call_without_frames(call_run, launch);
-    *exit_code = launch->public.exit_code;
-    if (launch->answer == BERTH_FOUND)
+    call_without_frames(call_run, &running);
+    *exit_code = public->exit_code;
+    if (running.answer == BERTH_FOUND)
         return BERTH_OK;
-    return fail(BERTH_BAD_MODULE, "cannot run %s: %s", path_for_people(launch->public.path),
-                launch->failure ? launch->failure : "its loader gave no reason");
+    return fail(BERTH_BAD_MODULE, "cannot run %s: %s", path_for_people(public->path),
+                launch_failure(running.launch));
 }
 
-/* Asks the loader that ran the program to let go. */
-static bool release_launch(struct context *context) {
-    struct launch **place = resource_state(context, &launch_resource);
-    struct launch *launch = *place;
-    if (!launch)
-        return true;
+/* Asks its loader to let go. */
+static bool is_gone(struct launch *launch) {
     const struct loader *loader = launch->claim.runner;
+    launch->is_released = true;
     const char *remains =
         loader->functions.unload ? loader->functions.unload(loader->state, &launch->public) : NULL;
-    if (remains) {
-        context_set_obstacle(context, 0, text_format("loader %s: %s", loader->name, remains));
-        return false;
-    }
-    lock();
-    *place = NULL;
-    if (loader->owner)
-        loader->owner->life.calls++; /* as releasing the loader expects */
-    unlock();
-    launch_free(launch);
-    return true;
+    if (remains)
+        context_set_obstacle(launch->context, 0,
+                             text_format("loader %s: %s", loader->name, remains));
+    return !remains;
 }
 
-const struct resource launch_resource = {RESOURCE_STATE(struct launch *), .let_go = release_launch};
+/* Each is asked, since one may hold another. */
+static bool release_launches(struct context *context) {
+    for (_Atomic(struct launch *) *link = first_of(context); *link;) {
+        struct launch *launch = *link;
+        if (!is_gone(launch)) {
+            link = &launch->next;
+            continue;
+        }
+        lock();
+        *link = launch->next;
+        if (launch->claim.runner->owner)
+            launch->claim.runner->owner->life.calls++; /* as releasing the loader expects */
+        unlock();
+        launch_free(launch);
+    }
+    return !*first_of(context);
+}
+
+const struct resource launch_resource = {RESOURCE_STATE(struct launch *),
+                                         .let_go = release_launches};

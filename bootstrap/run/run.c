@@ -175,7 +175,9 @@ static void end_run(void *argument) {
 }
 
 static void call_program(struct run *run) {
-    run->frame = (struct frame){run->context, .restores_mask = !is_final(run), .is_run = true,
+    run->frame = (struct frame){.context = run->context,
+                                .restores_mask = !is_final(run),
+                                .is_run = true,
                                 .before_jump = conclude,
                                 .before_process_ends = is_final(run) ? destroy_instance : NULL};
     run->mark = exit_handlers_mark();

@@ -10,7 +10,7 @@
 #include "context/runtime.h"
 #include "context/unload.h"
 #include "contexts_service.h"
-#include "load/reset.h"
+#include "run/served.h"
 #include "wiring.h"
 
 #include <stdlib.h>
@@ -77,7 +77,7 @@ berth_status berth_context_unload(berth_context *reference, int timeout_ms) {
 }
 
 berth_status berth_context_reset(berth_context *reference) {
-    return reference ? context_reset(reference->context)
+    return reference ? reset_with_served(reference->context)
                      : fail(BERTH_INVALID, "the context is NULL");
 }
 

@@ -9,14 +9,15 @@
 #include "context/handle.h"
 #include "context/modules.h"
 #include "image/module.h"
+#include "run/launch.h"
+#include "run/served.h"
 
 #include <string.h>
 
 /* The host's pointer into a module keeps a dlclose in the context from closing it. */
-static berth_status find_symbol(const struct context *context, const char *name, const char *symbol,
+static berth_status find_native(const struct context *context, const char *name, const char *symbol,
                                 void **address) {
     struct module *only = NULL;
-    *address = NULL;
     modules_begin_reading(context);
     berth_status status = name ? context_require_module(context, name, &only) : BERTH_OK;
     for (struct module *module = context->modules.first; module && !status && !*address;
@@ -26,10 +27,31 @@ static berth_status find_symbol(const struct context *context, const char *name,
             (*address = module_symbol(module_real(module), symbol, NULL)) && !module->pinned)
             module->pinned = true;
     }
-    if (!status && !*address)
+    if (!status && !*address && only)
         status = fail(BERTH_NOT_FOUND, "%s exports no symbol %s",
-                      only ? path_for_people(module_path(only)) : "the context", symbol);
+                      path_for_people(module_path(only)), symbol);
     modules_end_reading(context);
+    return status;
+}
+
+struct found {
+    void *address;
+    bool is_served;
+};
+
+/* What loaders serve comes first, since the native modules beside it are most likely its own. */
+static berth_status find_symbol(const struct context *context, const char *name, const char *symbol,
+                                struct found *found) {
+    struct launch *only = name ? served_library(context, name) : NULL;
+    *found = (struct found){0};
+    berth_status status =
+        only || !name ? served_symbol(context, only, symbol, &found->address) : BERTH_OK;
+    found->is_served = found->address != NULL;
+    if (!status && !only && !found->address)
+        status = find_native(context, name, symbol, &found->address);
+    if (!status && !found->address)
+        status = fail(BERTH_NOT_FOUND, "%s exports no symbol %s",
+                      only ? path_for_people(only->public.path) : "the context", symbol);
     return status;
 }
 
@@ -47,10 +69,12 @@ berth_status berth_context_symbol(berth_context *reference, const char *module, 
     berth_status status = admit_for_handle(reference, symbol, out);
     if (status)
         return status;
-    void *address = NULL;
-    status = find_symbol(reference->context, module, symbol, &address);
+    struct found found;
+    status = find_symbol(reference->context, module, symbol, &found);
     if (!status)
-        status = handle_create(reference->context, address, NULL, strdup(symbol), out);
+        status = handle_create(reference->context, found.address, NULL, strdup(symbol), out);
+    if (!status && found.is_served)
+        handle_set_foreign(*out);
     context_leave(reference->context);
     return status;
 }
@@ -85,11 +109,15 @@ berth_status berth_context_object(berth_context *reference, const char *module, 
     if (status)
         return status;
     struct context *context = reference->context;
-    struct making making = {.value = argument};
-    void *destructor = NULL;
-    status = find_symbol(context, module, factory, &making.factory);
+    struct found maker;
+    struct found destructor;
+    status = find_symbol(context, module, factory, &maker);
     status = status ? status : find_symbol(context, module, destroy, &destructor);
-    status = status ? status : create_object(context, factory, &making, destructor, out);
+    if (!status)
+        status = create_object(context, factory, &(struct making){maker.address, argument},
+                               destructor.address, out);
+    if (!status && maker.is_served)
+        handle_set_foreign(*out);
     context_leave(context);
     return status;
 }

@@ -10,6 +10,7 @@
 #include "context/runtime.h"
 #include "image/module.h"
 #include "run/audit/parts.h"
+#include "run/launch.h"
 #include "run/shutdown_signals.h"
 
 #include <stdlib.h>
@@ -48,16 +49,23 @@ berth_status berth_runtime_contexts(berth_runtime *runtime,
     return whole ? BERTH_OK : fail_memory();
 }
 
-static berth_module_info *describe(const struct module *module) {
-    const char *path = module_path(module);
-    berth_module_info *info = malloc(sizeof *info + strlen(module->name) + strlen(path) + 2);
+static berth_module_info *describe(const char *name, const char *path, berth_sharing sharing,
+                                   void *dl_handle) {
+    berth_module_info *info = malloc(sizeof *info + strlen(name) + strlen(path) + 2);
     if (!info)
         return NULL;
-    char *name = (char *)(info + 1);
-    char *copy = stpcpy(name, module->name) + 1;
-    stpcpy(copy, path);
-    *info = (berth_module_info){sizeof *info, name, copy, module->sharing};
+    char *name_copy = (char *)(info + 1);
+    char *path_copy = stpcpy(name_copy, name) + 1;
+    stpcpy(path_copy, path);
+    *info = (berth_module_info){sizeof *info, name_copy, path_copy, sharing, dl_handle};
     return info;
+}
+
+/* glibc's handle for a module is its link map. */
+static berth_module_info *describe_module(struct module *module) {
+    const struct module *real = module_real(module);
+    return describe(module->name, module_path(module), module->sharing,
+                    real->shared ? real->shared->handle : real->map);
 }
 
 berth_status berth_context_modules(berth_context *reference,
@@ -70,7 +78,11 @@ berth_status berth_context_modules(berth_context *reference,
     lock();
     FOR_EACH_MODULE (module, reference->context)
         if (module_is_findable(module))
-            whole = whole && list_push_owned(&modules, describe(module));
+            whole = whole && list_push_owned(&modules, describe_module(module));
+    for (const struct launch *each = launches_of(reference->context); each; each = each->next)
+        if (each->is_loaded)
+            whole = whole && list_push_owned(&modules, describe(each->name, each->public.path,
+                                                                BERTH_MODULE_PRIVATE, NULL));
     unlock();
     for (size_t i = 0; whole && i < modules.count; i++)
         visit(modules.items[i], user);

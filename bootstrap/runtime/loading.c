@@ -2,9 +2,9 @@
 #include "base/error.h"
 #include "context/context.h"
 #include "context/imports.h"
-#include "load/driver.h"
 #include "resolve/folders.h"
 #include "resolve/plan.h"
+#include "run/served.h"
 
 berth_status berth_context_add_path(berth_context *reference, const char *folder) {
     if (!folder || !*folder)
@@ -17,14 +17,13 @@ berth_status berth_context_add_path(berth_context *reference, const char *folder
     return status;
 }
 
-static berth_status load_for_host(berth_context *reference, struct load_options options,
-                                  uint32_t flags) {
+static berth_status load(berth_context *reference, struct load_options options, uint32_t flags) {
     if (!options.name || !*options.name)
         return fail(BERTH_INVALID, "a load needs a name");
     berth_status status = context_admit(reference);
     if (status)
         return status;
-    status = driver_load_for_host(reference->context, options, flags);
+    status = load_for_host(reference->context, options, flags);
     context_leave(reference->context);
     return status;
 }
@@ -33,7 +32,7 @@ berth_status berth_context_load_with(berth_context *reference, const char *name_
                                      uint32_t flags) {
     if (flags & ~(uint32_t)(BERTH_LOAD_GLOBAL | BERTH_LOAD_LAZY | BERTH_LOAD_HOST_FIRST))
         return fail(BERTH_INVALID, "berth_context_load_with was given unknown flags");
-    return load_for_host(reference, (struct load_options){.name = name_or_path}, flags);
+    return load(reference, (struct load_options){.name = name_or_path}, flags);
 }
 
 berth_status berth_context_load(berth_context *reference, const char *name_or_path) {
@@ -44,8 +43,7 @@ berth_status berth_context_load_bytes(berth_context *reference, const char *name
                                       size_t size) {
     if (!bytes)
         return fail(BERTH_INVALID, "berth_context_load_bytes needs bytes");
-    return load_for_host(reference,
-                         (struct load_options){.name = name, .bytes = bytes, .size = size}, 0);
+    return load(reference, (struct load_options){.name = name, .bytes = bytes, .size = size}, 0);
 }
 
 berth_status berth_context_import(berth_context *reference, berth_context *provider,

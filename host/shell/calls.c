@@ -2,10 +2,9 @@
 #include "report.h"
 #include "shell.h"
 
-#include <dlfcn.h>
-#include <elf.h>
 #include <errno.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -97,18 +96,15 @@ static int call_and_print(void *function, void *user) {
     return call->type == VOID ? 0 : printf("%ld\n", call->type == INT ? (int)result : result);
 }
 
-/* A thread-local variable lies in no module. */
 static bool is_function(const struct shell *shell, berth_context *context, const char *name) {
     berth_handle handle = 0;
-    Dl_info place;
-    const Elf64_Sym *symbol = NULL;
+    berth_function function = NULL;
     if (!shell_check(shell, berth_context_symbol(context, NULL, name, &handle)))
         return false;
-    bool is_code = dladdr1(berth_handle_enter(handle), &place, (void **)&symbol, RTLD_DL_SYMENT) &&
-                   (!symbol || ELF64_ST_TYPE(symbol->st_info) != STT_OBJECT);
-    berth_handle_leave(handle);
+    berth_status status = berth_handle_function(handle, NULL, &function);
+    berth_function_free(function);
     berth_handle_close(handle);
-    return is_code || shell_fail(shell, "%s is a variable, not a function", name);
+    return status != BERTH_INVALID || shell_fail(shell, "%s is a variable, not a function", name);
 }
 
 bool shell_call(struct shell *shell, char **words) {

@@ -1,4 +1,4 @@
-/* The dotnet loader: its keys, and which programs it claims. */
+/* The dotnet loader: its keys, and which programs and libraries it claims. */
 #include "dotnet.h"
 
 #include "../builtin.h"
@@ -65,6 +65,8 @@ static berth_answer try_file(void *options, berth_request *request, const char *
     case ASSEMBLY_PROGRAM:
         return claim(options, request, path, rule);
     case ASSEMBLY_LIBRARY:
+        if (request->kind == BERTH_REQUEST_LIBRARY)
+            return claim(options, request, path, rule);
         return request->fail(request, "%s has no entry point: it is a library", path);
     case ASSEMBLY_CUT:
         return request->fail(request, "%s is cut short or damaged", path);
@@ -83,7 +85,8 @@ static bool has_assembly_suffix(const char *name) {
 }
 
 static berth_answer dotnet_resolve(void *state, berth_request *request) {
-    if (request->kind != BERTH_REQUEST_PROGRAM || !has_assembly_suffix(request->name))
+    if ((request->kind != BERTH_REQUEST_PROGRAM && request->kind != BERTH_REQUEST_LIBRARY) ||
+        !has_assembly_suffix(request->name))
         return BERTH_DECLINED;
     return try_each_place(state, request, try_file);
 }
@@ -100,6 +103,20 @@ static berth_answer dotnet_run(void *state, berth_launch *launch) {
                                                            : options->collectible == CHOICE_YES);
 }
 
+static berth_answer dotnet_load(void *state, berth_launch *launch) {
+    const struct options *options = state;
+    struct installation installation;
+    if (!installation_find(options->root, &installation))
+        return launch->fail(launch, "%s", installation.problem);
+    return library_load(launch, &installation, options->collectible != CHOICE_NO);
+}
+
+static berth_answer dotnet_symbol(void *state, berth_launch *launch, const char *name,
+                                  void **address) {
+    (void)state;
+    return library_symbol(launch, name, address);
+}
+
 static const char *dotnet_unload(void *state, berth_launch *launch) {
     (void)state;
     return program_unload(launch);
@@ -110,4 +127,6 @@ const berth_loader berth_loader_module = {.size = sizeof(berth_loader),
                                           .resolve = dotnet_resolve,
                                           .close = free,
                                           .run = dotnet_run,
-                                          .unload = dotnet_unload};
+                                          .unload = dotnet_unload,
+                                          .load = dotnet_load,
+                                          .symbol = dotnet_symbol};

@@ -67,6 +67,8 @@ bool hostfxr_boot_for_program(berth_launch *launch, const char *path, hostfxr_co
 bool hostfxr_join(berth_launch *launch, const char *runtime_config, hostfxr_context *out);
 /* For struct bridge; the caller frees the list, and the strings go with the context. */
 const char **hostfxr_properties(berth_launch *launch, hostfxr_context context);
+/* The shim's own file with that suffix, beside this module. */
+bool hostfxr_shim_file(berth_launch *launch, const char *suffix, char path[PATH_MAX]);
 /* A method of shim/Shim.cs. */
 bool hostfxr_shim_method(berth_launch *launch, const char *name, any_method *out);
 /* Runs Main, waits for the foreground threads and shuts the runtime down. Gives the status. */
@@ -82,6 +84,10 @@ bool coreclr_find_method(const char *assembly, const char *type, const char *nam
 /* run.c */
 berth_answer program_run(berth_launch *launch, const struct installation *installation,
                          bool collectible);
+berth_answer library_load(berth_launch *launch, const struct installation *installation,
+                          bool collectible);
+berth_answer library_symbol(berth_launch *launch, const char *name, void **address);
+/* For a library too. */
 const char *program_unload(berth_launch *launch);
 
 /* threads.c */

@@ -1,4 +1,4 @@
-# The loader for .NET programs and its C# shim, built if there is an SDK.
+# The loader for .NET programs and libraries, and its C# shim, built if there is an SDK.
 
 # Before 4.4, make does not give its command line's variables to $(shell).
 DOTNET_SDK := $(shell DOTNET_ROOT='$(DOTNET_ROOT)' loaders/dotnet/find-sdk)
@@ -10,7 +10,10 @@ DOTNET_COMPILER := $(call dotnet_newest,sdk/*/Roslyn/bincore/csc.dll)
 CSC = $(DOTNET_SDK)/dotnet $(DOTNET_COMPILER) -nologo -noconfig -nostdlib -deterministic \
 	-optimize -unsafe -nullable:enable -warn:9999 $(if $(WERROR),-warnaserror)
 
-all: $(BUILD)/lib/berth/dotnet.so $(BUILD)/lib/berth/Berth.Shim.dll
+all: $(addprefix $(BUILD)/lib/berth/,dotnet.so Berth.Shim.dll Berth.Shim.runtimeconfig.json)
+
+$(BUILD)/lib/berth/%.json: loaders/dotnet/shim/%.json
+	@install -Dm644 $< $@
 
 $(BUILD)/lib/berth/dotnet.so: $(wildcard loaders/dotnet/*.[ch] loaders/*.h) $(HEADERS) \
 		$(FLAGS_RECORD)

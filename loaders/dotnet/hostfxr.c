@@ -109,11 +109,10 @@ bool hostfxr_has_booted(void) {
     return find_method != NULL;
 }
 
-/* It lies beside this module. */
-static bool find_shim(berth_launch *launch, char path[PATH_MAX]) {
+bool hostfxr_shim_file(berth_launch *launch, const char *suffix, char path[PATH_MAX]) {
     Dl_info module;
     const char *file = dladdr(root, &module) ? module.dli_fname : "";
-    snprintf(path, PATH_MAX, "%.*s" SHIM_FILE, (int)(basename(file) - file), file);
+    snprintf(path, PATH_MAX, "%.*s" SHIM "%s", (int)(basename(file) - file), file, suffix);
     if (access(path, R_OK) == 0)
         return true;
     launch->fail(launch, "cannot read the loader's shim %s: %m", path);
@@ -149,7 +148,7 @@ bool hostfxr_boot_for_program(berth_launch *launch, const char *path, hostfxr_co
     size_t count = 1;
     while (launch->argv[count])
         count++;
-    if (!find_shim(launch, shim))
+    if (!hostfxr_shim_file(launch, ".dll", shim))
         return false;
     const char **words = calloc(count, sizeof *words);
     if (!words) {
@@ -167,7 +166,7 @@ bool hostfxr_boot_for_program(berth_launch *launch, const char *path, hostfxr_co
 static bool boot_frameworks(berth_launch *launch, const char *runtime_config) {
     char shim[PATH_MAX];
     hostfxr_context context = NULL;
-    if (!find_shim(launch, shim))
+    if (!hostfxr_shim_file(launch, ".dll", shim))
         return false;
     listen_for_complaints();
     int status = fxr.for_runtime_config(runtime_config, &parameters, &context);

@@ -1,5 +1,5 @@
 /* The two ways to run a program: with the runtime to itself, as under `dotnet`, or in a load
- * context of its own, in a runtime that later runs share. */
+ * context of its own, in a runtime that later runs share. A library is loaded the second way. */
 #include "dotnet.h"
 
 #include <pthread.h>
@@ -19,7 +19,9 @@ static bool is_taken_over;
 typedef void (*attach_method)(const struct bridge *bridge);
 typedef int32_t (*run_method)(const struct bridge *bridge, void **guest, int *exit_code);
 typedef int32_t (*unload_method)(void *guest, char *remains, int32_t size);
-static any_method shim_attach, shim_run, shim_unload;
+typedef berth_answer (*load_method)(const struct bridge *bridge, void **guest);
+typedef berth_answer (*symbol_method)(void *guest, const char *name, void **address);
+static any_method shim_attach, shim_run, shim_unload, shim_load, shim_symbol;
 
 static void fail(berth_launch *launch, const char *reason) {
     launch->fail(launch, "%s", reason);
@@ -50,10 +52,20 @@ static bool prepare_owner(const struct bridge *bridge, hostfxr_context *context)
     return is_taken_over && hostfxr_shim_method(bridge->launch, "Attach", &shim_attach);
 }
 
+static bool have_method(berth_launch *launch, const char *name, any_method *method) {
+    return *method || hostfxr_shim_method(launch, name, method);
+}
+
 static bool prepare_guest(berth_launch *launch, const char *config, hostfxr_context *context) {
-    return hostfxr_join(launch, config, context) &&
-           (shim_run || hostfxr_shim_method(launch, "Run", &shim_run)) &&
-           (shim_unload || hostfxr_shim_method(launch, "Unload", &shim_unload));
+    return hostfxr_join(launch, config, context) && have_method(launch, "Run", &shim_run) &&
+           have_method(launch, "Unload", &shim_unload);
+}
+
+/* The caller has the mutex. */
+static bool open_hostfxr(berth_launch *launch, const struct installation *installation) {
+    if (is_taken_over)
+        fail(launch, "a final run has taken over this process's .NET runtime");
+    return !is_taken_over && hostfxr_open(launch, installation);
 }
 
 static berth_answer run_as_owner(const struct bridge *bridge, hostfxr_context context) {
@@ -78,9 +90,7 @@ static berth_answer boot_and_run(struct bridge *bridge, const struct installatio
     hostfxr_context context = NULL;
     pthread_mutex_lock(&hosting);
     bool owns = bridge->final && !bridge->collectible && !hostfxr_has_booted();
-    if (is_taken_over)
-        fail(launch, "a final run has taken over this process's .NET runtime");
-    bool ready = !is_taken_over && hostfxr_open(launch, installation) &&
+    bool ready = open_hostfxr(launch, installation) &&
                  (owns ? prepare_owner(bridge, &context) : prepare_guest(launch, config, &context));
     pthread_mutex_unlock(&hosting);
     berth_answer answer = BERTH_FAILED;
@@ -110,6 +120,47 @@ berth_answer program_run(berth_launch *launch, const struct installation *instal
         return launch->fail(launch, "out of memory");
     struct bridge bridge = bridge_for(launch, path, collectible);
     return boot_and_run(&bridge, installation, config);
+}
+
+static bool prepare_library(berth_launch *launch, const struct installation *installation,
+                            const char *config) {
+    hostfxr_context context = NULL;
+    pthread_mutex_lock(&hosting);
+    bool ready = open_hostfxr(launch, installation) && hostfxr_join(launch, config, &context) &&
+                 have_method(launch, "Load", &shim_load) &&
+                 have_method(launch, "Symbol", &shim_symbol) &&
+                 have_method(launch, "Unload", &shim_unload);
+    pthread_mutex_unlock(&hosting);
+    hostfxr_release(context);
+    return ready;
+}
+
+/* Few libraries name their framework, and the others get the newest that is installed. */
+berth_answer library_load(berth_launch *launch, const struct installation *installation,
+                          bool collectible) {
+    char path[PATH_MAX];
+    char config[PATH_MAX];
+    if (!realpath(launch->path, path))
+        return launch->fail(launch, "%m");
+    bool has_config = assembly_companion(path, RUNTIME_CONFIG, config) && access(config, F_OK) == 0;
+    if (!(has_config || hostfxr_shim_file(launch, RUNTIME_CONFIG, config)) ||
+        !prepare_library(launch, installation, config))
+        return BERTH_FAILED;
+    struct instance *instance = calloc(1, sizeof *instance);
+    if (!instance)
+        return launch->fail(launch, "out of memory");
+    struct bridge bridge = bridge_for(launch, path, collectible);
+    berth_answer answer = ((load_method)shim_load)(&bridge, &instance->guest);
+    if (instance->guest)
+        launch->instance = instance;
+    else
+        free(instance);
+    return answer;
+}
+
+berth_answer library_symbol(berth_launch *launch, const char *name, void **address) {
+    const struct instance *instance = launch->instance;
+    return ((symbol_method)shim_symbol)(instance->guest, name, address);
 }
 
 const char *program_unload(berth_launch *launch) {

@@ -19,7 +19,8 @@ needed() {
 project_headers() (
     set -o pipefail
     cd "$ROOT" || exit
-    find "$1" -name '*.c' -exec cc -MM -MG -D_GNU_SOURCE -Ibootstrap -Iconfig -Iloaders -Ihost \
+    # A pack's stub and its recorder are programs of their own.
+    find "$1" -name '*.c' -not -path 'host/pack/*/*' -exec cc -MM -MG -D_GNU_SOURCE -Ibootstrap -Iconfig -Iloaders -Ihost \
         -Ibootstrap/arch/x86_64 {} + |
         tr ' ' '\n' | grep '/.*\.h$' | xargs realpath -m --relative-to=. | sort -u
 )

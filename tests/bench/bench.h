@@ -25,7 +25,8 @@ struct side {
 struct goal {
     double must;
     double aim;
-    bool inverted; /* the peer's over berth's, so that more is better */
+    bool inverted;      /* the peer's over berth's, so that more is better */
+    bool is_difference; /* the nanoseconds that berth adds, and no ratio */
 };
 
 /* measure.c */
@@ -74,7 +75,7 @@ bool row_first_snapshot(void), row_reset(void), row_reset_sqlite(void);
 
 /* calls.c */
 berth_handle handle_for(const struct library *library);
-bool row_handle(void), row_code(void);
+bool row_handle(void), row_code(void), row_pointer(void), row_contained_pointer(void);
 
 /* contained.c */
 struct library contained_library(const char *file, const char *function);

@@ -41,6 +41,34 @@ bool row_handle(void) {
                         {0}});
 }
 
+static void call_often(const void *subject) {
+    int (*volatile function)(void) = *(int (*const *)(void))subject;
+    for (unsigned i = 0; i < PAIRS; i++)
+        require(function() > 0, "the call");
+}
+
+static bool compare_pointer(const struct library *library) {
+    berth_function guarded = NULL;
+    berth_handle handle = handle_for(library);
+    require_ok(berth_handle_function(handle, NULL, &guarded));
+    void *plain = berth_handle_enter(handle);
+    berth_handle_leave(handle);
+    return compare((struct goal){30, .is_difference = true},
+                   (struct side[]){{"berth", call_often, &guarded, .operations = PAIRS},
+                                   {"a plain call", call_often, &plain, .operations = PAIRS},
+                                   {0}});
+}
+
+bool row_pointer(void) {
+    struct library tiny = tiny_library();
+    return compare_pointer(&tiny);
+}
+
+bool row_contained_pointer(void) {
+    struct library tiny = contained_library("tiny.so", tiny_library().function);
+    return compare_pointer(&tiny);
+}
+
 static void run_query(const void *function) {
     require(((int (*)(void))function)() == 1, "the query");
 }

@@ -35,6 +35,8 @@ static const struct row {
     {"dotnet", row_dotnet, "a tiny module's cycle, against .NET's collectible contexts"},
     {"tcc", row_tcc, "source text to a called function, with tcc"},
     {"handle", row_handle, "handle enter and leave"},
+    {"pointer", row_pointer, "a call through a guarded function pointer"},
+    {"contained-pointer", row_contained_pointer, "the same, into a contained context"},
     {"code", row_code, "code running in a context: an SQL query"},
     {"reset", row_reset, "reset and call, a tiny module"},
     {"reset-sqlite", row_reset_sqlite, "reset and call, libsqlite3"},

@@ -103,6 +103,17 @@ static void print_time(const char *name, double time) {
     printf("  %-26s %7.2f %s", name, time, units[unit]);
 }
 
+static double print_difference(const char *name, const double *own, const double *peer,
+                               size_t count) {
+    double differences[MAX_ROUNDS];
+    for (size_t i = 0; i < count; i++)
+        differences[i] = own[i] - peer[i];
+    struct summary added = summarize(differences, NULL, count);
+    print_time(name, summarize(peer, NULL, count).median);
+    printf("   %.1f ns more (%.1f-%.1f)", added.median, added.low, added.high);
+    return added.median;
+}
+
 static bool reaches(struct goal goal, double figure, double bound) {
     return goal.inverted ? figure >= bound : figure <= bound;
 }
@@ -126,6 +137,10 @@ bool compare(struct goal goal, const struct side *sides) {
     printf("   %zu rounds\n", samples.rounds);
     for (size_t i = 1; i < samples.sides; i++) {
         const double *peer = samples.times[i];
+        if (goal.is_difference) {
+            met &= judge(goal, print_difference(sides[i].name, own, peer, samples.rounds));
+            continue;
+        }
         struct summary ratio = goal.inverted ? summarize(peer, own, samples.rounds)
                                              : summarize(own, peer, samples.rounds);
         print_time(sides[i].name, summarize(peer, NULL, samples.rounds).median);

@@ -68,6 +68,11 @@ static inline void probe_stack(void) {
     __asm__ volatile("test %%rax, -4000(%%rsp)" : : : "cc");
 }
 
+/* It counts at about the processor's speed, and is quicker to read than any clock. */
+static inline uint64_t cycle_count(void) {
+    return __builtin_ia32_rdtsc();
+}
+
 static inline void spin_pause(void) {
     __builtin_ia32_pause();
 }

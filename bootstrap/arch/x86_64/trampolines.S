@@ -1,4 +1,6 @@
-/* What C cannot say. arch/calls.h and thunk.c describe each function. */
+/* What C cannot say. arch/calls.h, any_call.h and thunk.c describe each function. */
+
+#include "any_call_layout.h"
 
 #define STACK_PROBE 4000 /* as in machine.h */
 
@@ -41,63 +43,63 @@ function pass_caller_aside
 end pass_caller_aside
 
 .macro push_all registers:vararg
-        .irp register, \registers
-        push \register
-        .cfi_adjust_cfa_offset 8
-        .endr
+    .irp register, \registers
+    push \register
+    .cfi_adjust_cfa_offset 8
+    .endr
 .endm
 
 function pass_wrapped_call
-        test %rax, -STACK_PROBE(%rsp)
-        push_all %rax, (%r11), %r10, %r9, %r8, %rcx, %rdx, %rsi, %rdi
-        mov %rsp, %rdi
-        call *8(%r10)
-        add $72, %rsp
-        .cfi_adjust_cfa_offset -72
-        ret
+    test %rax, -STACK_PROBE(%rsp)
+    push_all %rax, (%r11), %r10, %r9, %r8, %rcx, %rdx, %rsi, %rdi
+    mov %rsp, %rdi
+    call *8(%r10)
+    add $72, %rsp
+    .cfi_adjust_cfa_offset -72
+    ret
 end pass_wrapped_call
 
 /* Called in place of a system call, with its registers. r11 points at a function and its first
  * argument; the function also gets the call's number and the address of its six arguments. */
 function pass_system_call
-        push_all %rbp
-        .cfi_offset rbp, -16
-        mov %rsp, %rbp
-        .cfi_def_cfa_register rbp
-        .irp register, %r9, %r8, %r10, %rdx, %rsi, %rdi
-        push \register
-        .endr
-        mov 8(%r11), %rdi
-        mov %rax, %rsi
-        mov %rsp, %rdx
-        and $-16, %rsp
-        call *(%r11)
-        lea -48(%rbp), %rsp
-        .irp register, %rdi, %rsi, %rdx, %r10, %r8, %r9, %rbp
-        pop \register
-        .endr
-        .cfi_def_cfa rsp, 8
-        ret
+    push_all %rbp
+    .cfi_offset rbp, -16
+    mov %rsp, %rbp
+    .cfi_def_cfa_register rbp
+    .irp register, %r9, %r8, %r10, %rdx, %rsi, %rdi
+    push \register
+    .endr
+    mov 8(%r11), %rdi
+    mov %rax, %rsi
+    mov %rsp, %rdx
+    and $-16, %rsp
+    call *(%r11)
+    lea -48(%rbp), %rsp
+    .irp register, %rdi, %rsi, %rdx, %r10, %r8, %r9, %rbp
+    pop \register
+    .endr
+    .cfi_def_cfa rsp, 8
+    ret
 end pass_system_call
 
 /* A return address is replaced by this one's. The byte before it is for unwinders to find. */
 function before_return_trap
-        .cfi_undefined rip
-        nop
-        .globl return_trap
-        .hidden return_trap
+    .cfi_undefined rip
+    nop
+    .globl return_trap
+    .hidden return_trap
 return_trap:
-        and $-16, %rsp
-        call *return_trap_target(%rip)
-        ud2
+    and $-16, %rsp
+    call *return_trap_target(%rip)
+    ud2
 end before_return_trap
 
-        .bss
-        .globl return_trap_target
-        .hidden return_trap_target
-        .balign 8
+    .bss
+    .globl return_trap_target
+    .hidden return_trap_target
+    .balign 8
 return_trap_target:
-        .zero 8
+    .zero 8
 
 /* The personality of the barrier. It fails the search for a handler, so the thrower calls
  * std::terminate as it would in a program of its own, and it lets a thread's cancellation pass. */
@@ -121,19 +123,116 @@ function call_behind_barrier
     ret
 end call_behind_barrier
 
+/* A variadic call has a count in %al, so %rax is among them. */
+.macro move_arguments direction, base
+    .set offset, ANY_CALL_INTEGERS
+    .irp register, %rdi, %rsi, %rdx, %rcx, %r8, %r9, %rax
+    \direction mov, \register, offset(\base)
+    .set offset, offset + 8
+    .endr
+    .irp number, 0, 1, 2, 3, 4, 5, 6, 7
+    \direction movaps, %xmm\number, ANY_CALL_VECTORS+16*\number(\base)
+    .endr
+.endm
+
+.macro save how, register, place
+    \how \register, \place
+.endm
+
+.macro load how, register, place
+    \how \place, \register
+.endm
+
+/* A long double stays on the x87 stack, which `end` leaves alone. */
+.macro move_result direction
+    \direction mov, %rax, ANY_CALL_INTEGERS(%rbx)
+    \direction mov, %rdx, ANY_CALL_INTEGERS+8(%rbx)
+    \direction movaps, %xmm0, ANY_CALL_VECTORS(%rbx)
+    \direction movaps, %xmm1, ANY_CALL_VECTORS+16(%rbx)
+.endm
+
+/* DW_CFA_expression: the register with that number is saved at an offset from another. */
+.macro cfi_saved_at number, base, offset
+    .cfi_escape 0x10, \number, 2, 0x70 + \base, \offset
+.endm
+
+/* r11 has the any_callee, and rbx comes to have the record. */
+function pass_any_call
+    .cfi_personality 0x1b, refuse_exceptions
+    mov next_any_call@gottpoff(%rip), %r10
+    mov %fs:(%r10), %r10
+    test %r10, %r10
+    jz 4f
+1:  .cfi_remember_state
+    mov %rbx, ANY_CALL_RBX(%r10)
+    mov %r10, %rbx
+    cfi_saved_at 3, 3, ANY_CALL_RBX
+    popq ANY_CALL_RETURN(%rbx)
+    .cfi_adjust_cfa_offset -8
+    cfi_saved_at 16, 3, ANY_CALL_RETURN
+    mov %rsp, ANY_CALL_STACK(%rbx)
+    mov %r11, ANY_CALL_CALLEE(%rbx)
+    move_arguments save, %rbx
+    lea ANY_CALL_JUMP(%rbx), %rdi
+    xor %esi, %esi
+    call __sigsetjmp@PLT
+    endbr64
+    mov %eax, %esi
+    test %eax, %eax
+    jnz 3f
+    mov %rbx, %rdi
+    mov ANY_CALL_CALLEE(%rbx), %rax
+    call *8(%rax)
+    mov %rax, %r11
+    test %rax, %rax
+    jz 2f
+    move_arguments load, %rbx
+    call *%r11
+2:  move_result save
+    xor %esi, %esi
+3:  mov %rbx, %rdi
+    mov ANY_CALL_CALLEE(%rbx), %rax
+    call *16(%rax)
+    move_result load
+    pushq ANY_CALL_RETURN(%rbx)
+    .cfi_adjust_cfa_offset 8
+    .cfi_offset rip, -8
+    mov ANY_CALL_RBX(%rbx), %rbx
+    .cfi_restore_state
+    ret
+
+4:  sub $ANY_CALL_JUMP + 8, %rsp
+    .cfi_adjust_cfa_offset ANY_CALL_JUMP + 8
+    move_arguments save, %rsp
+    mov %r11, ANY_CALL_CALLEE(%rsp)
+    call *(%r11)
+    mov %rax, %r10
+    mov ANY_CALL_CALLEE(%rsp), %r11
+    move_arguments load, %rsp
+    add $ANY_CALL_JUMP + 8, %rsp
+    .cfi_adjust_cfa_offset -(ANY_CALL_JUMP + 8)
+    test %r10, %r10
+    jnz 1b
+    xor %eax, %eax
+    xor %edx, %edx
+    pxor %xmm0, %xmm0
+    pxor %xmm1, %xmm1
+    ret
+end pass_any_call
+
 function call_on_stack
-        push %rbp
-        .cfi_adjust_cfa_offset 8
-        .cfi_offset rbp, -16
-        mov %rsp, %rbp
-        .cfi_def_cfa_register rbp
-        mov %rdx, %rsp
-        mov %rdi, %rax
-        mov %rsi, %rdi
-        call *%rax
-        leave
-        .cfi_def_cfa rsp, 8
-        ret
+    push %rbp
+    .cfi_adjust_cfa_offset 8
+    .cfi_offset rbp, -16
+    mov %rsp, %rbp
+    .cfi_def_cfa_register rbp
+    mov %rdx, %rsp
+    mov %rdi, %rax
+    mov %rsi, %rdi
+    call *%rax
+    leave
+    .cfi_def_cfa rsp, 8
+    ret
 end call_on_stack
 
 /* _start pops argc and calls __libc_start_main, whose hook has the real arguments. */

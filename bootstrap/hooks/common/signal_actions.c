@@ -154,6 +154,8 @@ static void dispatch(int number, siginfo_t *info, void *machine, unsigned index)
     sighandler_t handler = layer->handler;
     if (IS_CALLED_BY_KERNEL(machine))
         frame_note_mask(&((ucontext_t *)machine)->uc_sigmask);
+    if (live && number == SIGINT && layer->context->containment)
+        layer->context->containment->note_interrupt();
     if (live && is_function(handler) && !layer->context->life.stop)
         ((handler_function)(any_function)handler)(number, info, machine);
     signal_visit_end(visit, index_of(layer));

@@ -92,6 +92,11 @@ readonly unsafe struct Bridge
             fail(launch, text);
     }
 
+    // The cause of a static constructor's failure is an inner exception.
+    public void Fail(Exception failure) => Fail(failure is TypeInitializationException
+        ? $"{failure.Message} {failure.GetBaseException().Message}".TrimEnd()
+        : failure.Message.TrimEnd());
+
     public void PrintError(string line)
     {
         fixed (byte* text = ForC(line))

@@ -77,6 +77,12 @@ sealed class Container(Bridge bridge)
         }
     }
 
+    public string? AccountOf(string name)
+    {
+        lock (this)
+            return misses?.GetValueOrDefault(name);
+    }
+
     public void Close()
     {
         lock (this)

@@ -1,6 +1,9 @@
-// One run in a runtime that outlives it. This does what the runtime does around a process's Main.
+// One run or one library, in a runtime that outlives it. For a run, this does what the runtime does
+// around a process's Main.
 using System;
+using System.Collections.Generic;
 using System.Diagnostics;
+using System.IO;
 using System.Reflection;
 using System.Runtime.CompilerServices;
 using System.Runtime.Loader;
@@ -20,6 +23,7 @@ sealed class Guest
     readonly Collector collector;
     GuestContext? context; // until the unload
     MethodInfo? main;
+    Exports? exports;
     int exitCode;
 
     public Guest(Bridge bridge)
@@ -34,6 +38,49 @@ sealed class Guest
     public void Load() =>
         main = container.LoadFile(context!, bridge.Path).EntryPoint
             ?? throw new MissingMethodException("it has no entry point");
+
+    public void LoadLibrary()
+    {
+        Assembly library = container.LoadFile(context!, bridge.Path);
+        LoadReferences(library, new HashSet<Assembly> { library });
+        RuntimeHelpers.RunModuleConstructor(library.ManifestModule.ModuleHandle);
+        exports = new Exports(library);
+    }
+
+    // The runtime would miss one only during a call, and an exception there ends the process.
+    void LoadReferences(Assembly assembly, HashSet<Assembly> seen)
+    {
+        foreach (AssemblyName name in assembly.GetReferencedAssemblies())
+        {
+            Assembly needed;
+            try
+            {
+                needed = context!.LoadFromAssemblyName(name);
+            }
+            catch (FileNotFoundException)
+            {
+                throw new FileNotFoundException($"{assembly.GetName().Name} needs the assembly "
+                    + $"{name.Name} {name.Version}\n{container.AccountOf(name.Name!)}");
+            }
+            if (AssemblyLoadContext.GetLoadContext(needed) == context && seen.Add(needed))
+                LoadReferences(needed, seen);
+        }
+    }
+
+    public Answer FindSymbol(string name, out nint address)
+    {
+        address = 0;
+        try
+        {
+            address = exports!.Find(name);
+            return address == 0 ? Answer.Declined : Answer.Found;
+        }
+        catch (Exception failure)
+        {
+            bridge.Fail(failure);
+            return Answer.Failed;
+        }
+    }
 
     // The copy of the execution context takes the program's culture and async locals with it.
     public int Run()
@@ -129,5 +176,6 @@ sealed class Guest
         Subscriptions.Cancel(context!);
         context = null;
         main = null;
+        exports = null;
     }
 }

@@ -38,6 +38,28 @@ static unsafe class Shim
         return 1;
     }
 
+    // Sets *handle once there is something to unload.
+    [UnmanagedCallersOnly]
+    static Answer Load(Bridge* bridge, nint* handle)
+    {
+        try
+        {
+            var guest = new Guest(*bridge);
+            *handle = GCHandle.ToIntPtr(GCHandle.Alloc(guest));
+            guest.LoadLibrary();
+            return Answer.Found;
+        }
+        catch (Exception failure)
+        {
+            bridge->Fail(failure);
+            return failure is System.IO.FileNotFoundException ? Answer.Declined : Answer.Failed;
+        }
+    }
+
+    [UnmanagedCallersOnly]
+    static Answer Symbol(nint handle, nint name, nint* address) =>
+        ((Guest)GCHandle.FromIntPtr(handle).Target!).FindSymbol(Marshal.PtrToStringUTF8(name)!, out *address);
+
     // Gives 1, and frees the handle, if the program is gone; otherwise says what remains.
     [UnmanagedCallersOnly]
     static int Unload(nint handle, byte* remains, int size)

@@ -1,0 +1,57 @@
+/* Passing on a call of any signature, with work before and after it.
+ *
+ * The size of its arguments on the stack is not known, so the stack must stay as it is. The return
+ * address and the registers wait in a record instead, and the target is called from the same depth.
+ */
+#ifndef BERTH_ANY_CALL_H
+#define BERTH_ANY_CALL_H
+
+#include "any_call_layout.h"
+#include "base/macros.h"
+
+#include <setjmp.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct any_call;
+
+/* What a stub stands for begins with this. */
+struct any_callee {
+    /* For a thread that has no next_any_call. NULL makes the call give 0 at once. */
+    struct any_call *(*make_record)(void);
+    /* Gives the function to call, or NULL. */
+    void *(*begin)(struct any_call *call);
+    /* `jumped` is what a jump has passed to `jump`, or else 0. */
+    void (*end)(struct any_call *call, int jumped);
+};
+
+struct any_call {
+    uintptr_t return_address;
+    uintptr_t rbx;
+    void *stack; /* the target's frames lie below it */
+    struct any_callee *callee;
+    uintptr_t integers[8]; /* the arguments, and then the result */
+    _Alignas(16) unsigned char vectors[8][16];
+    /* A sigjmp_buf must follow. It is set before `begin`, without the signal mask. */
+};
+
+_Static_assert(offsetof(struct any_call, integers) == ANY_CALL_INTEGERS &&
+                   offsetof(struct any_call, vectors) == ANY_CALL_VECTORS &&
+                   sizeof(struct any_call) == ANY_CALL_JUMP,
+               "trampolines.S has these offsets");
+
+/* The record for the thread's next call. `begin` and `end` keep it up. */
+extern THREAD_LOCAL struct any_call *next_any_call;
+
+/* What the stubs jump to. An exception that reaches its frame finds no handler. */
+void pass_any_call(void);
+/* Fills a page with stubs, but for the last place. The page after it has, at the same offset as
+ * each, the address of its any_callee. */
+void any_call_write_stubs(unsigned char *page);
+
+static inline void any_call_clear_result(struct any_call *call) {
+    call->integers[0] = call->integers[1] = 0;
+    __builtin_memset(call->vectors, 0, 2 * sizeof *call->vectors);
+}
+
+#endif

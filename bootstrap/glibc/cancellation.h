@@ -1,0 +1,26 @@
+/* pthread_cleanup_push without its setjmp, for a caller that has made one. The buffer of a cleanup
+ * handler begins as a sigjmp_buf does, and has its links where that would have the signal mask. */
+#ifndef BERTH_GLIBC_CANCELLATION_H
+#define BERTH_GLIBC_CANCELLATION_H
+
+#include <pthread.h>
+#include <setjmp.h>
+
+_Static_assert(sizeof(__pthread_unwind_buf_t) <= sizeof(sigjmp_buf), "it must fit");
+
+/* The thread's end or cancellation comes to `jump`, with the value 1. That has not saved the mask.
+ */
+static inline void cleanup_register(sigjmp_buf jump) {
+    __pthread_register_cancel((void *)jump);
+}
+
+/* This also drops the handlers that have been registered since, and jumped over. */
+static inline void cleanup_unregister(sigjmp_buf jump) {
+    __pthread_unregister_cancel((void *)jump);
+}
+
+static inline _Noreturn void cleanup_go_on(sigjmp_buf jump) {
+    __pthread_unwind_next((void *)jump);
+}
+
+#endif

@@ -1,0 +1,20 @@
+/* A call through a guarded function pointer. */
+#ifndef BERTH_RUNTIME_FUNCTION_CALL_H
+#define BERTH_RUNTIME_FUNCTION_CALL_H
+
+#include "any_call.h"
+#include "berth.h"
+
+#include <stdatomic.h>
+#include <stdint.h>
+
+struct function {
+    struct any_callee callee;
+    _Atomic berth_handle handle;
+    _Atomic uint64_t timeout;
+    berth_function_options options;
+};
+
+extern const struct any_callee guarded_callee;
+
+#endif

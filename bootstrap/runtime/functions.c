@@ -1,0 +1,142 @@
+/* The public functions that give out guarded function pointers. Each is a stub in a page of them.
+ * Pages are never unmapped, and a stub that is free refuses its calls. */
+#include "any_call.h"
+#include "any_call_layout.h"
+#include "base/error.h"
+#include "base/lock.h"
+#include "base/macros.h"
+#include "base/sized_struct.h"
+#include "function_call.h"
+#include "glibc/link_maps.h"
+#include "machine.h"
+
+#include <dlfcn.h>
+#include <elf.h>
+#include <link.h>
+#include <sys/mman.h>
+#include <sys/queue.h>
+
+enum {
+    KNOWN_FLAGS = BERTH_FUNCTION_KEEP_HANDLERS | BERTH_FUNCTION_INTERRUPTIBLE,
+    STUBS = PAGE_BYTES / ANY_CALL_STUB_SIZE - 1
+};
+
+/* It lies a page after its stub. */
+struct place {
+    struct function *function;
+    STAILQ_ENTRY(place) link;
+};
+
+_Static_assert(sizeof(struct place) == ANY_CALL_STUB_SIZE, "each is at its stub's offset");
+
+struct page {
+    unsigned char stubs[PAGE_BYTES];
+    struct place places[STUBS];
+    struct function functions[STUBS];
+};
+
+/* The longest free comes first, so that a stale pointer most likely finds its stub unused. */
+static STAILQ_HEAD(, place) free_places = STAILQ_HEAD_INITIALIZER(free_places);
+
+static struct place *place_of(berth_function pointer) {
+    return (struct place *)((char *)as_address(pointer) + PAGE_BYTES);
+}
+
+static bool add_page_locked(void) {
+    struct page *page =
+        mmap(NULL, sizeof *page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (page == MAP_FAILED)
+        return false;
+    any_call_write_stubs(page->stubs);
+    if (mprotect(page->stubs, PAGE_BYTES, PROT_READ | PROT_EXEC) != 0) {
+        munmap(page, sizeof *page);
+        return false;
+    }
+    for (size_t i = 0; i < STUBS; i++) {
+        page->functions[i].callee = guarded_callee;
+        page->places[i].function = &page->functions[i];
+        STAILQ_INSERT_TAIL(&free_places, &page->places[i], link);
+    }
+    return true;
+}
+
+static berth_status check_options(const berth_function_options *options) {
+    if (options->flags & ~(uint32_t)KNOWN_FLAGS)
+        return fail(BERTH_INVALID, "berth_function_options has unknown flags");
+    if (!options->has_lock != !options->unlock || !options->has_lock != !options->relock)
+        return fail(BERTH_INVALID,
+                    "berth_function_options needs all of has_lock, unlock and relock, or none");
+    return BERTH_OK;
+}
+
+static int has_thread_local(struct dl_phdr_info *module, size_t size, void *address) {
+    (void)size;
+    for (size_t i = 0; module->dlpi_tls_data && i < module->dlpi_phnum; i++)
+        if (module->dlpi_phdr[i].p_type == PT_TLS &&
+            (uintptr_t)address - (uintptr_t)module->dlpi_tls_data < module->dlpi_phdr[i].p_memsz)
+            return 1;
+    return 0;
+}
+
+/* Generated code lies in no module, and neither does a thread-local variable. */
+static bool is_variable(void *address) {
+    Dl_info info;
+    const Elf64_Sym *symbol = NULL;
+    if (!dladdr1(address, &info, (void **)&symbol, RTLD_DL_SYMENT))
+        return link_maps_iterate(has_thread_local, address);
+    return symbol && ELF64_ST_TYPE(symbol->st_info) == STT_OBJECT;
+}
+
+static berth_status check_target(berth_handle handle) {
+    void *address = berth_handle_enter(handle);
+    if (!address)
+        return fail(BERTH_CLOSED, "the handle is closed");
+    bool is_function = !is_variable(address);
+    berth_handle_leave(handle);
+    return is_function ? BERTH_OK
+                       : fail(BERTH_INVALID, "the handle is for a variable, not a function");
+}
+
+berth_status berth_handle_function(berth_handle handle, const berth_function_options *given,
+                                   berth_function *out) {
+    berth_function_options options;
+    if (!out)
+        return fail(BERTH_INVALID, "berth_handle_function needs a place for the result");
+    *out = NULL;
+    berth_status status = read_options(&options, sizeof options, given, "berth_function_options");
+    if (status || (status = check_options(&options)) || (status = check_target(handle)))
+        return status;
+    lock();
+    struct place *place =
+        STAILQ_FIRST(&free_places) || add_page_locked() ? STAILQ_FIRST(&free_places) : NULL;
+    if (place)
+        STAILQ_REMOVE_HEAD(&free_places, link);
+    unlock();
+    if (!place)
+        return fail_system("cannot make the code of a function pointer");
+    place->function->options = options;
+    place->function->timeout = 0;
+    place->function->handle = handle;
+    *out = as_function((char *)place - PAGE_BYTES);
+    return BERTH_OK;
+}
+
+void berth_function_set_handle(berth_function function, berth_handle handle) {
+    if (function)
+        place_of(function)->function->handle = handle;
+}
+
+void berth_function_set_timeout(berth_function function, uint64_t nanoseconds) {
+    if (function)
+        place_of(function)->function->timeout = nanoseconds;
+}
+
+void berth_function_free(berth_function function) {
+    if (!function)
+        return;
+    struct place *place = place_of(function);
+    place->function->handle = 0;
+    lock();
+    STAILQ_INSERT_TAIL(&free_places, place, link);
+    unlock();
+}

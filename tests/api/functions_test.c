@@ -1,0 +1,302 @@
+/* Guarded function pointers, into ordinary and contained contexts. */
+#include "../fixtures/functions/signatures.h"
+#include "contained.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define SIGNATURES "functions/signatures.so"
+#define MILLISECONDS(count) ((uint64_t)(count)*1000000)
+
+static berth_context *context;
+static berth_handle handles[16];
+static size_t handle_count;
+static berth_function_options options;
+
+static berth_function pointer_to(const char *symbol) {
+    berth_function function = NULL;
+    assert_ok(berth_context_symbol(context, NULL, symbol, &handles[handle_count]));
+    assert_ok(berth_handle_function(handles[handle_count++], &options, &function));
+    return function;
+}
+
+#define GUARDED(symbol) ((__typeof__(&(symbol)))pointer_to(#symbol))
+
+static void close_handles(void) {
+    while (handle_count)
+        berth_handle_close(handles[--handle_count]);
+}
+
+static void begin(bool is_contained, uint32_t flags) {
+    context = is_contained ? contained_with(fixture(SIGNATURES), 0) : context_with(SIGNATURES);
+    options = (berth_function_options){sizeof options, flags};
+}
+
+static void end(void) {
+    close_handles();
+    unload_and_close(context);
+}
+
+static void assert_ended(berth_status status, int code) {
+    int actual = 0;
+    assert_status(berth_function_status(&actual), status);
+    assert_int_equal(actual, code);
+}
+
+#define IN_BOTH_KINDS() for (int kind = 0; kind < 2 && (begin(kind, 0), true); kind++, end())
+
+TEST(every_kind_of_argument_and_result_passes) {
+    static struct large large = {{[0] = 1, [1999] = 2}};
+    IN_BOTH_KINDS () {
+        assert_true(GUARDED(many)(1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18) ==
+                    2109);
+        assert_true(GUARDED(extended)(1 + 0x1p-60L, 2) == 2 + 0x1p-59L);
+        struct pair pair = GUARDED(swap)((struct pair){3, 4});
+        assert_true(pair.whole == 4 && pair.fraction == 3);
+        struct large reversed = GUARDED(reverse)(large);
+        assert_true(reversed.values[0] == 2 && reversed.values[1999] == 1);
+        assert_true(GUARDED(sum)(10, 1., 2., 3., 4., 5., 6., 7., 8., 9., 10.) == 55);
+        int (*exchange)(int) = GUARDED(swap_errno);
+        errno = EDOM;
+        assert_int_equal(exchange(ERANGE), EDOM);
+        assert_int_equal(errno, ERANGE);
+        assert_ended(BERTH_OK, 0);
+    }
+}
+
+static void *call_many(void *function) {
+    return (void *)(intptr_t)(*(__typeof__(&many) *)function)(1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12,
+                                                              13, 14, 15, 16, 17, 18);
+}
+
+static void *on_thread(void *(*work)(void *), void *argument) {
+    pthread_t thread;
+    void *result = NULL;
+    assert_int_equal(pthread_create(&thread, NULL, work, argument), 0);
+    assert_int_equal(pthread_join(thread, &result), 0);
+    return result;
+}
+
+TEST(they_pass_in_a_threads_first_call_too) {
+    IN_BOTH_KINDS ()
+        assert_int_equal((intptr_t)on_thread(call_many, &(__typeof__(&many)){GUARDED(many)}), 2109);
+}
+
+TEST(exit_comes_back_with_the_signal_mask_as_it_was) {
+    sigset_t mask;
+    IN_BOTH_KINDS () {
+        assert_int_equal(GUARDED(quit)(3), 0);
+        assert_ended(BERTH_EXITED, 3);
+        assert_error("exit(3)");
+        assert_int_equal(GUARDED(quit_in_handler)(4), 0);
+        assert_ended(BERTH_EXITED, 4);
+        pthread_sigmask(SIG_BLOCK, NULL, &mask);
+        assert_false(sigismember(&mask, SIGUSR1));
+        assert_int_equal(GUARDED(add)(1, 2), 3);
+        assert_ended(BERTH_OK, 0);
+    }
+}
+
+static int (*outer)(int (*)(int), int);
+static int (*innermost)(int);
+
+static int go_deeper(int depth) {
+    return depth ? outer(go_deeper, depth - 1) : innermost(7);
+}
+
+TEST(calls_nest_and_exit_ends_the_innermost) {
+    IN_BOTH_KINDS () {
+        outer = GUARDED(relay);
+        innermost = GUARDED(quit);
+        assert_int_equal(go_deeper(50), 50);
+        assert_ended(BERTH_OK, 0);
+    }
+}
+
+static void *call_plainly(void *function) {
+    return (void *)(intptr_t)(*(int (**)(void))function)();
+}
+
+TEST(a_thread_that_ends_inside_leaves_the_handle) {
+    IN_BOTH_KINDS ()
+        assert_ptr_equal(on_thread(call_plainly, &(int (*)(void)){GUARDED(end_thread)}),
+                         address_of(context, "counter"));
+}
+
+TEST(a_crash_is_reported_with_its_frames_until_a_reset) {
+    berth_handle handle = 0;
+    begin(true, 0);
+    int (*next)(void) = GUARDED(count);
+    assert_int_equal(next(), 1);
+    assert_int_equal(GUARDED(crash)(), 0);
+    assert_ended(BERTH_CRASHED, 128 + SIGSEGV);
+    assert_error("\n  crash in ");
+    assert_null(strstr(berth_error(), "functions_test"));
+    assert_int_equal(next(), 0);
+    assert_ended(BERTH_CRASHED, 128 + SIGSEGV);
+    close_handles();
+    assert_ok(berth_context_reset(context));
+    assert_ok(berth_context_symbol(context, NULL, "count", &handle));
+    berth_function_set_handle((berth_function)next, handle);
+    assert_int_equal(next(), 1);
+    berth_handle_close(handle);
+    GUARDED(overflow)(0);
+    assert_error("stack overflow");
+    end();
+    assert_host_works();
+}
+
+TEST(a_call_is_refused_once_the_context_has_gone) {
+    begin(false, 0);
+    double (*function)(int, ...) = GUARDED(sum);
+    end();
+    assert_true(function(1, 5.) == 0);
+    assert_ended(BERTH_CLOSED, 0);
+    berth_function_free((berth_function)function);
+    assert_true(function(1, 5.) == 0);
+}
+
+TEST(freed_pointers_serve_again) {
+    berth_function function = NULL;
+    begin(false, 0);
+    pointer_to("add");
+    int mappings = count_mappings("");
+    for (int i = 0; i < 5000; i++) {
+        assert_ok(berth_handle_function(handles[0], NULL, &function));
+        assert_int_equal(((int (*)(int, int))function)(i, 1), i + 1);
+        berth_function_free(function);
+    }
+    assert_int_equal(count_mappings(""), mappings);
+    end();
+}
+
+TEST(what_is_no_function_is_refused) {
+    berth_function function = NULL;
+    begin(false, 0);
+    assert_ok(berth_context_symbol(context, NULL, "counter", &handles[handle_count++]));
+    assert_ok(berth_context_symbol(context, NULL, "own_counter", &handles[handle_count++]));
+    assert_status(berth_handle_function(handles[0], NULL, &function), BERTH_INVALID);
+    assert_status(berth_handle_function(handles[1], NULL, &function), BERTH_INVALID);
+    assert_status(berth_handle_function(0, NULL, &function), BERTH_CLOSED);
+    options.flags = 1 << 9;
+    assert_status(berth_handle_function(handles[0], &options, &function), BERTH_INVALID);
+    assert_error("unknown flags");
+    end();
+}
+
+TEST(a_timeout_ends_a_call_that_spins_or_sleeps_and_no_other) {
+    begin(true, 0);
+    assert_ok(berth_context_checkpoint(context));
+    int (*sleeper)(int) = GUARDED(sleep_ms);
+    int (*spinner)(void) = GUARDED(spin);
+    berth_function_set_timeout((berth_function)sleeper, MILLISECONDS(500));
+    berth_function_set_timeout((berth_function)spinner, 1);
+    assert_int_equal(sleeper(1), 1);
+    assert_int_equal(usleep(600000), 0);
+    assert_int_equal(sleeper(100000), 0);
+    assert_ended(BERTH_TIMED_OUT, 0);
+    assert_ok(berth_context_restore(context));
+    spinner();
+    assert_ended(BERTH_TIMED_OUT, 0);
+    end();
+}
+
+static int call_then_return(int unused) {
+    return innermost(1) + unused;
+}
+
+TEST(an_inner_call_leaves_an_outer_timeout_in_force) {
+    begin(true, 0);
+    outer = GUARDED(relay_then_spin);
+    innermost = GUARDED(sleep_ms);
+    berth_function_set_timeout((berth_function)outer, MILLISECONDS(100));
+    berth_function_set_timeout((berth_function)innermost, MILLISECONDS(100000));
+    outer(call_then_return, 0);
+    assert_ended(BERTH_TIMED_OUT, 0);
+    end();
+}
+
+static volatile sig_atomic_t interrupts;
+
+static void count_interrupt(int number) {
+    interrupts += number == SIGINT;
+}
+
+static int interrupt(int unused) {
+    return raise(SIGINT) + unused;
+}
+
+TEST(sigint_reaches_the_host_and_ends_only_a_call_that_goes_on) {
+    begin(true, BERTH_FUNCTION_INTERRUPTIBLE);
+    assert_ok(berth_context_checkpoint(context));
+    signal(SIGINT, count_interrupt);
+    assert_int_equal(GUARDED(relay)(interrupt, 0), 1);
+    signal(SIGINT, count_interrupt);
+    GUARDED(relay_then_spin)(interrupt, 0);
+    assert_ended(BERTH_INTERRUPTED, 0);
+    assert_int_equal(interrupts, 2);
+    assert_ok(berth_context_restore(context));
+    GUARDED(hang_with_own_handler)();
+    assert_ended(BERTH_INTERRUPTED, 0);
+    end();
+    signal(SIGINT, SIG_DFL);
+}
+
+TEST(handlers_for_crashes_are_kept_if_that_is_asked_for) {
+    begin(true, BERTH_FUNCTION_KEEP_HANDLERS);
+    signal(SIGSEGV, SIG_DFL);
+    GUARDED(crash)();
+    assert_ended(BERTH_CRASHED, 128 + SIGSEGV);
+    end();
+}
+
+static char story[16];
+static int is_locked;
+
+static int has_lock(void) {
+    return is_locked;
+}
+
+static void tell(void *letter) {
+    story[strlen(story)] = *(const char *)letter;
+}
+
+static void *give_lock_up(void) {
+    tell("u");
+    return "r";
+}
+
+TEST(a_runtimes_lock_is_given_up_meanwhile_and_it_hears_of_a_failure) {
+    begin(false, 0);
+    options = (berth_function_options){sizeof options, 0, has_lock, give_lock_up, tell, tell, "f"};
+    GUARDED(quit)(1);
+    assert_string_equal(story, "");
+    is_locked = 1;
+    GUARDED(count)();
+    GUARDED(quit)(1);
+    assert_string_equal(story, "ururf");
+    end();
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        RUNTIME_TEST(every_kind_of_argument_and_result_passes),
+        RUNTIME_TEST(they_pass_in_a_threads_first_call_too),
+        RUNTIME_TEST(exit_comes_back_with_the_signal_mask_as_it_was),
+        RUNTIME_TEST(calls_nest_and_exit_ends_the_innermost),
+        RUNTIME_TEST(a_thread_that_ends_inside_leaves_the_handle),
+        RUNTIME_TEST(a_crash_is_reported_with_its_frames_until_a_reset),
+        RUNTIME_TEST(a_call_is_refused_once_the_context_has_gone),
+        RUNTIME_TEST(freed_pointers_serve_again),
+        RUNTIME_TEST(what_is_no_function_is_refused),
+        RUNTIME_TEST(a_timeout_ends_a_call_that_spins_or_sleeps_and_no_other),
+        RUNTIME_TEST(an_inner_call_leaves_an_outer_timeout_in_force),
+        RUNTIME_TEST(sigint_reaches_the_host_and_ends_only_a_call_that_goes_on),
+        RUNTIME_TEST(handlers_for_crashes_are_kept_if_that_is_asked_for),
+        RUNTIME_TEST(a_runtimes_lock_is_given_up_meanwhile_and_it_hears_of_a_failure),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
