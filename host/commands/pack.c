@@ -33,23 +33,29 @@ static int open_existing(const struct options *options) {
     return 0;
 }
 
+static struct app app;
+static struct pack pack = {&app};
+
+/* Source text, its headers and a loader's archives are inputs that are not packed as they are. */
+static void spare_input(const char *path) {
+    output_must_spare(&pack, path);
+}
+
 int command_pack(const struct options *options) {
-    static struct app app;
-    static struct pack pack = {&app};
     if (options->given & (OPTION_LIST | OPTION_UNPACK))
         return open_existing(options);
     if (!options->output)
         give_up(EXIT_BERTH, "berth pack needs -o FILE or -o FOLDER/, before TARGET");
-    app.options = options;
+    bool is_folder = has_suffix(options->output, "/");
+    pack.with_libc = options->given & OPTION_WITH_LIBC;
+    pack.output = output_prepare(options->output, is_folder);
+    app = (struct app){options, spare_input};
     int code = has_conflict(options) ? EXIT_BERTH : app_open(&app, NULL);
     if (code)
         return code;
     berth_context_options context = app_context_options(&app, NULL);
     if (berth_context_open_with(app.runtime, &context, &pack.context) != BERTH_OK)
         give_up(EXIT_BERTH, "%s", berth_error());
-    bool is_folder = has_suffix(options->output, "/");
-    pack.with_libc = options->given & OPTION_WITH_LIBC;
-    pack.output = output_prepare(options->output, is_folder);
     gather(&pack);
     output_pack(&pack, is_folder);
     list_new_pack(&pack, options->given & OPTION_JSON);

@@ -40,7 +40,7 @@ int open_pack(const char *path, struct note *note) {
     return file;
 }
 
-static bool is_pack(const char *path) {
+bool is_pack(const char *path) {
     struct note note;
     int file = -1;
     enum pack_verdict verdict = try_pack(path, &note, &file);
@@ -108,9 +108,17 @@ char *output_prepare(const char *given, bool is_folder) {
 }
 
 bool is_output(const struct pack *pack, const char *path) {
-    if (!pack->output || strcmp(path, pack->output) != 0)
+    if (strcmp(path, pack->output) != 0)
         return strncmp(basename(path), WORK_PREFIX, strlen(WORK_PREFIX)) == 0;
     return is_pack(path) || may_be_replaced(path);
+}
+
+void output_must_spare(const struct pack *pack, const char *path) {
+    char *real = realpath(path, NULL);
+    if (real && path_below(real, pack->output) && !is_output(pack, real))
+        give_up(EXIT_BERTH, "%s is to be packed, so it cannot be %s", short_path(real),
+                strcmp(real, pack->output) == 0 ? "the output too" : "in the output");
+    free(real);
 }
 
 static void remove_work(void) {

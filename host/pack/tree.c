@@ -64,9 +64,8 @@ struct pack_entry *tree_add_file(struct pack *pack, char *place, const char *sou
     struct stat status;
     if (stat(source, &status) != 0)
         give_up(EXIT_NOT_FOUND, "cannot find %s: %m", source);
-    if (pack->output && strcmp(source, pack->output) == 0)
-        give_up(EXIT_BERTH, "%s is to be packed, so it cannot be the output too",
-                short_path(source));
+    if (path_below(source, pack->output))
+        output_must_spare(pack, source);
     bool is_new = !tree_find(pack, place);
     struct pack_entry *entry =
         add(pack, place, status.st_mode & S_IXUSR ? ENTRY_EXECUTABLE : ENTRY_FILE);

@@ -311,6 +311,21 @@ END
     run -127 berth pack -o out nothing
 }
 
+@test "nor does it replace source text, a header, or the folder that an input lies in" {
+    printf '#include "zero.h"\nint main(void) { return ZERO; }\n' >hello.c
+    echo '#define ZERO 0' >zero.h
+    for name in hello.c zero.h; do
+        run -125 berth pack -o $name ./hello.c
+        contains "$output" "$name is to be packed"
+    done
+    shop
+    pack dist/ shop/
+    run -125 berth pack -o dist/ dist/shop.files/app/
+    contains "$output" 'cannot be in the output'
+    run -125 berth pack -o dist/ --include dist/shop shop/
+    equal "$(dist/shop)" '1 2'
+}
+
 @test "a .NET program says which runtime it needs" {
     load dotnet
     need_dotnet
