@@ -1,6 +1,7 @@
 #include "libraries.h"
 
 #include "closure.h"
+#include "output.h"
 #include "places.h"
 #include "report.h"
 #include "tree.h"
@@ -160,6 +161,9 @@ static struct program *program_of(struct pack_entry *entry, const struct module 
     if (root->traits & BERTH_TRAIT_FOREIGN)
         say("%s is packed without its libraries: it is privileged, or has an interpreter of its "
             "own",
+            short_path(root->path));
+    if ((root->traits & BERTH_TRAIT_STATIC) && is_pack(root->path))
+        say("%s is a pack itself, and is taken as it is; exclude it if it is left over",
             short_path(root->path));
     if (!(root->traits & BERTH_TRAIT_EXECUTABLE) ||
         (root->traits & (BERTH_TRAIT_FOREIGN | BERTH_TRAIT_STATIC)))

@@ -6,6 +6,7 @@
 #include "pack.h"
 #include "places.h"
 #include "report.h"
+#include "starts.h"
 #include "tree.h"
 
 #include <berth_loader.h>
@@ -55,9 +56,10 @@ static void add_to_variable(const char *name, const char *entry) {
 }
 
 /* With an audit module, ld.so sizes static TLS before it has seen the libraries. */
-static _Noreturn void run_recorded(const struct options *options) {
+static _Noreturn void run_recorded(const struct pack *pack) {
     static const berth_loader onlooker = {sizeof onlooker, .resolve = see_request};
     static struct app app;
+    const struct options *options = pack->app->options;
     berth_context *context = NULL;
     if (options->given & OPTION_JSON)
         dup2(STDERR_FILENO, STDOUT_FILENO);
@@ -68,6 +70,8 @@ static _Noreturn void run_recorded(const struct options *options) {
     int code = app_open(&app, NULL);
     if (code || (code = app_choose_program(&app)))
         _exit(code);
+    if (app.may_mean_command)
+        pass_over_packs(pack, &app.program);
     berth_status status = berth_runtime_add_loader(app.runtime, "record", &onlooker, NULL, 0);
     status = status ? status : app_open_context(&app, &context);
     berth_run_options run = app_run_options(&app, context);
@@ -75,13 +79,13 @@ static _Noreturn void run_recorded(const struct options *options) {
     exit(status ? app_report(&app, status) : code);
 }
 
-static struct buffer record(const struct options *options) {
+static struct buffer record(const struct pack *pack) {
     int status = 0;
     int log = memfd_create("record", MFD_CLOEXEC);
     log_path = must_format("/proc/%d/fd/%d", getpid(), log);
     pid_t child = log < 0 ? -1 : fork();
     if (child == 0)
-        run_recorded(options);
+        run_recorded(pack);
     if (child < 0 || waitpid(child, &status, 0) != child)
         give_up(EXIT_BERTH, "cannot record: %m");
     if (status)
@@ -150,7 +154,7 @@ static const char *next_string(const char **at, const struct buffer *log) {
 
 /* Files that are known come first, since they say best what a name stands for. */
 void take_recorded(struct pack *pack) {
-    struct buffer log = record(pack->app->options);
+    struct buffer log = record(pack);
     for (int wants_file = 1; wants_file >= 0; wants_file--)
         for (const char *at = log.bytes; at < log.bytes + log.size;) {
             struct opening opening = {0};

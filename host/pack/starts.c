@@ -2,6 +2,7 @@
 
 #include "dotnet.h"
 #include "libraries.h"
+#include "output.h"
 #include "places.h"
 #include "report.h"
 #include "tree.h"
@@ -9,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 struct explained {
@@ -92,6 +94,35 @@ static void add_apps_starts(struct pack *pack, struct starts *starts) {
     free(program);
 }
 
+static char *in_path_but_no_pack(const char *name) {
+    struct stat status;
+    for (const char *at = getenv("PATH"); at && *(at += strspn(at, ":")); at += strcspn(at, ":")) {
+        char *path = must_format("%.*s/%s", (int)strcspn(at, ":"), at, name);
+        if (access(path, X_OK) == 0 && stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+            !is_pack(path))
+            return path;
+        free(path);
+    }
+    return NULL;
+}
+
+static void note_if_pack(const berth_resolution *found, void *is) {
+    *(bool *)is = found->path && !found->bytes && is_pack(found->path);
+}
+
+void pass_over_packs(const struct pack *pack, char **program) {
+    bool is = false;
+    berth_context_resolve(pack->context, *program, BERTH_RESOLVE_PROGRAM, note_if_pack, &is);
+    if (!is)
+        return;
+    char *other = strchr(*program, '/') ? NULL : in_path_but_no_pack(*program);
+    if (!other)
+        give_up(EXIT_BERTH, "%s is a pack already; name the program that it was made from",
+                *program);
+    free(*program);
+    *program = other;
+}
+
 /* With a recording, words after a folder are its arguments, and the pack is still the whole app. */
 static bool is_whole_app(const struct app *app) {
     return !app->target && (!app->rest[0] || (app->options->given & OPTION_RECORD));
@@ -119,6 +150,7 @@ struct starts find_starts(struct pack *pack) {
     int code = app_choose_program(app);
     if (code)
         exit(code);
+    pass_over_packs(pack, &app->program);
     add_start(pack, &starts, "", app->program);
     return starts;
 }

@@ -25,6 +25,9 @@ struct starts {
 
 /* Asks berth how each would run. Nothing is taken yet. */
 struct starts find_starts(struct pack *pack);
+/* After `berth pack -o jq jq` that name leads to the pack, but still means the program. Replaces
+ * the name with that one's path, or gives up. */
+void pass_over_packs(const struct pack *pack, char **program);
 void take_start(struct pack *pack, struct start *start);
 
 #endif

@@ -326,6 +326,24 @@ END
     equal "$(dist/shop)" '1 2'
 }
 
+@test "an earlier pack is not mistaken for the program of its name" {
+    opener bin/opener
+    library far/plugin.so 2
+    PATH=$PWD/bin:$PATH
+    pack opener opener
+    cp opener first
+    pack opener opener
+    cmp opener first
+    pack other --with-libc --record opener "$PWD/far/plugin.so"
+    contains "$report" app/bin/opener far/plugin.so
+    run -125 berth pack -o again ./first
+    contains "$output" 'is a pack already'
+    shop
+    mv first shop
+    run -0 berth pack -o out shop/
+    contains "$output" 'shop/first is a pack itself'
+}
+
 @test "a .NET program says which runtime it needs" {
     load dotnet
     need_dotnet
