@@ -26,10 +26,23 @@ static char *pattern_in(const char *folder, const char *pattern) {
     return whole.bytes;
 }
 
+/* It is matched against real paths, so its folders up to the first wildcard are made real too. */
+static char *real_pattern_in(const char *folder, const char *pattern) {
+    const char *slash = memrchr(pattern, '/', strcspn(pattern, "*?[\\"));
+    const char *rest = slash ? slash + 1 : pattern;
+    char *fixed =
+        must_format("%s/%.*s", *pattern == '/' ? "" : folder, (int)(rest - pattern), pattern);
+    char *whole = access(fixed, F_OK) == 0 ? pattern_in(fixed, rest) : pattern_in(folder, pattern);
+    free(fixed);
+    return whole;
+}
+
 static void add_exclude(struct pack *pack, const char *folder, const char *given) {
     char *pattern = must(strndup(given, strlen(given) - has_suffix(given, "/")));
-    strings_add(&pack->excludes,
-                strchr(given, '/') ? pattern_in(folder, pattern) : strdup(pattern));
+    bool is_path = strchr(pattern, '/');
+    strings_add(&pack->excludes, is_path ? pattern_in(folder, pattern) : strdup(pattern));
+    if (is_path)
+        strings_add(&pack->excludes, real_pattern_in(folder, pattern));
     free(pattern);
 }
 

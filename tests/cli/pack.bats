@@ -185,6 +185,16 @@ END
     equal "$(LD_LIBRARY_PATH=system ./less a.so)" '2 '
 }
 
+@test "exclude takes a folder's name with a slash, and a path through .. or a link" {
+    shop '[pack]' 'include = ../extra' 'exclude = ../extra/secret' 'exclude = cache/'
+    mkdir -p extra shop/data/cache
+    touch extra/{secret,plain,more.key} shop/data/cache/old
+    ln -s extra link
+    pack out --exclude "$PWD/link/*.key" shop/
+    contains "$report" extra/plain
+    equal "$(grep -c 'secret\|cache/old\|more.key' <<<"$report" || true)" 0
+}
+
 @test "a graphics driver, and what only it needs, is left to the system unless it is included" {
     library system/libbelow.so 5
     module system/libGL.so.1 'int g(void); int f(void) { return 5; }' -Wl,-soname,libGL.so.1,--no-as-needed -Lsystem -lbelow
