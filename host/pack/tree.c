@@ -116,7 +116,12 @@ static char *take_link(struct pack *pack, const char *path, const char *text) {
     if (!next)
         give_up(EXIT_NOT_FOUND, "cannot follow the link %s: %m", short_path(path));
     char *target = place_of(pack, next);
-    tree_add_link(pack, place_of(pack, path), target);
+    struct pack_entry *link = tree_add_link(pack, place_of(pack, path), target);
+    /* The walk of its folder may have left it as it was, before an include named it. */
+    if (link->kind == ENTRY_LINK) {
+        free(link->source);
+        link->size = strlen(link->source = relative_place(link->place, target));
+    }
     free(target);
     free(joined);
     free(folder);
@@ -166,7 +171,8 @@ static bool keeps_its_text(const struct pack *pack, const char *path, const char
     bool keeps = !real || stat(real, &status) != 0;
     if (!keeps && !S_ISREG(status.st_mode) && !path_below(real, walked) &&
         (*text == '/' || !S_ISDIR(status.st_mode) || path_below(pack->root, real))) {
-        say("the link %s stays as it is, without %s", short_path(path), real);
+        say("the link %s stays as it is, without %s%s", short_path(path), real,
+            S_ISDIR(status.st_mode) ? ", unless an include names it" : "");
         keeps = true;
     }
     free(real);

@@ -276,6 +276,16 @@ END
     equal "$(cat absolute relative | xargs) $(readlink system dangling | xargs)" 'outside outside /usr nowhere'
 }
 
+@test "an absolute link to a folder brings that if it is included" {
+    shop
+    mkdir models
+    echo weights >models/one
+    ln -s "$PWD/models" shop/models
+    pack dist/ --include shop/models shop/
+    rm -r models
+    equal "$(cat dist/shop.files/app/models/one)" weights
+}
+
 @test "the same input gives the same bytes, wherever and whenever" {
     shop '[commands]' 'hello = hello.c'
     echo 'int main(void) { return 0; }' >shop/hello.c
