@@ -107,15 +107,27 @@ static char *app_folder_place(struct pack *pack, bool has_settings) {
     char *real = real_path(app->folder);
     bool is_asked = (pack->traits & BERTH_TRAIT_USES_SERVICES) ||
                     (text.bytes && strstr(text.bytes, "APP_NAME"));
+    const char *root = tree_add_folder(pack, place_of(pack, pack->root))->place;
     char *place = is_asked && real[1] && !berth_runtime_setting(app->runtime, "app", "name")
                       ? must_format("named/%s", basename(real))
-                      : must(strdup("app"));
-    if (strcmp(place, "app") != 0)
-        tree_add_link(pack, must(strdup(place)), "app");
+                      : must(strdup(root));
+    if (strcmp(place, root) != 0)
+        tree_add_link(pack, must(strdup(place)), root);
     free(real);
     free(text.bytes);
     free(file);
     return place;
+}
+
+/* Its paths start from the app folder even if it is a link. */
+static const char *take_own_settings(struct pack *pack, const char *file) {
+    tree_take_file(pack, file);
+    char *named = must(in_real_folder(file));
+    char *place = place_of(pack, named);
+    const struct pack_entry *entry = tree_find(pack, place);
+    free(place);
+    free(named);
+    return entry->place;
 }
 
 /* The settings are always named, so that no other berth.ini among the files is read. */
@@ -124,7 +136,7 @@ static const char *take_settings(struct pack *pack, bool has_settings) {
     char *real = has_settings ? real_path(file) : NULL;
     const char *place = "berth.ini";
     if (has_settings && pack->has_data && !pack->app->options->config)
-        tree_take_file(pack, file), place = "app/berth.ini";
+        place = take_own_settings(pack, file);
     else if (has_settings)
         tree_add_file(pack, must(strdup(place)), real);
     else
@@ -140,7 +152,6 @@ static void describe_launcher(struct pack *pack, const struct buffer *search_pla
     bool has_settings = options->config || app_has_own_setting(pack->app, NULL, NULL);
     char *flags = must_format("%d", pack->needs_loaders ? 0 : BERTH_RUNTIME_PACKED);
     char *folder = app_folder_place(pack, has_settings);
-    tree_add_folder(pack, must(strdup("app")));
     buffer_add_word(words, TAG_PLACE, BERTH_PLACE);
     add_option(words, LAUNCHER_WORD, TAG_WORD, flags);
     buffer_add_word(words, TAG_PLACE, folder);
@@ -240,6 +251,8 @@ void gather(struct pack *pack) {
                 app->rest[0]);
     pack->has_data = is_whole_folder_meant(app, &starts);
     pack->root = pack->has_data ? real_path(app->folder) : root_of_lone(app, starts.items);
+    pack->top = must(strdup(pack->root));
+    make_room_for_includes(pack);
     pack->name = name_for(app, &starts);
     take_app(pack, &starts);
     struct buffer search_places = search_places_of(pack);

@@ -94,22 +94,50 @@ static void take_match(struct pack *pack, const char *path) {
     free(real);
 }
 
-size_t take_matching(struct pack *pack, const char *folder, const char *pattern) {
+typedef void match_visitor(struct pack *pack, const char *path);
+
+static size_t visit_matching(struct pack *pack, const char *folder, const char *pattern,
+                             match_visitor *visit) {
     glob_t found = {0};
     char *whole = pattern_in(folder, pattern);
     char *literal = must_format("%s/%s", *pattern == '/' ? "" : folder, pattern);
     bool is_name = access(literal, F_OK) == 0;
     if (is_name)
-        take_match(pack, literal);
+        visit(pack, literal);
     else
         glob(whole, 0, NULL, &found);
     for (size_t i = 0; i < found.gl_pathc; i++)
-        take_match(pack, found.gl_pathv[i]);
+        visit(pack, found.gl_pathv[i]);
     size_t count = is_name + found.gl_pathc;
     globfree(&found);
     free(literal);
     free(whole);
     return count;
+}
+
+size_t take_matching(struct pack *pack, const char *folder, const char *pattern) {
+    return visit_matching(pack, folder, pattern, take_match);
+}
+
+static bool visit_included(struct pack *pack, size_t index, match_visitor *visit) {
+    const char *pattern = pack->includes.items[index];
+    const char *folder = pack->include_folders.items[index];
+    return *folder ? visit_matching(pack, folder, pattern, visit)
+                   : visit_matching(pack, ".", pattern, visit) ||
+                         visit_matching(pack, pack->app->folder, pattern, visit);
+}
+
+/* What shares only "/" with the app is the system's, unless the app reaches it by "..". */
+static void make_room_for(struct pack *pack, const char *path) {
+    char *named = in_real_folder(path);
+    if (named)
+        raise_top(pack, named, strstr(path, "/../") != NULL);
+    free(named);
+}
+
+void make_room_for_includes(struct pack *pack) {
+    for (size_t i = 0; i < pack->includes.count; i++)
+        visit_included(pack, i, make_room_for);
 }
 
 static void note_found(const berth_resolution *found, void *path) {
@@ -131,11 +159,7 @@ static bool take_by_name(struct pack *pack, const char *name) {
 void take_includes(struct pack *pack) {
     for (size_t i = 0; i < pack->includes.count; i++) {
         const char *pattern = pack->includes.items[i];
-        const char *folder = pack->include_folders.items[i];
-        bool is_found = *folder ? take_matching(pack, folder, pattern)
-                                : take_matching(pack, ".", pattern) ||
-                                      take_matching(pack, pack->app->folder, pattern);
-        if (!is_found && !take_by_name(pack, pattern))
+        if (!visit_included(pack, i, take_match) && !take_by_name(pack, pattern))
             give_up(EXIT_NOT_FOUND,
                     "include = %s matches no file, and the loaders have no such library or program",
                     pattern);

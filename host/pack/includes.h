@@ -5,6 +5,8 @@
 #include "pack.h"
 
 void read_patterns(struct pack *pack);
+/* Comes before anything is taken. */
+void make_room_for_includes(struct pack *pack);
 void take_includes(struct pack *pack);
 /* Takes what matches in the folder, and gives how many do. */
 size_t take_matching(struct pack *pack, const char *folder, const char *pattern);

@@ -304,8 +304,7 @@ static void finish_name(const void *node, VISIT order, void *user) {
         return;
     if (known->complaint && !known->entry)
         report_missing(pack, known);
-    if (known->rival &&
-        !(path_below(known->entry->place, "app") && path_below(known->rival->place, "app")))
+    if (known->rival && !(is_in_root(pack, known->entry) && is_in_root(pack, known->rival)))
         give_up(EXIT_BERTH,
                 "plugins need two libraries named %s, %s and %s; put both into the app's folder",
                 known->name, source_of(pack, known->entry), source_of(pack, known->rival));

@@ -47,7 +47,8 @@ struct pack_entry {
 struct pack {
     struct app *app;
     berth_context *context;
-    char *root; /* the real folder that lies at "app" */
+    char *root; /* the app's real folder, or a lone program's prefix */
+    char *top;  /* the one that lies at "app": that, or one above it */
     bool has_data;
     bool with_libc;
     char *output; /* its real path */

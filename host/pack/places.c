@@ -25,7 +25,7 @@ char *in_real_folder(const char *path) {
 }
 
 char *place_of(const struct pack *pack, const char *path) {
-    char *above = must(strdup(pack->root));
+    char *above = must(strdup(pack->top));
     const char *rest = NULL;
     unsigned levels = 0;
     for (; !(rest = path_below(path, above)); levels++)
@@ -36,6 +36,26 @@ char *place_of(const struct pack *pack, const char *path) {
                             : must_format("near/%u%s%s", levels, slash, rest);
     free(above);
     return place;
+}
+
+void raise_top(struct pack *pack, const char *path, bool may_be_slash) {
+    char *top = must(strdup(pack->top));
+    while (!path_below(path, top)) {
+        char *above = folder_of_path(top);
+        free(top);
+        top = above;
+    }
+    bool is_raised = top[1] || may_be_slash;
+    free(is_raised ? pack->top : top);
+    if (is_raised)
+        pack->top = top;
+}
+
+bool is_in_root(const struct pack *pack, const struct pack_entry *entry) {
+    char *root = place_of(pack, pack->root);
+    bool is = path_below(entry->place, root) != NULL;
+    free(root);
+    return is;
 }
 
 char *relative_place(const char *from, const char *to) {
@@ -52,5 +72,5 @@ char *relative_place(const char *from, const char *to) {
 char *source_of(const struct pack *pack, const struct pack_entry *entry) {
     if (entry->source)
         return must(strdup(entry->source));
-    return must_format("%s/%s", pack->root[1] ? pack->root : "", path_below(entry->place, "app"));
+    return must_format("%s/%s", pack->top[1] ? pack->top : "", path_below(entry->place, "app"));
 }

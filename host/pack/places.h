@@ -1,6 +1,6 @@
-/* Where a file lies in a pack. Files keep their relative positions, since programs find their data
- * that way: the app's under app/, those beside it under near/LEVELS/, and the rest under system/.
- */
+/* Where a file lies in a pack. The app's and the included ones keep their relative positions under
+ * app/, since programs find their data that way. Others that are beside those lie under
+ * near/LEVELS/, so that the names of the folders above do not count, and the rest under system/. */
 #ifndef BERTH_PACK_PLACES_H
 #define BERTH_PACK_PLACES_H
 
@@ -13,6 +13,9 @@ const char *path_below(const char *path, const char *folder);
 char *in_real_folder(const char *path);
 /* For a path from in_real_folder. The caller frees each of these. */
 char *place_of(const struct pack *pack, const char *path);
+/* Makes app/ hold that path too. It changes every place, so it comes before any is given. */
+void raise_top(struct pack *pack, const char *path, bool may_be_slash);
+bool is_in_root(const struct pack *pack, const struct pack_entry *entry);
 /* The text of a link at one place that leads to the other. */
 char *relative_place(const char *from, const char *to);
 /* The real file behind an entry that has one. */

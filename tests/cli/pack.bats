@@ -185,6 +185,20 @@ END
     equal "$(LD_LIBRARY_PATH=system ./less a.so)" '2 '
 }
 
+@test "what is included from beside the app stays beside it" {
+    mkdir -p work/lib common
+    echo one >work/lib/text
+    echo two >common/text
+    (cd work && shop '[pack]' 'include = ../lib' 'include = ../../common/*' '[commands]' \
+        'show = cat ${APP_DIR}/../lib/text ${APP_DIR}/../../common/text')
+    printf '#!/bin/sh\ncat "${0%%/*}/../common/text"\n' >work/script
+    chmod +x work/script
+    pack out work/shop/
+    pack lone --include common work/script
+    rm -r work common
+    equal "$(./out) $(./out show | xargs) $(./lone)" '1 2 one two two'
+}
+
 @test "exclude takes a folder's name with a slash, and a path through .. or a link" {
     shop '[pack]' 'include = ../extra' 'exclude = ../extra/secret' 'exclude = cache/'
     mkdir -p extra shop/data/cache
