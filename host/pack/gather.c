@@ -218,6 +218,8 @@ static void describe_pack(struct pack *pack) {
     buffer_add_word(&pack->note, TAG_NAME, pack->name);
     buffer_add_word(&pack->note, TAG_FILES, files);
     buffer_add_word(&pack->note, TAG_VARIABLE, variable);
+    if (tree_find(pack, PROGRAMS_PLACE))
+        buffer_add_word(&pack->note, TAG_PROGRAMS_PLACE, PROGRAMS_PLACE);
     if (pack->oldest_glibc && !pack->with_libc)
         buffer_add_word(&pack->note, TAG_OLDEST_GLIBC, glibc);
     if (pack->runtime)

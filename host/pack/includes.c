@@ -144,13 +144,24 @@ static void note_found(const berth_resolution *found, void *path) {
     *(char **)path = must(strdup(found->path));
 }
 
+/* Whoever starts it will do so by that name. */
+static void take_for_path(struct pack *pack, const char *name, const char *path) {
+    take_match(pack, path);
+    char *named = must(in_real_folder(path));
+    char *place = place_of(pack, named);
+    if (tree_find(pack, place))
+        tree_add_link(pack, must_format(PROGRAMS_PLACE "/%s", basename(name)), place);
+    free(place);
+    free(named);
+}
+
 static bool take_by_name(struct pack *pack, const char *name) {
     char *path = NULL;
     if (berth_context_resolve(pack->context, name, 0, note_found, &path) == BERTH_OK)
         take_library(pack, name, true);
     else if (berth_context_resolve(pack->context, name, BERTH_RESOLVE_PROGRAM, note_found, &path) ==
              BERTH_OK)
-        take_match(pack, path);
+        take_for_path(pack, name, path);
     bool is_found = path != NULL;
     free(path);
     return is_found;

@@ -12,6 +12,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#define PROGRAMS_PLACE "bin"
+
 struct buffer {
     char *bytes;
     size_t size;

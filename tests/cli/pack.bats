@@ -199,6 +199,16 @@ END
     equal "$(./out) $(./out show | xargs) $(./lone)" '1 2 one two two'
 }
 
+@test "a script finds the programs that are included by name" {
+    needs_mounts
+    printf '#!/bin/sh\njq ".[]" | sort\n' >report
+    chmod +x report
+    pack out --with-libc --include jq --include sort ./report
+    equal "$(in_empty_root out /out <<<'[2, 1]' | xargs)" '1 2'
+    pack out --include jq ./report
+    equal "$(./out <<<'[2, 1]' | xargs)" '1 2'
+}
+
 @test "exclude takes a folder's name with a slash, and a path through .. or a link" {
     shop '[pack]' 'include = ../extra' 'exclude = ../extra/secret' 'exclude = cache/'
     mkdir -p extra shop/data/cache

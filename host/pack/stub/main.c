@@ -36,9 +36,17 @@ static const char *files_beside(const struct stub *stub) {
     return *rest ? JOIN(folder, "/", rest) : folder;
 }
 
+static void add_programs(const struct stub *stub, struct words *environment) {
+    const char *place = note_find(&stub->note, TAG_PROGRAMS_PLACE);
+    const char *path = variable(stub, "PATH");
+    if (place)
+        environment_set(environment, JOIN("PATH=", path_of_place(stub, place), ":",
+                                          path && *path ? path : "/usr/local/bin:/usr/bin:/bin"));
+}
+
 static _Noreturn void start_command(const struct stub *stub) {
     size_t given = count_words(stub->argv);
-    struct words environment = environment_with_room(stub, 1);
+    struct words environment = environment_with_room(stub, 2);
     struct words argv = {allocate((stub->note.header.words_size / 2 + given + 1) * sizeof(char *))};
     for (const char *word = NULL; (word = note_next(&stub->note, word));)
         if (*word == TAG_WORD || *word == TAG_PLACE)
@@ -47,6 +55,7 @@ static _Noreturn void start_command(const struct stub *stub) {
     for (size_t i = 1; i < given; i++)
         argv.items[argv.count++] = stub->argv[i];
     environment_set(&environment, JOIN(note_find(&stub->note, TAG_VARIABLE)));
+    add_programs(stub, &environment);
     execve(argv.items[0], argv.items, environment.items);
     give_up(JOIN("cannot run ", argv.items[0], ": ", strerror(errno),
                  stub->note.header.kind == STUB_OF_ARCHIVE && errno != E2BIG
