@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static bool read_member(const char *object, const char *key, char value[static 128]) {
     const char *at = strstr(object, key);
@@ -34,6 +35,14 @@ static void note_frameworks(struct pack *pack, char *json) {
     }
 }
 
+static void take_searched(const berth_setting *setting, void *pack) {
+    if (strcmp(setting->section, "search") != 0 || strcmp(setting->key, "path") != 0 ||
+        access(setting->value, F_OK) != 0)
+        return;
+    take_matching(pack, setting->value, "*.dll");
+    take_matching(pack, setting->value, "*/*.resources.dll");
+}
+
 /* .NET asks for its dependencies only as it runs, so all that it would look at beside it is taken.
  */
 void take_dotnet_program(struct pack *pack, const char *path) {
@@ -52,6 +61,7 @@ void take_dotnet_program(struct pack *pack, const char *path) {
     take_matching(pack, folder, dependencies);
     for (size_t i = 0; i < COUNT(patterns); i++)
         take_matching(pack, folder, patterns[i]);
+    berth_runtime_settings(pack->app->runtime, take_searched, pack);
     free(json.bytes);
     free(dependencies);
     free(settings);

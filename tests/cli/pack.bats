@@ -401,3 +401,14 @@ END
     DOTNET_ROOT=$PWD run -126 ./out
     contains "$output" 'needs the .NET runtime Microsoft.NETCore.App '
 }
+
+@test "a .NET program brings the assemblies of its search path" {
+    load dotnet
+    need_dotnet
+    rm app/berth.ini
+    mkdir lib
+    cp "$ASSEMBLIES/first/Greeting.dll" lib
+    pack out -L lib -L absent app/probe.dll
+    rm -r app lib
+    equal "$(./out Greet)" 'first edition'
+}
