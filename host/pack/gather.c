@@ -1,5 +1,6 @@
 #include "gather.h"
 
+#include "advice.h"
 #include "glibc.h"
 #include "includes.h"
 #include "launcher.h"
@@ -257,6 +258,7 @@ void gather(struct pack *pack) {
     make_room_for_includes(pack);
     pack->name = name_for(app, &starts);
     take_app(pack, &starts);
+    give_advice(pack, &starts);
     struct buffer search_places = search_places_of(pack);
     bool is_direct = starts_directly(app, &starts);
     if (!is_direct || may_need_berth_later(pack)) {

@@ -209,6 +209,25 @@ END
     equal "$(./out <<<'[2, 1]' | xargs)" '1 2'
 }
 
+@test "data that is left behind, and a script that is tied to the app's path, get a notice" {
+    program prefix/bin/tool 'int main(void) { return 0; }'
+    mkdir -p prefix/share/tool-1.2
+    run -0 berth pack -o out prefix/bin/tool
+    contains "$output" 'share/tool-1.2 is not packed'
+    run -0 berth pack -o out --include prefix/share prefix/bin/tool
+    lacks "$output" 'is not packed'
+    shop
+    printf '#!%s\n' "$PWD/shop/bin/helper" >shop/bin/script
+    chmod +x shop/bin/script
+    run -0 berth pack -o out shop/
+    contains "$output" 'shop/bin/script names an interpreter in'
+    printf '[commands]\nscript = bin/script\n' >>shop/berth.ini
+    run -0 berth pack -o out shop/
+    lacks "$output" 'an interpreter'
+    rm -r shop
+    contains "$(./out script)" "2 $PACKS"
+}
+
 @test "exclude takes a folder's name with a slash, and a path through .. or a link" {
     shop '[pack]' 'include = ../extra' 'exclude = ../extra/secret' 'exclude = cache/'
     mkdir -p extra shop/data/cache

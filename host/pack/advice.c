@@ -1,0 +1,83 @@
+#include "advice.h"
+
+#include "places.h"
+#include "report.h"
+#include "tree.h"
+
+#include <glob.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A program such as cmake looks for its data from its own file, and so only in the pack. */
+static void name_missing_data(const struct pack *pack) {
+    glob_t found = {0};
+    char *pattern = must_format("%s/share/%s{,-[0-9]*}", pack->root, pack->name);
+    glob(pattern, GLOB_BRACE, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        const char *path = found.gl_pathv[i];
+        char *place = place_of(pack, path);
+        if (!tree_find(pack, place) && !is_excluded(pack, basename(path), path))
+            say("%s is not packed; if %s needs it, give --include", path, pack->name);
+        free(place);
+    }
+    globfree(&found);
+    free(pattern);
+}
+
+static bool has_interpreter_below(const char *path, const char *folder) {
+    char interpreter[256];
+    FILE *file = fopen(path, "re");
+    bool has = file && fscanf(file, "#!%255s", interpreter) == 1 && path_below(interpreter, folder);
+    if (file)
+        fclose(file);
+    return has;
+}
+
+/* The pack starts these with the packed interpreter, whatever their first line says. */
+static bool is_started(const struct starts *starts, const char *path) {
+    bool is = false;
+    for (const struct start *each = starts->items; each < starts->items + starts->count; each++) {
+        char *real = each->script ? realpath(each->script, NULL) : NULL;
+        is |= real && strcmp(real, path) == 0;
+        free(real);
+    }
+    return is;
+}
+
+struct tied_scripts {
+    const struct pack *pack;
+    const struct starts *starts;
+    char *first;
+    size_t count;
+};
+
+static void count_if_tied(struct pack_entry *entry, void *user) {
+    struct tied_scripts *tied = user;
+    if (entry->kind != ENTRY_EXECUTABLE || entry->bytes)
+        return;
+    char *path = source_of(tied->pack, entry);
+    if (has_interpreter_below(path, tied->pack->root) && !is_started(tied->starts, path) &&
+        !tied->count++)
+        tied->first = path;
+    else
+        free(path);
+}
+
+/* Those of a virtual environment work here, by way of the original folder, and nowhere else. */
+static void name_tied_scripts(const struct pack *pack, const struct starts *starts) {
+    struct tied_scripts tied = {pack, starts};
+    tree_walk(pack, count_if_tied, &tied);
+    if (tied.count)
+        say("%s%s an interpreter in %s by its full path; in the pack, such a script runs only as "
+            "[app] program or one of [commands]",
+            short_path(tied.first), tied.count > 1 ? " and others name" : " names", pack->root);
+    free(tied.first);
+}
+
+void give_advice(const struct pack *pack, const struct starts *starts) {
+    if (pack->has_data)
+        name_tied_scripts(pack, starts);
+    else
+        name_missing_data(pack);
+}
