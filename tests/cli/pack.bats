@@ -205,6 +205,8 @@ END
     chmod +x report
     pack out --with-libc --include jq --include sort ./report
     equal "$(in_empty_root out /out <<<'[2, 1]' | xargs)" '1 2'
+    pack a:b/ --include jq env
+    equal "$(a:b/env printenv PATH)" "$PATH"
     pack out --include jq ./report
     equal "$(./out <<<'[2, 1]' | xargs)" '1 2'
 }

@@ -36,10 +36,11 @@ static const char *files_beside(const struct stub *stub) {
     return *rest ? JOIN(folder, "/", rest) : folder;
 }
 
+/* A colon would split the folder into two others, of which one is relative. */
 static void add_programs(const struct stub *stub, struct words *environment) {
     const char *place = note_find(&stub->note, TAG_PROGRAMS_PLACE);
     const char *path = variable(stub, "PATH");
-    if (place)
+    if (place && !strchr(stub->files, ':'))
         environment_set(environment, JOIN("PATH=", path_of_place(stub, place), ":",
                                           path && *path ? path : "/usr/local/bin:/usr/bin:/bin"));
 }
