@@ -122,11 +122,12 @@ void output_must_spare(const struct pack *pack, const char *path) {
 }
 
 static void remove_work(void) {
+    /* NOLINTNEXTLINE(bugprone-signal-handler): it makes only system calls */
     remove_whole(AT_FDCWD, work_path);
 }
 
 static void end_by_signal(int number) {
-    remove_work(); /* NOLINT(bugprone-signal-handler): it makes only system calls */
+    remove_work();
     signal(number, SIG_DFL);
     raise(number);
 }

@@ -19,9 +19,11 @@ struct image {
     uintptr_t base;
 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `each` is declared */
 #define FOR_EACH_SEGMENT(each, image)                                                              \
     for (const Elf64_Phdr *each = (image)->segments;                                               \
          each < (image)->segments + (image)->header.e_phnum; each++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static void require(bool holds, const struct image *image) {
     if (!holds)
