@@ -4,7 +4,7 @@
 
 #include "format.h"
 
-#include <limits.h>
+#include <linux/limits.h>
 
 enum {
     ARCHIVE_CHUNK = 128 << 10,

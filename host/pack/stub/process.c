@@ -1,7 +1,7 @@
 /* What the kernel has told the stub: its environment, and where it lies. */
 #include "stub.h"
 
-#include <limits.h>
+#include <linux/limits.h>
 #include <string.h>
 #include <unistd.h>
 
