@@ -26,10 +26,23 @@ static char *pattern_in(const char *folder, const char *pattern) {
     return whole.bytes;
 }
 
+/* It is matched against real paths, so its folders up to the first wildcard are made real too. */
+static char *real_pattern_in(const char *folder, const char *pattern) {
+    const char *slash = memrchr(pattern, '/', strcspn(pattern, "*?[\\"));
+    const char *rest = slash ? slash + 1 : pattern;
+    char *fixed =
+        must_format("%s/%.*s", *pattern == '/' ? "" : folder, (int)(rest - pattern), pattern);
+    char *whole = access(fixed, F_OK) == 0 ? pattern_in(fixed, rest) : pattern_in(folder, pattern);
+    free(fixed);
+    return whole;
+}
+
 static void add_exclude(struct pack *pack, const char *folder, const char *given) {
     char *pattern = must(strndup(given, strlen(given) - has_suffix(given, "/")));
-    strings_add(&pack->excludes,
-                strchr(given, '/') ? pattern_in(folder, pattern) : strdup(pattern));
+    bool is_path = strchr(pattern, '/');
+    strings_add(&pack->excludes, is_path ? pattern_in(folder, pattern) : strdup(pattern));
+    if (is_path)
+        strings_add(&pack->excludes, real_pattern_in(folder, pattern));
     free(pattern);
 }
 
@@ -81,17 +94,20 @@ static void take_match(struct pack *pack, const char *path) {
     free(real);
 }
 
-size_t take_matching(struct pack *pack, const char *folder, const char *pattern) {
+typedef void match_visitor(struct pack *pack, const char *path);
+
+static size_t visit_matching(struct pack *pack, const char *folder, const char *pattern,
+                             match_visitor *visit) {
     glob_t found = {0};
     char *whole = pattern_in(folder, pattern);
     char *literal = must_format("%s/%s", *pattern == '/' ? "" : folder, pattern);
     bool is_name = access(literal, F_OK) == 0;
     if (is_name)
-        take_match(pack, literal);
+        visit(pack, literal);
     else
         glob(whole, 0, NULL, &found);
     for (size_t i = 0; i < found.gl_pathc; i++)
-        take_match(pack, found.gl_pathv[i]);
+        visit(pack, found.gl_pathv[i]);
     size_t count = is_name + found.gl_pathc;
     globfree(&found);
     free(literal);
@@ -99,8 +115,44 @@ size_t take_matching(struct pack *pack, const char *folder, const char *pattern)
     return count;
 }
 
+size_t take_matching(struct pack *pack, const char *folder, const char *pattern) {
+    return visit_matching(pack, folder, pattern, take_match);
+}
+
+static bool visit_included(struct pack *pack, size_t index, match_visitor *visit) {
+    const char *pattern = pack->includes.items[index];
+    const char *folder = pack->include_folders.items[index];
+    return *folder ? visit_matching(pack, folder, pattern, visit)
+                   : visit_matching(pack, ".", pattern, visit) ||
+                         visit_matching(pack, pack->app->folder, pattern, visit);
+}
+
+/* What shares only "/" with the app is the system's, unless the app reaches it by "..". */
+static void make_room_for(struct pack *pack, const char *path) {
+    char *named = in_real_folder(path);
+    if (named)
+        raise_top(pack, named, strstr(path, "/../") != NULL);
+    free(named);
+}
+
+void make_room_for_includes(struct pack *pack) {
+    for (size_t i = 0; i < pack->includes.count; i++)
+        visit_included(pack, i, make_room_for);
+}
+
 static void note_found(const berth_resolution *found, void *path) {
     *(char **)path = must(strdup(found->path));
+}
+
+/* Whoever starts it will do so by that name. */
+static void take_for_path(struct pack *pack, const char *name, const char *path) {
+    take_match(pack, path);
+    char *named = must(in_real_folder(path));
+    char *place = place_of(pack, named);
+    if (tree_find(pack, place))
+        tree_add_link(pack, must_format(PROGRAMS_PLACE "/%s", basename(name)), place);
+    free(place);
+    free(named);
 }
 
 static bool take_by_name(struct pack *pack, const char *name) {
@@ -109,7 +161,7 @@ static bool take_by_name(struct pack *pack, const char *name) {
         take_library(pack, name, true);
     else if (berth_context_resolve(pack->context, name, BERTH_RESOLVE_PROGRAM, note_found, &path) ==
              BERTH_OK)
-        take_match(pack, path);
+        take_for_path(pack, name, path);
     bool is_found = path != NULL;
     free(path);
     return is_found;
@@ -118,11 +170,7 @@ static bool take_by_name(struct pack *pack, const char *name) {
 void take_includes(struct pack *pack) {
     for (size_t i = 0; i < pack->includes.count; i++) {
         const char *pattern = pack->includes.items[i];
-        const char *folder = pack->include_folders.items[i];
-        bool is_found = *folder ? take_matching(pack, folder, pattern)
-                                : take_matching(pack, ".", pattern) ||
-                                      take_matching(pack, pack->app->folder, pattern);
-        if (!is_found && !take_by_name(pack, pattern))
+        if (!visit_included(pack, i, take_match) && !take_by_name(pack, pattern))
             give_up(EXIT_NOT_FOUND,
                     "include = %s matches no file, and the loaders have no such library or program",
                     pattern);

@@ -1,6 +1,7 @@
 #include "libraries.h"
 
 #include "closure.h"
+#include "output.h"
 #include "places.h"
 #include "report.h"
 #include "tree.h"
@@ -161,6 +162,9 @@ static struct program *program_of(struct pack_entry *entry, const struct module 
         say("%s is packed without its libraries: it is privileged, or has an interpreter of its "
             "own",
             short_path(root->path));
+    if ((root->traits & BERTH_TRAIT_STATIC) && is_pack(root->path))
+        say("%s is a pack itself, and is taken as it is; exclude it if it is left over",
+            short_path(root->path));
     if (!(root->traits & BERTH_TRAIT_EXECUTABLE) ||
         (root->traits & (BERTH_TRAIT_FOREIGN | BERTH_TRAIT_STATIC)))
         return NULL;
@@ -300,8 +304,7 @@ static void finish_name(const void *node, VISIT order, void *user) {
         return;
     if (known->complaint && !known->entry)
         report_missing(pack, known);
-    if (known->rival &&
-        !(path_below(known->entry->place, "app") && path_below(known->rival->place, "app")))
+    if (known->rival && !(is_in_root(pack, known->entry) && is_in_root(pack, known->rival)))
         give_up(EXIT_BERTH,
                 "plugins need two libraries named %s, %s and %s; put both into the app's folder",
                 known->name, source_of(pack, known->entry), source_of(pack, known->rival));

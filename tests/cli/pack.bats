@@ -185,6 +185,61 @@ END
     equal "$(LD_LIBRARY_PATH=system ./less a.so)" '2 '
 }
 
+@test "what is included from beside the app stays beside it" {
+    mkdir -p work/lib common
+    echo one >work/lib/text
+    echo two >common/text
+    (cd work && shop '[pack]' 'include = ../lib' 'include = ../../common/*' '[commands]' \
+        'show = cat ${APP_DIR}/../lib/text ${APP_DIR}/../../common/text')
+    printf '#!/bin/sh\ncat "${0%%/*}/../common/text"\n' >work/script
+    chmod +x work/script
+    pack out work/shop/
+    pack lone --include common work/script
+    rm -r work common
+    equal "$(./out) $(./out show | xargs) $(./lone)" '1 2 one two two'
+}
+
+@test "a script finds the programs that are included by name" {
+    needs_mounts
+    printf '#!/bin/sh\njq ".[]" | sort\n' >report
+    chmod +x report
+    pack out --with-libc --include jq --include sort ./report
+    equal "$(in_empty_root out /out <<<'[2, 1]' | xargs)" '1 2'
+    pack a:b/ --include jq env
+    equal "$(a:b/env printenv PATH)" "$PATH"
+    pack out --include jq ./report
+    equal "$(./out <<<'[2, 1]' | xargs)" '1 2'
+}
+
+@test "data that is left behind, and a script that is tied to the app's path, get a notice" {
+    program prefix/bin/tool 'int main(void) { return 0; }'
+    mkdir -p prefix/share/tool-1.2
+    run -0 berth pack -o out prefix/bin/tool
+    contains "$output" 'share/tool-1.2 is not packed'
+    run -0 berth pack -o out --include prefix/share prefix/bin/tool
+    lacks "$output" 'is not packed'
+    shop
+    printf '#!%s\n' "$PWD/shop/bin/helper" >shop/bin/script
+    chmod +x shop/bin/script
+    run -0 berth pack -o out shop/
+    contains "$output" 'shop/bin/script names an interpreter in'
+    printf '[commands]\nscript = bin/script\n' >>shop/berth.ini
+    run -0 berth pack -o out shop/
+    lacks "$output" 'an interpreter'
+    rm -r shop
+    contains "$(./out script)" "2 $PACKS"
+}
+
+@test "exclude takes a folder's name with a slash, and a path through .. or a link" {
+    shop '[pack]' 'include = ../extra' 'exclude = ../extra/secret' 'exclude = cache/'
+    mkdir -p extra shop/data/cache
+    touch extra/{secret,plain,more.key} shop/data/cache/old
+    ln -s extra link
+    pack out --exclude "$PWD/link/*.key" shop/
+    contains "$report" extra/plain
+    equal "$(grep -c 'secret\|cache/old\|more.key' <<<"$report" || true)" 0
+}
+
 @test "a graphics driver, and what only it needs, is left to the system unless it is included" {
     library system/libbelow.so 5
     module system/libGL.so.1 'int g(void); int f(void) { return 5; }' -Wl,-soname,libGL.so.1,--no-as-needed -Lsystem -lbelow
@@ -266,6 +321,16 @@ END
     equal "$(cat absolute relative | xargs) $(readlink system dangling | xargs)" 'outside outside /usr nowhere'
 }
 
+@test "an absolute link to a folder brings that if it is included" {
+    shop
+    mkdir models
+    echo weights >models/one
+    ln -s "$PWD/models" shop/models
+    pack dist/ --include shop/models shop/
+    rm -r models
+    equal "$(cat dist/shop.files/app/models/one)" weights
+}
+
 @test "the same input gives the same bytes, wherever and whenever" {
     shop '[commands]' 'hello = hello.c'
     echo 'int main(void) { return 0; }' >shop/hello.c
@@ -311,6 +376,39 @@ END
     run -127 berth pack -o out nothing
 }
 
+@test "nor does it replace source text, a header, or the folder that an input lies in" {
+    printf '#include "zero.h"\nint main(void) { return ZERO; }\n' >hello.c
+    echo '#define ZERO 0' >zero.h
+    for name in hello.c zero.h; do
+        run -125 berth pack -o $name ./hello.c
+        contains "$output" "$name is to be packed"
+    done
+    shop
+    pack dist/ shop/
+    run -125 berth pack -o dist/ dist/shop.files/app/
+    contains "$output" 'cannot be in the output'
+    run -125 berth pack -o dist/ --include dist/shop shop/
+    equal "$(dist/shop)" '1 2'
+}
+
+@test "an earlier pack is not mistaken for the program of its name" {
+    opener bin/opener
+    library far/plugin.so 2
+    PATH=$PWD/bin:$PATH
+    pack opener opener
+    cp opener first
+    pack opener opener
+    cmp opener first
+    pack other --with-libc --record opener "$PWD/far/plugin.so"
+    contains "$report" app/bin/opener far/plugin.so
+    run -125 berth pack -o again ./first
+    contains "$output" 'is a pack already'
+    shop
+    mv first shop
+    run -0 berth pack -o out shop/
+    contains "$output" 'shop/first is a pack itself'
+}
+
 @test "a .NET program says which runtime it needs" {
     load dotnet
     need_dotnet
@@ -323,4 +421,15 @@ END
     equal "$(./out)" "$expected"
     DOTNET_ROOT=$PWD run -126 ./out
     contains "$output" 'needs the .NET runtime Microsoft.NETCore.App '
+}
+
+@test "a .NET program brings the assemblies of its search path" {
+    load dotnet
+    need_dotnet
+    rm app/berth.ini
+    mkdir lib
+    cp "$ASSEMBLIES/first/Greeting.dll" lib
+    pack out -L lib -L absent app/probe.dll
+    rm -r app lib
+    equal "$(./out Greet)" 'first edition'
 }
