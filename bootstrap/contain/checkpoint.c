@@ -21,6 +21,7 @@
 #include "regions.h"
 #include "saved_threads.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
 
@@ -30,8 +31,6 @@ enum {
     WAIT_FOR_THREADS_NS = 50000000
 };
 
-#define FROZEN UINT64_MAX
-
 struct checkpoint {
     struct saved_resources resources;
     struct saved_modules *modules;
@@ -39,8 +38,6 @@ struct checkpoint {
 };
 
 struct checkpoints {
-    /* New after each checkpoint and restore, FROZEN during one, and 0 while there is none. */
-    _Atomic uint64_t epoch;
     struct checkpoint *latest;
     _Atomic(const char *) lost;
     struct list threads;
@@ -63,30 +60,32 @@ static THREAD_LOCAL uint64_t latest_epoch;
 /* The context's own threads begin after a checkpoint, and end at the restore. */
 static __attribute__((noinline)) void catch_up(struct context *context) {
     struct checkpoints *own = state_of(context);
+    int error = errno;
     int cancellation = cancellation_off();
     lock();
-    while (own->epoch == FROZEN && !context_has_insider_locked(context))
+    while (context->life.epoch == EPOCH_FROZEN && !context_has_insider_locked(context))
         lock_wait();
-    uint64_t epoch = own->epoch;
+    uint64_t epoch = context->life.epoch;
     unlock();
     forks_hold_off();
     if (own->latest && thread_home() != context->id && !thread_catch_up(context, &own->threads))
         checkpoint_lose(context, "there was no memory to save a thread's data");
     forks_allow();
-    latest_epoch = epoch == FROZEN ? 0 : epoch;
+    latest_epoch = epoch == EPOCH_FROZEN ? 0 : epoch;
     cancellation_restore(cancellation);
+    errno = error;
 }
 
 void checkpoint_admit(struct context *context) {
-    uint64_t epoch = state_of(context)->epoch;
+    uint64_t epoch = context->life.epoch;
     if (epoch && epoch != latest_epoch)
         catch_up(context);
 }
 
 static void thaw_locked(struct context *context) {
     static uint64_t epochs;
-    state_of(context)->epoch = context_has_checkpoint(context) ? ++epochs : 0;
-    context->life.busy = context->life.resetting = context->life.is_frozen = false;
+    context->life.epoch = context_has_checkpoint(context) ? ++epochs : 0;
+    context->life.busy = context->life.resetting = false;
     context->life.sealed = false;
     lock_notify();
 }
@@ -99,12 +98,12 @@ static bool try_to_freeze(struct context *context, bool *may_pass) {
     bool is_free = !context->life.busy && context->life.state == BERTH_STATE_OPEN;
     *may_pass = context->life.state == BERTH_STATE_OPEN && !context_has_insider_locked(context);
     if (is_free) {
-        state_of(context)->epoch = FROZEN;
+        context->life.epoch = EPOCH_FROZEN;
         bool is_entered = handles_are_in_use_locked(context);
         *may_pass &= !is_entered || context->life.stop;
         is_free = !is_entered && !context->life.calls && !containment_has_calls(context) &&
                   thread_home() != context->id;
-        context->life.busy = context->life.resetting = context->life.is_frozen = true;
+        context->life.busy = context->life.resetting = true;
         context->life.sealed = true;
         context->life.finisher = pthread_self();
         if (!is_free)
@@ -287,14 +286,15 @@ static void drop_checkpoint(struct context *context) {
     keep(context, NULL);
     thread_tasks_drop(context);
     threads_forget(&own->threads);
-    own->epoch = 0;
+    context->life.epoch = 0;
 }
 
 /* The thread that had it frozen does not exist in the child. */
 static void thaw_in_child(struct context *context) {
-    if (state_of(context)->epoch != FROZEN || pthread_equal(context->life.finisher, pthread_self()))
+    if (context->life.epoch != EPOCH_FROZEN ||
+        pthread_equal(context->life.finisher, pthread_self()))
         return;
-    state_of(context)->epoch = 0;
+    context->life.epoch = 0;
     context->life.stop = STOPPED_BY_HOST;
     checkpoint_lose(context, "the process was forked in the middle of a checkpoint or restore");
 }

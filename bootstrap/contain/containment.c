@@ -31,15 +31,6 @@
 #include <sched.h>
 #include <stdatomic.h>
 
-struct calls {
-    atomic_uint count; /* of frames on threads that are not the context's own */
-    atomic_bool is_terminated;
-};
-
-static struct calls *calls_of(const struct context *context) {
-    return resource_state(context, &call_resource);
-}
-
 /* The host may have set its own actions since the context was opened. */
 static berth_status catch_again(struct context *context, const struct batch *batch) {
     (void)context, (void)batch;
@@ -47,31 +38,31 @@ static berth_status catch_again(struct context *context, const struct batch *bat
     return BERTH_OK;
 }
 
-const struct resource call_resource = {RESOURCE_STATE(struct calls), .is_contained = true,
+const struct resource call_resource = {NO_RESOURCE_STATE, .is_contained = true,
                                        .linked = catch_again};
 
 static void enter(struct frame *frame) {
     struct context *context = frame->context;
-    bool is_own_thread = thread_home() == context->id;
-    struct visitor *visitor = visitor_ready();
+    float_state_save(&frame->before.floats);
+    struct visitor *visitor = frame->before.visitor = visitor_ready();
     struct context *outer =
         visitor ? atomic_load_explicit(&visitor->context, memory_order_relaxed) : NULL;
     frame->before.context = outer;
     frame->before.locale =
         outer == context || context->modules.executable ? NULL : uselocale(locale_of(context));
-    frame->before.floats = float_state_current();
-    frame->before.locks = stream_locks_now();
+    stream_locks_note(&frame->before.locks);
     if (frame->is_thread)
         own_thread_begin(context);
     if (visitor)
         atomic_store_explicit(&visitor->context, context, memory_order_relaxed);
     /* Either puts that store ahead of the frame's look at whether the context has stopped. */
-    if (is_own_thread)
+    if (frame->is_at_home)
         atomic_thread_fence(memory_order_seq_cst);
     else
-        calls_of(context)->count++;
-    checkpoint_admit(context);
-    if (frame->restores_mask && calls_of(context)->is_terminated)
+        context->life.visits++;
+    if (context->life.epoch)
+        checkpoint_admit(context);
+    if (frame->restores_mask && context->life.is_terminated)
         context_begin_stop(context, STOPPED_BY_HOST, 0);
 }
 
@@ -88,15 +79,15 @@ static __attribute__((noinline)) void leave_after_stop(const struct visitor *vis
 static void leave(struct frame *frame) {
     struct context *context = frame->context;
     struct context *outer = frame->before.context;
-    struct visitor *visitor = visitor_self();
+    struct visitor *visitor = frame->before.visitor;
     if (frame->before.locale)
         uselocale(frame->before.locale);
     if (visitor)
         atomic_store_explicit(&visitor->context, outer, memory_order_relaxed);
-    if (thread_home() == context->id)
+    if (frame->is_at_home)
         atomic_thread_fence(memory_order_seq_cst);
     else
-        calls_of(context)->count--;
+        context->life.visits--;
     if (context->life.stop)
         leave_after_stop(visitor);
     if (outer && outer->life.stop)
@@ -165,14 +156,14 @@ berth_status context_prepare_termination(struct context *context) {
     unlock();
     if (!context->containment)
         return BERTH_OK;
-    calls_of(context)->is_terminated = true;
-    if (calls_of(context)->count && context_begin_stop(context, STOPPED_BY_HOST, 0))
+    context->life.is_terminated = true;
+    if (context->life.visits && context_begin_stop(context, STOPPED_BY_HOST, 0))
         stop_self_soon();
     return BERTH_OK;
 }
 
 bool containment_has_calls(const struct context *context) {
-    return calls_of(context)->count != 0;
+    return context->life.visits != 0;
 }
 
 berth_status context_interrupt(struct context *context) {

@@ -33,6 +33,8 @@ enum stop {
     STOPPED_FOR_UNLOAD /* its destructors have run, and its threads are being ended */
 };
 
+#define EPOCH_FROZEN UINT64_MAX
+
 struct object;
 
 /* What contain/ does for a contained context, around the work of this layer. */
@@ -59,13 +61,18 @@ struct context_life {
     bool busy;   /* `finisher` is unloading or resetting it */
     bool sealed; /* its destructors have begun: other threads may not enter */
     bool resetting;
-    bool is_frozen;    /* that reset is a checkpoint or a restore */
     bool finalized;    /* the process is exiting */
     bool ends_threads; /* an unload ends its own threads instead of waiting for them */
     pthread_t finisher;
     uint64_t saved_tasks; /* thread tasks up to this one belong to its checkpoint */
-    /* These are not under the lock. */
+                          /* These are not under the lock. */
     _Atomic(enum stop) stop;
+    /* New after each checkpoint and restore, EPOCH_FROZEN during one, and 0 while there is none. */
+    _Atomic uint64_t epoch;
+    /* Of a contained context: the frames on threads that are not its own, and whether a terminate
+     * is to end them. */
+    atomic_uint visits;
+    atomic_bool is_terminated;
     atomic_int stop_code;        /* as a shell would give it */
     atomic_uint threads_running; /* its own, that have not come to a stop */
 };

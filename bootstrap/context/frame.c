@@ -104,8 +104,10 @@ void frame_push(struct frame *frame) {
     frame->is_waiting = frame->can_jump = frame->before.has_mask = false;
     if ((frame->is_counted = frame->is_thread))
         frame->context->life.threads_running++;
-    if (containment_of(frame))
+    if (containment_of(frame)) {
+        frame->is_at_home = this_thread.home == frame->context->id;
         frame->context->containment->enter(frame);
+    }
     this_thread.frame = frame;
 }
 

@@ -14,6 +14,7 @@
 #include <sys/types.h>
 
 struct context;
+struct visitor;
 
 struct ending {
     int code;
@@ -24,6 +25,7 @@ struct ending {
 /* What a contained frame gives back to its thread; see contain/containment.c. */
 struct thread_state {
     struct context *context; /* of the next contained frame */
+    struct visitor *visitor;
     locale_t locale;
     struct float_state floats;
     struct stream_locks locks;
@@ -56,6 +58,7 @@ struct frame {
     pid_t process;
     volatile bool is_waiting; /* a hook is blocked, with nothing to undo if it never returns */
     volatile bool can_jump;   /* the call is under way */
+    bool is_at_home;          /* the thread is one of the context's own */
     bool is_counted;          /* among the context's running threads */
     struct thread_state before;
 };

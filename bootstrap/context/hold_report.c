@@ -111,7 +111,8 @@ static void add_hold(struct report *report, const struct hold *hold) {
 static void add_holders(struct report *report, struct context *context) {
     const struct hold *hold = NULL;
     /* The calling thread is at a checkpoint, which handles do not hold up and threads do. */
-    bool is_mine = context->life.is_frozen && pthread_equal(context->life.finisher, pthread_self());
+    bool is_mine = context->life.epoch == EPOCH_FROZEN &&
+                   pthread_equal(context->life.finisher, pthread_self());
     context_reap_holds_locked(context);
     if (!is_mine)
         handle_describe_locked(context, add_handle, report);

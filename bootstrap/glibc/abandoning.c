@@ -35,7 +35,7 @@ static struct {
 } libc;
 
 static bool is_mine(const struct recursive_lock *lock) {
-    return lock && lock->owner == (void *)pthread_self();
+    return lock && lock->owner == current_thread();
 }
 
 static int depth_of(const FILE *stream) {
@@ -100,9 +100,10 @@ bool abandoning_prepare(void) {
            libc.standard[0] && libc.standard[1] && libc.standard[2];
 }
 
-struct stream_locks stream_locks_now(void) {
-    return (struct stream_locks){
-        {depth_of(libc.standard[0]), depth_of(libc.standard[1]), depth_of(libc.standard[2])}};
+void stream_locks_note(struct stream_locks *now) {
+    now->depths[0] = depth_of(libc.standard[0]);
+    now->depths[1] = depth_of(libc.standard[1]);
+    now->depths[2] = depth_of(libc.standard[2]);
 }
 
 static bool release_stream(FILE *stream, void *before) {

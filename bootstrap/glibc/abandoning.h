@@ -16,7 +16,7 @@ struct stream_locks {
 
 /* Finds what the others need. False if this glibc is not as expected. */
 bool abandoning_prepare(void);
-struct stream_locks stream_locks_now(void);
+void stream_locks_note(struct stream_locks *now);
 /* Releases the streams that the calling thread has locked, down to those depths, and their list. */
 void abandon_streams(struct stream_locks before);
 /* Drops libc's cleanup handlers for the frames below `frame`. longjmp would run them, and that of a

@@ -13,9 +13,14 @@ struct float_state {
 
 #define FLOAT_STATE_INITIAL ((struct float_state){_MM_MASK_MASK, _FPU_DEFAULT})
 
+/* Straight to memory, so that nothing waits for these slow instructions. */
+static inline void float_state_save(struct float_state *state) {
+    __asm__ volatile("stmxcsr %0\nfnstcw %1" : "=m"(state->sse), "=m"(state->x87));
+}
+
 static inline struct float_state float_state_current(void) {
-    struct float_state state = {_mm_getcsr()};
-    _FPU_GETCW(state.x87);
+    struct float_state state;
+    float_state_save(&state);
     return state;
 }
 

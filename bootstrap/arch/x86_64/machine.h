@@ -73,6 +73,11 @@ static inline uint64_t cycle_count(void) {
     return __builtin_ia32_rdtsc();
 }
 
+/* What pthread_self gives, without the call. */
+static inline void *current_thread(void) {
+    return __builtin_thread_pointer();
+}
+
 static inline void spin_pause(void) {
     __builtin_ia32_pause();
 }
