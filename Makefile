@@ -86,8 +86,8 @@ $(LIBRARY_OBJECTS): $(BUILD)/obj/%.o: % $(FLAGS_RECORD)
 $(BUILD)/lib/libberth.so: $(LIBRARY_OBJECTS) bootstrap/libberth.map
 	@mkdir -p $(@D)
 	$(call STEP,LD)
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared -static-libgcc -Wl,-soname,$(SONAME) -Wl,-z,nodelete \
-		-Wl,--version-script=bootstrap/libberth.map $(LIBRARY_OBJECTS) -linih -o $@.$(VERSION)
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -static-libgcc -Wl,-soname,$(SONAME),-z,nodelete \
+		-Wl,-Bsymbolic-functions,--version-script=bootstrap/libberth.map $(LIBRARY_OBJECTS) -linih -o $@.$(VERSION)
 	ln -sf libberth.so.$(VERSION) $(@D)/$(SONAME)
 	ln -sf $(SONAME) $@
 
