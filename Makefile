@@ -44,6 +44,7 @@ LIBRARY_SOURCES := $(filter-out $(LATE_SOURCES),$(wildcard config/*.c loaders/*.
 LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%=$(BUILD)/obj/%.o)
 HOST_OBJECTS := $(patsubst %,$(BUILD)/obj/%.o,$(wildcard host/*.c host/*/*.c))
 
+LIBRARY_INIH = -linih
 # The command starts faster with inih built in, where the system has a static one.
 STATIC_INIH = $(or $(wildcard $(shell $(CC) -print-file-name=libinih.a)),-linih)
 # For samples, tests and benchmarks: $(call with_libberth,PATH FROM THE PROGRAM TO lib/).
@@ -87,7 +88,8 @@ $(BUILD)/lib/libberth.so: $(LIBRARY_OBJECTS) bootstrap/libberth.map
 	@mkdir -p $(@D)
 	$(call STEP,LD)
 	$(CC) $(CFLAGS) $(LDFLAGS) -shared -static-libgcc -Wl,-soname,$(SONAME),-z,nodelete \
-		-Wl,-Bsymbolic-functions,--version-script=bootstrap/libberth.map $(LIBRARY_OBJECTS) -linih -o $@.$(VERSION)
+		-Wl,-Bsymbolic-functions,--version-script=bootstrap/libberth.map $(LIBRARY_OBJECTS) \
+		$(LIBRARY_INIH) -o $@.$(VERSION)
 	ln -sf libberth.so.$(VERSION) $(@D)/$(SONAME)
 	ln -sf $(SONAME) $@
 

@@ -3,7 +3,7 @@
 .PHONY: test test-programs lint lint-format lint-python lint-shell lint-warnings format
 
 # For some of them only: make test TESTS=tests/cli/run.bats
-TESTS = $(API_TESTS) $(wildcard tests/*/*.bats)
+TESTS = $(API_TESTS) $(wildcard tests/*/*.bats tests/api/*_test.py)
 
 test: all test-programs
 	@BUILD=$(BUILD) tests/run $(TESTS)
@@ -14,7 +14,9 @@ SCRIPTS = $(shell find $(SOURCE_FOLDERS) -name '*.bats' -o -name '*.bash') \
 	$(shell grep -rlE '^.!/bin/(ba)?sh' $(SOURCE_FOLDERS) .ci --exclude='*.bats')
 TIDY := $(addprefix tidy/,$(filter-out %.h,$(CODE)))
 
-PYTHON_SCRIPTS = $(shell grep -rl '^.!/usr/bin/env python3' $(SOURCE_FOLDERS) --exclude='*.bats')
+PYTHON_SCRIPTS = $(shell grep -rl '^.!/usr/bin/env python3' $(SOURCE_FOLDERS) --exclude='*.bats' \
+	--exclude='*.py')
+PYTHON_MODULES = $(shell find $(SOURCE_FOLDERS) -name '*.py')
 
 lint: lint-python lint-format lint-shell lint-warnings $(TIDY)
 
@@ -26,9 +28,9 @@ format:
 
 # Debian's, which another Python earlier in PATH would not find.
 lint-python:
-	@/usr/bin/python3 -m flake8 --max-line-length 100 $(PYTHON_SCRIPTS)
+	@/usr/bin/python3 -m flake8 --max-line-length 100 $(PYTHON_SCRIPTS) $(PYTHON_MODULES)
 	@/usr/bin/python3 -m mypy --strict --scripts-are-modules --no-error-summary \
-		--cache-dir $(BUILD)/mypy $(PYTHON_SCRIPTS)
+		--cache-dir $(BUILD)/mypy $(PYTHON_SCRIPTS) $(filter-out tests/api/%,$(PYTHON_MODULES))
 
 lint-shell:
 	@shellcheck -x -P SCRIPTDIR $(sort $(SCRIPTS))

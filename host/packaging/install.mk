@@ -4,6 +4,11 @@ INCLUDEDIR ?= $(PREFIX)/include
 DATADIR ?= $(PREFIX)/share
 MANDIR ?= $(DATADIR)/man
 ZSHDIR ?= $(DATADIR)/zsh/site-functions
+PYTHON ?= /usr/bin/python3
+# Where that Python looks for packages below PREFIX, if anywhere.
+PYTHONDIR ?= $(or $(shell $(PYTHON) -I -c 'import site, sys; \
+	print(*[each for each in site.getsitepackages() if each.startswith(sys.argv[1])][:1])' \
+	$(call quote,$(PREFIX)/lib/) 2>/dev/null),$(LIBDIR)/python)
 LDCONFIG ?= /sbin/ldconfig
 AWK ?= awk
 
@@ -53,7 +58,7 @@ $(LIBRARY_OBJECTS): private LIBRARY_FLAGS += -fno-lto
 
 pass = $(foreach name,$(1),$(name)=$(call quote,$($(name))))
 INSTALLER = $(call pass,VERSION SONAME BUILD DESTDIR PREFIX BINDIR LIBDIR INCLUDEDIR DATADIR \
-	MANDIR ZSHDIR LDCONFIG) host/packaging/install
+	MANDIR ZSHDIR PYTHONDIR LDCONFIG) host/packaging/install
 
 install: all
 	@$(INSTALLER) install
@@ -75,5 +80,6 @@ deb:
 	rm -rf $(DEB_TREE)
 	$(MAKE) all install BUILD=$(BUILD)/deb/build DESTDIR=$(DEB_TREE) PREFIX=/usr BINDIR=/usr/bin \
 		LIBDIR=/usr/lib/$(MULTIARCH) INCLUDEDIR=/usr/include DATADIR=/usr/share \
-		MANDIR=/usr/share/man ZSHDIR=/usr/share/zsh/vendor-completions SYSCONFDIR=/etc
+		MANDIR=/usr/share/man ZSHDIR=/usr/share/zsh/vendor-completions SYSCONFDIR=/etc \
+		PYTHONDIR=/usr/lib/python3/dist-packages
 	@$(call pass,VERSION DEB_MAINTAINER) host/packaging/deb $(BUILD)/deb $(BUILD)

@@ -10,7 +10,8 @@ DOTNET_COMPILER := $(call dotnet_newest,sdk/*/Roslyn/bincore/csc.dll)
 CSC = $(DOTNET_SDK)/dotnet $(DOTNET_COMPILER) -nologo -noconfig -nostdlib -deterministic \
 	-optimize -unsafe -nullable:enable -warn:9999 $(if $(WERROR),-warnaserror)
 
-all: $(addprefix $(BUILD)/lib/berth/,dotnet.so Berth.Shim.dll Berth.Shim.runtimeconfig.json)
+DOTNET_LOADER := $(addprefix $(BUILD)/lib/berth/,dotnet.so Berth.Shim.dll Berth.Shim.runtimeconfig.json)
+all: $(DOTNET_LOADER)
 
 $(BUILD)/lib/berth/%.json: loaders/dotnet/shim/%.json
 	@install -Dm644 $< $@

@@ -76,6 +76,7 @@ bool row_first_snapshot(void), row_reset(void), row_reset_sqlite(void);
 /* calls.c */
 berth_handle handle_for(const struct library *library);
 bool row_handle(void), row_code(void), row_pointer(void), row_contained_pointer(void);
+bool row_python(void), row_contained_python_call(void);
 
 /* contained.c */
 struct library contained_library(const char *file, const char *function);

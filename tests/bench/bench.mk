@@ -1,7 +1,7 @@
 # `make bench`, or for some rows only: make bench ROWS='tiny reset'
 
 BENCH := $(BUILD)/bench
-BENCH_PROGRAMS := $(addprefix $(BENCH)/,bench call crowd.so hello hello.c hello.so query.so tiny.so \
+BENCH_PROGRAMS := $(addprefix $(BENCH)/,bench call calls.py crowd.so hello hello.c hello.so query.so tiny.so \
 	keeper.so mix.so script.so) $(addprefix $(BUILD)/tests/fixtures/jobs/,python.so sqlite.so)
 
 .PHONY: bench
@@ -24,5 +24,5 @@ $(BENCH)/%.so: tests/bench/subjects/%.c
 	@mkdir -p $(@D)
 	$(COMPILE) -shared -fPIC $< $(LDFLAGS) $(BENCH_LIBRARIES) -o $@
 
-$(BENCH)/hello.c: tests/bench/subjects/hello.c
+$(BENCH)/hello.c $(BENCH)/calls.py: $(BENCH)/%: tests/bench/subjects/%
 	@install -Dm644 $< $@

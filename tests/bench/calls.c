@@ -3,6 +3,8 @@
 
 #include <dlfcn.h>
 #include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
 
 enum {
     PAIRS = 10000
@@ -67,6 +69,33 @@ bool row_pointer(void) {
 bool row_contained_pointer(void) {
     struct library tiny = contained_library("tiny.so", tiny_library().function);
     return compare_pointer(&tiny);
+}
+
+/* Each side is a process of its own, which times itself. */
+static struct side python_side(const char *name, const char *way) {
+    const char **words = calloc(6, sizeof *words);
+    require(words, "memory");
+    memcpy(words,
+           WORDS("/usr/bin/python3", "-B", subject_path("calls.py"), subject_path("tiny.so"), way),
+           5 * sizeof *words);
+    return (struct side){name, NULL, words, .batch = 1, .report = spawn_for_number};
+}
+
+static bool compare_python(const char *way) {
+    require(setenv("PYTHONPATH", subject_path("../lib/python"), 1) == 0, "PYTHONPATH");
+    return compare((struct goal){1.5, 1.1},
+                   (struct side[]){python_side("berth", way),
+                                   python_side("ctypes", "ctypes"),
+                                   python_side("a multiprocessing worker", "worker"),
+                                   {0}});
+}
+
+bool row_python(void) {
+    return compare_python("ordinary");
+}
+
+bool row_contained_python_call(void) {
+    return compare_python("contained");
 }
 
 static void run_query(const void *function) {

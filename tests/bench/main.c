@@ -37,6 +37,8 @@ static const struct row {
     {"handle", row_handle, "handle enter and leave"},
     {"pointer", row_pointer, "a call through a guarded function pointer"},
     {"contained-pointer", row_contained_pointer, "the same, into a contained context"},
+    {"python-call", row_python, "a call from Python, without arguments"},
+    {"python-contained", row_contained_python_call, "the same, into a contained context"},
     {"code", row_code, "code running in a context: an SQL query"},
     {"reset", row_reset, "reset and call, a tiny module"},
     {"reset-sqlite", row_reset_sqlite, "reset and call, libsqlite3"},

@@ -10,7 +10,7 @@ DOTNET_LIBRARIES := $(addprefix $(DOTNET_FIXTURES)/,first/Greeting.dll second/Gr
 	de/Greeting.resources.dll)
 FIXTURE_CSC = $(CSC) -out:$@ @$(DOTNET_FIXTURES)/references.rsp
 
-test-programs: $(DOTNET_PROGRAMS) $(DOTNET_LIBRARIES)
+test-programs: $(DOTNET_PROGRAMS) $(DOTNET_LIBRARIES) $(DOTNET_FIXTURES)/part/Part.dll
 
 $(DOTNET_FIXTURES)/references.rsp: $(DOTNET_COMPILER)
 	@mkdir -p $(@D)
@@ -30,5 +30,8 @@ $(DOTNET_LIBRARIES): $(DOTNET_FIXTURES)/references.rsp
 	@mkdir -p $(@D)
 	$(FIXTURE_CSC) -target:library $(if $(findstring /second/,$@),-define:SECOND) $(filter %.cs,$^)
 $(filter %/Greeting.dll,$(DOTNET_LIBRARIES)): tests/fixtures/dotnet/libraries/Greeting.cs
+$(DOTNET_FIXTURES)/part/Part.dll: tests/fixtures/dotnet/libraries/Part.cs $(DOTNET_FIXTURES)/first/Greeting.dll
+	@mkdir -p $(@D)
+	$(FIXTURE_CSC) -target:library $< -reference:$(word 2,$^)
 $(DOTNET_FIXTURES)/de/Greeting.resources.dll: tests/fixtures/dotnet/libraries/Greeting.resources.cs
 endif

@@ -1,0 +1,176 @@
+"""The stand-in for ctypes.CDLL."""
+
+import ctypes
+import math
+import os
+from types import TracebackType
+from typing import Any, Iterable, Optional, Union
+
+from . import _native
+from ._context import Context, Usage
+from ._errors import Error, check
+from ._lifetime import Lifetime
+from ._native import libberth
+
+Path = Union[str, bytes, "os.PathLike[str]", "os.PathLike[bytes]"]
+
+
+def _function_type(use_errno: bool) -> Any:
+    """With the flag of Python's own API, ctypes keeps the GIL and looks for an exception."""
+    usual: Any = ctypes.CFUNCTYPE(ctypes.c_int, use_errno=use_errno)
+    keeping_the_gil: Any = ctypes.PYFUNCTYPE(ctypes.c_int)
+    flags = usual._flags_ | keeping_the_gil._flags_
+    return type(usual)("_FuncPtr", usual.__bases__, {"_flags_": flags, "_restype_": ctypes.c_int})
+
+
+_FUNCTION_TYPES = {use_errno: _function_type(use_errno) for use_errno in (False, True)}
+
+
+def _encode(path: Path) -> bytes:
+    """C would end it at a NUL, and so take it for another."""
+    encoded = os.fsencode(path)
+    if b"\0" in encoded:
+        raise ValueError("embedded null byte")
+    return encoded
+
+
+def _bytes_in(limit: Union[int, str, None]) -> int:
+    size = ctypes.c_size_t()
+    if isinstance(limit, str):
+        check(libberth.berth_parse_size(_encode(limit), size))
+        return size.value
+    if limit is not None and not 0 < limit < 2 ** 63:
+        raise ValueError("memory_limit is a number of bytes above 0, or a size such as '512M'")
+    return limit or 0
+
+
+class CDLL(ctypes.CDLL):
+    """An instance of a library, with its own globals and its own copies of what it needs.
+
+    Its functions are those of ctypes, and can also raise an Error. Where one has the name of a
+    method here, write library["close"]. The library is unloaded by close(), at the end of a
+    with block, or once nothing refers to it or to its functions.
+    """
+
+    def __init__(self, name: Path, mode: int = ctypes.DEFAULT_MODE, *, use_errno: bool = False,
+                 use_last_error: bool = False, winmode: Optional[int] = None,
+                 paths: Iterable[Path] = (), config: Optional[Path] = None,
+                 contained: bool = False, memory_limit: Union[int, str, None] = None,
+                 timeout: Optional[float] = None, interruptible: bool = True) -> None:
+        """Loads a shared object, a C or C++ source file, or a .NET library.
+
+        paths: folders to search first, for it and for all that it needs.
+        config: a berth.ini with further settings.
+        contained: gives it its own heap, descriptors and threads, and outlives its crash.
+        memory_limit: in bytes, or as "512M". This and a timeout imply contained.
+        timeout: the seconds that each call may take.
+        interruptible: whether Ctrl-C ends a contained call.
+        """
+        folders = [paths] if isinstance(paths, (str, bytes, os.PathLike)) else paths
+        contains = contained or memory_limit is not None or timeout is not None
+        options = _native.ContextOptions(
+            flags=_native.CONTEXT_CONTAINED if contains else 0,
+            name=os.path.basename(_encode(name)) or None, memory_limit=_bytes_in(memory_limit))
+        flags = _native.FUNCTION_INTERRUPTIBLE if interruptible else 0
+        self._name = os.fsdecode(name)
+        self._function_type = _FUNCTION_TYPES[bool(use_errno)]
+        self._context = Context([_encode(folder) for folder in folders],
+                                None if config is None else _encode(config), options,
+                                flags | _native.FUNCTION_KEEP_HANDLERS)
+        self._lifetime = Lifetime(self._context)
+        try:
+            self.timeout = timeout
+            self._context.load(_encode(name), _native.LOAD_GLOBAL if mode & os.RTLD_GLOBAL else 0)
+        except BaseException:
+            del self._lifetime
+            raise
+
+    def __repr__(self) -> str:
+        state = " (closed)" if self.closed else " (contained)" * self._context.is_contained
+        return f"<berth.CDLL {self._name!r}{state} at {id(self):#x}>"
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__") and name.endswith("__") or "_lifetime" not in vars(self):
+            raise AttributeError(name)
+        symbol = self[name]
+        # A variable may lie elsewhere after a reset.
+        if self._context.symbols.is_function(_encode(name)):
+            return vars(self).setdefault(name, symbol)
+        return symbol
+
+    def __getitem__(self, name: str) -> Any:
+        with self._context.lock:
+            self._context.require_open()
+            symbol = self._function_type(self._context.symbols.address_for(_encode(name)))
+        symbol.__name__ = name
+        symbol._lifetime = self._lifetime
+        return symbol
+
+    def __reduce__(self) -> str:
+        raise TypeError("a berth.CDLL cannot be pickled or copied; open another")
+
+    def __enter__(self) -> "CDLL":
+        self._context.require_open()
+        return self
+
+    def __exit__(self, kind: Optional[type[BaseException]], error: Optional[BaseException],
+                 traceback: Optional[TracebackType]) -> None:
+        """After an exception, a contained library's calls on other threads are not waited for."""
+        self._context.end(1.0, terminates=error is not None and self._context.is_contained)
+
+    @property
+    def _handle(self) -> int:  # type: ignore[override]
+        """For in_dll."""
+        return self._context.dl_handle()
+
+    @property
+    def closed(self) -> bool:
+        """Whether calls are refused for good. A library that was held may still be loaded."""
+        return self._context.is_closed
+
+    @property
+    def timeout(self) -> Optional[float]:
+        """The seconds after which a call raises TimedOut, or None. It can be set at any time."""
+        return self._timeout
+
+    @timeout.setter
+    def timeout(self, seconds: Optional[float]) -> None:
+        if seconds is not None and not self._context.is_contained:
+            raise Error("only a contained library can have a timeout")
+        if seconds is not None and not seconds > 0:
+            raise ValueError("timeout is a number of seconds above 0, or None")
+        with self._context.lock:
+            self._context.symbols.set_timeout(math.ceil(min(seconds or 0, 2 ** 32) * 1e9))
+        self._timeout = seconds
+
+    def close(self, timeout: Optional[float] = 1.0) -> None:
+        """Refuses further calls, and unloads the library.
+
+        Raises Held if a call or a thread still uses it after that many seconds. It can be tried
+        again, and closing a library that has gone does nothing.
+        """
+        self._context.end(timeout, terminates=False)
+
+    def terminate(self, timeout: Optional[float] = 1.0) -> None:
+        """close(), but it ends the library's threads and, if it is contained, its calls."""
+        self._context.end(timeout, terminates=True)
+
+    def reset(self) -> None:
+        """Gives fresh globals, also after a crash. Functions stay valid; variables do not."""
+        self._context.reset()
+
+    def checkpoint(self) -> None:
+        """Records the state of a contained library, for restore()."""
+        self._context.perform(libberth.berth_context_checkpoint)
+
+    def restore(self) -> None:
+        """Goes back to the checkpoint, also after a crash, an exit or a timeout."""
+        self._context.perform(libberth.berth_context_restore)
+
+    def interrupt(self) -> None:
+        """Stops a contained library: calls on other threads, and later ones, raise Closed."""
+        self._context.perform(libberth.berth_context_interrupt)
+
+    def usage(self) -> Usage:
+        """The memory, descriptors and threads of a contained library."""
+        return self._context.usage()

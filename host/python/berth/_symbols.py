@@ -1,0 +1,107 @@
+"""The symbols that Python has taken from a context."""
+
+import ctypes
+from ctypes import c_uint64, c_void_p
+from typing import NamedTuple, Optional
+
+from . import _native
+from ._errors import Error, NoSymbol, check, error_for, raise_for_call
+from ._native import Status, libberth
+
+
+class Module(NamedTuple):
+    name: bytes
+    is_shared: bool
+    dl_handle: Optional[int]
+
+
+def modules_of(context: c_void_p) -> list[Module]:
+    """In the order of loading, which begins with the library itself."""
+    modules: list[Module] = []
+
+    def add(info: "ctypes._Pointer[_native.ModuleInfo]", _: None) -> None:
+        module = info[0]
+        modules.append(Module(module.name, module.sharing == _native.MODULE_SHARED,
+                              module.dl_handle))
+
+    check(libberth.berth_context_modules(context, _native.VisitModule(add), None))
+    return modules
+
+
+def _address_of(python_function: str) -> Optional[int]:
+    return ctypes.cast(ctypes.pythonapi[python_function], c_void_p).value
+
+
+def _options_with(flags: int) -> _native.FunctionOptions:
+    """libberth gives up the GIL and raises the exception, so a good call runs no Python."""
+    return _native.FunctionOptions(
+        flags=flags, has_lock=_address_of("PyGILState_Check"),
+        unlock=_address_of("PyEval_SaveThread"), relock=_address_of("PyEval_RestoreThread"),
+        on_failure=_address_of("PyObject_CallNoArgs"), user=id(raise_for_call))
+
+
+class Symbols:
+    """Each function has one guarded pointer, which lasts through resets, and a handle."""
+
+    def __init__(self, context: c_void_p, flags: int) -> None:
+        self._context = context
+        self._options = _options_with(flags)
+        self._pointers: dict[bytes, int] = {}
+        self._handles: list[int] = []
+        self._nanoseconds = 0
+
+    def _handle_for(self, name: bytes) -> int:
+        """As dlsym would, this also looks in the libraries that are shared, such as libc."""
+        handle = c_uint64()
+        status = libberth.berth_context_symbol(self._context, None, name, handle)
+        if status == Status.NOT_FOUND:
+            missing = error_for(status, NoSymbol)
+            if not any(module.is_shared and libberth.berth_context_symbol(
+                    self._context, module.name, name, handle) == Status.OK
+                    for module in modules_of(self._context)):
+                raise missing
+        else:
+            check(status)
+        self._handles.append(handle.value)
+        return handle.value
+
+    def address_for(self, name: bytes) -> int:
+        """A function's guarded pointer, or a variable's own address."""
+        if name in self._pointers:
+            return self._pointers[name]
+        handle = self._handle_for(name)
+        pointer = c_void_p()
+        status = libberth.berth_handle_function(handle, self._options, pointer)
+        if status == Status.INVALID:
+            address: int = libberth.berth_handle_enter(handle)
+            libberth.berth_handle_leave(handle)
+            libberth.berth_handle_close(self._handles.pop())
+            return address
+        check(status)
+        libberth.berth_function_set_timeout(pointer, self._nanoseconds)
+        return self._pointers.setdefault(name, pointer.value or 0)
+
+    def is_function(self, name: bytes) -> bool:
+        return name in self._pointers
+
+    def set_timeout(self, nanoseconds: int) -> None:
+        self._nanoseconds = nanoseconds
+        for pointer in self._pointers.values():
+            libberth.berth_function_set_timeout(pointer, nanoseconds)
+
+    def let_go(self) -> None:
+        """Calls are refused from now on."""
+        while self._handles:
+            libberth.berth_handle_close(self._handles.pop())
+
+    def take_again(self) -> None:
+        """A function that is no longer there, as in a plugin that a reset drops, stays refused."""
+        for name, pointer in self._pointers.items():
+            try:
+                libberth.berth_function_set_handle(pointer, self._handle_for(name))
+            except Error:
+                pass
+
+    def free(self) -> None:
+        while self._pointers:
+            libberth.berth_function_free(self._pointers.popitem()[1])

@@ -1,0 +1,22 @@
+# The Python package, in $(BUILD)/lib/python; and for build_backend.py, what a wheel has.
+
+PYTHON_PACKAGE := $(patsubst host/%,$(BUILD)/lib/%,$(wildcard host/python/berth/*.py host/python/berth/py.typed))
+
+all: $(PYTHON_PACKAGE) $(BUILD)/lib/python/berth/lib/$(SONAME)
+
+$(PYTHON_PACKAGE): $(BUILD)/lib/%: host/%
+	@install -Dm644 $< $@
+
+$(BUILD)/lib/python/berth/lib/$(SONAME): | $(BUILD)/lib/libberth.so
+	@mkdir -p $(@D)
+	@ln -sf ../../../$(SONAME) $@
+
+# A wheel's libberth has inih built in, and finds its headers and the loader of .NET beside it.
+WHEEL_PACKAGE := $(BUILD)/wheel/berth
+.PHONY: wheel-files
+wheel-files: LIBRARY_INIH = $(STATIC_INIH)
+wheel-files: $(BUILD)/lib/libberth.so $(HEADERS) $(PYTHON_PACKAGE) $(DOTNET_LOADER)
+	install -Dm644 -t $(WHEEL_PACKAGE) $(PYTHON_PACKAGE)
+	install -Dm644 -t $(WHEEL_PACKAGE)/include $(HEADERS)
+	install -Dsm644 $(BUILD)/lib/$(SONAME) $(WHEEL_PACKAGE)/lib/$(SONAME)
+	$(if $(DOTNET_LOADER),install -Dm644 -t $(WHEEL_PACKAGE)/lib/berth $(DOTNET_LOADER))

@@ -1,0 +1,132 @@
+"""berth.CDLL does what ctypes.CDLL does. Most of these tests run against both."""
+
+import ctypes
+import errno
+import functools
+import os
+import threading
+from ctypes import CFUNCTYPE, POINTER, c_char, c_double, c_float, c_int, c_long, c_longdouble
+
+import numpy
+import pytest
+from conftest import SIGNATURES, compile_library
+
+import berth
+
+Callback = CFUNCTYPE(c_int, c_int)
+
+
+@pytest.fixture(params=[ctypes.CDLL, berth.CDLL, functools.partial(berth.CDLL, contained=True)],
+                ids=["ctypes", "ordinary", "contained"])
+def load(request):
+    return request.param
+
+
+@pytest.fixture
+def library(load):
+    return load(SIGNATURES)
+
+
+def test_arguments_in_registers_and_on_the_stack(library):
+    library.many.argtypes = [c_int, c_double, c_long, c_float,
+                             *[c_int] * 6, *[c_double] * 7, c_char]
+    library.many.restype = library.sum.restype = c_double
+    library.extended.restype = c_longdouble
+    library.name.restype = ctypes.c_char_p
+    assert library.many(*range(1, 19)) == sum(n * n for n in range(1, 19))
+    assert library.sum(10, *map(c_double, range(1, 11))) == 55
+    assert library.extended(c_longdouble(1.5), 3) == 4.5
+    assert library.name() == b"signatures"
+    with pytest.raises(ctypes.ArgumentError):
+        library.many("text", *range(17))
+
+
+def test_structures_by_value(library):
+    class Pair(ctypes.Structure):
+        _fields_ = [("whole", c_long), ("fraction", c_double)]
+
+    class Large(ctypes.Structure):
+        _fields_ = [("values", c_long * 2000)]
+
+    library.swap.restype, library.reverse.restype = Pair, Large
+    pair = library.swap(Pair(3, 4))
+    assert (pair.whole, pair.fraction) == (4, 3)
+    assert list(library.reverse(Large(tuple(range(2000)))).values) == list(range(1999, -1, -1))
+
+
+def test_errcheck_and_a_function_as_restype(library):
+    library.add.errcheck = lambda result, function, given: (result, function.__name__, given)
+    assert library.add(1, 2) == (3, "add", (1, 2))
+    other = library["add"]
+    other.restype = str
+    assert other(1, 2) == "3"
+
+
+def test_use_errno(load):
+    library = load(SIGNATURES, use_errno=True)
+    ctypes.set_errno(errno.EDOM)
+    assert library.swap_errno(errno.ERANGE) == errno.EDOM
+    assert ctypes.get_errno() == errno.ERANGE
+
+
+def test_callbacks_that_call_again_also_on_the_librarys_thread(library):
+    again = Callback(lambda number: library.add(number, 10))
+    assert (library.relay(again, 1), library.relay_on_thread(again, 1)) == (12, 11)
+
+
+def test_a_function_of_the_library_as_its_callback(library):
+    assert library.relay(library.sleep_ms, 1) == 2
+    assert library.relay_on_thread(library.sleep_ms, 1) == 1
+
+
+def test_exported_variables(library):
+    c_int.in_dll(library, "counter").value = 41
+    assert library.count() == 42
+    assert ctypes.cast(library.counter, POINTER(c_int))[0] == 42
+
+
+def test_numpy_arrays(library):
+    library.scale.argtypes = [numpy.ctypeslib.ndpointer(float), c_int, c_double]
+    values = numpy.arange(3.0)
+    library.scale(values, len(values), 2)
+    assert values.tolist() == [0, 2, 4]
+
+
+def test_symbols_of_libc_and_missing_ones(library, load):
+    assert isinstance(library, ctypes.CDLL) and library._name == SIGNATURES
+    assert library.strlen(b"four") == load("libc.so.6").strlen(b"four") == 4
+    with pytest.raises(AttributeError, match="absent"):
+        library.absent
+    with pytest.raises(OSError, match="libabsent.so"):
+        load("libabsent.so")
+
+
+def test_the_gil_is_released(library):
+    """The call ends only when another thread in Python has written."""
+    reading, writing = os.pipe()
+    threading.Timer(0.05, os.write, (writing, b"x")).start()
+    assert library.read(reading, ctypes.create_string_buffer(1), 1) == 1
+
+
+def test_each_is_an_instance_with_search_paths_of_its_own():
+    for value in 1, 2:
+        compile_library(f"v{value}/libf.so", f"int f(void) {{ return {value}; }}")
+    user = compile_library("user.so", "int f(void), n; int g(void) { return n += f(); }",
+                           "-Lv1", "-lf")
+    one, two = berth.CDLL(user, paths=["v1"]), berth.CDLL(user, paths="v2")
+    assert [one.g(), two.g(), one.g(), two.g()] == [1, 2, 2, 4]
+    with pytest.raises(berth.LoadError, match="libf.so, needed by"):
+        berth.CDLL(user)
+    with open("own.ini", "w") as settings:
+        settings.write("[search]\npath = v2\n[context]\ncontained = yes\n")
+    assert berth.CDLL(user, config="own.ini", timeout=5).g() == 2
+
+
+@pytest.mark.parametrize("options, error", [
+    ({"name": "a\0b"}, ValueError), ({"name": None}, TypeError), ({"name": ""}, berth.Error),
+    ({"memory_limit": "512"}, berth.Error), ({"memory_limit": -1}, ValueError),
+    ({"timeout": 0}, ValueError), ({"timeout": float("nan")}, ValueError),
+    ({"config": "absent.ini"}, berth.Error)])
+def test_bad_options_are_refused(options, error):
+    with pytest.raises(error):
+        berth.CDLL(**{"name": SIGNATURES, **options})
