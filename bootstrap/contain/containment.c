@@ -18,6 +18,7 @@
 #include "float_state.h"
 #include "glibc/abandoning.h"
 #include "glibc/libraries.h"
+#include "glibc/thread_locale.h"
 #include "libc_heap.h"
 #include "locale.h"
 #include "own_threads.h"
@@ -48,8 +49,9 @@ static void enter(struct frame *frame) {
     struct context *outer =
         visitor ? atomic_load_explicit(&visitor->context, memory_order_relaxed) : NULL;
     frame->before.context = outer;
-    frame->before.locale =
-        outer == context || context->modules.executable ? NULL : uselocale(locale_of(context));
+    frame->before.locale = outer == context || context->modules.executable
+                               ? NULL
+                               : thread_locale_exchange(locale_of(context));
     stream_locks_note(&frame->before.locks);
     if (frame->is_thread)
         own_thread_begin(context);
@@ -81,7 +83,7 @@ static void leave(struct frame *frame) {
     struct context *outer = frame->before.context;
     struct visitor *visitor = frame->before.visitor;
     if (frame->before.locale)
-        uselocale(frame->before.locale);
+        thread_locale_exchange(frame->before.locale);
     if (visitor)
         atomic_store_explicit(&visitor->context, outer, memory_order_relaxed);
     if (frame->is_at_home)
@@ -121,6 +123,9 @@ berth_status containment_prepare(void) {
                     "a context cannot be contained under %s, which must have the heap and the "
                     "crashes to itself; use an ordinary context",
                     tool);
+    if (!thread_locale_prepare())
+        return fail(BERTH_SYSTEM, "a context cannot be contained: this glibc keeps a thread's "
+                                  "locale in a way that berth does not know");
     berth_status status = stopping_prepare();
     status = status ? status : descriptors_prepare();
     status = status ? status : libc_heap_prepare();

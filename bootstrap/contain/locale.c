@@ -46,10 +46,6 @@ static struct own_locale *state_of(const struct context *context) {
     return resource_state(context, &locale_resource);
 }
 
-locale_t locale_of(struct context *context) {
-    return &state_of(context)->current;
-}
-
 /* For "C", newlocale gives a constant of libc's. */
 void locale_begin(struct context *context) {
     state_of(context)->current = *newlocale(LC_ALL_MASK, "C", NULL);

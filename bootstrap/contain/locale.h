@@ -15,6 +15,8 @@ extern const struct resource locale_resource;
 /* For a new context. */
 void locale_begin(struct context *context);
 /* It stays at one address, so a change reaches every thread. */
-locale_t locale_of(struct context *context);
+static inline locale_t locale_of(const struct context *context) {
+    return resource_state(context, &locale_resource); /* its state begins with that */
+}
 
 #endif

@@ -16,8 +16,7 @@
 enum {
     /* A call that ends by itself soon after a SIGINT keeps its context. */
     GRACE_NS = 200000000,
-    /* An interpreter takes longer than this to change a handler and come back. */
-    TIGHT_LOOP_CYCLES = 2000
+    LONGEST_TIGHT_LOOP = 6000 /* in cycles */
 };
 
 static atomic_uint interrupts;
@@ -35,19 +34,34 @@ static __attribute__((noinline)) void keep_handlers(uint32_t flags) {
     errno = error;
 }
 
+/* In a tight loop the system calls would cost more than the calls. An interpreter that changes a
+ * handler takes over twice as long as they do, so nothing is missed by leaving them out. */
+static void keep_handlers_unless_in_loop(uint32_t flags) {
+    static THREAD_LOCAL struct {
+        uint64_t last_call;
+        uint32_t length;
+        uint32_t flags;
+    } loop;
+    uint64_t now = cycle_count();
+    if (now - loop.last_call > loop.length || (flags & ~loop.flags)) {
+        uint64_t start = now;
+        keep_handlers(flags);
+        now = cycle_count();
+        loop.length =
+            now - start < LONGEST_TIGHT_LOOP / 2 ? 2 * (uint32_t)(now - start) : LONGEST_TIGHT_LOOP;
+        loop.flags = flags;
+    }
+    loop.last_call = now;
+}
+
 void watch_begin(struct watch *watch, uint32_t flags, uint64_t timeout) {
-    static THREAD_LOCAL uint64_t last_call;
     watch->deadline = timeout ? monotonic_ns() + (timeout < INT64_MAX ? timeout : INT64_MAX) : 0;
     watch->verdict = BERTH_TIMED_OUT;
     watch->has_expired = false;
     watch->heeds_interrupts = flags & BERTH_FUNCTION_INTERRUPTIBLE;
     watch->interrupts = atomic_load_explicit(&interrupts, memory_order_relaxed);
-    uint64_t now = flags ? cycle_count() : 0;
-    if (flags && now - last_call > TIGHT_LOOP_CYCLES) {
-        keep_handlers(flags);
-        now = cycle_count();
-    }
-    last_call = now;
+    if (flags)
+        keep_handlers_unless_in_loop(flags);
 }
 
 static void heed_interrupt(struct watch *watch, uint64_t now) {

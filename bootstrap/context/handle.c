@@ -135,8 +135,7 @@ void *handle_enter_with(berth_handle handle, struct frame *frame) {
     const struct slot *slot = enter(handle);
     if (!slot)
         return NULL;
-    frame_init(frame, slot->context);
-    frame->restores_mask = true;
+    frame->context = slot->context;
     frame->is_foreign = slot->is_foreign;
     return slot->resource;
 }
@@ -222,6 +221,8 @@ berth_status berth_handle_call(berth_handle handle, int (*function)(void *resour
     if (!function)
         return fail(BERTH_INVALID, "berth_handle_call needs a function");
     struct frame frame;
+    frame_init(&frame, NULL);
+    frame.restores_mask = true;
     struct call call = {function, handle_enter_with(handle, &frame), user, 0};
     if (!call.resource)
         return fail(BERTH_CLOSED, "the handle is closed");

@@ -13,7 +13,7 @@ berth_status handle_create(struct context *context, void *resource, void (*relea
                            char *label, berth_handle *out);
 /* Marks it as leading into another runtime, over whose frames exit() must not jump. */
 void handle_set_foreign(berth_handle handle);
-/* As berth_handle_enter. It prepares a frame for a call by the host, which is yet to admit the
+/* As berth_handle_enter, for a call in that frame, which gets the handle's context and admits the
  * thread. */
 void *handle_enter_with(berth_handle handle, struct frame *frame);
 void context_close_handles(struct context *context);

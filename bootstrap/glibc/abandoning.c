@@ -32,6 +32,7 @@ static struct {
     void (*pop_cleanup)(struct _pthread_cleanup_buffer *, int);
     void *lock_wait;
     FILE *standard[3];
+    const volatile struct recursive_lock *standard_locks[3];
 } libc;
 
 static bool is_mine(const struct recursive_lock *lock) {
@@ -91,19 +92,24 @@ static void find_all(void) {
     libc.standard[0] = quiet_lookup(libc_handle(), "_IO_2_1_stdin_", NULL);
     libc.standard[1] = quiet_lookup(libc_handle(), "_IO_2_1_stdout_", NULL);
     libc.standard[2] = quiet_lookup(libc_handle(), "_IO_2_1_stderr_", NULL);
+    for (size_t i = 0; i < COUNT(libc.standard) && libc.standard[i]; i++)
+        libc.standard_locks[i] = libc.standard[i]->_lock;
 }
 
 bool abandoning_prepare(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, find_all);
     return libc.list_lock && libc.push_cleanup && libc.pop_cleanup && libc.lock_wait &&
-           libc.standard[0] && libc.standard[1] && libc.standard[2];
+           libc.standard_locks[2];
 }
 
+/* It is on the way into each call, and nearly always none is locked at all. */
 void stream_locks_note(struct stream_locks *now) {
-    now->depths[0] = depth_of(libc.standard[0]);
-    now->depths[1] = depth_of(libc.standard[1]);
-    now->depths[2] = depth_of(libc.standard[2]);
+    *now = (struct stream_locks){{0}};
+    if ((uintptr_t)libc.standard_locks[0]->owner | (uintptr_t)libc.standard_locks[1]->owner |
+        (uintptr_t)libc.standard_locks[2]->owner)
+        for (size_t i = 0; i < COUNT(libc.standard); i++)
+            now->depths[i] = depth_of(libc.standard[i]);
 }
 
 static bool release_stream(FILE *stream, void *before) {

@@ -55,10 +55,12 @@ static struct any_call *make_record(void) {
     struct call **link = &this_thread.outermost;
     while (*link)
         link = &(*link)->inner;
-    if ((*link = calloc(1, sizeof **link)))
+    if ((*link = calloc(1, sizeof **link))) {
+        (*link)->frame.restores_mask = true;
         at_thread_end(&freeing);
-    else
+    } else {
         this_thread.status = fail_memory();
+    }
     errno = error;
     return (struct any_call *)*link;
 }
@@ -81,6 +83,7 @@ static void *begin(struct any_call *any) {
     if (!(call->handle = target ? handle : 0))
         return NULL;
     uint64_t timeout = atomic_load_explicit(&function->timeout, memory_order_relaxed);
+    frame->watch = NULL;
     if ((function->options.flags || timeout) && frame->context && frame->context->containment)
         watch_begin(frame->watch = &call->watch, function->options.flags, timeout);
     if ((call->exceptions = thread_exceptions()))

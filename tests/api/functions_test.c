@@ -2,7 +2,9 @@
 #include "../fixtures/functions/signatures.h"
 #include "contained.h"
 
+#include <ctype.h>
 #include <errno.h>
+#include <locale.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -149,6 +151,29 @@ TEST(a_crash_is_reported_with_its_frames_until_a_reset) {
     assert_host_works();
 }
 
+TEST(an_exception_does_not_leave_the_call) {
+    context = contained_with(fixture("contained/thrower.so"), 0);
+    options = (berth_function_options){sizeof options};
+    assert_int_equal(((int (*)(void *))pointer_to("builds_a_map"))(NULL), 10000);
+    ((int (*)(void *))pointer_to("throws"))(NULL);
+    assert_ended(BERTH_CRASHED, 128 + SIGABRT);
+    end();
+}
+
+TEST(the_threads_locale_is_the_contexts_only_during_the_call) {
+    locale_t own = newlocale(LC_ALL_MASK, "C.UTF-8", NULL);
+    const unsigned short *table = *__ctype_b_loc();
+    begin(true, 0);
+    size_t (*longest_character)(void) = (size_t(*)(void))pointer_to("longest_character");
+    assert_int_equal(longest_character(), 1);
+    assert_ptr_equal(uselocale(own), LC_GLOBAL_LOCALE);
+    assert_int_equal(longest_character(), 1);
+    assert_true(MB_CUR_MAX > 1 && *__ctype_b_loc() != table);
+    assert_ptr_equal(uselocale(LC_GLOBAL_LOCALE), own);
+    freelocale(own);
+    end();
+}
+
 TEST(a_call_is_refused_once_the_context_has_gone) {
     begin(false, 0);
     double (*function)(int, ...) = GUARDED(sum);
@@ -289,6 +314,8 @@ int main(void) {
         RUNTIME_TEST(calls_nest_and_exit_ends_the_innermost),
         RUNTIME_TEST(a_thread_that_ends_inside_leaves_the_handle),
         RUNTIME_TEST(a_crash_is_reported_with_its_frames_until_a_reset),
+        RUNTIME_TEST(an_exception_does_not_leave_the_call),
+        RUNTIME_TEST(the_threads_locale_is_the_contexts_only_during_the_call),
         RUNTIME_TEST(a_call_is_refused_once_the_context_has_gone),
         RUNTIME_TEST(freed_pointers_serve_again),
         RUNTIME_TEST(what_is_no_function_is_refused),

@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <time.h>
 
@@ -103,15 +104,19 @@ static void print_time(const char *name, double time) {
     printf("  %-26s %7.2f %s", name, time, units[unit]);
 }
 
+/* The machine's drift cancels out of a ratio, but not out of a difference. So this is judged by
+ * each side's first decile. */
 static double print_difference(const char *name, const double *own, const double *peer,
                                size_t count) {
-    double differences[MAX_ROUNDS];
-    for (size_t i = 0; i < count; i++)
-        differences[i] = own[i] - peer[i];
-    struct summary added = summarize(differences, NULL, count);
-    print_time(name, summarize(peer, NULL, count).median);
-    printf("   %.1f ns more (%.1f-%.1f)", added.median, added.low, added.high);
-    return added.median;
+    double sorted[2][MAX_ROUNDS];
+    for (size_t i = 0; i < 2; i++)
+        qsort(memcpy(sorted[i], i ? peer : own, count * sizeof *own), count, sizeof *own,
+              ascending);
+    double added = sorted[0][count / 10] - sorted[1][count / 10];
+    print_time(name, sorted[1][count / 2]);
+    printf("   %.1f ns more in the quickest tenth, %.1f in the median", added,
+           sorted[0][count / 2] - sorted[1][count / 2]);
+    return added;
 }
 
 static bool reaches(struct goal goal, double figure, double bound) {

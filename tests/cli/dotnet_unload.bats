@@ -222,3 +222,17 @@ replace() {
     eventually grep -q 'second edition' log
     contains "$(<log)" 'restarting the process'
 }
+
+@test "the shell loads a managed library, calls it, and keeps one of its objects" {
+    cp "$ASSEMBLIES"/{part/Part,first/Greeting}.dll .
+    run -0 berth shell <<'END'
+load a ./Part.dll
+call a twice 21
+call a Part.Half:double 3.0
+new a tab tally_new tally_free
+unload a
+drop tab
+collect
+END
+    equal "$output" "$(lines_of 42 1.5 'a: unloading, held by' '  handle "object tab from tally_new"' 'a: gone')"
+}

@@ -82,12 +82,27 @@ host_works() {
     equal "$output" "geo from the store"
 }
 
+# python_works COMMAND...: that Python has the package, whose libberth finds berth's headers.
+python_works() {
+    run -0 user "$@" -c 'import berth, sys
+with berth.CDLL(sys.argv[1], contained=True) as library:
+    library.main(0, None)
+print(berth.__version__)' "$OURS/version.c"
+    contains "$output" "berth $VERSION" "${VERSION}"
+    equal "${#lines[@]}" 2
+}
+
 # tree_works BERTH LIBDIR: runs a sample, and builds a loader and two hosts through pkg-config.
 tree_works() {
     local berth=$1 libdir=$2
     run -0 user "$berth" run "$TREE/samples/hello/hello.c" you
     equal "$output" "Hello, you!"
     equal "$(user PKG_CONFIG_LIBDIR="$libdir/pkgconfig" pkg-config --modversion berth)" "$VERSION"
+
+    user "$berth" pack -o packed "$TREE/samples/hello/hello.c" >/dev/null
+    equal "$(user ./packed you)" "Hello, you!"
+    package=$(find "$HERE" -path '*/berth/__init__.py')
+    python_works PYTHONPATH="${package%/berth/*}" python3
 
     make_store
     build_with "$libdir" '-shared -fPIC $TREE/samples/store/store.c $(pkg-config --cflags berth) -o store.so'
@@ -145,11 +160,28 @@ tree_works() {
     run -0 dpkg-deb --field berth.deb
     contains "$output" "Package: berth" "Version: $VERSION" "libc6 (>= 2." "libinih1"
     run -0 dpkg-deb --contents berth.deb
-    contains "$output" usr/share/man/man1/berth.1.gz usr/share/zsh/vendor-completions/_berth
+    contains "$output" usr/share/man/man1/berth.1.gz usr/share/zsh/vendor-completions/_berth \
+        usr/lib/python3/dist-packages/berth/__init__.py
     run -1 grep -vE '^(lrwxrwxrwx|.rw.r-.r-.) root/root .* \./(usr/.*)?$' <<<"$output"
     user dpkg-deb --raw-extract berth.deb root
     (cd root && md5sum --quiet --check DEBIAN/md5sums)
     without_sources tree_works "$HERE/root/usr/bin/berth" "$HERE/root/usr/lib/x86_64-linux-gnu"
+}
+
+@test "a wheel from the source archive, and a git URL, install into a virtual environment" {
+    user cp -r "$TREE" checkout
+    user bash -ec 'cd checkout; git init -q; git add .; git -c user.name=n -c user.email=e commit -qm all
+        cd host/python; python3 -Bc "import build_backend; build_backend.build_sdist(\"$HOME\")"'
+    user python3 -m venv one
+    user cp -a one two
+    pip=(user CFLAGS=-O0 one/bin/python -m pip -q --disable-pip-version-check)
+    "${pip[@]}" wheel --no-index "berth-$VERSION.tar.gz"
+    user two/bin/python -m pip -q --disable-pip-version-check install --no-index berth-*.whl
+    "${pip[@]}" install --no-index "git+file://$HERE/checkout#subdirectory=host/python"
+    rm -rf checkout
+    without_sources python_works one/bin/python
+    without_sources python_works two/bin/python
+    lacks "$(objdump -p two/lib/*/site-packages/berth/lib/libberth.so.1)" libinih
 }
 
 @test "the .NET loader is installed with its shim, and follows the tree" {
@@ -168,9 +200,9 @@ tree_works() {
 
 @test "DESTDIR gets exactly the promised files, readable by all, and none names it" {
     (umask 077 && install_with DESTDIR="$HERE/stage" PREFIX=/opt/berth)
-    equal "$(listing stage | grep -vE '\.md$|/dotnet|/Berth')" "$(printf 'opt/berth/%s\n' bin/berth \
-        include/berth{,_app,_loader}.h lib/berth/{.installed,audit.so,services.so} \
-        lib/libberth.{a,so,so.1,"so.$VERSION"} lib/pkgconfig/berth.pc \
+    equal "$(listing stage | grep -vE '\.(md|py)$|/dotnet|/Berth')" "$(printf 'opt/berth/%s\n' bin/berth \
+        include/berth{,_app,_loader}.h lib/berth/{.installed,audit.so,recorder.so,services.so,stub} \
+        lib/libberth.{a,so,so.1,"so.$VERSION"} lib/pkgconfig/berth.pc lib/python/berth/{lib/libberth.so.1,py.typed} \
         share/bash-completion/completions/berth share/doc/berth/berth.ini \
         share/man/{man1/berth.1,man3/libberth.3,man5/berth.ini.5} share/zsh/site-functions/_berth)"
     equal "$(find stage ! -perm -444 -o -type d ! -perm -111 -o -xtype l)" ""
