@@ -164,10 +164,10 @@ TEST(the_threads_locale_is_the_contexts_only_during_the_call) {
     locale_t own = newlocale(LC_ALL_MASK, "C.UTF-8", NULL);
     const unsigned short *table = *__ctype_b_loc();
     begin(true, 0);
-    size_t (*longest_character)(void) = (size_t(*)(void))pointer_to("longest_character");
-    assert_int_equal(longest_character(), 1);
+    size_t (*longest)(void) = (size_t(*)(void))pointer_to("longest_character");
+    assert_int_equal(longest(), 1);
     assert_ptr_equal(uselocale(own), LC_GLOBAL_LOCALE);
-    assert_int_equal(longest_character(), 1);
+    assert_int_equal(longest(), 1);
     assert_true(MB_CUR_MAX > 1 && *__ctype_b_loc() != table);
     assert_ptr_equal(uselocale(LC_GLOBAL_LOCALE), own);
     freelocale(own);

@@ -23,7 +23,7 @@ static berth_answer resolve(void *state, berth_request *request) {
 static berth_answer load(void *state, berth_launch *launch) {
     (void)state;
     if (strstr(launch->path, "needy"))
-        return launch->fail(launch, "it needs more"), BERTH_DECLINED;
+        return (launch->fail)(launch, "it needs more"), BERTH_DECLINED;
     launch->instance = strdup(basename(launch->path));
     instances++;
     return BERTH_FOUND;
@@ -32,7 +32,7 @@ static berth_answer load(void *state, berth_launch *launch) {
 static berth_answer symbol(void *state, berth_launch *launch, const char *name, void **address) {
     (void)state;
     if (strcmp(name, "broken") == 0)
-        return launch->fail(launch, "it is broken");
+        return (launch->fail)(launch, "it is broken");
     *address = (void *)(uintptr_t)count_instances;
     return strncmp(launch->instance, name, strlen(name)) == 0 ? BERTH_FOUND : BERTH_DECLINED;
 }
