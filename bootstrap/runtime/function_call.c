@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/macros.h"
 #include "base/thread_end.h"
+#include "contain/kept_handlers.h"
 #include "contain/stopping.h"
 #include "contain/watch.h"
 #include "context/context.h"
@@ -84,8 +85,11 @@ static void *begin(struct any_call *any) {
         return NULL;
     uint64_t timeout = atomic_load_explicit(&function->timeout, memory_order_relaxed);
     frame->watch = NULL;
-    if ((function->options.flags || timeout) && frame->context && frame->context->containment)
+    if ((function->options.flags || timeout) && frame->context && frame->context->containment) {
+        if (function->options.flags)
+            handlers_keep(function->options.flags);
         watch_begin(frame->watch = &call->watch, function->options.flags, timeout);
+    }
     if ((call->exceptions = thread_exceptions()))
         call->exceptions_before = *call->exceptions;
     frame->stack = any->stack;

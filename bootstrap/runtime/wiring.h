@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-/* Does that once, before the process's first context and its first contained one. */
+/* Does that once, before the process's first context. */
 void wire_process(void);
 
 #endif

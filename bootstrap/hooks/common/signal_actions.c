@@ -1,8 +1,3 @@
-/* Each context that sets a signal's action adds a layer over what was there. Layers can be taken
- * out in any order. The kernel, and whoever asks for the old action, get a stub of berth's in place
- * of the module's function, so a handler that is running is known, and one that somebody has saved
- * stays safe to call. Where several contexts handle one signal, it goes to the one that it has
- * interrupted. All of this may run inside a handler: no malloc, and no lock but its own. */
 #include "signal_actions.h"
 
 #include "arch/signal_stubs.h"
@@ -11,13 +6,12 @@
 #include "base/macros.h"
 #include "base/process.h"
 #include "context/context.h"
-#include "context/frame.h"
 #include "context/holds.h"
-#include "context/modules.h"
 #include "context/resource.h"
 #include "context/threads.h"
 #include "crash_actions.h"
-#include "registers.h"
+#include "signal_delivery.h"
+#include "signal_layers.h"
 #include "signal_lock.h"
 #include "signal_visits.h"
 
@@ -27,168 +21,6 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <unistd.h>
-
-typedef void (*handler_function)(int, siginfo_t *, void *);
-
-enum layer_state {
-    LAYER_FREE,
-    LAYER_LIVE,
-    LAYER_DRAINING
-};
-
-struct signal_layer {
-    _Atomic(enum layer_state) state;
-    int number;
-    const struct context *context;
-    struct signal_layer *next_in_context;
-    struct signal_layer *below; /* the next live layer of this signal */
-    struct sigaction asked;     /* by the context */
-    /* What the stub calls. SIG_DFL and SIG_IGN are acted out, while other contexts need a stub. */
-    _Atomic(sighandler_t) handler;
-    sighandler_t installed; /* what the kernel was given */
-    struct sigaction beneath;
-    atomic_bool interrupts;    /* siginterrupt has said so, which a later signal() must remember */
-    atomic_bool may_come_late; /* a stopped timer's last signal must not meet the default action */
-};
-
-static LARGE struct signal_layer layers[SIGNAL_STUBS];
-static struct signal_layer *top_layers[NSIG];
-static atomic_uint layer_counts[NSIG];
-
-static unsigned index_of(const struct signal_layer *layer) {
-    return (unsigned)(layer - layers);
-}
-
-static sighandler_t stub_of(const struct signal_layer *layer) {
-    return (sighandler_t)((uintptr_t)signal_stubs + (size_t)index_of(layer) * SIGNAL_STUB_SIZE);
-}
-
-static bool is_function(sighandler_t handler) {
-    return handler != SIG_DFL && handler != SIG_IGN;
-}
-
-static bool is_stub(sighandler_t handler) {
-    return (uintptr_t)handler - (uintptr_t)signal_stubs < (size_t)SIGNAL_STUBS * SIGNAL_STUB_SIZE;
-}
-
-/* A stub whose context has gone acts as what lay beneath it. */
-static void pass_down(const struct signal_layer *layer, int number, siginfo_t *info,
-                      void *machine) {
-    struct sigaction now;
-    if (layer->number != number)
-        return;
-    if (is_function(layer->beneath.sa_handler)) {
-        layer->beneath.sa_sigaction(number, info, machine);
-    } else if (layer->beneath.sa_handler == SIG_DFL && sigaction(number, NULL, &now) == 0 &&
-               (now.sa_handler == stub_of(layer) ||
-                (now.sa_handler == SIG_DFL && !layer->may_come_late))) {
-        sigaction(number, &layer->beneath, NULL);
-        raise(number);
-    }
-}
-
-static bool handles(const struct signal_layer *layer) {
-    return is_function(layer->asked.sa_handler) && !is_stub(layer->asked.sa_handler);
-}
-
-/* How strongly an interruption belongs to a context: by the code, the call, or the thread. */
-static int claim_of(const struct context *context, uintptr_t code) {
-    const struct frame *frame = innermost_frame();
-    if (code && context_contains(context, code))
-        return 3;
-    return frame && frame->context == context ? 2 : thread_home() == context->id;
-}
-
-/* The layer of the context that the signal has interrupted, or else `top`. A handler that passes
- * the signal on to the one beneath it must reach that one, and not itself again. `machine` is NULL
- * unless the kernel has made the call. */
-static struct signal_layer *route(struct signal_layer *top, const void *machine) {
-    struct signal_layer *owner = top;
-    int best = 0;
-    sigset_t mask;
-    signal_lock(&mask);
-    for (struct signal_layer *layer = top_layers[top->number]; layer; layer = layer->below) {
-        int claim =
-            handles(layer) ? claim_of(layer->context, machine ? interrupted_code(machine) : 0) : 0;
-        owner = claim > best ? layer : owner;
-        best = claim > best ? claim : best;
-    }
-    if (owner->context == top->context || (!machine && signal_is_visiting(index_of(owner))))
-        owner = top;
-    if (owner != top)
-        sigorset(&mask, &mask, &owner->asked.sa_mask);
-    signal_unlock(&mask);
-    return owner;
-}
-
-static void act_by_default(int number) {
-    if (number == SIGTSTP || number == SIGTTIN || number == SIGTTOU) {
-        raise(SIGSTOP);
-    } else if (number != SIGCHLD && number != SIGURG && number != SIGWINCH && number != SIGCONT) {
-        sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
-        raise(number);
-    }
-}
-
-/* The child may be any context's, and one signal may stand for several children. */
-static void tell_others_of_child(const struct signal_layer *told, siginfo_t *info, void *machine) {
-    for (struct signal_layer *layer = layers; layer < layers + SIGNAL_STUBS; layer++) {
-        if (layer == told || layer->state != LAYER_LIVE)
-            continue;
-        _Atomic uint64_t *visit = signal_visit_begin(index_of(layer));
-        bool live = layer->state == LAYER_LIVE && layer->number == SIGCHLD;
-        sighandler_t handler = layer->handler;
-        if (live && layer->context->containment && !layer->context->life.stop &&
-            is_function(handler) && !is_stub(handler))
-            ((handler_function)(any_function)handler)(SIGCHLD, info, machine);
-        signal_visit_end(visit, index_of(layer));
-    }
-}
-
-static void dispatch(int number, siginfo_t *info, void *machine, unsigned index) {
-    struct signal_layer *layer = &layers[index];
-    if (layer->number == number && layer_counts[number] > 1)
-        layer = route(layer, IS_CALLED_BY_KERNEL(machine) ? machine : NULL);
-    _Atomic uint64_t *visit = signal_visit_begin(index_of(layer));
-    bool live = layer->state == LAYER_LIVE && layer->number == number;
-    sighandler_t handler = layer->handler;
-    if (IS_CALLED_BY_KERNEL(machine))
-        frame_note_mask(&((ucontext_t *)machine)->uc_sigmask);
-    if (live && number == SIGINT && layer->context->containment)
-        layer->context->containment->note_interrupt();
-    if (live && is_function(handler) && !layer->context->life.stop)
-        ((handler_function)(any_function)handler)(number, info, machine);
-    signal_visit_end(visit, index_of(layer));
-    if (number == SIGCHLD && IS_CALLED_BY_KERNEL(machine))
-        tell_others_of_child(layer, info, machine);
-    if (!live)
-        pass_down(layer, number, info, machine);
-    else if (handler == SIG_DFL)
-        act_by_default(number);
-}
-
-static bool is_in_force(const struct signal_layer *layer, sighandler_t current) {
-    return current == stub_of(layer) ||
-           (top_layers[layer->number] == layer &&
-            (current == layer->installed ||
-             (((unsigned)layer->asked.sa_flags & SA_RESETHAND) && current == SIG_DFL)));
-}
-
-/* Whoever lay on this layer now lies on what was beneath it. */
-static void splice_out(struct signal_layer *layer) {
-    for (struct signal_layer **link = &top_layers[layer->number]; *link;) {
-        struct signal_layer *other = *link;
-        if (other == layer) {
-            *link = layer->below;
-            layer_counts[layer->number]--;
-            continue;
-        }
-        if (other->beneath.sa_handler == stub_of(layer) ||
-            (other->below == layer && other->beneath.sa_handler == layer->installed))
-            other->beneath = layer->beneath;
-        link = &other->below;
-    }
-}
 
 struct signal_state {
     _Atomic(struct signal_layer *) layers;
@@ -237,7 +69,7 @@ void signal_expect_late(const struct context *context, int number) {
 static struct signal_layer *new_layer(struct context *context, int number) {
     static size_t next;
     for (size_t tried = 0; tried < SIGNAL_STUBS; tried++) {
-        struct signal_layer *layer = &layers[next++ % SIGNAL_STUBS];
+        struct signal_layer *layer = layer_at(next++ % SIGNAL_STUBS);
         if (layer->state != LAYER_FREE)
             continue;
         resource_use(context, &signal_resource);
@@ -260,7 +92,7 @@ static struct signal_layer *layer_for(const struct context *context, int number,
     for (struct signal_layer *layer = *layers_of(context); layer; layer = layer->next_in_context) {
         if (layer->number != number)
             continue;
-        if (is_in_force(layer, current))
+        if (layer_is_in_force(layer, current))
             return layer;
         if (layer->handler == wanted || layer->asked.sa_handler == wanted)
             found = layer;
@@ -272,37 +104,29 @@ static struct signal_layer *layer_for(const struct context *context, int number,
  * there are no such handlers. */
 static int flags_for_others(const struct context *context, int number) {
     int flags = 0;
-    for (const struct signal_layer *layer = top_layers[number]; layer; layer = layer->below)
-        if (layer->context != context && handles(layer))
+    for (const struct signal_layer *layer = layer_on_top(number); layer; layer = layer->below)
+        if (layer->context != context && layer_handles(layer))
             flags |= SA_SIGINFO | (layer->asked.sa_flags & SA_ONSTACK);
     return flags;
-}
-
-static void put_on_top(struct signal_layer *layer, const struct sigaction *current) {
-    splice_out(layer);
-    layer->beneath = *current;
-    layer->below = top_layers[layer->number];
-    top_layers[layer->number] = layer;
-    layer_counts[layer->number]++;
 }
 
 static int set_action(struct context *context, int number, struct sigaction action,
                       const struct sigaction *current) {
     struct signal_layer *layer = layer_for(context, number, action.sa_handler, current->sa_handler);
-    bool is_on_top = layer && is_in_force(layer, current->sa_handler);
+    bool is_on_top = layer && layer_is_in_force(layer, current->sa_handler);
     if (!layer && !(layer = new_layer(context, number))) {
         errno = ENOMEM;
         return -1;
     }
     if (!is_on_top)
-        put_on_top(layer, current);
+        layer_put_on_top(layer, current);
     int needed = flags_for_others(context, number);
     layer->asked = action;
     state_of(context)->changes++;
-    if (!is_stub(action.sa_handler) && (is_function(action.sa_handler) || needed)) {
+    if (!handler_is_stub(action.sa_handler) && (handler_is_function(action.sa_handler) || needed)) {
         layer->handler = action.sa_handler;
-        action.sa_flags |= needed | (is_function(action.sa_handler) ? 0 : SA_RESTART);
-        action.sa_handler = stub_of(layer);
+        action.sa_flags |= needed | (handler_is_function(action.sa_handler) ? 0 : SA_RESTART);
+        action.sa_handler = layer_stub(layer);
         for (int other = 1; other < NSIG; other++)
             if (other == STOP_SIGNAL || (context->containment && is_crash_signal(other)))
                 sigdelset(&action.sa_mask, other);
@@ -316,16 +140,17 @@ static int set_action(struct context *context, int number, struct sigaction acti
 static struct sigaction action_as_seen(const struct context *context, int number,
                                        struct sigaction current) {
     const struct signal_layer *own = NULL;
-    if (!is_stub(current.sa_handler))
+    if (!handler_is_stub(current.sa_handler))
         return current;
-    for (const struct signal_layer *layer = top_layers[number]; layer; layer = layer->below)
-        if (layer->context == context && (!own || current.sa_handler == stub_of(layer)))
+    for (const struct signal_layer *layer = layer_on_top(number); layer; layer = layer->below)
+        if (layer->context == context && (!own || current.sa_handler == layer_stub(layer)))
             own = layer;
-    if (!own || is_stub(own->asked.sa_handler))
+    if (!own || handler_is_stub(own->asked.sa_handler))
         return current;
     current.sa_mask = own->asked.sa_mask;
     const int shared = SA_SIGINFO | SA_ONSTACK | SA_RESTART;
-    current.sa_handler = current.sa_handler == stub_of(own) ? own->handler : own->asked.sa_handler;
+    current.sa_handler =
+        current.sa_handler == layer_stub(own) ? own->handler : own->asked.sa_handler;
     current.sa_flags = (current.sa_flags & ~shared) | (own->asked.sa_flags & shared);
     return current;
 }
@@ -358,13 +183,13 @@ int signal_set_action(struct context *context, int number, const struct sigactio
 /* The calling thread is in none of the context's handlers, even if it has jumped out of one. */
 static void leave_handlers(struct context *context) {
     for (struct signal_layer *layer = *layers_of(context); layer; layer = layer->next_in_context)
-        signal_visits_leave(index_of(layer));
+        signal_visits_leave(layer_index(layer));
 }
 
 /* A thread that is still in the handler; 0 once the layer is free. */
 static pid_t drain(struct signal_layer *layer) {
-    signal_visits_leave(index_of(layer));
-    pid_t thread = signal_visitor(index_of(layer));
+    signal_visits_leave(layer_index(layer));
+    pid_t thread = signal_visitor(layer_index(layer));
     if (!thread)
         layer->state = LAYER_FREE;
     return thread;
@@ -409,18 +234,15 @@ static void take_out_layers(struct context *context) {
         signal_lock(&mask);
         struct signal_layer *layer = *layers_of(context);
         *layers_of(context) = layer->next_in_context;
-        if (sigaction(layer->number, NULL, &current) == 0 && is_in_force(layer, current.sa_handler))
+        if (sigaction(layer->number, NULL, &current) == 0 &&
+            layer_is_in_force(layer, current.sa_handler))
             restore_beneath(layer);
-        splice_out(layer);
+        layer_splice_out(layer);
         layer->state = LAYER_DRAINING;
         state_of(context)->changes++;
         signal_unlock(&mask);
         hold_until_drained(context, layer);
     }
-}
-
-static void prepare_stubs(void) {
-    signal_stub_target = dispatch;
 }
 
 struct saved_actions {
@@ -469,7 +291,7 @@ static berth_status restore_actions(struct context *context, void *argument) {
 }
 
 const struct resource signal_resource = {RESOURCE_STATE(struct signal_state),
-                                         .prepare = prepare_stubs,
+                                         .prepare = signal_delivery_prepare,
                                          .quiet = take_out_layers,
                                          .save = save_actions,
                                          .restore = restore_actions,

@@ -1,0 +1,45 @@
+#include "kept_handlers.h"
+
+#include "base/macros.h"
+#include "crash_signals.h"
+#include "machine.h"
+#include "visitors.h"
+
+#include <errno.h>
+
+enum {
+    LONGEST_TIGHT_LOOP = 6000 /* in cycles */
+};
+
+static __attribute__((noinline)) void look_at_handlers(uint32_t flags) {
+    int error = errno;
+    struct visitor *visitor = visitor_self();
+    /* Whoever has set a handler may have set a signal stack too. */
+    if ((flags & BERTH_FUNCTION_KEEP_HANDLERS) && crashes_catch_again() && visitor)
+        visitor->is_ready = false;
+    if ((flags & BERTH_FUNCTION_INTERRUPTIBLE) && visitor) {
+        interrupts_catch();
+        visitor->heeds_interrupts = true;
+    }
+    errno = error;
+}
+
+/* In a tight loop the system calls would cost more than the calls. An interpreter that changes a
+ * handler takes over twice as long as they do, so nothing is missed by leaving them out. */
+void handlers_keep(uint32_t flags) {
+    static THREAD_LOCAL struct {
+        uint64_t last_call;
+        uint32_t length;
+        uint32_t flags;
+    } loop;
+    uint64_t now = cycle_count();
+    if (now - loop.last_call > loop.length || (flags & ~loop.flags)) {
+        uint64_t start = now;
+        look_at_handlers(flags);
+        now = cycle_count();
+        loop.length =
+            now - start < LONGEST_TIGHT_LOOP / 2 ? 2 * (uint32_t)(now - start) : LONGEST_TIGHT_LOOP;
+        loop.flags = flags;
+    }
+    loop.last_call = now;
+}
