@@ -496,7 +496,8 @@ typedef struct berth_module_info {
     const char *name; /* as it was asked for */
     const char *path; /* its real file, or the name given to its bytes */
     berth_sharing sharing;
-    /* Since 1.1. For dlsym, and not to be closed; it holds nothing. NULL if a loader serves it. */
+    /* Since 1.1. For dlsym, and not to be closed; it holds nothing. NULL if a loader serves it, and
+     * in the middle of an unload or a reset. */
     void *dl_handle;
 } berth_module_info;
 

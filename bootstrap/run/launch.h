@@ -21,8 +21,8 @@ struct launch {
     _Atomic(char *) failure;
     char *name; /* of a library, as the host has asked for it */
     const char *library_argv[2];
-    atomic_bool is_loaded; /* a library whose symbols can be had */
-    bool is_released;      /* its loader has been asked to let go */
+    atomic_bool is_loaded;   /* a library whose symbols can be had */
+    atomic_bool is_released; /* its loader has been asked to let go */
 };
 
 extern const struct resource launch_resource;

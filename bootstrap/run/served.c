@@ -75,7 +75,8 @@ static berth_status load_claimed(struct context *context, struct resolution *cla
     if (status)
         return status;
     call_without_frames(call_load, &asking);
-    if ((asking.launch->is_loaded = asking.answer == BERTH_FOUND))
+    asking.launch->is_loaded = asking.answer == BERTH_FOUND;
+    if (asking.answer == BERTH_FOUND)
         return BERTH_OK;
     return fail(asking.answer == BERTH_DECLINED ? BERTH_NOT_FOUND : BERTH_BAD_MODULE,
                 "cannot load %s: %s", path_for_people(asking.launch->public.path),

@@ -61,11 +61,16 @@ static berth_module_info *describe(const char *name, const char *path, berth_sha
     return info;
 }
 
-/* glibc's handle for a module is its link map. */
+/* glibc's handle for a module is its link map, which an unload or a reset changes without the lock.
+ */
 static berth_module_info *describe_module(struct module *module) {
     const struct module *real = module_real(module);
+    const struct context_life *life = &real->context->life;
+    bool is_changing = life->sealed && life->epoch != EPOCH_FROZEN;
     return describe(module->name, module_path(module), module->sharing,
-                    real->shared ? real->shared->handle : real->map);
+                    real->shared  ? real->shared->handle
+                    : is_changing ? NULL
+                                  : real->map);
 }
 
 berth_status berth_context_modules(berth_context *reference,
