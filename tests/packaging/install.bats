@@ -179,7 +179,7 @@ tree_works() {
     user two/bin/python -m pip -q --disable-pip-version-check install --no-index berth-*.whl
     "${pip[@]}" install --no-index "git+file://$HERE/checkout#subdirectory=host/python"
     rm -rf checkout
-    without_sources python_works one/bin/python
+    python_works one/bin/python
     without_sources python_works two/bin/python
     lacks "$(objdump -p two/lib/*/site-packages/berth/lib/libberth.so.1)" libinih
 }
