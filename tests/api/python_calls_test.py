@@ -69,6 +69,27 @@ def test_use_errno(load):
     assert ctypes.get_errno() == errno.ERANGE
 
 
+@pytest.mark.parametrize("base", [ctypes.CDLL, berth.CDLL])
+def test_a_subclass_or_the_function_type_sets_defaults(base):
+    class Maths(base):
+        _func_restype_ = c_double
+        _func_flags_ = ctypes._FUNCFLAG_CDECL | ctypes._FUNCFLAG_USE_ERRNO
+
+    ctypes.set_errno(0)
+    assert Maths("libm.so.6").log(c_double(0)) == float("-inf")
+    assert ctypes.get_errno() == errno.ERANGE
+    one, other = (base(SIGNATURES, ctypes.DEFAULT_MODE, None, True) for _ in range(2))
+    assert isinstance(one.add, one._FuncPtr) and not isinstance(other.add, one._FuncPtr)
+
+
+def test_a_subclass_cannot_keep_the_gil():
+    class Keeping(berth.CDLL, ctypes.PyDLL):
+        pass
+
+    with pytest.raises(ValueError, match="GIL"):
+        Keeping(SIGNATURES)
+
+
 def test_callbacks_that_call_again_also_on_the_librarys_thread(library):
     again = Callback(lambda number: library.add(number, 10))
     assert (library.relay(again, 1), library.relay_on_thread(again, 1)) == (12, 11)
@@ -126,7 +147,7 @@ def test_each_is_an_instance_with_search_paths_of_its_own():
     ({"name": "a\0b"}, ValueError), ({"name": None}, TypeError), ({"name": ""}, berth.Error),
     ({"memory_limit": "512"}, berth.Error), ({"memory_limit": -1}, ValueError),
     ({"timeout": 0}, ValueError), ({"timeout": float("nan")}, ValueError),
-    ({"config": "absent.ini"}, berth.Error)])
+    ({"config": "absent.ini"}, berth.Error), ({"handle": 1}, ValueError)])
 def test_bad_options_are_refused(options, error):
     with pytest.raises(error):
         berth.CDLL(**{"name": SIGNATURES, **options})

@@ -15,15 +15,13 @@ from ._native import libberth
 Path = Union[str, bytes, "os.PathLike[str]", "os.PathLike[bytes]"]
 
 
-def _function_type(use_errno: bool) -> Any:
+def _function_type(flags: int, restype: object, use_errno: bool) -> Any:
     """With the flag of Python's own API, ctypes keeps the GIL and looks for an exception."""
+    if flags & ctypes.PyDLL._func_flags_ & ~ctypes.CDLL._func_flags_:
+        raise ValueError("a berth.CDLL cannot keep the GIL as a PyDLL does")
     usual: Any = ctypes.CFUNCTYPE(ctypes.c_int, use_errno=use_errno)
-    keeping_the_gil: Any = ctypes.PYFUNCTYPE(ctypes.c_int)
-    flags = usual._flags_ | keeping_the_gil._flags_
-    return type(usual)("_FuncPtr", usual.__bases__, {"_flags_": flags, "_restype_": ctypes.c_int})
-
-
-_FUNCTION_TYPES = {use_errno: _function_type(use_errno) for use_errno in (False, True)}
+    flags |= usual._flags_ | ctypes.PyDLL._func_flags_
+    return type(usual)("_FuncPtr", usual.__bases__, {"_flags_": flags, "_restype_": restype})
 
 
 def _encode(path: Path) -> bytes:
@@ -52,8 +50,9 @@ class CDLL(ctypes.CDLL):
     with block, or once nothing refers to it or to its functions.
     """
 
-    def __init__(self, name: Path, mode: int = ctypes.DEFAULT_MODE, *, use_errno: bool = False,
-                 use_last_error: bool = False, winmode: Optional[int] = None,
+    def __init__(self, name: Path, mode: int = ctypes.DEFAULT_MODE, handle: None = None,
+                 use_errno: bool = False, use_last_error: bool = False,
+                 winmode: Optional[int] = None, *,
                  paths: Iterable[Path] = (), config: Optional[Path] = None,
                  contained: bool = False, memory_limit: Union[int, str, None] = None,
                  timeout: Optional[float] = None, interruptible: bool = True) -> None:
@@ -66,6 +65,8 @@ class CDLL(ctypes.CDLL):
         timeout: the seconds that each call may take.
         interruptible: whether Ctrl-C ends a contained call.
         """
+        if handle is not None:
+            raise ValueError("a berth.CDLL loads its own instance, and cannot take a handle")
         folders = [paths] if isinstance(paths, (str, bytes, os.PathLike)) else paths
         contains = contained or memory_limit is not None or timeout is not None
         options = _native.ContextOptions(
@@ -73,7 +74,7 @@ class CDLL(ctypes.CDLL):
             name=os.path.basename(_encode(name)) or None, memory_limit=_bytes_in(memory_limit))
         flags = _native.FUNCTION_INTERRUPTIBLE if interruptible else 0
         self._name = os.fsdecode(name)
-        self._function_type = _FUNCTION_TYPES[bool(use_errno)]
+        self._FuncPtr = _function_type(self._func_flags_, self._func_restype_, use_errno)
         self._context = Context([_encode(folder) for folder in folders],
                                 None if config is None else _encode(config), options,
                                 flags | _native.FUNCTION_KEEP_HANDLERS)
@@ -101,7 +102,7 @@ class CDLL(ctypes.CDLL):
     def __getitem__(self, name: str) -> Any:
         with self._context.lock:
             self._context.require_open()
-            symbol = self._function_type(self._context.symbols.address_for(_encode(name)))
+            symbol: Any = self._FuncPtr(self._context.symbols.address_for(_encode(name)))
         symbol.__name__ = name
         symbol._lifetime = self._lifetime
         return symbol
