@@ -202,6 +202,36 @@ def test_ctrl_c_ends_calls_that_hang():
         print(type(job.exception()).__name__)""").split() == ["1", "1", "1", "Interrupted"]
 
 
+def test_ctrl_c_ends_a_close_that_waits():
+    assert run_python("""
+        import os, signal, threading
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        library = berth.CDLL(SIGNATURES)
+        library.start_thread(1000000)
+        threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
+        try:
+            library.close(None)
+        except KeyboardInterrupt:
+            library.terminate(30)
+            print("gone")""") == "gone\n"
+
+
+def test_ctrl_c_at_any_moment_is_raised_and_leaves_no_holder():
+    assert run_python("""
+        import ctypes, signal
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        for microseconds in range(1, 1000):
+            library = berth.CDLL(SIGNATURES)
+            try:
+                signal.setitimer(signal.ITIMER_REAL, microseconds / 1e6)
+                while True:
+                    library.count, library.counter, library.strlen
+                    ctypes.c_int.in_dll(library, "counter")
+                    library.reset()
+            except KeyboardInterrupt:
+                library.close(0)""") == ""
+
+
 def test_faulthandler_may_come_and_go():
     assert run_python("""
         import faulthandler

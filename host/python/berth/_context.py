@@ -42,8 +42,7 @@ def _keep_notice(event: "ctypes._Pointer[_native.Event]", _: None) -> None:
 _on_event = _native.kept_for_good(_native.OnEvent(_keep_notice))
 
 
-def _milliseconds(seconds: Optional[float]) -> int:
-    return -1 if seconds is None else math.ceil(min(max(seconds * 1000, 0), 2 ** 31 - 1))
+_LONGEST_WAIT = 0.1  # in seconds; Python runs no signal's handler while libberth waits
 
 
 class Context:
@@ -93,11 +92,10 @@ class Context:
     def _holders(self) -> list[tuple[int, str]]:
         holders: list[tuple[int, str]] = []
 
-        def add(holder: "ctypes._Pointer[_native.Holder]", _: None) -> None:
-            text = "  " * holder[0].depth + os.fsdecode(holder[0].description)
-            holders.append((holder[0].kind, text))
+        def add(holder: _native.Holder) -> None:
+            holders.append((holder.kind, "  " * holder.depth + os.fsdecode(holder.description)))
 
-        libberth.berth_context_holders(self._reference, _native.VisitHolder(add), None)
+        _native.visit_each(libberth.berth_context_holders, self._reference, add)
         return holders
 
     def _check(self, status: int) -> None:
@@ -111,13 +109,20 @@ class Context:
     def _has_calls(self) -> bool:
         return any(kind == _native.HOLDER_HANDLE for kind, _ in self._holders())
 
-    def _wait_for_calls(self, seconds: Optional[float]) -> Optional[float]:
-        """Gives the time that is left. A call leaves its handle with the GIL, and ctypes then reads
-        the result. So once this thread sees no handle, none of that is under way."""
-        end = math.inf if seconds is None else time.monotonic() + seconds
+    def _wait_for_calls(self, end: float) -> None:
+        """A call leaves its handle with the GIL, and ctypes then reads the result. So once this
+        thread sees no handle, none of that is under way."""
         while self._has_calls() and time.monotonic() < end:
             time.sleep(0.001)
-        return None if seconds is None else end - time.monotonic()
+
+    def _unload(self, how: Callable[[c_void_p, int], int], end: float) -> int:
+        """libberth answers Held before the time is up only where waiting cannot help."""
+        while True:
+            start = time.monotonic()
+            wait = min(max(end - start, 0), _LONGEST_WAIT)
+            status = how(self._reference, math.ceil(wait * 1000))
+            if status != Status.HELD or wait < _LONGEST_WAIT or time.monotonic() - start < wait / 2:
+                return status
 
     def end(self, seconds: Optional[float], terminates: bool) -> None:
         with self.lock:
@@ -125,9 +130,10 @@ class Context:
             self.symbols.let_go()
         if terminates and self.is_contained and self._has_calls():
             libberth.berth_context_interrupt(self._reference)
-        left = self._wait_for_calls(seconds)
+        end = math.inf if seconds is None else time.monotonic() + seconds
+        self._wait_for_calls(end)
         how = libberth.berth_context_terminate if terminates else libberth.berth_context_unload
-        self._check(how(self._reference, _milliseconds(left)))
+        self._check(self._unload(how, end))
         self._close_runtime()
 
     def _close_runtime(self) -> None:

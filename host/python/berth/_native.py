@@ -4,7 +4,7 @@ import enum
 import os
 from ctypes import (CDLL, CFUNCTYPE, POINTER, Structure, c_char_p, c_int, c_size_t, c_uint,
                     c_uint32, c_uint64, c_void_p, py_object, pythonapi, sizeof)
-from typing import Any, TypeVar
+from typing import Any, Callable, Generator, TypeVar
 
 _Kept = TypeVar("_Kept")
 
@@ -77,8 +77,9 @@ class Holder(Sized):
     _fields_ = [("kind", c_int), ("depth", c_uint), ("thread", c_int), ("description", c_char_p)]
 
 
-VisitModule = CFUNCTYPE(None, POINTER(ModuleInfo), c_void_p)
-VisitHolder = CFUNCTYPE(None, POINTER(Holder), c_void_p)
+# These leave out the last parameter, which is the user's.
+VisitModule = CFUNCTYPE(None, POINTER(ModuleInfo))
+VisitHolder = CFUNCTYPE(None, POINTER(Holder))
 
 # The result, and then the parameters.
 _PROTOTYPES: dict[str, tuple[Any, ...]] = {
@@ -116,6 +117,32 @@ def kept_for_good(thing: _Kept) -> _Kept:
     """For what libberth may call, which it can still do while Python shuts down."""
     pythonapi["Py_IncRef"](py_object(thing))
     return thing
+
+
+def _visitor(visit: Callable[[Any], None],
+             errors: list[BaseException]) -> Generator[None, Any, None]:
+    """A signal's handler can raise before a function's first line, and ctypes drops what leaves a
+    callback. A generator is already inside its try block."""
+    while True:
+        try:
+            while True:
+                visit((yield)[0])
+        except GeneratorExit:
+            return
+        except BaseException as error:
+            errors.append(error)
+
+
+def visit_each(function: Any, context: c_void_p, visit: Callable[[Any], None]) -> int:
+    """Gives the status of one of berth's functions that call back with each item of a list."""
+    errors: list[BaseException] = []
+    visitor = _visitor(visit, errors)
+    next(visitor)
+    status: int = function(context, function.argtypes[1](visitor.send), None)
+    visitor.close()
+    if errors:
+        raise errors.pop()
+    return status
 
 
 def _open_libberth() -> CDLL:

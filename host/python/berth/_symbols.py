@@ -19,17 +19,23 @@ def modules_of(context: c_void_p) -> list[Module]:
     """In the order of loading, which begins with the library itself."""
     modules: list[Module] = []
 
-    def add(info: "ctypes._Pointer[_native.ModuleInfo]", _: None) -> None:
-        module = info[0]
+    def add(module: _native.ModuleInfo) -> None:
         modules.append(Module(module.name, module.sharing == _native.MODULE_SHARED,
                               module.dl_handle))
 
-    check(libberth.berth_context_modules(context, _native.VisitModule(add), None))
+    check(_native.visit_each(libberth.berth_context_modules, context, add))
     return modules
 
 
 def _address_of(python_function: str) -> Optional[int]:
     return ctypes.cast(ctypes.pythonapi[python_function], c_void_p).value
+
+
+def _address_in(handle: int) -> int:
+    """No Python runs between the two calls, so Ctrl-C cannot leave the handle entered."""
+    (address, _), = zip(map(libberth.berth_handle_enter, [handle]),
+                        map(libberth.berth_handle_leave, [handle]))
+    return int(address or 0)
 
 
 def _options_with(flags: int) -> _native.FunctionOptions:
@@ -47,22 +53,24 @@ class Symbols:
         self._context = context
         self._options = _options_with(flags)
         self._pointers: dict[bytes, int] = {}
-        self._handles: list[int] = []
+        # Each is here before it is opened and until it is closed, so that Ctrl-C loses none.
+        self._handles: list[c_uint64] = []
         self._nanoseconds = 0
 
     def _handle_for(self, name: bytes) -> int:
         """As dlsym would, this also looks in the libraries that are shared, such as libc."""
         handle = c_uint64()
+        self._handles.append(handle)
         status = libberth.berth_context_symbol(self._context, None, name, handle)
         if status == Status.NOT_FOUND:
             missing = error_for(status, NoSymbol)
             if not any(module.is_shared and libberth.berth_context_symbol(
                     self._context, module.name, name, handle) == Status.OK
                     for module in modules_of(self._context)):
+                self._handles.remove(handle)
                 raise missing
         else:
             check(status)
-        self._handles.append(handle.value)
         return handle.value
 
     def address_for(self, name: bytes) -> int:
@@ -73,9 +81,8 @@ class Symbols:
         pointer = c_void_p()
         status = libberth.berth_handle_function(handle, self._options, pointer)
         if status == Status.INVALID:
-            address: int = libberth.berth_handle_enter(handle)
-            libberth.berth_handle_leave(handle)
-            libberth.berth_handle_close(self._handles.pop())
+            address = _address_in(handle)
+            self._close_last()
             return address
         check(status)
         libberth.berth_function_set_timeout(pointer, self._nanoseconds)
@@ -92,7 +99,11 @@ class Symbols:
     def let_go(self) -> None:
         """Calls are refused from now on."""
         while self._handles:
-            libberth.berth_handle_close(self._handles.pop())
+            self._close_last()
+
+    def _close_last(self) -> None:
+        libberth.berth_handle_close(self._handles[-1])
+        self._handles.pop()
 
     def take_again(self) -> None:
         """A function that is no longer there, as in a plugin that a reset drops, stays refused."""
