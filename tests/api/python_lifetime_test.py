@@ -183,6 +183,14 @@ def test_an_exception_that_leaves_a_with_block_ends_other_threads_calls():
         assert isinstance(job.exception(), berth.Closed)
 
 
+def test_held_does_not_hide_the_exception_that_leaves_a_with_block():
+    with pytest.raises(berth.Exited), berth.CDLL(SIGNATURES) as library:
+        library.start_thread(1000000)
+        library.quit(3)
+    assert library.closed
+    library.terminate(30)
+
+
 def test_ctrl_c_ends_calls_that_hang():
     assert run_python("""
         import os, signal, threading

@@ -8,7 +8,7 @@ from typing import Any, Iterable, Optional, Union
 
 from . import _native
 from ._context import Context, Usage
-from ._errors import Error, check
+from ._errors import Error, Held, check
 from ._lifetime import Lifetime
 from ._native import libberth
 
@@ -116,8 +116,13 @@ class CDLL(ctypes.CDLL):
 
     def __exit__(self, kind: Optional[type[BaseException]], error: Optional[BaseException],
                  traceback: Optional[TracebackType]) -> None:
-        """After an exception, a contained library's calls on other threads are not waited for."""
-        self._context.end(1.0, terminates=error is not None and self._context.is_contained)
+        """After an exception, a contained library's calls on other threads are not waited for.
+        Nor does Held take that exception's place: the library then goes once it is dropped."""
+        try:
+            self._context.end(1.0, terminates=error is not None and self._context.is_contained)
+        except Held:
+            if error is None:
+                raise
 
     @property
     def _handle(self) -> int:  # type: ignore[override]
