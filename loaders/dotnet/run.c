@@ -14,6 +14,9 @@ struct instance {
 
 static pthread_mutex_t hosting = PTHREAD_MUTEX_INITIALIZER;
 static bool is_taken_over;
+static _Atomic pid_t runtime_process; /* 0 until one has begun to start the runtime */
+
+#define LEFT_BEHIND "the .NET runtime, which was started before a fork and cannot run in the child"
 
 /* The methods of shim/Shim.cs. */
 typedef void (*attach_method)(const struct bridge *bridge);
@@ -61,11 +64,24 @@ static bool prepare_guest(berth_launch *launch, const char *config, hostfxr_cont
            have_method(launch, "Unload", &shim_unload);
 }
 
+/* A child has none of the runtime's threads, and shares the pages of its compiled code. */
+static bool is_left_behind(void) {
+    return runtime_process && runtime_process != getpid();
+}
+
 /* The caller has the mutex. */
 static bool open_hostfxr(berth_launch *launch, const struct installation *installation) {
+    runtime_process = getpid();
     if (is_taken_over)
         fail(launch, "a final run has taken over this process's .NET runtime");
     return !is_taken_over && hostfxr_open(launch, installation);
+}
+
+/* After a failure to start the runtime, a child is free to try. */
+static void unlock_hosting(void) {
+    if (!hostfxr_has_booted())
+        runtime_process = 0;
+    pthread_mutex_unlock(&hosting);
 }
 
 static berth_answer run_as_owner(const struct bridge *bridge, hostfxr_context context) {
@@ -92,7 +108,7 @@ static berth_answer boot_and_run(struct bridge *bridge, const struct installatio
     bool owns = bridge->final && !bridge->collectible && !hostfxr_has_booted();
     bool ready = open_hostfxr(launch, installation) &&
                  (owns ? prepare_owner(bridge, &context) : prepare_guest(launch, config, &context));
-    pthread_mutex_unlock(&hosting);
+    unlock_hosting();
     berth_answer answer = BERTH_FAILED;
     if (ready)
         answer = owns ? run_as_owner(bridge, context) : run_as_guest(bridge, context);
@@ -109,6 +125,8 @@ berth_answer program_run(berth_launch *launch, const struct installation *instal
                          bool collectible) {
     char path[PATH_MAX];
     char config[PATH_MAX];
+    if (is_left_behind())
+        return launch->fail(launch, "it needs " LEFT_BEHIND);
     if (!realpath(launch->path, path))
         return launch->fail(launch, "%m");
     if (!assembly_companion(path, RUNTIME_CONFIG, config))
@@ -130,7 +148,7 @@ static bool prepare_library(berth_launch *launch, const struct installation *ins
                  have_method(launch, "Load", &shim_load) &&
                  have_method(launch, "Symbol", &shim_symbol) &&
                  have_method(launch, "Unload", &shim_unload);
-    pthread_mutex_unlock(&hosting);
+    unlock_hosting();
     hostfxr_release(context);
     return ready;
 }
@@ -140,6 +158,8 @@ berth_answer library_load(berth_launch *launch, const struct installation *insta
                           bool collectible) {
     char path[PATH_MAX];
     char config[PATH_MAX];
+    if (is_left_behind())
+        return launch->fail(launch, "it needs " LEFT_BEHIND);
     if (!realpath(launch->path, path))
         return launch->fail(launch, "%m");
     bool has_config = assembly_companion(path, RUNTIME_CONFIG, config) && access(config, F_OK) == 0;
@@ -160,6 +180,8 @@ berth_answer library_load(berth_launch *launch, const struct installation *insta
 
 berth_answer library_symbol(berth_launch *launch, const char *name, void **address) {
     const struct instance *instance = launch->instance;
+    if (is_left_behind())
+        return launch->fail(launch, "it needs " LEFT_BEHIND);
     return ((symbol_method)shim_symbol)(instance->guest, name, address);
 }
 
@@ -169,6 +191,8 @@ const char *program_unload(berth_launch *launch) {
         return NULL;
     if (!instance->guest)
         return "the .NET runtime, which its program has taken over";
+    if (is_left_behind())
+        return LEFT_BEHIND;
     if (!((unload_method)shim_unload)(instance->guest, instance->remains, sizeof instance->remains))
         return instance->remains;
     free(instance);

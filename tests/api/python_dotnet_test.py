@@ -101,6 +101,27 @@ def test_a_contained_crash_is_still_caught_beside_the_runtime():
             print(managed.twice(2))""") == "4\n"
 
 
+def test_a_forked_child_is_refused_the_parents_runtime():
+    assert run_python(f"""
+        import os, warnings
+        warnings.simplefilter("ignore", DeprecationWarning)
+
+        def load():
+            return berth.CDLL({PART!r}, paths=[{str(ASSEMBLIES / "first")!r}])
+
+        library = load()
+        library.count()
+        if os.fork() == 0:
+            for use in library.count, lambda: library.twice, library.close, load:
+                try:
+                    use()
+                except berth.Error as error:
+                    print(type(error).__name__, "fork" in str(error), flush=True)
+            os._exit(0)
+        print(os.wait()[1], library.count())
+        library.close()""") == "Closed False\nClosed False\nHeld True\nLoadError True\n0 2\n"
+
+
 def test_a_thousand_cycles_leave_memory_flat():
     """Each instance has 100 KB, and its code and types take as much again. The runtime itself
     grows by some megabytes as it optimizes."""

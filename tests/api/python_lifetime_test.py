@@ -289,6 +289,25 @@ def test_multiprocessing(method):
             print(inherited.count())""", method).split() == ["Crashed", "TimedOut", "2"]
 
 
+def test_a_fork_amid_another_threads_look_up():
+    assert run_python("""
+        import os, signal, threading, time, warnings
+        warnings.simplefilter("ignore", DeprecationWarning)
+        library = berth.CDLL(SIGNATURES)
+
+        def look_up():
+            while True:
+                library.counter
+
+        threading.Thread(target=look_up, daemon=True).start()
+        for _ in range(10):
+            time.sleep(0.01)
+            if os.fork() == 0:
+                signal.alarm(10)
+                os._exit(library.count())
+            print(os.waitstatus_to_exitcode(os.wait()[1]))""") == "1\n" * 10
+
+
 def test_openblas_beside_the_hosts_own():
     assert run_python("""
         import ctypes, numpy

@@ -7,6 +7,7 @@ import os
 import threading
 import time
 import warnings
+import weakref
 from ctypes import c_char_p, c_void_p
 from typing import Callable, NamedTuple, Optional, Sequence
 
@@ -49,6 +50,7 @@ class Context:
     """It has a runtime of its own, so that berth keeps nothing once the last has gone."""
 
     _dropped: list["Context"] = []
+    _all: "weakref.WeakSet[Context]" = weakref.WeakSet()
 
     def __init__(self, paths: Sequence[bytes], config: Optional[bytes],
                  options: _native.ContextOptions, function_flags: int) -> None:
@@ -56,7 +58,9 @@ class Context:
         self._reference = c_void_p()
         self.lock = threading.RLock()
         self.is_closed = False
+        self._is_native = True
         self.symbols = Symbols(self._reference, function_flags)
+        self._all.add(self)
         self.finish_dropped()
         check(libberth.berth_runtime_open(_native.RuntimeOptions(
             events=_native.NOTICE_EVENTS, on_event=_on_event, config_file=config,
@@ -75,6 +79,7 @@ class Context:
             check(libberth.berth_context_load_with(self._reference, name, flags), LoadError)
         finally:
             _notices.texts = outer
+        self._is_native = all(module.dl_handle for module in modules_of(self._reference))
         for text in notices:
             warnings.warn(text, RuntimeWarning, stacklevel=3)
 
@@ -168,6 +173,16 @@ class Context:
         self.perform(lambda context: int(libberth.berth_context_usage(context, usage)))
         return Usage(usage.memory, usage.memory_peak, usage.descriptors, usage.threads)
 
+    @classmethod
+    def mend_in_child(cls) -> None:
+        """A fork leaves the other threads behind: one that has the lock, and those of a runtime
+        such as .NET's, whose code would crash here."""
+        for context in cls._all:
+            context.lock = threading.RLock()
+            if not context._is_native:
+                context.is_closed = True
+                context.symbols.let_go()
+
     def drop(self) -> None:
         """Nothing in Python refers to the library any more."""
         self._dropped.append(self)
@@ -188,3 +203,6 @@ class Context:
         self.symbols.free()
         libberth.berth_context_close(self._reference)
         self._reference.value = None
+
+
+os.register_at_fork(after_in_child=Context.mend_in_child)
