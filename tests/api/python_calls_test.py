@@ -122,6 +122,17 @@ def test_symbols_of_libc_and_missing_ones(library, load):
         load("libabsent.so")
 
 
+def test_free_takes_a_block_of_any_heap():
+    maker = compile_library("maker.so", "#include <stdlib.h>\n"
+                            "void *make(void) { return malloc(100); }")
+    for library in berth.CDLL(maker), berth.CDLL(maker, memory_limit="4M"):
+        library.make.restype = POINTER(c_char)
+        for _ in range(50000):
+            block = library.make()
+            assert block
+            berth.free(block)
+
+
 def test_the_gil_is_released(library):
     """The call ends only when another thread in Python has written."""
     reading, writing = os.pipe()

@@ -11,10 +11,10 @@ from . import _native
 from ._context import Usage
 from ._errors import (Closed, Crashed, Error, Exited, Held, Interrupted, LoadError, NoSymbol,
                       TimedOut)
-from ._library import CDLL
+from ._library import CDLL, free
 
 __all__ = ["CDLL", "Closed", "Crashed", "Error", "Exited", "Held", "Interrupted", "LoadError",
-           "NoSymbol", "TimedOut", "Usage"]
+           "NoSymbol", "TimedOut", "Usage", "free"]
 # Tracebacks and pickles name them as users do.
 for _name in __all__:
     globals()[_name].__module__ = __name__

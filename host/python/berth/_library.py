@@ -180,3 +180,11 @@ class CDLL(ctypes.CDLL):
     def usage(self) -> Usage:
         """The memory, descriptors and threads of a contained library."""
         return self._context.usage()
+
+
+def free(pointer: Any) -> None:
+    """Frees a block that a library has allocated, while that is open and has not been reset.
+
+    A contained library has a heap of its own, whose blocks libc's free() cannot take.
+    """
+    libberth.berth_free(pointer)

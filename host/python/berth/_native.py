@@ -84,6 +84,7 @@ VisitHolder = CFUNCTYPE(None, POINTER(Holder))
 # The result, and then the parameters.
 _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "berth_error": (c_char_p,),
+    "berth_free": (None, c_void_p),
     "berth_version": (c_char_p,),
     "berth_parse_size": (c_int, c_char_p, POINTER(c_size_t)),
     "berth_runtime_open": (c_int, POINTER(RuntimeOptions), POINTER(c_void_p)),
