@@ -82,6 +82,25 @@ def test_in_a_cycle_it_outlasts_the_other_destructors():
     assert results == [1] and not instances()
 
 
+def test_the_hosts_own_callbacks_see_such_a_collection_end():
+    assert run_python("""
+        import gc
+        gc.disable()
+        library = berth.CDLL(SIGNATURES)
+        library.itself = library
+        del library
+
+        class Late:
+            def __del__(self):
+                gc.callbacks.append(lambda phase, _: print(phase))
+
+        late = Late()
+        late.itself = late
+        del late
+        gc.collect()
+        gc.callbacks.clear()""") == "stop\n"
+
+
 def test_a_held_library_names_its_holders():
     library = berth.CDLL(SIGNATURES)
     library.start_thread(500)

@@ -8,10 +8,23 @@ from typing import Callable
 from ._context import Context
 
 
-def _finish_after_collection(phase: str, _: dict[str, int]) -> None:
-    if phase == "stop":
-        gc.callbacks.remove(_finish_after_collection)
-        Context.finish_dropped()
+class _AfterCollection:
+    """It stays in gc.callbacks, since the next one there would miss its turn if this one left."""
+
+    is_due = False
+
+    def __call__(self, phase: str, _: dict[str, int]) -> None:
+        if phase == "stop" and self.is_due:
+            self.is_due = False
+            Context.finish_dropped()
+
+    def request(self) -> None:
+        self.is_due = True
+        if self not in gc.callbacks:
+            gc.callbacks.append(self)
+
+
+_after_collection = _AfterCollection()
 
 
 class Lifetime:
@@ -29,5 +42,5 @@ class Lifetime:
         self._context.drop()
         if self._self() is not None:
             Context.finish_dropped()
-        elif _finish_after_collection not in gc.callbacks:
-            gc.callbacks.append(_finish_after_collection)
+        else:
+            _after_collection.request()
