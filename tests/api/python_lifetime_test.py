@@ -82,6 +82,25 @@ def test_in_a_cycle_it_outlasts_the_other_destructors():
     assert results == [1] and not instances()
 
 
+def test_the_hosts_own_callbacks_see_such_a_collection_end():
+    assert run_python("""
+        import gc
+        gc.disable()
+        library = berth.CDLL(SIGNATURES)
+        library.itself = library
+        del library
+
+        class Late:
+            def __del__(self):
+                gc.callbacks.append(lambda phase, _: print(phase))
+
+        late = Late()
+        late.itself = late
+        del late
+        gc.collect()
+        gc.callbacks.clear()""") == "stop\n"
+
+
 def test_a_held_library_names_its_holders():
     library = berth.CDLL(SIGNATURES)
     library.start_thread(500)
@@ -183,6 +202,14 @@ def test_an_exception_that_leaves_a_with_block_ends_other_threads_calls():
         assert isinstance(job.exception(), berth.Closed)
 
 
+def test_held_does_not_hide_the_exception_that_leaves_a_with_block():
+    with pytest.raises(berth.Exited), berth.CDLL(SIGNATURES) as library:
+        library.start_thread(1000000)
+        library.quit(3)
+    assert library.closed
+    library.terminate(30)
+
+
 def test_ctrl_c_ends_calls_that_hang():
     assert run_python("""
         import os, signal, threading
@@ -200,6 +227,36 @@ def test_ctrl_c_ends_calls_that_hang():
                 main.reset()
                 print(main.count())
         print(type(job.exception()).__name__)""").split() == ["1", "1", "1", "Interrupted"]
+
+
+def test_ctrl_c_ends_a_close_that_waits():
+    assert run_python("""
+        import os, signal, threading
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        library = berth.CDLL(SIGNATURES)
+        library.start_thread(1000000)
+        threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
+        try:
+            library.close(None)
+        except KeyboardInterrupt:
+            library.terminate(30)
+            print("gone")""") == "gone\n"
+
+
+def test_ctrl_c_at_any_moment_is_raised_and_leaves_no_holder():
+    assert run_python("""
+        import ctypes, signal
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        for microseconds in range(1, 1000):
+            library = berth.CDLL(SIGNATURES)
+            try:
+                signal.setitimer(signal.ITIMER_REAL, microseconds / 1e6)
+                while True:
+                    library.count, library.counter, library.strlen
+                    ctypes.c_int.in_dll(library, "counter")
+                    library.reset()
+            except KeyboardInterrupt:
+                library.close(0)""") == ""
 
 
 def test_faulthandler_may_come_and_go():
@@ -249,6 +306,25 @@ def test_multiprocessing(method):
                     except berth.Error as error:
                         print(type(error).__name__)
             print(inherited.count())""", method).split() == ["Crashed", "TimedOut", "2"]
+
+
+def test_a_fork_amid_another_threads_look_up():
+    assert run_python("""
+        import os, signal, threading, time, warnings
+        warnings.simplefilter("ignore", DeprecationWarning)
+        library = berth.CDLL(SIGNATURES)
+
+        def look_up():
+            while True:
+                library.counter
+
+        threading.Thread(target=look_up, daemon=True).start()
+        for _ in range(10):
+            time.sleep(0.01)
+            if os.fork() == 0:
+                signal.alarm(10)
+                os._exit(library.count())
+            print(os.waitstatus_to_exitcode(os.wait()[1]))""") == "1\n" * 10
 
 
 def test_openblas_beside_the_hosts_own():

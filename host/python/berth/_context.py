@@ -7,6 +7,7 @@ import os
 import threading
 import time
 import warnings
+import weakref
 from ctypes import c_char_p, c_void_p
 from typing import Callable, NamedTuple, Optional, Sequence
 
@@ -42,14 +43,14 @@ def _keep_notice(event: "ctypes._Pointer[_native.Event]", _: None) -> None:
 _on_event = _native.kept_for_good(_native.OnEvent(_keep_notice))
 
 
-def _milliseconds(seconds: Optional[float]) -> int:
-    return -1 if seconds is None else math.ceil(min(max(seconds * 1000, 0), 2 ** 31 - 1))
+_LONGEST_WAIT = 0.1  # in seconds; Python runs no signal's handler while libberth waits
 
 
 class Context:
     """It has a runtime of its own, so that berth keeps nothing once the last has gone."""
 
     _dropped: list["Context"] = []
+    _all: "weakref.WeakSet[Context]" = weakref.WeakSet()
 
     def __init__(self, paths: Sequence[bytes], config: Optional[bytes],
                  options: _native.ContextOptions, function_flags: int) -> None:
@@ -57,7 +58,9 @@ class Context:
         self._reference = c_void_p()
         self.lock = threading.RLock()
         self.is_closed = False
+        self._is_native = True
         self.symbols = Symbols(self._reference, function_flags)
+        self._all.add(self)
         self.finish_dropped()
         check(libberth.berth_runtime_open(_native.RuntimeOptions(
             events=_native.NOTICE_EVENTS, on_event=_on_event, config_file=config,
@@ -76,6 +79,7 @@ class Context:
             check(libberth.berth_context_load_with(self._reference, name, flags), LoadError)
         finally:
             _notices.texts = outer
+        self._is_native = all(module.dl_handle for module in modules_of(self._reference))
         for text in notices:
             warnings.warn(text, RuntimeWarning, stacklevel=3)
 
@@ -93,11 +97,10 @@ class Context:
     def _holders(self) -> list[tuple[int, str]]:
         holders: list[tuple[int, str]] = []
 
-        def add(holder: "ctypes._Pointer[_native.Holder]", _: None) -> None:
-            text = "  " * holder[0].depth + os.fsdecode(holder[0].description)
-            holders.append((holder[0].kind, text))
+        def add(holder: _native.Holder) -> None:
+            holders.append((holder.kind, "  " * holder.depth + os.fsdecode(holder.description)))
 
-        libberth.berth_context_holders(self._reference, _native.VisitHolder(add), None)
+        _native.visit_each(libberth.berth_context_holders, self._reference, add)
         return holders
 
     def _check(self, status: int) -> None:
@@ -111,13 +114,20 @@ class Context:
     def _has_calls(self) -> bool:
         return any(kind == _native.HOLDER_HANDLE for kind, _ in self._holders())
 
-    def _wait_for_calls(self, seconds: Optional[float]) -> Optional[float]:
-        """Gives the time that is left. A call leaves its handle with the GIL, and ctypes then reads
-        the result. So once this thread sees no handle, none of that is under way."""
-        end = math.inf if seconds is None else time.monotonic() + seconds
+    def _wait_for_calls(self, end: float) -> None:
+        """A call leaves its handle with the GIL, and ctypes then reads the result. So once this
+        thread sees no handle, none of that is under way."""
         while self._has_calls() and time.monotonic() < end:
             time.sleep(0.001)
-        return None if seconds is None else end - time.monotonic()
+
+    def _unload(self, how: Callable[[c_void_p, int], int], end: float) -> int:
+        """libberth answers Held before the time is up only where waiting cannot help."""
+        while True:
+            start = time.monotonic()
+            wait = min(max(end - start, 0), _LONGEST_WAIT)
+            status = how(self._reference, math.ceil(wait * 1000))
+            if status != Status.HELD or wait < _LONGEST_WAIT or time.monotonic() - start < wait / 2:
+                return status
 
     def end(self, seconds: Optional[float], terminates: bool) -> None:
         with self.lock:
@@ -125,9 +135,10 @@ class Context:
             self.symbols.let_go()
         if terminates and self.is_contained and self._has_calls():
             libberth.berth_context_interrupt(self._reference)
-        left = self._wait_for_calls(seconds)
+        end = math.inf if seconds is None else time.monotonic() + seconds
+        self._wait_for_calls(end)
         how = libberth.berth_context_terminate if terminates else libberth.berth_context_unload
-        self._check(how(self._reference, _milliseconds(left)))
+        self._check(self._unload(how, end))
         self._close_runtime()
 
     def _close_runtime(self) -> None:
@@ -162,6 +173,16 @@ class Context:
         self.perform(lambda context: int(libberth.berth_context_usage(context, usage)))
         return Usage(usage.memory, usage.memory_peak, usage.descriptors, usage.threads)
 
+    @classmethod
+    def mend_in_child(cls) -> None:
+        """A fork leaves the other threads behind: one that has the lock, and those of a runtime
+        such as .NET's, whose code would crash here."""
+        for context in cls._all:
+            context.lock = threading.RLock()
+            if not context._is_native:
+                context.is_closed = True
+                context.symbols.let_go()
+
     def drop(self) -> None:
         """Nothing in Python refers to the library any more."""
         self._dropped.append(self)
@@ -182,3 +203,6 @@ class Context:
         self.symbols.free()
         libberth.berth_context_close(self._reference)
         self._reference.value = None
+
+
+os.register_at_fork(after_in_child=Context.mend_in_child)
