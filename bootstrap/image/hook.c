@@ -2,6 +2,7 @@
  */
 #include "hook.h"
 
+#include "arch/thunk.h"
 #include "base/list.h"
 #include "base/macros.h"
 #include "elf/gnu_hash.h"
@@ -144,6 +145,14 @@ unsigned hook_traits(const struct hook *hook) {
 
 const struct list *hooks_with_thunks(unsigned set) {
     return &installed[(set & HOOKS_FOR_CONTAINED) != 0]->with_thunks;
+}
+
+void hook_write_thunk(unsigned char *code, const struct hook *hook, struct module *const *caller) {
+    if (hook->style == HOOK_WRAPPING)
+        thunk_write(code, THUNK_WRAPPING, hook, caller);
+    else
+        thunk_write(code, hook->style == HOOK_CALLER_ASIDE ? THUNK_ASIDE : THUNK_FIRST,
+                    as_address(hook->function), caller);
 }
 
 void *hook_address(const struct module *module, const struct hook *hook, unsigned set) {

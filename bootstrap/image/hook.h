@@ -82,6 +82,9 @@ const struct hook *hook_in_force(const char *name, unsigned set);
 /* The hooks that need a thunk, in the order that their thunks have in an image with all of them. */
 const struct list *hooks_with_thunks(unsigned set);
 
+/* For one that is not plain. It passes on the value that *caller then has. */
+void hook_write_thunk(unsigned char *code, const struct hook *hook, struct module *const *caller);
+
 /* The traits of a module that imports it. */
 unsigned hook_traits(const struct hook *hook);
 /* The address to give `module`, which imports dlsym, for a hook; NULL if it is not replaced. */

@@ -6,10 +6,8 @@
 #include "rewrite.h"
 
 #include "arch/pages.h"
-#include "arch/thunk.h"
 #include "base/error.h"
 #include "base/list.h"
-#include "base/macros.h"
 #include "base/tools.h"
 #include "bindings.h"
 #include "code_pages.h"
@@ -111,15 +109,8 @@ static void copy_contents(struct writer *writer) {
 static void add_thunks(struct writer *writer) {
     const struct list *hooks = &writer->bindings.hooks;
     unsigned char *code = hooks->count ? malloc(hooks->count * THUNK_SIZE) : NULL;
-    for (size_t i = 0; code && i < hooks->count; i++) {
-        const struct hook *hook = hooks->items[i];
-        enum thunk_kind kind = hook->style == HOOK_WRAPPING       ? THUNK_WRAPPING
-                               : hook->style == HOOK_CALLER_ASIDE ? THUNK_ASIDE
-                                                                  : THUNK_FIRST;
-        thunk_write(code + i * THUNK_SIZE, kind,
-                    kind == THUNK_WRAPPING ? (const void *)hook : as_address(hook->function),
-                    &writer->image->module);
-    }
+    for (size_t i = 0; code && i < hooks->count; i++)
+        hook_write_thunk(code + i * THUNK_SIZE, hooks->items[i], &writer->image->module);
     if (code)
         extra_add(writer, code, hooks->count * THUNK_SIZE);
     else if (hooks->count)

@@ -3,6 +3,7 @@
 #include "base/macros.h"
 #include "base/paths.h"
 #include "base/text.h"
+#include "contain/host_hooks.h"
 #include "context/construction.h"
 #include "context/context.h"
 #include "context/frame.h"
@@ -15,7 +16,7 @@
 #include <string.h>
 
 /* The host's pointer into a module keeps a dlclose in the context from closing it. */
-static berth_status find_native(const struct context *context, const char *name, const char *symbol,
+static berth_status find_native(struct context *context, const char *name, const char *symbol,
                                 void **address) {
     struct module *only = NULL;
     modules_begin_reading(context);
@@ -30,6 +31,8 @@ static berth_status find_native(const struct context *context, const char *name,
     if (!status && !*address && only)
         status = fail(BERTH_NOT_FOUND, "%s exports no symbol %s",
                       path_for_people(module_path(only)), symbol);
+    if (!status && only && context->containment && only->sharing == BERTH_MODULE_SHARED)
+        status = host_hook_for(context, symbol, address);
     modules_end_reading(context);
     return status;
 }
@@ -40,7 +43,7 @@ struct found {
 };
 
 /* What loaders serve comes first, since the native modules beside it are most likely its own. */
-static berth_status find_symbol(const struct context *context, const char *name, const char *symbol,
+static berth_status find_symbol(struct context *context, const char *name, const char *symbol,
                                 struct found *found) {
     struct launch *only = name ? served_library(context, name) : NULL;
     *found = (struct found){0};

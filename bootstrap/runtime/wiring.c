@@ -10,6 +10,7 @@
 #include "contain/descriptor_calls.h"
 #include "contain/descriptors.h"
 #include "contain/environment.h"
+#include "contain/host_hooks.h"
 #include "contain/libc_heap.h"
 #include "contain/libc_objects.h"
 #include "contain/libc_results.h"
@@ -127,6 +128,7 @@ static const struct resource *const resources[] = {
     &call_resource,
     &crash_resource,
     &crash_action_resource,
+    &host_hook_resource,
     &shared_library_resource,
     &system_call_resource,
     &environment_resource,
