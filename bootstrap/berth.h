@@ -418,12 +418,15 @@ enum {
 typedef struct berth_function_options {
     size_t size;
     uint32_t flags; /* BERTH_FUNCTION_* */
-    /* For a language whose runtime has a lock; all three, or none. If has_lock gives other than 0,
-     * the call runs between unlock and relock, and relock gets what unlock has given. */
-    int (*has_lock)(void);
+    /* For a language whose runtime has a lock; all four, or none. The thread has the lock if the
+     * first two give the same, and not NULL. The call then runs between unlock and relock, and
+     * relock gets what unlock has given. A call from the context's own code is a plain one. */
+    void *(*lock_holder)(void);
+    void *(*calling_thread)(void);
     void *(*unlock)(void);
     void (*relock)(void *state);
-    /* May be NULL. The last thing in a call that has failed, unless has_lock has given 0. */
+    /* May be NULL. The last thing in a call that has failed, unless there is a lock and the
+     * thread does not have it. */
     void (*on_failure)(void *user);
     void *user;
 } berth_function_options;

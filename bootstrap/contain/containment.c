@@ -49,7 +49,7 @@ static void enter(struct frame *frame) {
     struct context *outer =
         visitor ? atomic_load_explicit(&visitor->context, memory_order_relaxed) : NULL;
     frame->before.context = outer;
-    frame->before.locale = outer == context || context->modules.executable
+    frame->before.locale = (outer && outer == context) || context->modules.executable
                                ? NULL
                                : thread_locale_exchange(locale_of(context));
     stream_locks_note(&frame->before.locks);

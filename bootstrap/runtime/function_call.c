@@ -10,6 +10,7 @@
 #include "context/context.h"
 #include "context/frame.h"
 #include "context/handle.h"
+#include "context/modules.h"
 #include "glibc/cancellation.h"
 #include "glibc/exceptions.h"
 
@@ -72,17 +73,24 @@ static __attribute__((noinline)) void keeping_errno(void (*function)(void)) {
     errno = error;
 }
 
-static void *begin(struct any_call *any) {
-    struct call *call = (struct call *)any;
-    const struct function *function = (const struct function *)any->callee;
+static bool has_lock(const berth_function_options *options) {
+    void *holder = options->lock_holder ? options->lock_holder() : NULL;
+    return holder && holder == options->calling_thread();
+}
+
+/* A library that is given its own function as a callback may longjmp or throw out of it. A tail
+ * call from a host's callback would look the same, so this is only for runtimes, which make none.
+ */
+static bool comes_from_inside(const struct call *call) {
+    const struct frame *outer = innermost_frame();
+    const struct context *context = call->frame.context;
+    return outer && context && outer->context == context &&
+           context_contains(context, call->any.return_address);
+}
+
+/* False if the context has stopped. */
+static bool enter_frame(struct call *call, const struct function *function) {
     struct frame *frame = &call->frame;
-    next_any_call = (struct any_call *)call->inner;
-    if ((call->has_lock = function->options.has_lock && function->options.has_lock()))
-        call->lock_state = function->options.unlock();
-    berth_handle handle = atomic_load_explicit(&function->handle, memory_order_relaxed);
-    void *target = handle_enter_with(handle, frame);
-    if (!(call->handle = target ? handle : 0))
-        return NULL;
     uint64_t timeout = atomic_load_explicit(&function->timeout, memory_order_relaxed);
     frame->watch = NULL;
     if ((function->options.flags || timeout) && frame->context && frame->context->containment) {
@@ -92,14 +100,31 @@ static void *begin(struct any_call *any) {
     }
     if ((call->exceptions = thread_exceptions()))
         call->exceptions_before = *call->exceptions;
-    frame->stack = any->stack;
+    frame->stack = call->any.stack;
     frame_push(frame);
     cleanup_register(frame->jump);
     frame->can_jump = true;
     atomic_signal_fence(memory_order_seq_cst);
     if (frame->watch && timeout)
         keeping_errno(watches_check);
-    return frame->context && frame->context->life.stop ? NULL : target;
+    return !frame->context || !frame->context->life.stop;
+}
+
+static struct any_target begin(struct any_call *any) {
+    struct call *call = (struct call *)any;
+    const struct function *function = (const struct function *)any->callee;
+    next_any_call = (struct any_call *)call->inner;
+    if ((call->has_lock = has_lock(&function->options)))
+        call->lock_state = function->options.unlock();
+    berth_handle handle = atomic_load_explicit(&function->handle, memory_order_relaxed);
+    void *target = handle_enter_with(handle, &call->frame);
+    if (!(call->handle = target ? handle : 0))
+        return (struct any_target){NULL, false};
+    if (call->has_lock || !function->options.lock_holder || !comes_from_inside(call))
+        return (struct any_target){enter_frame(call, function) ? target : NULL, false};
+    berth_handle_leave(handle);
+    next_any_call = any;
+    return (struct any_target){target, true};
 }
 
 static void leave_frame(struct frame *frame) {
@@ -130,7 +155,7 @@ static void finish(struct call *call, berth_status status) {
         options->relock(call->lock_state);
     berth_handle_leave(call->handle);
     this_thread.status = status;
-    if (status && options->on_failure && (call->has_lock || !options->has_lock))
+    if (status && options->on_failure && (call->has_lock || !options->lock_holder))
         options->on_failure(options->user);
     next_any_call = &call->any;
 }

@@ -63,9 +63,11 @@ static bool add_page_locked(void) {
 static berth_status check_options(const berth_function_options *options) {
     if (options->flags & ~(uint32_t)KNOWN_FLAGS)
         return fail(BERTH_INVALID, "berth_function_options has unknown flags");
-    if (!options->has_lock != !options->unlock || !options->has_lock != !options->relock)
-        return fail(BERTH_INVALID,
-                    "berth_function_options needs all of has_lock, unlock and relock, or none");
+    int given =
+        !!options->lock_holder + !!options->calling_thread + !!options->unlock + !!options->relock;
+    if (given != 0 && given != 4)
+        return fail(BERTH_INVALID, "berth_function_options needs all of lock_holder, "
+                                   "calling_thread, unlock and relock, or none");
     return BERTH_OK;
 }
 

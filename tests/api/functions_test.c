@@ -279,10 +279,14 @@ TEST(handlers_for_crashes_are_kept_if_that_is_asked_for) {
 }
 
 static char story[16];
-static int is_locked;
+static void *holder;
 
-static int has_lock(void) {
-    return is_locked;
+static void *lock_holder(void) {
+    return holder;
+}
+
+static void *calling_thread(void) {
+    return story;
 }
 
 static void tell(void *letter) {
@@ -296,10 +300,13 @@ static void *give_lock_up(void) {
 
 TEST(a_runtimes_lock_is_given_up_meanwhile_and_it_hears_of_a_failure) {
     begin(false, 0);
-    options = (berth_function_options){sizeof options, 0, has_lock, give_lock_up, tell, tell, "f"};
+    options = (berth_function_options){sizeof options, 0,    lock_holder, calling_thread,
+                                       give_lock_up,   tell, tell,        "f"};
+    GUARDED(quit)(1);
+    holder = &holder;
     GUARDED(quit)(1);
     assert_string_equal(story, "");
-    is_locked = 1;
+    holder = story;
     GUARDED(count)();
     GUARDED(quit)(1);
     assert_string_equal(story, "ururf");

@@ -133,6 +133,42 @@ def test_free_takes_a_block_of_any_heap():
             berth.free(block)
 
 
+def test_libcs_functions_act_within_a_contained_library():
+    maker = compile_library("maker.so", "#include <stdlib.h>\n"
+                            "void *make(void) { return malloc(100); }")
+    with berth.CDLL(maker, memory_limit="4M") as library:
+        library.make.restype = library.realloc.restype = library.malloc.restype = POINTER(c_char)
+        library.checkpoint()
+        for _ in range(50000):
+            block = library.realloc(library.make(), 200)
+            assert block
+            library.free(block)
+        assert not library.malloc(5 << 20)
+        library.restore()
+        assert library.open(b"/dev/null", os.O_RDONLY) > 2
+        assert library.usage().descriptors == 1
+        with pytest.raises(berth.Exited):
+            library.exit(3)
+        library.reset()
+        assert library.usage().descriptors == 0
+        library.free(library.make())
+
+
+@pytest.mark.parametrize("contained", [False, True])
+def test_a_library_may_jump_out_of_its_own_function_as_a_callback(contained):
+    jumper = compile_library("jumper.so", """#include <setjmp.h>
+        static jmp_buf back;
+        void fail(int code) { longjmp(back, code); }
+        int attempt(void (*callback)(int)) {
+            int code = setjmp(back);
+            if (!code)
+                callback(7);
+            return code;
+        }""")
+    with berth.CDLL(jumper, contained=contained) as library:
+        assert [library.attempt(library.fail) for _ in range(3)] == [7, 7, 7]
+
+
 def test_the_gil_is_released(library):
     """The call ends only when another thread in Python has written."""
     reading, writing = os.pipe()

@@ -10,17 +10,22 @@
 #include "base/macros.h"
 
 #include <setjmp.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 struct any_call;
 
+struct any_target {
+    void *function; /* or NULL */
+    bool is_plain;  /* it returns straight to the caller, and `end` is left out */
+};
+
 /* What a stub stands for begins with this. */
 struct any_callee {
     /* For a thread that has no next_any_call. NULL makes the call give 0 at once. */
     struct any_call *(*make_record)(void);
-    /* Gives the function to call, or NULL. */
-    void *(*begin)(struct any_call *call);
+    struct any_target (*begin)(struct any_call *call);
     /* `jumped` is what a jump has passed to `jump`, or else 0. */
     void (*end)(struct any_call *call, int jumped);
 };

@@ -156,6 +156,14 @@ end call_behind_barrier
     .cfi_escape 0x10, \number, 2, 0x70 + \base, \offset
 .endm
 
+.macro leave_record
+    pushq ANY_CALL_RETURN(%rbx)
+    .cfi_adjust_cfa_offset 8
+    .cfi_offset rip, -8
+    mov ANY_CALL_RBX(%rbx), %rbx
+    .cfi_restore rbx
+.endm
+
 /* r11 has the any_callee, and rbx comes to have the record. */
 function pass_any_call
     .cfi_personality 0x1b, refuse_exceptions
@@ -163,8 +171,7 @@ function pass_any_call
     mov %fs:(%r10), %r10
     test %r10, %r10
     jz 4f
-1:  .cfi_remember_state
-    mov %rbx, ANY_CALL_RBX(%r10)
+1:  mov %rbx, ANY_CALL_RBX(%r10)
     mov %r10, %rbx
     cfi_saved_at 3, 3, ANY_CALL_RBX
     popq ANY_CALL_RETURN(%rbx)
@@ -186,6 +193,8 @@ function pass_any_call
     mov %rax, %r11
     test %rax, %rax
     jz 2f
+    test %dl, %dl
+    jnz 5f
     move_arguments load, %rbx
     call *%r11
 2:  move_result save
@@ -194,12 +203,14 @@ function pass_any_call
     mov ANY_CALL_CALLEE(%rbx), %rax
     call *16(%rax)
     move_result load
-    pushq ANY_CALL_RETURN(%rbx)
-    .cfi_adjust_cfa_offset 8
-    .cfi_offset rip, -8
-    mov ANY_CALL_RBX(%rbx), %rbx
-    .cfi_restore_state
+    .cfi_remember_state
+    leave_record
     ret
+
+    .cfi_restore_state
+5:  move_arguments load, %rbx
+    leave_record
+    jmp *%r11
 
 4:  sub $ANY_CALL_JUMP + 8, %rsp
     .cfi_adjust_cfa_offset ANY_CALL_JUMP + 8

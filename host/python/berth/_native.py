@@ -59,8 +59,9 @@ class ContextOptions(Sized):
 
 
 class FunctionOptions(Sized):
-    _fields_ = [("flags", c_uint32), ("has_lock", c_void_p), ("unlock", c_void_p),
-                ("relock", c_void_p), ("on_failure", c_void_p), ("user", c_void_p)]
+    _fields_ = [("flags", c_uint32), ("lock_holder", c_void_p), ("calling_thread", c_void_p),
+                ("unlock", c_void_p), ("relock", c_void_p), ("on_failure", c_void_p),
+                ("user", c_void_p)]
 
 
 class Usage(Sized):

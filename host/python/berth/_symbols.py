@@ -1,6 +1,7 @@
 """The symbols that Python has taken from a context."""
 
 import ctypes
+import sys
 from ctypes import c_uint64, c_void_p
 from typing import NamedTuple, Optional
 
@@ -40,8 +41,12 @@ def _address_in(handle: int) -> int:
 
 def _options_with(flags: int) -> _native.FunctionOptions:
     """libberth gives up the GIL and raises the exception, so a good call runs no Python."""
+    # PyGILState_Check would say yes to any thread once there are subinterpreters, and at exit.
+    holder = ("PyThreadState_GetUnchecked" if sys.version_info >= (3, 13)
+              else "_PyThreadState_UncheckedGet")
+    caller = holder if sys.version_info >= (3, 12) else "PyGILState_GetThisThreadState"
     return _native.FunctionOptions(
-        flags=flags, has_lock=_address_of("PyGILState_Check"),
+        flags=flags, lock_holder=_address_of(holder), calling_thread=_address_of(caller),
         unlock=_address_of("PyEval_SaveThread"), relock=_address_of("PyEval_RestoreThread"),
         on_failure=_address_of("PyObject_CallNoArgs"), user=id(raise_for_call))
 
