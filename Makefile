@@ -83,6 +83,9 @@ $(LIBRARY_OBJECTS): $(BUILD)/obj/%.o: % $(FLAGS_RECORD)
 	$(call STEP,CC)
 	$(COMPILE) $(LIBRARY_FLAGS) -fPIC -fvisibility=hidden -MMD -MP -c $< -o $@
 
+# A guarded pointer's call would spend a nanosecond in the PLT.
+$(BUILD)/obj/bootstrap/runtime/function_call.c.o: private LIBRARY_FLAGS += -fno-plt
+
 # Never unloaded, since the process keeps pointers to its handlers.
 $(BUILD)/lib/libberth.so: $(LIBRARY_OBJECTS) bootstrap/libberth.map
 	@mkdir -p $(@D)

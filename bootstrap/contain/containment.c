@@ -29,8 +29,15 @@
 
 #include <errno.h>
 #include <locale.h>
+#include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
+
+/* What glibc/ has found. Entering would spend a sixth of its time on calls to ask for it. */
+static struct {
+    struct locale_offsets locale;
+    struct stream_owners streams;
+} libc;
 
 /* The host may have set its own actions since the context was opened. */
 static berth_status catch_again(struct context *context, const struct batch *batch) {
@@ -51,8 +58,8 @@ static void enter(struct frame *frame) {
     frame->before.context = outer;
     frame->before.locale = (outer && outer == context) || context->modules.executable
                                ? NULL
-                               : thread_locale_exchange(locale_of(context));
-    stream_locks_note(&frame->before.locks);
+                               : thread_locale_exchange(libc.locale, locale_of(context));
+    stream_locks_note(&libc.streams, &frame->before.locks);
     if (frame->is_thread)
         own_thread_begin(context);
     if (visitor)
@@ -83,7 +90,7 @@ static void leave(struct frame *frame) {
     struct context *outer = frame->before.context;
     struct visitor *visitor = frame->before.visitor;
     if (frame->before.locale)
-        thread_locale_exchange(frame->before.locale);
+        thread_locale_exchange(libc.locale, frame->before.locale);
     if (visitor)
         atomic_store_explicit(&visitor->context, outer, memory_order_relaxed);
     if (frame->is_at_home)
@@ -116,14 +123,22 @@ static const char *tool_in_use(void) {
     return running_on_valgrind() ? "valgrind" : NULL;
 }
 
+static void look_at_libc(void) {
+    libc.locale = thread_locale_find();
+    if (abandoning_prepare())
+        libc.streams = stream_owners();
+}
+
 berth_status containment_prepare(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
     const char *tool = tool_in_use();
     if (tool)
         return fail(BERTH_SYSTEM,
                     "a context cannot be contained under %s, which must have the heap and the "
                     "crashes to itself; use an ordinary context",
                     tool);
-    if (!thread_locale_prepare())
+    pthread_once(&once, look_at_libc);
+    if (!libc.locale.locale)
         return fail(BERTH_SYSTEM, "a context cannot be contained: this glibc keeps a thread's "
                                   "locale in a way that berth does not know");
     berth_status status = stopping_prepare();

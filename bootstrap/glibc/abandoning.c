@@ -32,7 +32,7 @@ static struct {
     void (*pop_cleanup)(struct _pthread_cleanup_buffer *, int);
     void *lock_wait;
     FILE *standard[3];
-    const volatile struct recursive_lock *standard_locks[3];
+    struct stream_owners owners;
 } libc;
 
 static bool is_mine(const struct recursive_lock *lock) {
@@ -42,6 +42,15 @@ static bool is_mine(const struct recursive_lock *lock) {
 static int depth_of(const FILE *stream) {
     const struct recursive_lock *lock = stream->_lock;
     return is_mine(lock) ? lock->depth + 1 : 0;
+}
+
+struct stream_owners stream_owners(void) {
+    return libc.owners;
+}
+
+void stream_locks_count(struct stream_locks *now) {
+    for (size_t i = 0; i < COUNT(libc.standard); i++)
+        now->depths[i] = depth_of(libc.standard[i]);
 }
 
 struct search {
@@ -93,25 +102,17 @@ static void find_all(void) {
     libc.standard[1] = quiet_lookup(libc_handle(), "_IO_2_1_stdout_", NULL);
     libc.standard[2] = quiet_lookup(libc_handle(), "_IO_2_1_stderr_", NULL);
     for (size_t i = 0; i < COUNT(libc.standard) && libc.standard[i]; i++)
-        libc.standard_locks[i] = libc.standard[i]->_lock;
+        libc.owners.at[i] = &((struct recursive_lock *)libc.standard[i]->_lock)->owner;
 }
 
 bool abandoning_prepare(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, find_all);
     return libc.list_lock && libc.push_cleanup && libc.pop_cleanup && libc.lock_wait &&
-           libc.standard_locks[2];
+           libc.owners.at[2];
 }
 
 /* It is on the way into each call, and nearly always none is locked at all. */
-void stream_locks_note(struct stream_locks *now) {
-    *now = (struct stream_locks){{0}};
-    if ((uintptr_t)libc.standard_locks[0]->owner | (uintptr_t)libc.standard_locks[1]->owner |
-        (uintptr_t)libc.standard_locks[2]->owner)
-        for (size_t i = 0; i < COUNT(libc.standard); i++)
-            now->depths[i] = depth_of(libc.standard[i]);
-}
-
 static bool release_stream(FILE *stream, void *before) {
     int kept = 0;
     for (size_t i = 0; i < COUNT(libc.standard); i++)

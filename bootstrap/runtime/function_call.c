@@ -127,7 +127,7 @@ static struct any_target begin(struct any_call *any) {
     return (struct any_target){target, true};
 }
 
-static void leave_frame(struct frame *frame) {
+static inline void leave_frame(struct frame *frame) {
     cleanup_unregister(frame->jump);
     frame_pop(frame);
     if (frame->watch && frame->watch->deadline)
@@ -149,7 +149,7 @@ static berth_status failure_of(const struct call *call) {
 }
 
 /* The handle is left with the lock taken, so that the result can be read before any unload. */
-static void finish(struct call *call, berth_status status) {
+static inline void finish(struct call *call, berth_status status) {
     const berth_function_options *options = &((const struct function *)call->any.callee)->options;
     if (call->has_lock)
         options->relock(call->lock_state);

@@ -182,7 +182,7 @@ function pass_any_call
     move_arguments save, %rbx
     lea ANY_CALL_JUMP(%rbx), %rdi
     xor %esi, %esi
-    call __sigsetjmp@PLT
+    call *__sigsetjmp@GOTPCREL(%rip)
     endbr64
     mov %eax, %esi
     test %eax, %eax
