@@ -30,7 +30,8 @@ static void give_record_up(void) {
     stack_t current;
     if (own->signal_stack && sigaltstack(NULL, &current) == 0 && current.ss_sp == own->signal_stack)
         sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
-    own->is_ready = own->heeds_interrupts = false;
+    own->is_ready = false;
+    own->heeds_interrupts = false;
     own->context = NULL;
     own->thread = 0;
     own = NULL;

@@ -45,8 +45,8 @@ static THREAD_LOCAL struct start {
 } * start;
 
 #define FOR_EACH_RECORD(each, bytes, length)                                                       \
-    for (struct record *each = (void *)(bytes); (char *)each < (bytes) + (length);                 \
-         each = (void *)((char *)each + each->size))
+    for (struct record * (each) = (void *)(bytes); (char *)(each) < (bytes) + (length);            \
+         (each) = (void *)((char *)(each) + (each)->size))
 
 static void add_record(enum kind kind, uint64_t value, const char *text) {
     size_t size = (sizeof(struct record) + strlen(text) + 8) & ~(size_t)7;
