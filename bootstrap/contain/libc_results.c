@@ -311,7 +311,7 @@ static void PRINTF(3, 4) hook_syslog_chk(int priority, int level, const char *fo
         LOCKING("put" name "line", READS(0))
 #define LENDING(symbol) WRAPPING(symbol, call_with_heap)
 
-void libc_result_hooks(struct hook_table *table) {
+static void add_allocating(struct hook_table *table) {
     const struct hook rows[] = {
         PASSING("strdup", hook_strdup),
         PASSING("__strdup", hook_strdup),
@@ -364,6 +364,12 @@ void libc_result_hooks(struct hook_table *table) {
         LENDING("posix_spawn_file_actions_addclose"),
         LENDING("posix_spawn_file_actions_adddup2"),
         LENDING("posix_spawn_file_actions_addchdir_np"),
+    };
+    hooks_add(table, rows, COUNT(rows));
+}
+
+static void add_locking(struct hook_table *table) {
+    const struct hook rows[] = {
         DATABASE("pw"),
         DATABASE("gr"),
         DATABASE("sp"),
@@ -409,4 +415,9 @@ void libc_result_hooks(struct hook_table *table) {
         PASSING("__vsyslog_chk", hook_vsyslog_chk),
     };
     hooks_add(table, rows, COUNT(rows));
+}
+
+void libc_result_hooks(struct hook_table *table) {
+    add_allocating(table);
+    add_locking(table);
 }

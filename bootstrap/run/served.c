@@ -21,7 +21,7 @@
 #include <sys/stat.h>
 
 #define FOR_EACH_LAUNCH(each, context)                                                             \
-    for (struct launch *each = launches_of(context); each; each = each->next)
+    for (struct launch * (each) = launches_of(context); (each); (each) = (each)->next)
 
 struct asking {
     struct launch *launch;

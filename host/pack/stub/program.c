@@ -21,8 +21,8 @@ struct image {
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): `each` is declared */
 #define FOR_EACH_SEGMENT(each, image)                                                              \
-    for (const Elf64_Phdr *each = (image)->segments;                                               \
-         each < (image)->segments + (image)->header.e_phnum; each++)
+    for (const Elf64_Phdr *(each) = (image)->segments;                                             \
+         (each) < (image)->segments + (image)->header.e_phnum; (each)++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 static void require(bool holds, const struct image *image) {
