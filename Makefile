@@ -120,7 +120,7 @@ $(BUILD)/lib/berth/audit.so: $(wildcard bootstrap/run/audit/* $(ARCH)*.h) $(FLAG
 	$(FREESTANDING) -shared $(filter %.c,$^) -o $@
 
 $(BUILD)/lib/berth/services.so: host/services/module/services.c $(BUILD)/lib/libberth.so \
-		$(patsubst %,$(BUILD)/obj/host/%.c.o,app launcher options report)
+		$(patsubst %,$(BUILD)/obj/host/%.c.o,app app_folder launcher options report)
 	@mkdir -p $(@D)
 	$(call STEP,LD)
 	$(COMPILE) $(LDFLAGS) -Ihost -I$(BUILD)/include -fPIC -fvisibility=hidden -shared \

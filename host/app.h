@@ -1,4 +1,4 @@
-/* What TARGET means: which folder is the app's, and which program runs with which words. */
+/* An app's runtime, and which program TARGET runs there with which words. */
 #ifndef BERTH_APP_H
 #define BERTH_APP_H
 

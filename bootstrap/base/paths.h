@@ -13,5 +13,7 @@ static inline bool is_failure_to_look(int error) {
 }
 /* The file as the user would write it: relative to the current folder if it lies below. */
 const char *path_for_people(const char *path);
+/* False if either cannot be examined. */
+bool is_same_file(const char *one, const char *other);
 
 #endif

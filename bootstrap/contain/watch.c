@@ -33,13 +33,14 @@ static void heed_interrupt(struct watch *watch, uint64_t now) {
 }
 
 void watches_check(void) {
-    uint64_t now = monotonic_ns();
+    uint64_t now = 0; /* not read for calls that have no watch */
     uint64_t soonest = UINT64_MAX;
     for (struct frame *frame = innermost_frame(); frame; frame = frame->outer) {
         struct watch *watch =
             frame->can_jump && frame->process == recorded_process() ? frame->watch : NULL;
         if (!watch || frame->context->life.stop)
             continue;
+        now = now ? now : monotonic_ns();
         heed_interrupt(watch, now);
         if (watch->deadline > now)
             soonest = watch->deadline - now < soonest ? watch->deadline - now : soonest;

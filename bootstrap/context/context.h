@@ -65,7 +65,8 @@ struct context_life {
     bool ends_threads; /* an unload ends its own threads instead of waiting for them */
     pthread_t finisher;
     uint64_t saved_tasks; /* thread tasks up to this one belong to its checkpoint */
-                          /* These are not under the lock. */
+
+    /* These are not under the lock. */
     _Atomic(enum stop) stop;
     /* New after each checkpoint and restore, EPOCH_FROZEN during one, and 0 while there is none. */
     _Atomic uint64_t epoch;

@@ -112,7 +112,6 @@ bool abandoning_prepare(void) {
            libc.owners.at[2];
 }
 
-/* It is on the way into each call, and nearly always none is locked at all. */
 static bool release_stream(FILE *stream, void *before) {
     int kept = 0;
     for (size_t i = 0; i < COUNT(libc.standard); i++)

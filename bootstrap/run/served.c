@@ -18,7 +18,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #define FOR_EACH_LAUNCH(each, context)                                                             \
     for (struct launch * (each) = launches_of(context); (each); (each) = (each)->next)
@@ -41,13 +40,6 @@ static void call_symbol(void *argument) {
     const struct loader *loader = asking->launch->claim.runner;
     asking->answer = loader->functions.symbol(loader->state, &asking->launch->public,
                                               asking->symbol, &asking->address);
-}
-
-static bool is_same_file(const char *one, const char *other) {
-    struct stat a;
-    struct stat b;
-    return stat(one, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
-           a.st_ino == b.st_ino;
 }
 
 struct launch *served_library(const struct context *context, const char *name) {

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/list.h"
 #include "base/macros.h"
+#include "base/paths.h"
 #include "base/string_set.h"
 #include "base/text.h"
 #include "config.h"
@@ -20,13 +21,6 @@
 #include <unistd.h>
 
 #define SYSTEM_FILE BERTH_SYSCONFDIR "/berth/berth.ini"
-
-static bool is_same_file(const char *a, const char *b) {
-    struct stat first;
-    struct stat second;
-    return a && stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
-}
 
 /* Others could have put settings or modules there. */
 static const char *reason_to_distrust(const berth_runtime_options *options,
@@ -47,7 +41,7 @@ static berth_status judge_folder(berth_runtime *runtime, const berth_runtime_opt
     if (stat(folder, &status) != 0 || (errno = ENOTDIR, !S_ISDIR(status.st_mode)))
         return fail(BERTH_BAD_CONFIG, "cannot use %s as the app folder: %m", folder);
     const char *reason = reason_to_distrust(options, &status);
-    if (!reason || is_same_file(options->config_file, file))
+    if (!reason || (options->config_file && is_same_file(options->config_file, file)))
         return BERTH_OK;
     runtime->distrust = text_format("passing over the settings and modules in %s, since %s; "
                                     "to use them, name the folder, or give -c or -L",

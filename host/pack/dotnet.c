@@ -1,5 +1,6 @@
 #include "dotnet.h"
 
+#include "app_folder.h"
 #include "includes.h"
 #include "report.h"
 #include "tree.h"

@@ -1,6 +1,7 @@
 #include "gather.h"
 
 #include "advice.h"
+#include "app_folder.h"
 #include "glibc.h"
 #include "includes.h"
 #include "launcher.h"
@@ -17,18 +18,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static bool is_app_folder(const char *folder) {
-    struct stat status;
-    char *file = must_format("%s/berth.ini", folder);
-    bool is = access(file, F_OK) == 0 && stat(folder, &status) == 0 && !(status.st_mode & S_IWOTH);
-    free(file);
-    return is;
-}
-
 static bool is_whole_folder_meant(const struct app *app, const struct starts *starts) {
     if (app->names_folder)
         return true;
-    return is_app_folder(app->folder) && (starts->takes_commands || !starts->items->is_systems);
+    return has_trusted_settings(app->folder) &&
+           (starts->takes_commands || !starts->items->is_systems);
 }
 
 /* Without an app folder, the root is the program's prefix, so that its ../lib and ../share fit. */
@@ -101,10 +95,10 @@ static char *settings_file(const struct app *app) {
 }
 
 /* An app that has no name of its own is called after its folder, if anything can ask. */
-static char *app_folder_place(struct pack *pack, bool has_settings) {
+static char *app_folder_place(struct pack *pack, bool has_ini) {
     const struct app *app = pack->app;
     char *file = settings_file(app);
-    struct buffer text = has_settings ? read_whole(file) : (struct buffer){0};
+    struct buffer text = has_ini ? read_whole(file) : (struct buffer){0};
     char *real = real_path(app->folder);
     bool is_asked = (pack->traits & BERTH_TRAIT_USES_SERVICES) ||
                     (text.bytes && strstr(text.bytes, "APP_NAME"));
@@ -132,13 +126,13 @@ static const char *take_own_settings(struct pack *pack, const char *file) {
 }
 
 /* The settings are always named, so that no other berth.ini among the files is read. */
-static const char *take_settings(struct pack *pack, bool has_settings) {
+static const char *take_settings(struct pack *pack, bool has_ini) {
     char *file = settings_file(pack->app);
-    char *real = has_settings ? real_path(file) : NULL;
+    char *real = has_ini ? real_path(file) : NULL;
     const char *place = "berth.ini";
-    if (has_settings && pack->has_data && !pack->app->options->config)
+    if (has_ini && pack->has_data && !pack->app->options->config)
         place = take_own_settings(pack, file);
-    else if (has_settings)
+    else if (has_ini)
         tree_add_file(pack, must(strdup(place)), real);
     else
         tree_add_bytes(pack, must(strdup(place)), "berth", "", 0);
@@ -150,13 +144,13 @@ static const char *take_settings(struct pack *pack, bool has_settings) {
 static void describe_launcher(struct pack *pack, const struct buffer *search_places) {
     const struct options *options = pack->app->options;
     struct buffer *words = &pack->launcher;
-    bool has_settings = options->config || app_has_own_setting(pack->app, NULL, NULL);
+    bool has_ini = options->config || app_has_own_setting(pack->app, NULL, NULL);
     char *flags = must_format("%d", pack->needs_loaders ? 0 : BERTH_RUNTIME_PACKED);
-    char *folder = app_folder_place(pack, has_settings);
+    char *folder = app_folder_place(pack, has_ini);
     buffer_add_word(words, TAG_PLACE, BERTH_PLACE);
     add_option(words, LAUNCHER_WORD, TAG_WORD, flags);
     buffer_add_word(words, TAG_PLACE, folder);
-    add_option(words, "-c", TAG_PLACE, take_settings(pack, has_settings));
+    add_option(words, "-c", TAG_PLACE, take_settings(pack, has_ini));
     for (size_t at = 0; at < search_places->size; at += strlen(search_places->bytes + at) + 1)
         add_option(words, "-L", TAG_PLACE, search_places->bytes + at + 1);
     add_option(words, "-L", TAG_PLACE, "lib");

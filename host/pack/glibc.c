@@ -1,5 +1,6 @@
 #include "glibc.h"
 
+#include "app_folder.h"
 #include "libraries.h"
 #include "places.h"
 #include "report.h"

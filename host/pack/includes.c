@@ -1,5 +1,6 @@
 #include "includes.h"
 
+#include "app_folder.h"
 #include "libraries.h"
 #include "places.h"
 #include "report.h"

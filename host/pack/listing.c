@@ -1,5 +1,6 @@
 #include "listing.h"
 
+#include "app_folder.h"
 #include "json.h"
 #include "output.h"
 #include "places.h"

@@ -1,5 +1,6 @@
 #include "output.h"
 
+#include "app_folder.h"
 #include "folders.h"
 #include "places.h"
 #include "report.h"

@@ -52,12 +52,6 @@ char *real_path(const char *path) {
     return real;
 }
 
-char *folder_of_path(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? must_format("%.*s", slash == path ? 1 : (int)(slash - path), path)
-                 : must(strdup("."));
-}
-
 bool has_suffix(const char *text, const char *suffix) {
     return strlen(text) >= strlen(suffix) &&
            strcmp(text + strlen(text) - strlen(suffix), suffix) == 0;

@@ -81,7 +81,6 @@ void buffer_add_word(struct buffer *buffer, enum tag tag, const char *text);
 void strings_add(struct strings *strings, char *string);
 struct buffer read_whole(const char *path);
 char *real_path(const char *path);
-char *folder_of_path(const char *path);
 bool has_suffix(const char *text, const char *suffix);
 
 #endif

@@ -1,5 +1,6 @@
 #include "places.h"
 
+#include "app_folder.h"
 #include "report.h"
 
 #include <stdlib.h>

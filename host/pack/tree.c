@@ -1,5 +1,6 @@
 #include "tree.h"
 
+#include "app_folder.h"
 #include "output.h"
 #include "places.h"
 #include "report.h"

@@ -121,14 +121,23 @@ static berth_answer boot_and_run(struct bridge *bridge, const struct installatio
     return answer;
 }
 
+/* Gives its real path. */
+static bool begin_launch(berth_launch *launch, char path[PATH_MAX]) {
+    if (is_left_behind())
+        launch->fail(launch, "it needs " LEFT_BEHIND);
+    else if (!realpath(launch->path, path))
+        launch->fail(launch, "%m");
+    else
+        return true;
+    return false;
+}
+
 berth_answer program_run(berth_launch *launch, const struct installation *installation,
                          bool collectible) {
     char path[PATH_MAX];
     char config[PATH_MAX];
-    if (is_left_behind())
-        return launch->fail(launch, "it needs " LEFT_BEHIND);
-    if (!realpath(launch->path, path))
-        return launch->fail(launch, "%m");
+    if (!begin_launch(launch, path))
+        return BERTH_FAILED;
     if (!assembly_companion(path, RUNTIME_CONFIG, config))
         return launch->fail(launch, "its path is too long");
     /* hostfxr would take the program for a self-contained one, and miss a library instead. */
@@ -158,10 +167,8 @@ berth_answer library_load(berth_launch *launch, const struct installation *insta
                           bool collectible) {
     char path[PATH_MAX];
     char config[PATH_MAX];
-    if (is_left_behind())
-        return launch->fail(launch, "it needs " LEFT_BEHIND);
-    if (!realpath(launch->path, path))
-        return launch->fail(launch, "%m");
+    if (!begin_launch(launch, path))
+        return BERTH_FAILED;
     bool has_config = assembly_companion(path, RUNTIME_CONFIG, config) && access(config, F_OK) == 0;
     if (!(has_config || hostfxr_shim_file(launch, RUNTIME_CONFIG, config)) ||
         !prepare_library(launch, installation, config))

@@ -27,10 +27,8 @@ enum {
 #define AUDIT_NOTHING "BERTH_AUDIT="
 
 #define AUDIT_ASKS_ALWAYS "a" /* the chain of loaders is more than the module can imitate */
-#define AUDIT_ASKS_EARLY                                                                           \
-    "e"                     /* also for what is needed at the start, and not among the libraries   \
-                             */
-#define AUDIT_OWN_GLIBC "g" /* its interpreter is not the system's */
+#define AUDIT_ASKS_EARLY "e"  /* also for what is needed at the start and is not listed */
+#define AUDIT_OWN_GLIBC "g"   /* its interpreter is not the system's */
 
 /* For [search] inherit, these two stay in the environment, as does LD_AUDIT. */
 #define INHERITED_LAUNCHER "BERTH_INHERIT_LAUNCHER"

@@ -150,8 +150,7 @@ static void make_entry(struct cache *cache, int folder) {
         remove_whole(folder, partial);
     close(entry);
     if (verdict && verdict != PACK_FAILED)
-        give_up(JOIN("cannot run ", (const char *)auxiliary_value(cache->stub, AT_EXECFN), ": ",
-                     cache->problem));
+        give_up(JOIN("cannot run ", own_name(cache->stub), ": ", cache->problem));
 }
 
 /* Old entries go first, which may make the room. */

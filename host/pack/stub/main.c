@@ -9,10 +9,6 @@
 _Noreturn void stub_main(uintptr_t *stack);
 ENTRY_POINT(stub_main);
 
-static const char *own_name(const struct stub *stub) {
-    return (const char *)auxiliary_value(stub, AT_EXECFN);
-}
-
 static void read_own_note(struct stub *stub) {
     stub->file = openat(AT_FDCWD, "/proc/self/exe", O_RDONLY | O_CLOEXEC);
     if (stub->file < 0)

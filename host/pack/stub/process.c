@@ -16,6 +16,10 @@ uint64_t auxiliary_value(const struct stub *stub, uint64_t type) {
     return each->a_type == type ? each->a_un.a_val : 0;
 }
 
+const char *own_name(const struct stub *stub) {
+    return (const char *)auxiliary_value(stub, AT_EXECFN);
+}
+
 const char *variable(const struct stub *stub, const char *name) {
     for (char **entry = stub->environment; *entry; entry++) {
         const char *rest = after(*entry, name);
@@ -69,7 +73,7 @@ static char *cut_name(char *path) {
 /* Without /proc there is only the name by which the stub was started. */
 static char *own_path_by_name(const struct stub *stub) {
     char here[PATH_MAX];
-    char *path = JOIN((const char *)auxiliary_value(stub, AT_EXECFN));
+    char *path = JOIN(own_name(stub));
     if (*path != '/' && getcwd(here, sizeof here))
         path = JOIN(here, "/", path);
     char *text = NULL;

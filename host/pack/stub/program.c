@@ -19,11 +19,9 @@ struct image {
     uintptr_t base;
 };
 
-/* NOLINTBEGIN(bugprone-macro-parentheses): `each` is declared */
 #define FOR_EACH_SEGMENT(each, image)                                                              \
     for (const Elf64_Phdr *(each) = (image)->segments;                                             \
          (each) < (image)->segments + (image)->header.e_phnum; (each)++)
-/* NOLINTEND(bugprone-macro-parentheses) */
 
 static void require(bool holds, const struct image *image) {
     if (!holds)
@@ -137,8 +135,7 @@ static _Noreturn void enter(const struct stub *stub, const struct image *program
 }
 
 void program_start(const struct stub *stub) {
-    struct image program = {(const char *)auxiliary_value(stub, AT_EXECFN), stub->file,
-                            note_payload_at(&stub->note)};
+    struct image program = {own_name(stub), stub->file, note_payload_at(&stub->note)};
     load(&program);
     close(program.file);
     struct image linker = {linker_for(stub, &program)};

@@ -38,6 +38,8 @@ _Noreturn void give_up(const char *text);
 
 /* process.c */
 uint64_t auxiliary_value(const struct stub *stub, uint64_t type);
+/* By which it was started. */
+const char *own_name(const struct stub *stub);
 const char *variable(const struct stub *stub, const char *name);
 size_t count_words(char *const *words);
 /* A copy of the environment, with room for as many more entries. */

@@ -1,0 +1,94 @@
+#include "app_folder.h"
+
+#include "report.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+char *folder_of_path(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? must_format("%.*s", slash == path ? 1 : (int)(slash - path), path)
+                 : must(strdup("."));
+}
+
+bool has_settings(const char *folder) {
+    char *file = must_format("%s/berth.ini", folder);
+    bool exists = access(file, F_OK) == 0;
+    free(file);
+    return exists;
+}
+
+/* A link to a program, as from a bin folder, leads to the app unless it has settings beside it. */
+static char *app_folder_of(const char *file) {
+    struct stat status;
+    char *folder = folder_of_path(file);
+    bool is_link = lstat(file, &status) == 0 && S_ISLNK(status.st_mode);
+    char *real = is_link && !has_settings(folder) ? realpath(file, NULL) : NULL;
+    char *other = real ? folder_of_path(real) : NULL;
+    bool follows = other && has_settings(other);
+    free(real);
+    free(follows ? folder : other);
+    return follows ? other : folder;
+}
+
+static bool is_world_writable(const char *folder) {
+    struct stat status;
+    return stat(folder, &status) != 0 || (status.st_mode & S_IWOTH);
+}
+
+bool has_trusted_settings(const char *folder) {
+    return has_settings(folder) && !is_world_writable(folder);
+}
+
+/* The folder above the bin/ that holds the program, if the settings are there; or NULL. */
+static char *folder_above_bin(const char *folder) {
+    char *real = has_settings(folder) ? NULL : realpath(folder, NULL);
+    char *above = real && strcmp(basename(real), "bin") == 0 ? folder_of_path(real) : NULL;
+    free(real);
+    if (above && has_trusted_settings(above) && !is_world_writable(folder))
+        return above;
+    free(above);
+    return NULL;
+}
+
+/* The program's own folder is searched in either case. */
+static void choose_folder_of(struct app *app, const char *file) {
+    app->folder = app_folder_of(file);
+    if (app->options->config || has_settings(app->folder))
+        return;
+    char *above = folder_above_bin(app->folder);
+    char *real = above ? NULL : realpath(file, NULL);
+    char *real_folder = real ? folder_of_path(real) : NULL;
+    if (above) {
+        app->program_folder = app->folder;
+        app->folder = above;
+    } else if (real_folder && (above = folder_above_bin(real_folder))) {
+        free(app->folder);
+        app->program_folder = must(strdup(real_folder));
+        app->folder = above;
+    }
+    free(real);
+    free(real_folder);
+}
+
+uint32_t app_choose_folder(struct app *app) {
+    struct stat status;
+    const char *target = app->options->operands[0];
+    app->rest = app->options->operands + (target != NULL);
+    bool is_path = target && (strchr(target, '/') || !strcmp(target, ".") || !strcmp(target, ".."));
+    app->names_folder = is_path && stat(target, &status) == 0 && S_ISDIR(status.st_mode);
+    app->target = app->names_folder ? NULL : target;
+    if (app->names_folder) {
+        size_t length = strlen(target);
+        app->folder = must(strndup(target, length - (length > 1 && target[length - 1] == '/')));
+        return 0;
+    }
+    if (is_path && strchr(target, '/')) {
+        choose_folder_of(app, target);
+        return BERTH_RUNTIME_DISTRUST_WRITABLE;
+    }
+    app->folder = must(strdup("."));
+    return BERTH_RUNTIME_DISTRUST_WRITABLE | BERTH_RUNTIME_DISTRUST_FOREIGN;
+}
