@@ -42,6 +42,12 @@ LATE_SOURCES := $(wildcard bootstrap/hooks/*.c bootstrap/hooks/*/*.c bootstrap/c
 LIBRARY_SOURCES := $(filter-out $(LATE_SOURCES),$(wildcard config/*.c loaders/*.c \
 	loaders/system/*.c loaders/source/*.c bootstrap/*/*.c $(ARCH)*.[cS])) $(LATE_SOURCES)
 LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%=$(BUILD)/obj/%.o)
+# These are compiled as one file, so that a guarded pointer's call has their functions inline.
+CALL_SOURCES := $(addprefix bootstrap/,base/process.c glibc/abandoning.c glibc/exceptions.c \
+	glibc/thread_locale.c context/frame.c context/handle.c contain/kept_handlers.c contain/visit.c \
+	contain/visitors.c contain/watch.c runtime/function_call.c)
+CALL_OBJECT := $(BUILD)/obj/calls.o
+LINKED_OBJECTS := $(CALL_OBJECT) $(filter-out $(CALL_SOURCES:%=$(BUILD)/obj/%.o),$(LIBRARY_OBJECTS))
 HOST_OBJECTS := $(patsubst %,$(BUILD)/obj/%.o,$(wildcard host/*.c host/*/*.c))
 
 LIBRARY_INIH = -linih
@@ -83,21 +89,23 @@ $(LIBRARY_OBJECTS): $(BUILD)/obj/%.o: % $(FLAGS_RECORD)
 	$(call STEP,CC)
 	$(COMPILE) $(LIBRARY_FLAGS) -fPIC -fvisibility=hidden -MMD -MP -c $< -o $@
 
-# A guarded pointer's call would spend a nanosecond in the PLT.
-$(BUILD)/obj/bootstrap/runtime/function_call.c.o: private LIBRARY_FLAGS += -fno-plt
+$(CALL_OBJECT): $(CALL_SOURCES) $(FLAGS_RECORD)
+	$(call STEP,CC)
+	$(COMPILE) $(LIBRARY_FLAGS) -fPIC -fvisibility=hidden -fno-plt -MMD -MP \
+		$(addprefix -include ,$(CALL_SOURCES)) -xc -c /dev/null -o $@
 
 # Never unloaded, since the process keeps pointers to its handlers.
-$(BUILD)/lib/libberth.so: $(LIBRARY_OBJECTS) bootstrap/libberth.map
+$(BUILD)/lib/libberth.so: $(LINKED_OBJECTS) bootstrap/libberth.map
 	@mkdir -p $(@D)
 	$(call STEP,LD)
 	$(CC) $(CFLAGS) $(LDFLAGS) -shared -static-libgcc -Wl,-soname,$(SONAME),-z,nodelete \
-		-Wl,-Bsymbolic-functions,--version-script=bootstrap/libberth.map $(LIBRARY_OBJECTS) \
+		-Wl,-Bsymbolic-functions,--version-script=bootstrap/libberth.map $(LINKED_OBJECTS) \
 		$(LIBRARY_INIH) -o $@.$(VERSION)
 	ln -sf libberth.so.$(VERSION) $(@D)/$(SONAME)
 	ln -sf $(SONAME) $@
 
 # One object, so that internal names cannot clash with a host's.
-$(BUILD)/lib/libberth.a: $(LIBRARY_OBJECTS)
+$(BUILD)/lib/libberth.a: $(LINKED_OBJECTS)
 	@mkdir -p $(@D)
 	$(call STEP,AR)
 	$(LD) -r $^ -o $(BUILD)/obj/berth.o
@@ -138,4 +146,4 @@ ifneq ($(filter setup,$(MAKECMDGOALS)),)
 endif
 
 include $(wildcard loaders/*/*.mk host/*/*.mk samples/*.mk tests/*.mk tests/*/*.mk)
--include $(LIBRARY_OBJECTS:.o=.d) $(HOST_OBJECTS:.o=.d)
+-include $(LIBRARY_OBJECTS:.o=.d) $(CALL_OBJECT:.o=.d) $(HOST_OBJECTS:.o=.d)

@@ -15,6 +15,12 @@
 /* Reading such a variable never allocates, so it is safe in signal handlers and after fork. */
 #define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
 
+/* For a path whose time is counted in nanoseconds. */
+#define RARELY(condition) __builtin_expect(!!(condition), 0)
+#define USUALLY(condition) __builtin_expect(!!(condition), 1)
+#define OUT_OF_LINE __attribute__((noinline))
+#define ALL_INLINE __attribute__((flatten)) /* what it calls, unless that is OUT_OF_LINE */
+
 /* For a large zeroed variable. It is kept from between the small ones, which then share a page. */
 #define LARGE __attribute__((section(".bss.large")))
 

@@ -40,7 +40,7 @@ const struct resource heap_resource = {RESOURCE_STATE(struct heap), .is_containe
                                        .free = clear, .reset = clear};
 
 /* The host's allocator would take some of these for blocks of its own, and be damaged. */
-static __attribute__((noinline)) bool may_be_hosts(void *block) {
+static OUT_OF_LINE bool may_be_hosts(void *block) {
     struct context *context = innermost_frame() ? innermost_frame()->context : NULL;
     if (!context || !context->containment || is_in_berths_work())
         return true;

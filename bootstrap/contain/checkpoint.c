@@ -58,7 +58,7 @@ void checkpoint_lose(struct context *context, const char *why) {
 static THREAD_LOCAL uint64_t latest_epoch;
 
 /* The context's own threads begin after a checkpoint, and end at the restore. */
-static __attribute__((noinline)) void catch_up(struct context *context) {
+static OUT_OF_LINE void catch_up(struct context *context) {
     struct checkpoints *own = state_of(context);
     int error = errno;
     int cancellation = cancellation_off();

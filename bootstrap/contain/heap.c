@@ -53,7 +53,7 @@ static void forget_cache(void) {
 }
 
 /* A thread's record passes to a later thread when it ends, and its caches with it. */
-static __attribute__((noinline)) struct cache *find_cache(struct heap *heap) {
+static OUT_OF_LINE struct cache *find_cache(struct heap *heap) {
     static const struct thread_end forgetting = {THREAD_END_MEMORY, forget_cache};
     const struct visitor *thread = visitor_self();
     at_thread_end(&forgetting);
@@ -92,7 +92,7 @@ static void *no_memory(void) {
     return NULL;
 }
 
-static __attribute__((noinline)) void *allocate_small_slowly(struct heap *heap, unsigned class) {
+static OUT_OF_LINE void *allocate_small_slowly(struct heap *heap, unsigned class) {
     struct cache *cache = has_cache(heap) ? latest.cache : find_cache(heap);
     if (!cache)
         return no_memory();
@@ -152,8 +152,8 @@ static void *try_large(struct heap *heap, size_t size, size_t alignment, bool *i
     return block;
 }
 
-static __attribute__((noinline)) void *allocate_large(struct heap *heap, size_t size,
-                                                      size_t alignment, bool zeroed) {
+static OUT_OF_LINE void *allocate_large(struct heap *heap, size_t size, size_t alignment,
+                                        bool zeroed) {
     bool is_zero = false;
     if (size > PTRDIFF_MAX / 2 || alignment > PTRDIFF_MAX / 2)
         return no_memory();
@@ -242,7 +242,7 @@ static void free_large(struct region *region, void *block) {
 }
 
 /* A thread without memory for a cache has a shelf just for this block. */
-static __attribute__((noinline)) void free_slowly(struct region *region, void *block) {
+static OUT_OF_LINE void free_slowly(struct region *region, void *block) {
     struct heap *heap = region->heap;
     int error = errno;
     if (!region->units || unit_at(region, block)->kind < UNIT_SLAB) {

@@ -11,7 +11,7 @@ enum {
     LONGEST_TIGHT_LOOP = 6000 /* in cycles */
 };
 
-static __attribute__((noinline)) void look_at_handlers(uint32_t flags) {
+static OUT_OF_LINE void look_at_handlers(uint32_t flags) {
     int error = errno;
     struct visitor *visitor = visitor_self();
     /* Whoever has set a handler may have set a signal stack too. */

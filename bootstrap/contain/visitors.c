@@ -79,7 +79,7 @@ static bool give_signal_stack(struct visitor *record) {
     return sigaltstack(&(stack_t){record->signal_stack, 0, SIGNAL_STACK}, NULL) == 0;
 }
 
-static __attribute__((noinline)) struct visitor *make_ready(void) {
+static OUT_OF_LINE struct visitor *make_ready(void) {
     sigset_t open;
     int error = errno;
     if (!visitor_self())
@@ -96,7 +96,7 @@ static __attribute__((noinline)) struct visitor *make_ready(void) {
 }
 
 struct visitor *visitor_ready(void) {
-    return own && own->is_ready ? own : make_ready();
+    return USUALLY(own && own->is_ready) ? own : make_ready();
 }
 
 GENERAL_REGISTERS_ONLY void *visitor_spare_stack(void) {

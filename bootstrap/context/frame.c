@@ -83,8 +83,8 @@ void frame_land(struct frame *frame) {
 }
 
 /* A contained frame saves the mask only once that changes, which spares the system call. */
-static __attribute__((noinline)) bool call_until_exit(struct frame *frame, void (*function)(void *),
-                                                      void *argument) {
+static OUT_OF_LINE bool call_until_exit(struct frame *frame, void (*function)(void *),
+                                        void *argument) {
     if (sigsetjmp(frame->jump, frame->restores_mask && !containment_of(frame))) {
         frame->before.has_mask &= containment_of(frame) != NULL;
         frame_land(frame);
@@ -98,30 +98,35 @@ static __attribute__((noinline)) bool call_until_exit(struct frame *frame, void 
     return !frame_has_stopped(frame);
 }
 
-void frame_push(struct frame *frame) {
+void frame_prepare(struct frame *frame) {
     frame->outer = this_thread.frame;
     frame->process = recorded_process();
     frame->is_waiting = frame->can_jump = frame->before.has_mask = false;
-    if ((frame->is_counted = frame->is_thread))
-        frame->context->life.threads_running++;
-    if (containment_of(frame)) {
-        frame->is_at_home = this_thread.home == frame->context->id;
-        frame->context->containment->enter(frame);
-    }
-    this_thread.frame = frame;
 }
 
-void frame_pop(struct frame *frame) {
-    this_thread.frame = frame->outer;
+/* A signal handler may look at any moment. */
+void set_innermost_frame(struct frame *frame) {
     atomic_signal_fence(memory_order_seq_cst);
+    this_thread.frame = frame;
+    atomic_signal_fence(memory_order_seq_cst);
+}
+
+static void push_frame(struct frame *frame) {
+    frame_prepare(frame);
+    if ((frame->is_counted = frame->is_thread))
+        frame->context->life.threads_running++;
+    if (containment_of(frame))
+        frame->context->containment->enter(frame);
+    set_innermost_frame(frame);
+}
+
+static void pop_frame(void *argument) {
+    struct frame *frame = argument;
+    set_innermost_frame(frame->outer);
     if (frame->is_counted)
         frame->context->life.threads_running--;
     if (containment_of(frame))
         frame->context->containment->leave(frame);
-}
-
-static void pop_frame(void *frame) {
-    frame_pop(frame);
 }
 
 /* The cleanup handler covers cancellation, and popping it also drops any handlers of the module's
@@ -131,7 +136,7 @@ bool frame_call(struct frame *frame, void (*function)(void *), void *argument) {
     struct exceptions *exceptions = frame->restores_mask ? thread_exceptions() : NULL;
     struct exceptions before = exceptions ? *exceptions : (struct exceptions){0};
     frame->stack = frame;
-    frame_push(frame);
+    push_frame(frame);
     pthread_cleanup_push(pop_frame, frame);
     returned = call_until_exit(frame, function, argument);
     pthread_cleanup_pop(1);

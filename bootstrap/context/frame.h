@@ -22,7 +22,7 @@ struct ending {
     bool is_stop; /* the whole context has stopped; context_check_running says why */
 };
 
-/* What a contained frame gives back to its thread; see contain/containment.c. */
+/* What a contained frame gives back to its thread; see contain/visit.c. */
 struct thread_state {
     struct context *context; /* of the next contained frame */
     struct visitor *visitor;
@@ -74,10 +74,11 @@ static inline void frame_init(struct frame *frame, struct context *context) {
 /* Calls function(argument). False if exit() ended it or the context has stopped; frame->ending then
  * says how. Members of the frame from `outer` on need no value. */
 bool frame_call(struct frame *frame, void (*function)(void *), void *argument);
-/* The parts of that, for a caller that sets `jump` and `stack` and makes the call itself. frame_pop
- * follows in any case. */
-void frame_push(struct frame *frame);
-void frame_pop(struct frame *frame);
+/* The parts of that, for a caller that sets `jump` and `stack` and makes the call itself. A
+ * contained context is entered between the two, and left once the outer frame is innermost again.
+ */
+void frame_prepare(struct frame *frame);
+void set_innermost_frame(struct frame *frame);
 /* Whether the context has stopped; frame->ending then says so. */
 bool frame_has_stopped(struct frame *frame);
 /* After a jump to a `jump` that has not saved the signal mask. */

@@ -45,10 +45,10 @@ static LIST_HEAD(, slot) free_slots;
 
 static inline struct slot *slot_of(berth_handle handle) {
     uint32_t index = (uint32_t)handle;
-    if (index >= MAX_CHUNKS * CHUNK_SLOTS)
+    if (RARELY(index >= MAX_CHUNKS * CHUNK_SLOTS))
         return NULL;
     struct slot *chunk = atomic_load_explicit(&chunks[index / CHUNK_SLOTS], memory_order_acquire);
-    return chunk ? &chunk[index % CHUNK_SLOTS] : NULL;
+    return RARELY(!chunk) ? NULL : &chunk[index % CHUNK_SLOTS];
 }
 
 static void add_chunk_locked(void) {
@@ -93,7 +93,7 @@ berth_status handle_create(struct context *context, void *resource, void (*relea
 
 /* The slot holds its context until the release function has returned. A slot that has used up
  * its generations retires. */
-static __attribute__((noinline)) void release(struct slot *slot) {
+static OUT_OF_LINE void release(struct slot *slot) {
     /* A stopped context runs no code, but a function of the host's is still owed its one call. */
     bool is_guarded = slot->context && (!slot->context->life.stop ||
                                         context_contains(slot->context, (uintptr_t)slot->release));
@@ -111,7 +111,7 @@ static __attribute__((noinline)) void release(struct slot *slot) {
     free(label);
 }
 
-static __attribute__((noinline)) void *admit(const struct slot *slot) {
+static OUT_OF_LINE void *admit(const struct slot *slot) {
     slot->context->containment->admit(slot->context);
     return slot->resource;
 }
@@ -120,7 +120,9 @@ static __attribute__((noinline)) void *admit(const struct slot *slot) {
 static inline struct slot *enter(berth_handle handle) {
     struct slot *slot = slot_of(handle);
     uint64_t word = handle & GENERATION;
-    while (slot && !atomic_compare_exchange_strong(&slot->word, &word, word + 1))
+    if (RARELY(!slot))
+        return NULL;
+    while (RARELY(!atomic_compare_exchange_strong(&slot->word, &word, word + 1)))
         if ((word & ~CALLS) != (handle & GENERATION) || (word & CALLS) == CALLS)
             return NULL;
     return slot;
@@ -131,32 +133,35 @@ void *berth_handle_enter(berth_handle handle) {
     return !slot ? NULL : slot->is_contained ? admit(slot) : slot->resource;
 }
 
-void *handle_enter_with(berth_handle handle, struct frame *frame) {
-    const struct slot *slot = enter(handle);
-    if (!slot)
-        return NULL;
+struct entered handle_enter_with(berth_handle handle, struct frame *frame) {
+    struct slot *slot = enter(handle);
+    if (RARELY(!slot))
+        return (struct entered){NULL, NULL};
     frame->context = slot->context;
     frame->is_foreign = slot->is_foreign;
-    return slot->resource;
+    return (struct entered){slot, slot->resource};
 }
 
 void handle_set_foreign(berth_handle handle) {
     slot_of(handle)->is_foreign = true;
 }
 
-void berth_handle_leave(berth_handle handle) {
-    struct slot *slot = slot_of(handle);
+void handle_leave_slot(berth_handle handle, struct slot *slot) {
     uint64_t word = (handle & GENERATION) + 1;
     uint64_t next = word - 1;
-    if (!slot)
-        return;
-    while (!atomic_compare_exchange_strong(&slot->word, &word, next)) {
+    while (RARELY(!atomic_compare_exchange_strong(&slot->word, &word, next))) {
         if ((word ^ handle) & GENERATION || !(word & CALLS))
             return;
         next = (word & (CLOSED | CALLS)) == (CLOSED | 1) ? (word - 1) | RELEASED : word - 1;
     }
-    if (next & RELEASED)
+    if (RARELY(next & RELEASED))
         release(slot);
+}
+
+ALL_INLINE void berth_handle_leave(berth_handle handle) {
+    struct slot *slot = slot_of(handle);
+    if (slot)
+        handle_leave_slot(handle, slot);
 }
 
 void berth_handle_close(berth_handle handle) {
@@ -223,7 +228,7 @@ berth_status berth_handle_call(berth_handle handle, int (*function)(void *resour
     struct frame frame;
     frame_init(&frame, NULL);
     frame.restores_mask = true;
-    struct call call = {function, handle_enter_with(handle, &frame), user, 0};
+    struct call call = {function, handle_enter_with(handle, &frame).resource, user, 0};
     if (!call.resource)
         return fail(BERTH_CLOSED, "the handle is closed");
     berth_status status = call_and_leave(handle, &frame, &call);

@@ -13,9 +13,17 @@ berth_status handle_create(struct context *context, void *resource, void (*relea
                            char *label, berth_handle *out);
 /* Marks it as leading into another runtime, over whose frames exit() must not jump. */
 void handle_set_foreign(berth_handle handle);
+
+struct entered {
+    struct slot *slot; /* NULL if the handle is closed */
+    void *resource;
+};
+
 /* As berth_handle_enter, for a call in that frame, which gets the handle's context and admits the
  * thread. */
-void *handle_enter_with(berth_handle handle, struct frame *frame);
+struct entered handle_enter_with(berth_handle handle, struct frame *frame);
+/* As berth_handle_leave, without looking for the slot again. */
+void handle_leave_slot(berth_handle handle, struct slot *slot);
 void context_close_handles(struct context *context);
 /* Whether one is entered, or is being released. */
 bool handles_are_in_use_locked(const struct context *context);

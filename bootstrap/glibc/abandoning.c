@@ -32,7 +32,7 @@ static struct {
     void (*pop_cleanup)(struct _pthread_cleanup_buffer *, int);
     void *lock_wait;
     FILE *standard[3];
-    struct stream_owners owners;
+    void *const volatile *owners[3]; /* in their locks */
 } libc;
 
 static bool is_mine(const struct recursive_lock *lock) {
@@ -44,13 +44,16 @@ static int depth_of(const FILE *stream) {
     return is_mine(lock) ? lock->depth + 1 : 0;
 }
 
-struct stream_owners stream_owners(void) {
-    return libc.owners;
-}
-
-void stream_locks_count(struct stream_locks *now) {
+static OUT_OF_LINE void count_depths(struct stream_locks *now) {
     for (size_t i = 0; i < COUNT(libc.standard); i++)
         now->depths[i] = depth_of(libc.standard[i]);
+}
+
+void stream_locks_note(struct stream_locks *now) {
+    *now = (struct stream_locks){{0}};
+    if (RARELY((uintptr_t)*libc.owners[0] | (uintptr_t)*libc.owners[1] |
+               (uintptr_t)*libc.owners[2]))
+        count_depths(now);
 }
 
 struct search {
@@ -102,14 +105,14 @@ static void find_all(void) {
     libc.standard[1] = quiet_lookup(libc_handle(), "_IO_2_1_stdout_", NULL);
     libc.standard[2] = quiet_lookup(libc_handle(), "_IO_2_1_stderr_", NULL);
     for (size_t i = 0; i < COUNT(libc.standard) && libc.standard[i]; i++)
-        libc.owners.at[i] = &((struct recursive_lock *)libc.standard[i]->_lock)->owner;
+        libc.owners[i] = &((struct recursive_lock *)libc.standard[i]->_lock)->owner;
 }
 
 bool abandoning_prepare(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, find_all);
     return libc.list_lock && libc.push_cleanup && libc.pop_cleanup && libc.lock_wait &&
-           libc.owners.at[2];
+           libc.owners[2];
 }
 
 static bool release_stream(FILE *stream, void *before) {

@@ -14,22 +14,9 @@ struct stream_locks {
     int depths[3];
 };
 
-/* Where their locks say which thread has them. */
-struct stream_owners {
-    void *const volatile *at[3];
-};
-
 /* Finds what the others need. False if this glibc is not as expected. */
 bool abandoning_prepare(void);
-struct stream_owners stream_owners(void);
-void stream_locks_count(struct stream_locks *now);
-
-/* The same, but quick while no thread has locked any. */
-static inline void stream_locks_note(const struct stream_owners *owners, struct stream_locks *now) {
-    *now = (struct stream_locks){{0}};
-    if ((uintptr_t)*owners->at[0] | (uintptr_t)*owners->at[1] | (uintptr_t)*owners->at[2])
-        stream_locks_count(now);
-}
+void stream_locks_note(struct stream_locks *now);
 
 /* Releases the streams that the calling thread has locked, down to those depths, and their list. */
 void abandon_streams(struct stream_locks before);

@@ -12,5 +12,6 @@ void *exceptions_share(void) {
 }
 
 struct exceptions *thread_exceptions(void) {
-    return getter ? ((struct exceptions * (*)(void)) as_function(getter))() : NULL;
+    void *get = getter;
+    return RARELY(get) ? ((struct exceptions * (*)(void)) as_function(get))() : NULL;
 }

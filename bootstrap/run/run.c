@@ -82,7 +82,7 @@ static int call_entry(struct run *run) {
 }
 
 /* Returning from the entry point is exit() too, which keeps a forked child from the host's code. */
-static __attribute__((noinline)) void construct_and_call(struct run *run) {
+static OUT_OF_LINE void construct_and_call(struct run *run) {
     uint64_t began = trace_start(run->context->runtime);
     berth_status status = context_construct(run->module, run->arguments);
     trace(run->context->runtime, run->context, began, "construct: %s", run->module->name);

@@ -6,6 +6,7 @@
 #include "base/thread_end.h"
 #include "contain/kept_handlers.h"
 #include "contain/stopping.h"
+#include "contain/visit.h"
 #include "contain/watch.h"
 #include "context/context.h"
 #include "context/frame.h"
@@ -19,11 +20,12 @@
 #include <stdlib.h>
 
 /* A thread has one for each depth of calls that it has reached. */
-struct call {
+struct record {
     struct any_call any;
     struct frame frame;
-    struct call *inner;
-    berth_handle handle; /* 0 if the call is refused */
+    struct record *inner;
+    berth_handle handle;
+    struct entered entered;
     bool has_lock;
     void *lock_state;
     struct exceptions *exceptions;
@@ -31,43 +33,43 @@ struct call {
     struct watch watch;
 };
 
-_Static_assert(offsetof(struct call, frame.jump) == sizeof(struct any_call), "it must follow");
+_Static_assert(offsetof(struct record, frame.jump) == sizeof(struct any_call), "it must follow");
 
 static THREAD_LOCAL struct {
-    struct call *outermost;
+    struct record *outermost;
     berth_status status;
     int code;
-} this_thread;
+} caller;
 
 berth_status berth_function_status(int *code) {
-    if (code && (this_thread.status == BERTH_EXITED || this_thread.status == BERTH_CRASHED))
-        *code = this_thread.code;
-    return this_thread.status;
+    if (code && (caller.status == BERTH_EXITED || caller.status == BERTH_CRASHED))
+        *code = caller.code;
+    return caller.status;
 }
 
 static void free_records(void) {
     next_any_call = NULL;
-    for (struct call *call; (call = this_thread.outermost); free(call))
-        this_thread.outermost = call->inner;
+    for (struct record *call; (call = caller.outermost); free(call))
+        caller.outermost = call->inner;
 }
 
 static struct any_call *make_record(void) {
     static const struct thread_end freeing = {THREAD_END_MEMORY, free_records};
     int error = errno;
-    struct call **link = &this_thread.outermost;
+    struct record **link = &caller.outermost;
     while (*link)
         link = &(*link)->inner;
     if ((*link = calloc(1, sizeof **link))) {
         (*link)->frame.restores_mask = true;
         at_thread_end(&freeing);
     } else {
-        this_thread.status = fail_memory();
+        caller.status = fail_memory();
     }
     errno = error;
     return (struct any_call *)*link;
 }
 
-static __attribute__((noinline)) void keeping_errno(void (*function)(void)) {
+static OUT_OF_LINE void keeping_errno(void (*function)(void)) {
     int error = errno;
     function();
     errno = error;
@@ -81,67 +83,105 @@ static bool has_lock(const berth_function_options *options) {
 /* A library that is given its own function as a callback may longjmp or throw out of it. A tail
  * call from a host's callback would look the same, so this is only for runtimes, which make none.
  */
-static bool comes_from_inside(const struct call *call) {
+static bool comes_from_inside(const struct record *call) {
     const struct frame *outer = innermost_frame();
     const struct context *context = call->frame.context;
     return outer && context && outer->context == context &&
            context_contains(context, call->any.return_address);
 }
 
-/* False if the context has stopped. */
-static bool enter_frame(struct call *call, const struct function *function) {
+static bool is_contained(const struct frame *frame) {
+    return USUALLY(frame->context) && frame->context->containment;
+}
+
+/* False if the call is refused. */
+static bool enter_handle(struct record *call, const struct function *function) {
+    next_any_call = (struct any_call *)call->inner;
+    call->frame.watch = NULL;
+    call->handle = atomic_load_explicit(&function->handle, memory_order_relaxed);
+    call->entered = handle_enter_with(call->handle, &call->frame);
+    return USUALLY(call->entered.slot);
+}
+
+static void enter_frame(struct record *call) {
     struct frame *frame = &call->frame;
-    uint64_t timeout = atomic_load_explicit(&function->timeout, memory_order_relaxed);
-    frame->watch = NULL;
-    if ((function->options.flags || timeout) && frame->context && frame->context->containment) {
-        if (function->options.flags)
-            handlers_keep(function->options.flags);
-        watch_begin(frame->watch = &call->watch, function->options.flags, timeout);
-    }
     if ((call->exceptions = thread_exceptions()))
         call->exceptions_before = *call->exceptions;
     frame->stack = call->any.stack;
-    frame_push(frame);
+    frame_prepare(frame);
+    if (is_contained(frame))
+        visit_begin(frame);
+    set_innermost_frame(frame);
     cleanup_register(frame->jump);
     frame->can_jump = true;
     atomic_signal_fence(memory_order_seq_cst);
-    if (frame->watch && timeout)
-        keeping_errno(watches_check);
-    return !frame->context || !frame->context->life.stop;
 }
 
-static struct any_target begin(struct any_call *any) {
-    struct call *call = (struct call *)any;
-    const struct function *function = (const struct function *)any->callee;
-    next_any_call = (struct any_call *)call->inner;
+static bool has_stopped(const struct frame *frame) {
+    return USUALLY(frame->context) && RARELY(frame->context->life.stop);
+}
+
+static struct any_target target_of(const struct record *call) {
+    return (struct any_target){has_stopped(&call->frame) ? NULL : call->entered.resource, false};
+}
+
+static void watch_frame(struct record *call, uint32_t flags, uint64_t timeout) {
+    if (!(flags || timeout) || !is_contained(&call->frame))
+        return;
+    if (flags)
+        handlers_keep(flags);
+    watch_begin(call->frame.watch = &call->watch, flags, timeout);
+}
+
+static OUT_OF_LINE ALL_INLINE struct any_target begin_with_options(struct record *call) {
+    const struct function *function = (const struct function *)call->any.callee;
     if ((call->has_lock = has_lock(&function->options)))
         call->lock_state = function->options.unlock();
-    berth_handle handle = atomic_load_explicit(&function->handle, memory_order_relaxed);
-    void *target = handle_enter_with(handle, &call->frame);
-    if (!(call->handle = target ? handle : 0))
+    if (!enter_handle(call, function))
         return (struct any_target){NULL, false};
-    if (call->has_lock || !function->options.lock_holder || !comes_from_inside(call))
-        return (struct any_target){enter_frame(call, function) ? target : NULL, false};
-    berth_handle_leave(handle);
-    next_any_call = any;
-    return (struct any_target){target, true};
+    if (RARELY(!call->has_lock) && function->options.lock_holder && comes_from_inside(call)) {
+        berth_handle_leave(call->handle);
+        next_any_call = &call->any;
+        return (struct any_target){call->entered.resource, true};
+    }
+    uint64_t timeout = atomic_load_explicit(&function->timeout, memory_order_relaxed);
+    watch_frame(call, function->options.flags, timeout);
+    enter_frame(call);
+    if (RARELY(timeout) && call->frame.watch)
+        keeping_errno(watches_check);
+    return target_of(call);
 }
 
-static inline void leave_frame(struct frame *frame) {
+static ALL_INLINE struct any_target begin_call(struct any_call *any) {
+    struct record *call = (struct record *)any;
+    const struct function *function = (const struct function *)any->callee;
+    if ((uintptr_t)function->options.lock_holder | function->options.flags |
+        atomic_load_explicit(&function->timeout, memory_order_relaxed))
+        return begin_with_options(call);
+    call->has_lock = false;
+    if (!enter_handle(call, function))
+        return (struct any_target){NULL, false};
+    enter_frame(call);
+    return target_of(call);
+}
+
+static void leave_frame(struct frame *frame) {
     cleanup_unregister(frame->jump);
-    frame_pop(frame);
-    if (frame->watch && frame->watch->deadline)
+    set_innermost_frame(frame->outer);
+    if (is_contained(frame))
+        visit_end(frame);
+    if (RARELY(frame->watch && frame->watch->deadline))
         keeping_errno(stop_self_no_more);
     /* An inner call's end may have taken the timer of an outer one. */
-    if (frame->outer)
+    if (RARELY(frame->outer))
         keeping_errno(watches_check);
 }
 
-static berth_status failure_of(const struct call *call) {
+static berth_status failure_of(const struct record *call) {
     const struct frame *frame = &call->frame;
-    if (!call->handle)
+    if (!call->entered.slot)
         return fail(BERTH_CLOSED, "the handle is closed");
-    this_thread.code = frame->ending.code;
+    caller.code = frame->ending.code;
     if (!frame->watch || !frame->watch->has_expired)
         return ending_fail(frame->context, frame->ending, "the code");
     return fail(frame->watch->verdict, "the call has %s, and its context is stopped",
@@ -149,21 +189,22 @@ static berth_status failure_of(const struct call *call) {
 }
 
 /* The handle is left with the lock taken, so that the result can be read before any unload. */
-static inline void finish(struct call *call, berth_status status) {
+static void finish(struct record *call, berth_status status) {
     const berth_function_options *options = &((const struct function *)call->any.callee)->options;
     if (call->has_lock)
         options->relock(call->lock_state);
-    berth_handle_leave(call->handle);
-    this_thread.status = status;
+    if (call->entered.slot)
+        handle_leave_slot(call->handle, call->entered.slot);
+    caller.status = status;
     if (status && options->on_failure && (call->has_lock || !options->lock_holder))
         options->on_failure(options->user);
     next_any_call = &call->any;
 }
 
-static __attribute__((noinline)) void end_badly(struct call *call, int jumped) {
+static OUT_OF_LINE void end_badly(struct record *call, int jumped) {
     struct frame *frame = &call->frame;
     int error = errno;
-    if (call->handle) {
+    if (call->entered.slot) {
         frame->before.has_mask &= jumped == FRAME_JUMP;
         frame_land(frame);
         leave_frame(frame);
@@ -181,12 +222,12 @@ static __attribute__((noinline)) void end_badly(struct call *call, int jumped) {
     errno = error;
 }
 
-static void end(struct any_call *any, int jumped) {
-    struct call *call = (struct call *)any;
+static ALL_INLINE void end_call(struct any_call *any, int jumped) {
+    struct record *call = (struct record *)any;
     struct frame *frame = &call->frame;
     frame->can_jump = false;
     atomic_signal_fence(memory_order_seq_cst);
-    if (jumped || !call->handle || (frame->context && frame->context->life.stop)) {
+    if (RARELY(jumped) || RARELY(!call->entered.slot) || has_stopped(frame)) {
         end_badly(call, jumped);
         return;
     }
@@ -194,4 +235,4 @@ static void end(struct any_call *any, int jumped) {
     finish(call, BERTH_OK);
 }
 
-const struct any_callee guarded_callee = {make_record, begin, end};
+const struct any_callee guarded_callee = {pass_any_call, make_record, begin_call, end_call};

@@ -54,7 +54,7 @@ $(foreach name,$(notdir $(wildcard $(CHOICE_RECORDS))),$(if $(filter environment
 endif
 
 # Distributions pass -flto, but libberth.a can hide names only in machine code.
-$(LIBRARY_OBJECTS): private LIBRARY_FLAGS += -fno-lto
+$(LIBRARY_OBJECTS) $(CALL_OBJECT): private LIBRARY_FLAGS += -fno-lto
 
 pass = $(foreach name,$(1),$(name)=$(call quote,$($(name))))
 INSTALLER = $(call pass,VERSION SONAME BUILD DESTDIR PREFIX BINDIR LIBDIR INCLUDEDIR DATADIR \

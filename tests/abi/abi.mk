@@ -3,3 +3,6 @@
 .PHONY: abi
 abi: core
 	tests/abi/run renew $(BUILD)/lib/libberth.so $(BUILD)/include
+
+# The check of the layers needs each source's own object, which CALL_SOURCES otherwise lack.
+test-programs: $(LIBRARY_OBJECTS)

@@ -2,6 +2,7 @@
 #include "lifetime.h"
 
 #include <sched.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -262,6 +263,42 @@ TEST(a_thread_that_ends_inside_a_guarded_call_leaves_the_handle) {
     unload_and_close(context);
 }
 
+/* Six values that outlive the call fill the registers which a callee must preserve. */
+static __attribute__((noinline)) long sum_around(int (*function)(int), const volatile long *value) {
+    long a = value[0];
+    long b = value[1];
+    long c = value[2];
+    long d = value[3];
+    long e = value[4];
+    long f = value[5];
+    function(1);
+    return ((((a * 10 + b) * 10 + c) * 10 + d) * 10 + e) * 10 + f;
+}
+
+/* This makes ThreadSanitizer forget the jump buffers further down the stack. */
+static void jump_above_the_call(void) {
+    static jmp_buf here;
+    if (!setjmp(here))
+        longjmp(here, 1);
+}
+
+/* All but the first call find the jump's buffer set by an earlier one. */
+TEST(exit_from_a_guarded_pointer_gives_each_call_its_own_registers_back) {
+    berth_function quit = NULL;
+    berth_context *context = context_with("functions/signatures.so");
+    berth_handle handle = handle_for(context, "quit");
+    assert_ok(berth_handle_function(handle, NULL, &quit));
+    for (long i = 0; i < 3; i++) {
+        const long values[] = {i + 1, i + 2, i + 3, i + 4, i + 5, i + 6};
+        assert_int_equal(sum_around((int (*)(int))quit, values), 123456 + 111111 * i);
+        assert_status(berth_function_status(NULL), BERTH_EXITED);
+        jump_above_the_call();
+    }
+    berth_function_free(quit);
+    berth_handle_close(handle);
+    unload_and_close(context);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         PROBED_TEST(a_closed_or_stale_handle_is_refused),
@@ -276,6 +313,7 @@ int main(void) {
         PROBED_TEST(exit_from_a_signal_handler_leaves_no_thread_holding),
         PROBED_TEST(exit_ends_the_innermost_guarded_call),
         PROBED_TEST(a_thread_that_ends_inside_a_guarded_call_leaves_the_handle),
+        PROBED_TEST(exit_from_a_guarded_pointer_gives_each_call_its_own_registers_back),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

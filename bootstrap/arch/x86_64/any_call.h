@@ -23,6 +23,7 @@ struct any_target {
 
 /* What a stub stands for begins with this. */
 struct any_callee {
+    void (*entry)(void); /* pass_any_call */
     /* For a thread that has no next_any_call. NULL makes the call give 0 at once. */
     struct any_call *(*make_record)(void);
     struct any_target (*begin)(struct any_call *call);
@@ -35,12 +36,15 @@ struct any_call {
     uintptr_t rbx;
     void *stack; /* the target's frames lie below it */
     struct any_callee *callee;
-    uintptr_t integers[8]; /* the arguments, and then the result */
+    void *jump_stack;       /* the `stack` for which the sigjmp_buf is set; NULL in a new record */
+    uintptr_t preserved[5]; /* the other registers that a jump must bring back */
+    uintptr_t integers[8];  /* the arguments, and then the result */
     _Alignas(16) unsigned char vectors[8][16];
     /* A sigjmp_buf must follow. It is set before `begin`, without the signal mask. */
 };
 
-_Static_assert(offsetof(struct any_call, integers) == ANY_CALL_INTEGERS &&
+_Static_assert(offsetof(struct any_callee, end) == ANY_CALLEE_END &&
+                   offsetof(struct any_call, integers) == ANY_CALL_INTEGERS &&
                    offsetof(struct any_call, vectors) == ANY_CALL_VECTORS &&
                    sizeof(struct any_call) == ANY_CALL_JUMP,
                "trampolines.S has these offsets");
@@ -50,7 +54,7 @@ extern THREAD_LOCAL struct any_call *next_any_call;
 
 /* What the stubs jump to. An exception that reaches its frame finds no handler. */
 void pass_any_call(void);
-/* Fills a page with stubs, but for the last place. The page after it has, at the same offset as
+/* Fills a page with stubs. The page after it has, at the same offset as
  * each, the address of its any_callee. */
 void any_call_write_stubs(unsigned char *page);
 

@@ -143,6 +143,14 @@ end call_behind_barrier
     \how \place, \register
 .endm
 
+.macro move_preserved direction
+    .set offset, ANY_CALL_PRESERVED
+    .irp register, %rbp, %r12, %r13, %r14, %r15
+    \direction mov, \register, offset(%rbx)
+    .set offset, offset + 8
+    .endr
+.endm
+
 /* A long double stays on the x87 stack, which `end` leaves alone. */
 .macro move_result direction
     \direction mov, %rax, ANY_CALL_INTEGERS(%rbx)
@@ -170,8 +178,9 @@ function pass_any_call
     mov next_any_call@gottpoff(%rip), %r10
     mov %fs:(%r10), %r10
     test %r10, %r10
-    jz 4f
-1:  mov %rbx, ANY_CALL_RBX(%r10)
+    jz .Lmake_record
+.Lhave_record:
+    mov %rbx, ANY_CALL_RBX(%r10)
     mov %r10, %rbx
     cfi_saved_at 3, 3, ANY_CALL_RBX
     popq ANY_CALL_RETURN(%rbx)
@@ -180,50 +189,68 @@ function pass_any_call
     mov %rsp, ANY_CALL_STACK(%rbx)
     mov %r11, ANY_CALL_CALLEE(%rbx)
     move_arguments save, %rbx
-    lea ANY_CALL_JUMP(%rbx), %rdi
-    xor %esi, %esi
-    call *__sigsetjmp@GOTPCREL(%rip)
-    endbr64
-    mov %eax, %esi
-    test %eax, %eax
-    jnz 3f
+    move_preserved save
+    cmp %rsp, ANY_CALL_JUMP_STACK(%rbx)
+    jne .Lset_jump
+.Lbegin:
     mov %rbx, %rdi
-    mov ANY_CALL_CALLEE(%rbx), %rax
-    call *8(%rax)
+    call *ANY_CALLEE_BEGIN(%r11)
     mov %rax, %r11
     test %rax, %rax
-    jz 2f
+    jz .Lreturned
     test %dl, %dl
-    jnz 5f
+    jnz .Lplain
     move_arguments load, %rbx
     call *%r11
-2:  move_result save
+.Lreturned:
+    move_result save
     xor %esi, %esi
-3:  mov %rbx, %rdi
+.Lend:
+    mov %rbx, %rdi
     mov ANY_CALL_CALLEE(%rbx), %rax
-    call *16(%rax)
+    call *ANY_CALLEE_END(%rax)
     move_result load
     .cfi_remember_state
     leave_record
     ret
 
+    /* A jump need only bring back rsp and rbx, so its buffer serves the next call from this depth
+     * too. ThreadSanitizer keeps a record of its own beside each, which does not last that long. */
     .cfi_restore_state
-5:  move_arguments load, %rbx
+    .weak __tsan_init
+.Lset_jump:
+    cmpq $0, __tsan_init@GOTPCREL(%rip)
+    jne 1f
+    mov %rsp, ANY_CALL_JUMP_STACK(%rbx)
+1:  lea ANY_CALL_JUMP(%rbx), %rdi
+    xor %esi, %esi
+    call *__sigsetjmp@GOTPCREL(%rip)
+    endbr64
+    mov ANY_CALL_CALLEE(%rbx), %r11
+    mov %eax, %esi
+    test %eax, %eax
+    jz .Lbegin
+    move_preserved load
+    jmp .Lend
+
+.Lplain:
+    move_arguments load, %rbx
     leave_record
     jmp *%r11
 
-4:  sub $ANY_CALL_JUMP + 8, %rsp
+.Lmake_record:
+    sub $ANY_CALL_JUMP + 8, %rsp
     .cfi_adjust_cfa_offset ANY_CALL_JUMP + 8
     move_arguments save, %rsp
     mov %r11, ANY_CALL_CALLEE(%rsp)
-    call *(%r11)
+    call *ANY_CALLEE_MAKE_RECORD(%r11)
     mov %rax, %r10
     mov ANY_CALL_CALLEE(%rsp), %r11
     move_arguments load, %rsp
     add $ANY_CALL_JUMP + 8, %rsp
     .cfi_adjust_cfa_offset -(ANY_CALL_JUMP + 8)
     test %r10, %r10
-    jnz 1b
+    jnz .Lhave_record
     xor %eax, %eax
     xor %edx, %edx
     pxor %xmm0, %xmm0
