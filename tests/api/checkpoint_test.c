@@ -1,7 +1,10 @@
 /* After a restore, a context cannot tell that the job ran. */
 #include "contained.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdbool.h>
@@ -10,6 +13,8 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 #include <unistd.h>
 
@@ -109,6 +114,24 @@ TEST(without_proc_it_is_still_right) {
     if (status == 77)
         skip();
     assert_int_equal(status, 0);
+}
+
+/* As a kernel before 6.7 does, which has no PAGEMAP_SCAN. */
+static void refuse_ioctl(void) {
+    struct sock_filter rules[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_ioctl, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOTTY),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    struct sock_fprog filter = {sizeof rules / sizeof *rules, rules};
+    assert_int_equal(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
+    assert_int_equal(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter), 0);
+    undo_everything(started(), 3);
+}
+
+TEST(on_an_older_kernel_the_page_map_is_read) {
+    assert_int_equal(in_child(refuse_ioctl), 0);
 }
 
 TEST(a_second_checkpoint_replaces_the_first_and_a_reset_drops_it) {
@@ -372,6 +395,7 @@ int main(void) {
         PROBED_TEST(every_kind_of_state_comes_back),
         PROBED_TEST(a_forked_child_restores_its_own_copy),
         PROBED_TEST(without_proc_it_is_still_right),
+        PROBED_TEST(on_an_older_kernel_the_page_map_is_read),
         PROBED_TEST(a_second_checkpoint_replaces_the_first_and_a_reset_drops_it),
         PROBED_TEST(a_restore_undoes_a_crash_an_exit_a_hang_and_a_full_heap),
         PROBED_TEST(a_program_can_run_again_after_each_restore),

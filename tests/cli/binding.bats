@@ -379,7 +379,7 @@ END
     build own++.so <<<'void *operator new(size_t size) { return (char *)malloc(size + 32) + 32; }
         void operator delete(void *block) noexcept { free((char *)block - 32); }
         extern "C" int *make() { return new int(7); }'
-    build other++.so -l:libmimalloc.so.2 <<<'extern "C" int *make() { return new int(8); }'
+    build other++.so -lmimalloc <<<'extern "C" int *make() { return new int(8); }'
     steps_host host++.o -lstdc++
     like_dlopen '7|8' open:./own++.so host:make close open:./other++.so host:make close
 }
@@ -411,7 +411,7 @@ END
 }
 
 @test "a program that links an allocator may mix its functions with malloc and free" {
-    build app -l:libmimalloc.so.2 <<<'void *mi_malloc(size_t); void mi_free(void *);
+    build app -lmimalloc <<<'void *mi_malloc(size_t); void mi_free(void *);
         int main(void) { free(mi_malloc(9)); mi_free(malloc(9)); puts("mixed"); }'
     equal "$(./app)" mixed
     ini '[context]' 'snapshot = auto' # a context, if it can have one

@@ -130,6 +130,33 @@ END
     equal "${lines[*]}" '1 2 2'
 }
 
+@test "an app undoes a plugin's work, and an interrupt, through the contexts service" {
+    cat >app.c <<'END'
+#include <berth_app.h>
+#include <stdio.h>
+static const berth_contexts_service *contexts;
+static berth_handle count;
+static int invoke(void *function, void *unused) { return ((int (*)(void))function)(); }
+static int show(void) {
+    int value = 0;
+    return (contexts->handle_call(count, invoke, 0, &value) ? puts("refused")
+                                                            : printf("%d\n", value)) < 0;
+}
+int main(int argc, char **argv) {
+    berth_context_options options = {sizeof options, BERTH_CONTEXT_CONTAINED};
+    berth_context *box;
+    contexts = berth_service(BERTH_CONTEXTS_SERVICE);
+    if (contexts->open_with(contexts, &options, &box) || contexts->load(box, argv[1]) ||
+        contexts->symbol(box, 0, "count", &count) || show() || contexts->checkpoint(box) ||
+        show() || contexts->interrupt(box) || show() || contexts->restore(box) || show())
+        return puts(contexts->error());
+    return 0;
+}
+END
+    run -0 berth run --check-unload app.c "$ROOT/samples/counter/counter.c"
+    equal "${lines[*]}" '1 2 refused 2'
+}
+
 @test "the sample serves each job clean, and outlives one that crashes or hangs" {
     run -0 "$BUILD/samples/jobs" "$BUILD/samples/python.so" <<'END'
 setattr(numpy, "pi", 3) or numpy.pi

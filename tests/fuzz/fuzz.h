@@ -2,6 +2,8 @@
 #ifndef BERTH_FUZZ_H
 #define BERTH_FUZZ_H
 
+#include <fcntl.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -44,13 +46,15 @@ static inline void remove_input(void) {
     unlink(input_path);
 }
 
-/* An executable file with these bytes, until the next call. */
+/* An executable file with these bytes, until the next call. It is closed, since berth would wait
+ * for its writer. */
 static inline const char *as_file(const void *data, size_t size) {
-    static int file = -1;
-    if (file < 0)
-        require((file = mkstemp(input_path)) >= 0 && !fchmod(file, S_IRWXU) &&
-                !atexit(remove_input));
-    require(pwrite(file, data, size, 0) == (ssize_t)size && ftruncate(file, (off_t)size) == 0);
+    static bool exists;
+    int file = exists ? open(input_path, O_WRONLY) : mkstemp(input_path);
+    require(file >= 0 && (exists || (!fchmod(file, S_IRWXU) && !atexit(remove_input))));
+    exists = true;
+    require(write(file, data, size) == (ssize_t)size && !ftruncate(file, (off_t)size));
+    require(!close(file));
     return input_path;
 }
 
