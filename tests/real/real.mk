@@ -8,8 +8,11 @@ REAL_SUBJECTS := $(patsubst tests/real/subjects/%,$(REAL)/%.so,$(basename \
 
 GIO_INCLUDES = $(patsubst -I%,-isystem %,$(shell /usr/bin/pkg-config --cflags gio-2.0))
 
+# Then again in 4 GB of addresses. The libraries' own pools would outgrow that on many processors.
 test-real: all real-programs
 	@BUILD=$(BUILD) tests/run $(REAL)/real_test
+	@ulimit -v 4194304 && OPENBLAS_NUM_THREADS=2 LP_NUM_THREADS=2 GOMAXPROCS=2 GC_MARKERS=2 \
+		MALLOC_ARENA_MAX=16 BUILD=$(BUILD) tests/run $(REAL)/real_test
 
 real-programs: $(REAL)/real_test $(REAL_SUBJECTS) $(BUILD)/tests/fixtures/contained/rusty.so
 
