@@ -146,14 +146,14 @@ static bool same_origin(const struct object *object) {
     return same;
 }
 
-/* A snapshot is compared with its file until the times can be trusted; a small one always. */
+/* A snapshot is compared with its file until the times can be trusted. */
 static bool same_content(struct object *object, const struct stat *status) {
     lock();
     bool trusted = object->settled;
     unlock();
     if (trusted || !object->snapshot)
         return trusted;
-    bool settled = !object_is_small(object) && file_is_settled(status);
+    bool settled = file_is_settled(status);
     if (!object_matches_file(object, &settled))
         return false;
     lock();

@@ -22,7 +22,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -30,7 +29,6 @@
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
-#include <sys/statfs.h>
 #include <sys/statvfs.h>
 #include <sys/xattr.h>
 #include <time.h>
@@ -407,19 +405,11 @@ int object_as_file(const struct object *object) {
     return -1;
 }
 
-/* A store through a shared mapping changes a file's times only if the page was clean, so this has
- * the dirty ones written. In memory, pages never become clean. */
-static bool make_writes_show(int file) {
-    struct statfs system;
-    return fstatfs(file, &system) == 0 && system.f_type != TMPFS_MAGIC &&
-           system.f_type != RAMFS_MAGIC &&
-           sync_file_range(file, 0, 0, SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE) == 0;
-}
-
+/* A small file costs little to compare, so no chance is taken with it. */
 bool object_matches_file(const struct object *object, bool *settled) {
     int file = open(object->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     bool same = file >= 0;
-    *settled = *settled && same && make_writes_show(file);
+    *settled = *settled && same && file_make_writes_show(file, object_is_small(object));
     same = same && matches_open_file(object, file);
     if (file >= 0)
         close(file);

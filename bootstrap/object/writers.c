@@ -2,10 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -51,4 +53,22 @@ enum writers file_writers(int file, const struct stat *status) {
 /* Reading does not wait for the inode's lock, which a write holds; seeking to data does. */
 void file_await_write(int file) {
     lseek(file, 0, SEEK_DATA);
+}
+
+static bool is_local_disk(const struct statfs *system) {
+    return system->f_type == EXT4_SUPER_MAGIC || system->f_type == XFS_SUPER_MAGIC ||
+           system->f_type == BTRFS_SUPER_MAGIC;
+}
+
+/* A store through a shared mapping changes a file's times only if the page was clean, so this has
+ * the dirty ones written. In memory, pages never become clean; and an overlay does not pass
+ * sync_file_range on to the file beneath. */
+bool file_make_writes_show(int file, bool must_be_sure) {
+    struct statfs system;
+    if (fstatfs(file, &system) != 0 || system.f_type == TMPFS_MAGIC ||
+        system.f_type == RAMFS_MAGIC || (must_be_sure && !is_local_disk(&system)))
+        return false;
+    if (system.f_type == OVERLAYFS_SUPER_MAGIC)
+        return fdatasync(file) == 0;
+    return sync_file_range(file, 0, 0, SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE) == 0;
 }

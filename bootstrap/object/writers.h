@@ -18,5 +18,8 @@ enum writers {
 enum writers file_writers(int file, const struct stat *status);
 /* Returns once a write() to the file that is under way has ended. */
 void file_await_write(int file);
+/* Whether every later write will show in the file's times. That is sure only on a local disk: over
+ * a network, say, the times may lag. */
+bool file_make_writes_show(int file, bool must_be_sure);
 
 #endif

@@ -1,13 +1,15 @@
 /* The caches of files and images. */
-#include "support.h"
+#include "lifetime.h"
 
 #include <fcntl.h>
 #include <ftw.h>
 #include <limits.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/mount.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -228,6 +230,24 @@ TEST(a_store_through_a_mapping_is_seen_in_memory_too) {
     assert_stores_are_seen();
 }
 
+static void store_on_an_overlay(void) {
+    assert_int_equal(chdir(folder), 0);
+    assert_int_equal(mkdir("lower", 0700) | mkdir("upper", 0700) | mkdir("work", 0700), 0);
+    if (unshare(CLONE_NEWNS) != 0 || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) != 0 ||
+        mount("none", folder, "overlay", 0, "lowerdir=lower,upperdir=upper,workdir=work") != 0)
+        _exit(77);
+    assert_stores_are_seen();
+}
+
+TEST(a_store_through_a_mapping_is_seen_on_an_overlay_too) {
+    int status = in_child(store_on_an_overlay);
+    if (status == 77) {
+        print_message("an overlay cannot be mounted here\n");
+        skip();
+    }
+    assert_int_equal(status, 0);
+}
+
 TEST(a_replaced_or_removed_file_is_not_served_and_a_live_instance_stays) {
     FOR_EACH_SIZE(name) {
         struct copy old = copy_of(name, 0);
@@ -346,6 +366,7 @@ int main(void) {
         CACHE_TEST(a_file_rewritten_at_once_at_the_same_size_is_read_again),
         CACHE_TEST(a_store_through_a_mapping_is_seen),
         CACHE_TEST(a_store_through_a_mapping_is_seen_in_memory_too),
+        CACHE_TEST(a_store_through_a_mapping_is_seen_on_an_overlay_too),
         CACHE_TEST(a_replaced_or_removed_file_is_not_served_and_a_live_instance_stays),
         CACHE_TEST(other_bytes_under_the_same_name_are_not_mistaken),
         CACHE_TEST(a_forked_child_does_not_depend_on_its_parents_images),

@@ -4,7 +4,7 @@ LIFETIME := $(BUILD)/tests/fixtures/lifetime
 LIFETIME_TESTS := $(patsubst %,$(BUILD)/tests/api/%_test,checkpoint functions jobs \
 	contexts imports handles holders stacks \
 	signals resources languages dlopen process_exit scale model concurrency hosts contained \
-	crashes heap contained_libc)
+	crashes heap contained_libc cache)
 
 $(LIFETIME_TESTS): $(BUILD)/tests/api/lifetime.o
 $(LIFETIME_TESTS): private EXTRA_FLAGS = -rdynamic -Wl,-rpath,'$$ORIGIN/../fixtures/lifetime'
