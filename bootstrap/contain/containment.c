@@ -22,6 +22,7 @@
 #include "stopping.h"
 #include "system_calls.h"
 #include "visit.h"
+#include "visitors.h"
 #include "watch.h"
 
 #include <stdatomic.h>
@@ -98,13 +99,14 @@ berth_status context_prepare_termination(struct context *context) {
     if (!context->containment)
         return BERTH_OK;
     context->life.is_terminated = true;
-    if (context->life.visits && context_begin_stop(context, STOPPED_BY_HOST, 0))
+    visitors_settle();
+    if (containment_has_calls(context) && context_begin_stop(context, STOPPED_BY_HOST, 0))
         stop_self_soon();
     return BERTH_OK;
 }
 
 bool containment_has_calls(const struct context *context) {
-    return context->life.visits != 0;
+    return context->life.visits || visitors_are_lightly_in(context);
 }
 
 berth_status context_interrupt(struct context *context) {

@@ -148,6 +148,8 @@ bool context_begin_stop(struct context *context, enum stop why, int code) {
     if (!atomic_compare_exchange_strong(&context->life.stop, &(enum stop){NOT_STOPPED}, why))
         return false;
     context->life.stop_code = code;
+    if (why != STOPPED_FOR_UNLOAD) /* which comes only when no handle is entered */
+        visitors_settle();
     visitors_signal(context);
     return true;
 }

@@ -1,5 +1,6 @@
 #include "visitors.h"
 
+#include "base/clock.h"
 #include "base/macros.h"
 #include "base/thread_end.h"
 #include "context/context.h"
@@ -10,6 +11,8 @@
 #include "own_threads.h"
 
 #include <errno.h>
+#include <linux/membarrier.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -19,7 +22,8 @@
 
 enum {
     SIGNAL_STACK = 256 << 10, /* the context's own handlers run on it too */
-    SMALLEST_USABLE = 64 << 10
+    SMALLEST_USABLE = 64 << 10,
+    SETTLING_NS = 1000000
 };
 
 static _Atomic(struct visitor *) all;
@@ -32,7 +36,7 @@ static void give_record_up(void) {
         sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
     own->is_ready = false;
     own->heeds_interrupts = false;
-    own->context = NULL;
+    own->context = own->lightly_visited = NULL;
     own->thread = 0;
     own = NULL;
 }
@@ -107,6 +111,36 @@ GENERAL_REGISTERS_ONLY void *visitor_spare_stack(void) {
                : (void *)(((uintptr_t)current.ss_sp + current.ss_size) & ~(uintptr_t)15);
 }
 
+static bool has_others(void) {
+    for (const struct visitor *record = all; record; record = record->next)
+        if (record != own && record->thread > 0)
+            return true;
+    return false;
+}
+
+static bool membarrier(int command) {
+    return syscall(SYS_membarrier, command, 0, 0) == 0;
+}
+
+/* Registering may take milliseconds, so it waits for the first need. Where the call is forbidden, a
+ * pause does the same, since no processor holds a store back for anything like that long. */
+void visitors_settle(void) {
+    int error = errno;
+    if (has_others() && !membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED) &&
+        !(membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED) &&
+          membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED)))
+        for (uint64_t start = monotonic_ns(); monotonic_ns() - start < SETTLING_NS;)
+            sched_yield();
+    errno = error;
+}
+
+bool visitors_are_lightly_in(const struct context *context) {
+    const struct visitor *record = all;
+    while (record && record->lightly_visited != context)
+        record = record->next;
+    return record != NULL;
+}
+
 /* A thread that leaves the context meanwhile waits for its signallers, so that the signal does not
  * interrupt the host's code. */
 void visitors_signal(const struct context *context) {
@@ -134,7 +168,7 @@ void visitors_reset_after_fork(void) {
         } else {
             if (record->context)
                 own_threads_note_loss(record->context);
-            record->context = NULL;
+            record->context = record->lightly_visited = NULL;
             record->is_ready = false;
             /* Its caches may be half changed, so no later thread gets it. */
             record->thread = record->thread ? -1 : 0;

@@ -70,8 +70,8 @@ struct context_life {
     _Atomic(enum stop) stop;
     /* New after each checkpoint and restore, EPOCH_FROZEN during one, and 0 while there is none. */
     _Atomic uint64_t epoch;
-    /* Of a contained context: the frames on threads that are not its own, and whether a terminate
-     * is to end them. */
+    /* Of a contained context: the frames on threads that are not its own, other than light visits,
+     * and whether a terminate is to end them. */
     atomic_uint visits;
     atomic_bool is_terminated;
     atomic_int stop_code;        /* as a shell would give it */

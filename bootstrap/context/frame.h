@@ -51,6 +51,7 @@ struct frame {
     void (*before_process_ends)(struct frame *frame);
     bool is_thread;      /* it spans one of the context's own threads */
     bool is_foreign;     /* it calls into another runtime, which exit() must not jump over */
+    bool has_handle;     /* a handle of the context counts the call */
     struct watch *watch; /* may be NULL; see contain/watch.h */
     const void *stack;   /* the call's own frames lie below it */
     struct ending ending;
@@ -59,6 +60,7 @@ struct frame {
     volatile bool is_waiting; /* a hook is blocked, with nothing to undo if it never returns */
     volatile bool can_jump;   /* the call is under way */
     bool is_at_home;          /* the thread is one of the context's own */
+    bool is_light;            /* see contain/visit.c */
     bool is_counted;          /* among the context's running threads */
     struct thread_state before;
 };
@@ -67,6 +69,7 @@ struct frame {
 static inline void frame_init(struct frame *frame, struct context *context) {
     frame->context = context;
     frame->restores_mask = frame->is_run = frame->is_thread = frame->is_foreign = false;
+    frame->has_handle = false;
     frame->watch = NULL;
     frame->before_jump = frame->before_process_ends = NULL;
 }

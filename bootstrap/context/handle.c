@@ -139,6 +139,7 @@ struct entered handle_enter_with(berth_handle handle, struct frame *frame) {
         return (struct entered){NULL, NULL};
     frame->context = slot->context;
     frame->is_foreign = slot->is_foreign;
+    frame->has_handle = true;
     return (struct entered){slot, slot->resource};
 }
 

@@ -8,6 +8,11 @@
 
 _Static_assert(sizeof(__pthread_unwind_buf_t) <= sizeof(sigjmp_buf), "it must fit");
 
+#if __has_attribute(noplt)
+void __pthread_register_cancel(__pthread_unwind_buf_t *buffer) __attribute__((noplt));
+void __pthread_unregister_cancel(__pthread_unwind_buf_t *buffer) __attribute__((noplt));
+#endif
+
 /* The thread's end or cancellation comes to `jump`, with the value 1. That has not saved the mask.
  */
 static inline void cleanup_register(sigjmp_buf jump) {

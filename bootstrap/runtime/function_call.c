@@ -14,6 +14,7 @@
 #include "context/modules.h"
 #include "glibc/cancellation.h"
 #include "glibc/exceptions.h"
+#include "machine.h"
 
 #include <errno.h>
 #include <stdatomic.h>
@@ -125,16 +126,18 @@ static struct any_target target_of(const struct record *call) {
     return (struct any_target){has_stopped(&call->frame) ? NULL : call->entered.resource, false};
 }
 
-static void watch_frame(struct record *call, uint32_t flags, uint64_t timeout) {
+static void watch_frame(struct record *call, uint32_t flags, uint64_t timeout, uint64_t cycles) {
     if (!(flags || timeout) || !is_contained(&call->frame))
         return;
     if (flags)
-        handlers_keep(flags);
+        handlers_keep(flags, cycles);
     watch_begin(call->frame.watch = &call->watch, flags, timeout);
 }
 
 static OUT_OF_LINE ALL_INLINE struct any_target begin_with_options(struct record *call) {
     const struct function *function = (const struct function *)call->any.callee;
+    /* First, since after the atomic changes below it would take twice as long. */
+    uint64_t cycles = function->options.flags ? cycle_count() : 0;
     if ((call->has_lock = has_lock(&function->options)))
         call->lock_state = function->options.unlock();
     if (!enter_handle(call, function))
@@ -145,24 +148,28 @@ static OUT_OF_LINE ALL_INLINE struct any_target begin_with_options(struct record
         return (struct any_target){call->entered.resource, true};
     }
     uint64_t timeout = atomic_load_explicit(&function->timeout, memory_order_relaxed);
-    watch_frame(call, function->options.flags, timeout);
+    watch_frame(call, function->options.flags, timeout, cycles);
     enter_frame(call);
     if (RARELY(timeout) && call->frame.watch)
         keeping_errno(watches_check);
     return target_of(call);
 }
 
-static ALL_INLINE struct any_target begin_call(struct any_call *any) {
+static OUT_OF_LINE ALL_INLINE struct any_target begin_plainly(struct record *call) {
+    call->has_lock = false;
+    if (!enter_handle(call, (const struct function *)call->any.callee))
+        return (struct any_target){NULL, false};
+    enter_frame(call);
+    return target_of(call);
+}
+
+static struct any_target begin_call(struct any_call *any) {
     struct record *call = (struct record *)any;
     const struct function *function = (const struct function *)any->callee;
     if ((uintptr_t)function->options.lock_holder | function->options.flags |
         atomic_load_explicit(&function->timeout, memory_order_relaxed))
         return begin_with_options(call);
-    call->has_lock = false;
-    if (!enter_handle(call, function))
-        return (struct any_target){NULL, false};
-    enter_frame(call);
-    return target_of(call);
+    return begin_plainly(call);
 }
 
 static void leave_frame(struct frame *frame) {

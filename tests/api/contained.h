@@ -17,5 +17,7 @@ void assert_threads(int count);
 long memory_in_use(void);
 /* Allocates, prints, walks the modules, loads and forks, on this thread and on another. */
 void assert_host_works(void);
+/* For good, on this thread and those that it starts. */
+void refuse_system_call(unsigned number, unsigned error);
 
 #endif

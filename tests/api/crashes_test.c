@@ -1,12 +1,14 @@
 /* A crash or a terminate stops a contained context, and nothing else. */
 #include "contained.h"
 
+#include <errno.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define FAULTY fixture("contained/faulty.so")
@@ -154,7 +156,7 @@ static void start(struct caller *caller) {
     assert_int_equal(pthread_create(&caller->thread, NULL, make_call, caller), 0);
 }
 
-TEST(terminate_gets_the_host_out_of_a_call_that_spins_or_blocks) {
+static void terminate_stuck_calls(void) {
     const char *functions[] = {"spins", "spins_in_malloc", "blocks", "deadlocks",
                                "blocks_in_stdio"};
     for (size_t i = 0; i < sizeof functions / sizeof *functions; i++) {
@@ -169,6 +171,53 @@ TEST(terminate_gets_the_host_out_of_a_call_that_spins_or_blocks) {
         unload_and_close(caller.context);
         assert_host_works();
     }
+}
+
+TEST(terminate_gets_the_host_out_of_a_call_that_spins_or_blocks) {
+    terminate_stuck_calls();
+}
+
+static void terminate_without_membarrier(void) {
+    refuse_system_call(SYS_membarrier, EPERM);
+    terminate_stuck_calls();
+}
+
+TEST(it_does_so_where_membarrier_is_forbidden) {
+    assert_int_equal(in_child(terminate_without_membarrier), 0);
+}
+
+struct nested {
+    berth_handle outer;
+    struct caller inner;
+    berth_status status;
+};
+
+static int call_the_inner(void *unused, void *inner) {
+    (void)unused;
+    return make_call(inner) != NULL;
+}
+
+static void *call_the_outer(void *argument) {
+    struct nested *nested = argument;
+    nested->status = berth_handle_call(nested->outer, call_the_inner, &nested->inner, NULL);
+    return NULL;
+}
+
+TEST(terminate_stops_a_call_that_has_gone_on_into_another_context) {
+    berth_context *outer = contained_with(FAULTY, 0);
+    struct nested nested = {0, {contained_with(FAULTY, 0), "spins"}};
+    assert_ok(berth_context_symbol(outer, NULL, "next", &nested.outer));
+    assert_int_equal(pthread_create(&nested.inner.thread, NULL, call_the_outer, &nested), 0);
+    while (!*take_notes())
+        usleep(1000);
+    assert_status(berth_context_terminate(outer, 0), BERTH_HELD);
+    assert_ok(berth_context_interrupt(nested.inner.context));
+    pthread_join(nested.inner.thread, NULL);
+    assert_status(nested.inner.status, BERTH_CLOSED);
+    assert_status(nested.status, BERTH_CLOSED);
+    berth_handle_close(nested.outer);
+    unload_and_close(outer);
+    unload_and_close(nested.inner.context);
 }
 
 TEST(terminate_ends_the_threads_of_an_ordinary_context) {
@@ -235,6 +284,8 @@ int main(void) {
         PROBED_TEST(its_own_handler_has_the_first_chance),
         PROBED_TEST(a_crash_of_the_hosts_goes_to_the_hosts_action),
         PROBED_TEST(terminate_gets_the_host_out_of_a_call_that_spins_or_blocks),
+        PROBED_TEST(it_does_so_where_membarrier_is_forbidden),
+        PROBED_TEST(terminate_stops_a_call_that_has_gone_on_into_another_context),
         PROBED_TEST(terminate_ends_the_threads_of_an_ordinary_context),
         PROBED_TEST(real_work_can_be_ended_or_crashed_at_any_moment),
     };

@@ -59,7 +59,7 @@ class Context:
         self.lock = threading.RLock()
         self.is_closed = False
         self._is_native = True
-        self.symbols = Symbols(self._reference, function_flags)
+        self.symbols = Symbols(self._reference)
         self._all.add(self)
         self.finish_dropped()
         check(libberth.berth_runtime_open(_native.RuntimeOptions(
@@ -71,6 +71,8 @@ class Context:
             libberth.berth_runtime_close(self._runtime)
             raise
         self.is_contained = libberth.berth_context_usage(self._reference, _native.Usage()) == 0
+        if self.is_contained:  # elsewhere they would only cost time
+            self.symbols.set_flags(function_flags)
 
     def load(self, name: bytes, flags: int) -> None:
         outer, notices = _notices.texts, list[str]()

@@ -39,14 +39,14 @@ def _address_in(handle: int) -> int:
     return int(address or 0)
 
 
-def _options_with(flags: int) -> _native.FunctionOptions:
+def _function_options() -> _native.FunctionOptions:
     """libberth gives up the GIL and raises the exception, so a good call runs no Python."""
     # PyGILState_Check would say yes to any thread once there are subinterpreters, and at exit.
     holder = ("PyThreadState_GetUnchecked" if sys.version_info >= (3, 13)
               else "_PyThreadState_UncheckedGet")
     caller = holder if sys.version_info >= (3, 12) else "PyGILState_GetThisThreadState"
     return _native.FunctionOptions(
-        flags=flags, lock_holder=_address_of(holder), calling_thread=_address_of(caller),
+        lock_holder=_address_of(holder), calling_thread=_address_of(caller),
         unlock=_address_of("PyEval_SaveThread"), relock=_address_of("PyEval_RestoreThread"),
         on_failure=_address_of("PyObject_CallNoArgs"), user=id(raise_for_call))
 
@@ -54,13 +54,17 @@ def _options_with(flags: int) -> _native.FunctionOptions:
 class Symbols:
     """Each function has one guarded pointer, which lasts through resets, and a handle."""
 
-    def __init__(self, context: c_void_p, flags: int) -> None:
+    def __init__(self, context: c_void_p) -> None:
         self._context = context
-        self._options = _options_with(flags)
+        self._options = _function_options()
         self._pointers: dict[bytes, int] = {}
         # Each is here before it is opened and until it is closed, so that Ctrl-C loses none.
         self._handles: list[c_uint64] = []
         self._nanoseconds = 0
+
+    def set_flags(self, flags: int) -> None:
+        """For the pointers that are made from now on."""
+        self._options.flags = flags
 
     def _handle_for(self, name: bytes) -> int:
         """As dlsym would, this also looks in the libraries that are shared, such as libc."""
