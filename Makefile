@@ -91,7 +91,7 @@ $(LIBRARY_OBJECTS): $(BUILD)/obj/%.o: % $(FLAGS_RECORD)
 
 $(CALL_OBJECT): $(CALL_SOURCES) $(FLAGS_RECORD)
 	$(call STEP,CC)
-	$(COMPILE) $(LIBRARY_FLAGS) -fPIC -fvisibility=hidden -fno-plt -MMD -MP \
+	$(COMPILE) $(LIBRARY_FLAGS) -fPIC -fvisibility=hidden -MMD -MP \
 		$(addprefix -include ,$(CALL_SOURCES)) -xc -c /dev/null -o $@
 
 # Never unloaded, since the process keeps pointers to its handlers.
@@ -112,10 +112,12 @@ $(BUILD)/lib/libberth.a: $(LINKED_OBJECTS)
 	$(OBJCOPY) --localize-hidden $(BUILD)/obj/berth.o
 	$(AR) rcs $@ $(BUILD)/obj/berth.o
 
+# A start is mostly page faults, so this has few mappings, and its small variables together.
 $(BERTH): $(HOST_OBJECTS) $(BUILD)/lib/libberth.a
 	@mkdir -p $(@D)
 	$(call STEP,LD)
-	$(CC) $(CFLAGS) $(LDFLAGS) -static-libgcc $^ $(STATIC_INIH) -o $@
+	$(CC) $(CFLAGS) -Wl,-z,noseparate-code,--sort-section=name $(LDFLAGS) -static-libgcc \
+		$^ $(STATIC_INIH) -o $@
 
 # For what runs before libc, or without it: no flags that could bring in a runtime.
 FREESTANDING = $(CC) $(LANGUAGE) $(WARNINGS) -O2 -fPIC -nostdlib -ffreestanding -fno-builtin \

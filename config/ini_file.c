@@ -239,15 +239,16 @@ static ssize_t read_all(int descriptor, char *text, size_t room) {
     }
 }
 
-/* One byte over the limit, since pipes have no size to go by. A small file gets less, which spares
- * a mapping. */
+/* One byte over the limit, since pipes and the files of /proc have no size to go by. A small file
+ * gets less, which spares a mapping. */
 static size_t room_for(int descriptor) {
     enum {
         SMALL = 32 << 10
     };
     struct stat status;
     bool is_small = fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) &&
-                    status.st_size > 0 && status.st_size < SMALL;
+                    status.st_size < SMALL &&
+                    (status.st_size > 0 || pread(descriptor, &(char){0}, 1, 0) == 0);
     return is_small ? (size_t)status.st_size + 1 : CONFIG_MAX_FILE + 1;
 }
 

@@ -20,15 +20,16 @@ bool has_settings(const char *folder) {
     return exists;
 }
 
-/* A link to a program, as from a bin folder, leads to the app unless it has settings beside it. */
-static char *app_folder_of(const char *file) {
+static bool is_link(const char *file) {
     struct stat status;
+    return lstat(file, &status) == 0 && S_ISLNK(status.st_mode);
+}
+
+/* A link to a program, as from a bin folder, leads to the app unless it has settings beside it. */
+static char *app_folder_of(const char *file, const char *real) {
     char *folder = folder_of_path(file);
-    bool is_link = lstat(file, &status) == 0 && S_ISLNK(status.st_mode);
-    char *real = is_link && !has_settings(folder) ? realpath(file, NULL) : NULL;
-    char *other = real ? folder_of_path(real) : NULL;
+    char *other = real && !has_settings(folder) ? folder_of_path(real) : NULL;
     bool follows = other && has_settings(other);
-    free(real);
     free(follows ? folder : other);
     return follows ? other : folder;
 }
@@ -44,7 +45,9 @@ bool has_trusted_settings(const char *folder) {
 
 /* The folder above the bin/ that holds the program, if the settings are there; or NULL. */
 static char *folder_above_bin(const char *folder) {
-    char *real = has_settings(folder) ? NULL : realpath(folder, NULL);
+    char *parent = must_format("%s/..", folder); /* one look there spares most a realpath */
+    char *real = has_settings(parent) && !has_settings(folder) ? realpath(folder, NULL) : NULL;
+    free(parent);
     char *above = real && strcmp(basename(real), "bin") == 0 ? folder_of_path(real) : NULL;
     free(real);
     if (above && has_trusted_settings(above) && !is_world_writable(folder))
@@ -53,13 +56,13 @@ static char *folder_above_bin(const char *folder) {
     return NULL;
 }
 
-/* The program's own folder is searched in either case. */
-static void choose_folder_of(struct app *app, const char *file) {
-    app->folder = app_folder_of(file);
+/* `real` is where the file leads if it is a link, or NULL. The program's own folder is searched in
+ * either case. */
+static void choose_folder_of(struct app *app, const char *file, const char *real) {
+    app->folder = app_folder_of(file, real);
     if (app->options->config || has_settings(app->folder))
         return;
     char *above = folder_above_bin(app->folder);
-    char *real = above ? NULL : realpath(file, NULL);
     char *real_folder = real ? folder_of_path(real) : NULL;
     if (above) {
         app->program_folder = app->folder;
@@ -69,7 +72,6 @@ static void choose_folder_of(struct app *app, const char *file) {
         app->program_folder = must(strdup(real_folder));
         app->folder = above;
     }
-    free(real);
     free(real_folder);
 }
 
@@ -86,7 +88,9 @@ uint32_t app_choose_folder(struct app *app) {
         return 0;
     }
     if (is_path && strchr(target, '/')) {
-        choose_folder_of(app, target);
+        char *real = is_link(target) ? realpath(target, NULL) : NULL;
+        choose_folder_of(app, target, real);
+        free(real);
         return BERTH_RUNTIME_DISTRUST_WRITABLE;
     }
     app->folder = must(strdup("."));

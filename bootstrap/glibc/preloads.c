@@ -3,7 +3,6 @@
  * that the preloaded ones reach so far. */
 #include "preloads.h"
 
-#include "base/macros.h"
 #include "libraries.h"
 #include "link_maps.h"
 
@@ -15,10 +14,8 @@ enum {
     MAX_PRELOADS = 64
 };
 
-static struct {
-    struct library_range ranges[MAX_PRELOADS];
-    size_t count;
-} preloads LARGE;
+static struct library_range preloads[MAX_PRELOADS];
+static size_t preload_count;
 
 static bool answers_to(const struct link_map *map, const char *name) {
     const char *soname = link_map_string(map, DT_SONAME, 0);
@@ -52,11 +49,11 @@ static int note_library(struct dl_phdr_info *library, size_t size, void *argumen
     size_t place = place_in(survey->program, map);
     survey->names_left -= place != SIZE_MAX;
     if (place < survey->last_place)
-        preloads.count = survey->count;
+        preload_count = survey->count;
     survey->last_place = place;
     if (map != survey->program && strchr(map->l_name, '/') && !strstr(map->l_name, "/vgpreload_") &&
         survey->count < MAX_PRELOADS)
-        preloads.ranges[survey->count++] = library_range_of(library);
+        preloads[survey->count++] = library_range_of(library);
     return !survey->names_left || !survey->map;
 }
 
@@ -70,13 +67,13 @@ static void find_preloads(void) {
 bool has_preloads(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, find_preloads);
-    return preloads.count > 0;
+    return preload_count > 0;
 }
 
 void *preloaded_symbol(const char *name) {
     void *address = has_preloads() ? host_symbol(name, NULL) : NULL;
-    for (size_t i = 0; address && i < preloads.count; i++)
-        if (library_contains(preloads.ranges[i], (uintptr_t)address))
+    for (size_t i = 0; address && i < preload_count; i++)
+        if (library_contains(preloads[i], (uintptr_t)address))
             return address;
     return NULL;
 }

@@ -28,7 +28,7 @@ static struct redirect {
     void *original;
     void *copy;
     size_t size; /* to write back; 0 for a variable that the executable defines outright */
-} redirects[MAX_REDIRECTS];
+} redirects[MAX_REDIRECTS] LARGE;
 static atomic_size_t redirect_count;
 static const struct link_map *redirected[2];
 

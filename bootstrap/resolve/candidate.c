@@ -133,17 +133,32 @@ static berth_status check_file(const char *path, struct resolution *out,
     return (out->path = strdup(path)) ? BERTH_OK : fail_memory();
 }
 
+static berth_status open_as(bool for_process, const struct context *context, bool is_program,
+                            const char *path, struct object_result *result) {
+    *result = (struct object_result){0};
+    return for_process ? object_read_for_process(path, is_program, result)
+                       : object_open(path, policy_of(context), result);
+}
+
+static bool is_named_as_library(const char *path) {
+    const char *dot = strrchr(path, '.');
+    return dot && strcmp(dot, ".so") == 0;
+}
+
+/* A program becomes a process only if it is an executable. Its name says which to try first. */
 static berth_status open_object(const struct context *context, berth_request_kind kind,
                                 bool for_process, const char *path, struct object_result *result) {
     bool is_program = kind == BERTH_REQUEST_PROGRAM;
-    berth_status status = for_process ? object_read_for_process(path, is_program, result)
-                                      : object_open(path, policy_of(context), result);
+    bool guess = for_process && !(is_program && is_named_as_library(path));
+    berth_status status = open_as(guess, context, is_program, path, result);
     if (status || !for_process || !is_program || is_rejected(result) ||
-        (result->object && result->object->elf.executable))
+        guess == (result->object && result->object->elf.executable))
         return status;
-    if (result->object)
-        object_free(result->object);
-    return object_open(path, policy_of(context), result);
+    if (result->object) {
+        object_loaded(result->object);
+        object_release(result->object);
+    }
+    return open_as(!guess, context, is_program, path, result);
 }
 
 berth_status candidate_check_path(const struct context *context, berth_request_kind kind,

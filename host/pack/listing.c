@@ -2,6 +2,7 @@
 
 #include "app_folder.h"
 #include "json.h"
+#include "macros.h"
 #include "output.h"
 #include "places.h"
 #include "report.h"
@@ -103,7 +104,7 @@ void list_new_pack(const struct pack *pack, bool as_json) {
 /* Without a listing, it only checks. */
 static void list_archive(struct listing *listing, const char *path, int file,
                          const struct note *note) {
-    static char place[(DEEPEST_ENTRY + 1) * (NAME_MAX + 1) + 1];
+    static LARGE char place[(DEEPEST_ENTRY + 1) * (NAME_MAX + 1) + 1];
     size_t lengths[DEEPEST_ENTRY + 2] = {0};
     struct archive *archive = must(calloc(1, sizeof *archive));
     archive_begin(archive, file, note);

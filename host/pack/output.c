@@ -2,6 +2,7 @@
 
 #include "app_folder.h"
 #include "folders.h"
+#include "macros.h"
 #include "places.h"
 #include "report.h"
 #include "writer.h"
@@ -170,7 +171,7 @@ static bool write_program(int folder, int pack, const struct note *note) {
 }
 
 static void put_folder_in_place(int work, const char *output, const char *pack_name, int pack) {
-    static struct archive archive;
+    static LARGE struct archive archive;
     static struct note note;
     enum pack_verdict verdict = note_read(pack, &note);
     char *files_name = verdict ? NULL : must_format("%s" FILES_SUFFIX, note_find(&note, TAG_NAME));

@@ -1,5 +1,6 @@
 #include "writer.h"
 
+#include "macros.h"
 #include "own_files.h"
 #include "places.h"
 #include "report.h"
@@ -110,7 +111,7 @@ static void put_entry(struct pack_entry *entry, void *user) {
 
 /* The note has the payload's size and hash, so it is written last. */
 bool write_archive(const struct pack *pack, int file) {
-    static struct writer writer;
+    static LARGE struct writer writer;
     struct note_header header = {.kind = STUB_OF_ARCHIVE};
     writer = (struct writer){pack, file};
     if (lseek(file, (off_t)whole_pages(stub_bytes()->size + sizeof header + pack->note.size),

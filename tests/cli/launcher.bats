@@ -60,6 +60,17 @@ way_of() {
     run -125 berth run --context --process ./plain
 }
 
+@test "an executable that is named as a library is a process too, and the reverse is not" {
+    program tool.so 'int main(void) { return 0; }'
+    module library 'int main(void) { return 0; }'
+    sleep 0.1 # so that the second time round they are known as checked
+    for _ in 1 2; do
+        equal "$(way_of ./tool.so)" 'process process'
+        berth run ./library
+        contains "$(berth explain ./library)" 'it is a shared object'
+    done
+}
+
 @test "a later dlopen gets a short name, source text, and what only a loader has" {
     bundle
     opener
