@@ -225,6 +225,14 @@ static bool finish_with_providers(struct context *context) {
     return is_gone;
 }
 
+static bool has_children_locked(const struct context *context) {
+    const struct hold *hold = NULL;
+    LIST_FOREACH (hold, &context->holds.list, link)
+        if (hold->kind == HOLD_CHILD)
+            return true;
+    return false;
+}
+
 static bool is_held_by_children_only_locked(struct context *context) {
     const struct hold *hold = NULL;
     context_reap_holds_locked(context);
@@ -239,8 +247,8 @@ static void finish_orphans(struct context *context) {
     struct list orphans = {0};
     const struct hold *hold = NULL;
     lock();
-    bool deserted =
-        context->life.state == BERTH_STATE_UNLOADING && is_held_by_children_only_locked(context);
+    bool deserted = context->life.state == BERTH_STATE_UNLOADING && has_children_locked(context) &&
+                    is_held_by_children_only_locked(context);
     LIST_FOREACH (hold, &context->holds.list, link)
         if (deserted && hold->kind == HOLD_CHILD)
             contexts_push_locked(&orphans, hold->holder);
