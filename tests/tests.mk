@@ -1,12 +1,17 @@
-# `make test`, `make lint` and `make format`. The other fragments add to test-programs.
+# `make test`, `make test-slow`, `make lint` and `make format`. Other fragments add to test-programs.
 
-.PHONY: test test-programs lint lint-format lint-python lint-shell lint-warnings format
+.PHONY: test test-slow test-programs lint lint-format lint-python lint-shell lint-warnings format
 
+# Each of these builds berth again in another way.
+SLOW_TESTS := tests/packaging/install.bats tests/robustness/tools.bats tests/fuzz/fuzz.bats
 # For some of them only: make test TESTS=tests/cli/run.bats
-TESTS = $(API_TESTS) $(wildcard tests/*/*.bats tests/api/*_test.py)
+TESTS = $(API_TESTS) $(filter-out $(SLOW_TESTS),$(wildcard tests/*/*.bats tests/api/*_test.py))
 
 test: all test-programs
 	@BUILD=$(BUILD) tests/run $(TESTS)
+
+test-slow: all test-programs
+	@BUILD=$(BUILD) tests/run $(SLOW_TESTS)
 
 SOURCE_FOLDERS := bootstrap config host loaders samples tests
 CODE := $(shell find $(SOURCE_FOLDERS) -name '*.[ch]' -o -name '*.cpp')

@@ -4,7 +4,7 @@
 #     make fuzz FUZZERS=elf FUZZ_SECONDS=3600
 #
 # What they learn stays in $(BUILD)/fuzz/corpus, and an input that fails in $(BUILD)/fuzz/findings.
-# `make test` runs each briefly.
+# `make test-slow` runs each briefly.
 
 .PHONY: fuzz fuzzers fuzzer-programs
 
