@@ -41,8 +41,8 @@ static locale_t take_locale(const struct context *context) {
 static OUT_OF_LINE void begin_in_full(struct frame *frame, struct context *context) {
     struct thread_state *before = &frame->before;
     before->context = before->visitor ? before->visitor->context : NULL;
-    before->locale = before->context == context ? NULL : take_locale(context);
     frame->is_at_home = thread_home() == context->id;
+    before->locale = before->context == context ? NULL : take_locale(context);
     if (frame->is_thread)
         own_thread_begin(context);
     show_visit(frame, context, 1);

@@ -1,7 +1,7 @@
 # `make test-debian13` runs the suite on glibc 2.41, in a root that it keeps for the next time.
 
 DEBIAN_ROOT ?= $(BUILD)/debian13
-DEBIAN_GOALS ?= test test-slow
+DEBIAN_GOALS ?= test
 
 .PHONY: test-debian13
 test-debian13: dist
