@@ -15,7 +15,7 @@
 enum {
     READ_WRITE = PROT_READ | PROT_WRITE,
     ANONYMOUS = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE,
-    LARGEST_COMPARED = 4 * PAGE_BYTES, /* asking the kernel takes as long */
+    LARGEST_COMPARED = 2 * PAGE_BYTES, /* asking the kernel takes as long */
     MOST_PATIENCE = 128,
     /* Pages that jobs have only read slow the kernel's search too, so large areas start afresh. */
     RENEWED_FROM = 1 << 20,
@@ -243,11 +243,13 @@ static void restore_written(struct areas *areas, struct area *area) {
         private_pages_visit(&areas->map, area->start, area->end, restore_private_pages, area);
 }
 
+/* The direction alternates, so each time begins with what the processor's cache still has. */
 berth_status areas_restore(struct areas *areas) {
     areas->restores++;
     if (areas->file.number >= 0)
         page_map_open(&areas->map);
-    for (struct area *area = areas->items; area < areas->items + areas->count; area++) {
+    for (size_t i = 0; i < areas->count; i++) {
+        struct area *area = &areas->items[areas->restores % 2 ? i : areas->count - 1 - i];
         if (area->is_disturbed && !restore_disturbed(areas, area))
             return fail_system("cannot map its memory again");
         if (!area->is_disturbed && area->kind != AREA_FILE && (area->access & PROT_WRITE))
