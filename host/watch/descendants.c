@@ -23,9 +23,17 @@ static pid_t parent_of(pid_t process) {
     return end ? (pid_t)strtol(end + strlen(") S"), NULL, 10) : 0;
 }
 
-void descendants_signal(int number) {
-    DIR *folder = opendir("/proc");
-    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+/* A /proc that was mounted in another PID namespace has ids that mean other processes here. */
+static bool proc_has_our_ids(void) {
+    char id[16] = "";
+    return readlink("/proc/self", id, sizeof id - 1) > 0 && strtol(id, NULL, 10) == getpid();
+}
+
+bool descendants_signal(int number) {
+    DIR *folder = proc_has_our_ids() ? opendir("/proc") : NULL;
+    if (!folder)
+        return false;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
         pid_t process = (pid_t)strtol(entry->d_name, NULL, 10);
         pid_t above = process > 0 ? parent_of(process) : 0;
         while (above > 0 && above != getpid())
@@ -33,6 +41,6 @@ void descendants_signal(int number) {
         if (above > 0)
             kill(process, number);
     }
-    if (folder)
-        closedir(folder);
+    closedir(folder);
+    return true;
 }

@@ -2,6 +2,9 @@
 #ifndef BERTH_WATCH_DESCENDANTS_H
 #define BERTH_WATCH_DESCENDANTS_H
 
-void descendants_signal(int number);
+#include <stdbool.h>
+
+/* False, with nothing sent, if /proc cannot tell which they are. */
+bool descendants_signal(int number);
 
 #endif

@@ -86,8 +86,7 @@ static bool reap(void) {
 }
 
 static void signal_all(int number) {
-    descendants_signal(number);
-    if (worker && access("/proc/self", F_OK) != 0)
+    if (!descendants_signal(number) && worker)
         kill(worker, number);
 }
 

@@ -168,6 +168,20 @@ end_watcher() {
     done
 }
 
+@test "under the /proc of another PID namespace it stops its own program and no other" {
+    local isolated=(timeout -s KILL 30 unshare --map-root-user --pid --fork --kill-child)
+    "${isolated[@]}" true || skip "this user cannot have a PID namespace"
+    # shellcheck disable=SC2016 # for the shell in the namespace
+    run -0 "${isolated[@]}" bash -c '
+        berth run --watch /bin/sh -c ": >started; exec sleep 60" & watcher=$!
+        sleep 60 & bystander=$!
+        until [[ -e started ]]; do sleep 0.02; done
+        kill -TERM $watcher; wait $watcher; echo "watcher $?"
+        kill -USR1 $bystander; wait $bystander; echo "bystander $?"' 3>&-
+    contains "$output" 'watcher 143'
+    contains "$output" 'bystander 138'
+}
+
 @test "a crash is reported, and the next version runs" {
     module app.so 'int main(void) { return ((int (*)(void))dlsym(dlopen("plugin.so", RTLD_NOW), "dep"))(); }'
     dep '*(volatile int *)8' plugin.so
