@@ -81,8 +81,13 @@ static _Noreturn void run_recorded(const struct pack *pack) {
 
 static struct buffer record(const struct pack *pack) {
     int status = 0;
+    /* Not built from getpid, since /proc may belong to another PID namespace. */
+    char *descriptors = realpath("/proc/self/fd", NULL);
+    if (!descriptors)
+        give_up(EXIT_BERTH, "cannot record without /proc: %m");
     int log = memfd_create("record", MFD_CLOEXEC);
-    log_path = must_format("/proc/%d/fd/%d", getpid(), log);
+    log_path = must_format("%s/%d", descriptors, log);
+    free(descriptors);
     pid_t child = log < 0 ? -1 : fork();
     if (child == 0)
         run_recorded(pack);

@@ -276,6 +276,16 @@ END
     equal "$(./process libnamed.so "$PWD/far/plugin.so")$(./context libnamed.so)" '1 2 1 '
 }
 
+@test "--record works under the /proc of another PID namespace" {
+    local isolated=(unshare --map-root-user --pid --fork)
+    "${isolated[@]}" true || skip "this user cannot have a PID namespace"
+    library elsewhere/libnamed.so 1
+    opener bin/opener
+    "${isolated[@]}" berth pack -o out -L elsewhere --record bin/opener libnamed.so
+    rm -r elsewhere
+    equal "$(./out libnamed.so)" '1 '
+}
+
 @test "the report has each file's place, size and source, and the oldest glibc" {
     library lib/libf.so 1
     program tool 'int f(void); int main(void) { return f(); }' -Llib -lf
