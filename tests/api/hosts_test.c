@@ -321,6 +321,7 @@ TEST(a_file_that_is_being_overwritten_loads_whole_or_not_at_all) {
     int file = mkstemps(path, 3);
     assert_true(write(file, versions[0].bytes, versions[0].size) > 0 && close(file) == 0);
     pid_t writer = fork();
+    assert_true(writer >= 0);
     if (writer == 0)
         overwrite_for_ever(path, versions);
     int torn = 0;
