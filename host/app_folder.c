@@ -43,10 +43,10 @@ bool has_trusted_settings(const char *folder) {
     return has_settings(folder) && !is_world_writable(folder);
 }
 
-/* The folder above the bin/ that holds the program, if the settings are there; or NULL. */
+/* `folder` has no settings. Gives the one above if this is a bin/ and they are there, or NULL. */
 static char *folder_above_bin(const char *folder) {
     char *parent = must_format("%s/..", folder); /* one look there spares most a realpath */
-    char *real = has_settings(parent) && !has_settings(folder) ? realpath(folder, NULL) : NULL;
+    char *real = has_settings(parent) ? realpath(folder, NULL) : NULL;
     free(parent);
     char *above = real && strcmp(basename(real), "bin") == 0 ? folder_of_path(real) : NULL;
     free(real);
