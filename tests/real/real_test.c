@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 enum {
@@ -38,22 +37,14 @@ static void *cycle(void *answer) {
     return NULL;
 }
 
-/* Go 1.24 reserves 1.2 GB of addresses, under a plain dlopen too, so three overflow 4 GB. */
-static int count_at_once(void) {
-    struct rlimit addresses;
-    assert_int_equal(getrlimit(RLIMIT_AS, &addresses), 0);
-    return addresses.rlim_cur != RLIM_INFINITY && strstr(subject, "/routines.so") ? 2 : AT_ONCE;
-}
-
 static void cycle_at_once(void) {
-    int count = count_at_once();
     pthread_t threads[AT_ONCE];
     int answers[AT_ONCE] = {0};
-    for (int i = 0; i < count; i++)
+    for (int i = 0; i < AT_ONCE; i++)
         assert_int_equal(pthread_create(&threads[i], NULL, cycle, &answers[i]), 0);
-    for (int i = 0; i < count; i++)
+    for (int i = 0; i < AT_ONCE; i++)
         pthread_join(threads[i], NULL);
-    for (int i = 0; i < count; i++)
+    for (int i = 0; i < AT_ONCE; i++)
         assert_int_equal(answers[i], *lone_answer);
 }
 
