@@ -4,6 +4,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <fenv.h>
 #include <locale.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -149,6 +150,34 @@ TEST(a_crash_is_reported_with_its_frames_until_a_reset) {
     assert_error("stack overflow");
     end();
     assert_host_works();
+}
+
+static void crash_through_a_pointer(void) {
+    GUARDED(crash)();
+    assert_ended(BERTH_CRASHED, 128 + SIGSEGV);
+}
+
+static void crash_through_a_handle(void) {
+    assert_status(try_call(context, "crash", NULL, NULL), BERTH_CRASHED);
+}
+
+/* The kernel gives a signal's handler the default mode, and a jump out of it would keep that. */
+TEST(a_crash_leaves_the_callers_rounding_mode_as_it_was) {
+    void (*const ways[])(void) = {crash_through_a_pointer, crash_through_a_handle};
+    const int modes[] = {FE_UPWARD, FE_DOWNWARD};
+    for (size_t i = 0; i < 4; i++) {
+        volatile double one = 1;
+        begin(true, 0);
+        fesetround(modes[i % 2]);
+        ways[i / 2]();
+        volatile bool rounds_up = one + 0x1p-60 > one;
+        volatile bool rounds_down = one - 0x1p-60 < one;
+        int mode = fegetround();
+        fesetround(FE_TONEAREST);
+        assert_int_equal(mode, modes[i % 2]);
+        assert_true(mode == FE_UPWARD ? rounds_up : rounds_down);
+        end();
+    }
 }
 
 TEST(an_exception_does_not_leave_the_call) {
@@ -321,6 +350,7 @@ int main(void) {
         RUNTIME_TEST(calls_nest_and_exit_ends_the_innermost),
         RUNTIME_TEST(a_thread_that_ends_inside_leaves_the_handle),
         RUNTIME_TEST(a_crash_is_reported_with_its_frames_until_a_reset),
+        RUNTIME_TEST(a_crash_leaves_the_callers_rounding_mode_as_it_was),
         RUNTIME_TEST(an_exception_does_not_leave_the_call),
         RUNTIME_TEST(the_threads_locale_is_the_contexts_only_during_the_call),
         RUNTIME_TEST(a_call_is_refused_once_the_context_has_gone),

@@ -8,6 +8,7 @@ LIFETIME_TESTS := $(patsubst %,$(BUILD)/tests/api/%_test,checkpoint functions jo
 
 $(LIFETIME_TESTS): $(BUILD)/tests/api/lifetime.o
 $(LIFETIME_TESTS): private EXTRA_FLAGS = -rdynamic -Wl,-rpath,'$$ORIGIN/../fixtures/lifetime'
+$(BUILD)/tests/api/functions_test: private EXTRA_FLAGS += -lm
 $(BUILD)/tests/api/lifetime.o: tests/api/lifetime.c $(wildcard tests/api/*.h) $(HEADERS) \
 		$(FLAGS_RECORD)
 	@mkdir -p $(@D)
