@@ -40,6 +40,8 @@ static locale_t take_locale(const struct context *context) {
 
 static OUT_OF_LINE void begin_in_full(struct frame *frame, struct context *context) {
     struct thread_state *before = &frame->before;
+    if (!frame->has_handle) /* handle_enter_with has done it */
+        float_state_save(&before->floats);
     before->context = before->visitor ? before->visitor->context : NULL;
     frame->is_at_home = thread_home() == context->id;
     before->locale = before->context == context ? NULL : take_locale(context);
@@ -51,7 +53,6 @@ static OUT_OF_LINE void begin_in_full(struct frame *frame, struct context *conte
 void visit_begin(struct frame *frame) {
     struct context *context = frame->context;
     struct thread_state *before = &frame->before;
-    float_state_save(&before->floats);
     stream_locks_note(&before->locks);
     struct visitor *visitor = before->visitor = visitor_ready();
     if (USUALLY(frame->has_handle && visitor && !visitor->context && !thread_home())) {

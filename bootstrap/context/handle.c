@@ -6,6 +6,7 @@
 #include "base/lock.h"
 #include "base/macros.h"
 #include "context.h"
+#include "float_state.h"
 #include "frame.h"
 #include "modules.h"
 
@@ -34,7 +35,7 @@ struct slot {
     char *label;
     LIST_ENTRY(slot) link; /* in its context, or among the free slots */
     uint32_t index;
-    bool is_contained;
+    atomic_bool is_contained; /* read before the slot is entered, so by stale handles too */
     bool is_foreign;
     bool is_saved; /* it is older than its context's checkpoint */
 };
@@ -77,7 +78,8 @@ berth_status handle_create(struct context *context, void *resource, void (*relea
         slot->release = release;
         slot->context = context;
         slot->label = label;
-        slot->is_contained = context && context->containment;
+        atomic_store_explicit(&slot->is_contained, context && context->containment,
+                              memory_order_relaxed);
         slot->is_saved = slot->is_foreign = false;
         uint64_t generation = (slot->word & GENERATION) + ((uint64_t)1 << 32);
         slot->word = generation;
@@ -117,25 +119,27 @@ static OUT_OF_LINE void *admit(const struct slot *slot) {
 }
 
 /* This and the leave first guess that no other call is inside, which spares a load. */
-static inline struct slot *enter(berth_handle handle) {
-    struct slot *slot = slot_of(handle);
+static inline bool enter(berth_handle handle, struct slot *slot) {
     uint64_t word = handle & GENERATION;
-    if (RARELY(!slot))
-        return NULL;
     while (RARELY(!atomic_compare_exchange_strong(&slot->word, &word, word + 1)))
         if ((word & ~CALLS) != (handle & GENERATION) || (word & CALLS) == CALLS)
-            return NULL;
-    return slot;
+            return false;
+    return true;
 }
 
 void *berth_handle_enter(berth_handle handle) {
-    const struct slot *slot = enter(handle);
-    return !slot ? NULL : slot->is_contained ? admit(slot) : slot->resource;
+    struct slot *slot = slot_of(handle);
+    if (!slot || !enter(handle, slot))
+        return NULL;
+    return slot->is_contained ? admit(slot) : slot->resource;
 }
 
 struct entered handle_enter_with(berth_handle handle, struct frame *frame) {
-    struct slot *slot = enter(handle);
-    if (RARELY(!slot))
+    struct slot *slot = slot_of(handle);
+    /* This is slow, but just before an atomic change the two waits overlap. */
+    if (USUALLY(slot) && slot->is_contained)
+        float_state_save(&frame->before.floats);
+    if (RARELY(!slot || !enter(handle, slot)))
         return (struct entered){NULL, NULL};
     frame->context = slot->context;
     frame->is_foreign = slot->is_foreign;

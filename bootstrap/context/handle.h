@@ -20,7 +20,7 @@ struct entered {
 };
 
 /* As berth_handle_enter, for a call in that frame, which gets the handle's context and admits the
- * thread. */
+ * thread. The frame of a contained context also gets the thread's floating-point controls. */
 struct entered handle_enter_with(berth_handle handle, struct frame *frame);
 /* As berth_handle_leave, without looking for the slot again. */
 void handle_leave_slot(berth_handle handle, struct slot *slot);
