@@ -58,6 +58,7 @@ struct inheritance {
     sigset_t mask;
     bool ignores_children;
     struct itimerval alarm;
+    pid_t parent;
 };
 
 /* No handler may run in a child that shares its parent's memory. */
@@ -70,6 +71,8 @@ static void become_successor(const struct inheritance *inheritance) {
             signal(number, SIG_DFL);
     setitimer(ITIMER_REAL, &inheritance->alarm, NULL);
     prctl(PR_SET_PDEATHSIG, SIGTERM); /* it stands for this process, so it ends with it */
+    if (getppid() != inheritance->parent)
+        _exit(128 + SIGTERM);
     sigprocmask(SIG_SETMASK, &inheritance->mask, NULL);
 }
 
@@ -123,7 +126,7 @@ static int wait_for(pid_t child, sigset_t mask) {
 
 /* The child's status, or -1 with exec's errno. */
 static int exec_in_child(const struct exec *call, const struct frame *frame) {
-    struct inheritance inheritance;
+    struct inheritance inheritance = {.parent = getpid()};
     sigset_t all;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &inheritance.mask);

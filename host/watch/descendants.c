@@ -3,10 +3,13 @@
 #include "report.h"
 
 #include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 /* 0 if it has gone. Its name, in brackets, may hold anything. */
@@ -29,18 +32,32 @@ static bool proc_has_our_ids(void) {
     return readlink("/proc/self", id, sizeof id - 1) > 0 && strtol(id, NULL, 10) == getpid();
 }
 
+static bool is_descendant(pid_t process) {
+    pid_t above = parent_of(process);
+    while (above > 0 && above != getpid())
+        above = parent_of(above);
+    return above > 0;
+}
+
+/* The process may end at any moment, and a stranger get its id. A descriptor for its folder goes on
+ * meaning the one process, so that is opened before the check and takes the signal. */
+static void signal_if_descendant(int proc, const char *name, int number) {
+    pid_t process = (pid_t)strtol(name, NULL, 10);
+    int folder = process > 0 ? openat(proc, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    if (folder < 0)
+        return;
+    if (is_descendant(process) && syscall(SYS_pidfd_send_signal, folder, number, NULL, 0) != 0 &&
+        errno == ENOSYS)
+        kill(process, number); /* before Linux 5.1 */
+    close(folder);
+}
+
 bool descendants_signal(int number) {
     DIR *folder = proc_has_our_ids() ? opendir("/proc") : NULL;
     if (!folder)
         return false;
-    for (const struct dirent *entry; (entry = readdir(folder));) {
-        pid_t process = (pid_t)strtol(entry->d_name, NULL, 10);
-        pid_t above = process > 0 ? parent_of(process) : 0;
-        while (above > 0 && above != getpid())
-            above = parent_of(above);
-        if (above > 0)
-            kill(process, number);
-    }
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        signal_if_descendant(dirfd(folder), entry->d_name, number);
     closedir(folder);
     return true;
 }

@@ -38,6 +38,7 @@ static struct board {
 
 static sigset_t handled;
 static sigset_t first_mask;
+static pid_t supervisor;
 static pid_t worker; /* 0 once it has ended */
 static int worker_status;
 
@@ -54,13 +55,20 @@ void worker_begin_version(const char *name, int timeout_ms) {
     board->timeout_ms = timeout_ms;
 }
 
+/* A worker whose supervisor has died has been adopted by a stranger, such as init. */
+static void end_if_orphaned(void) {
+    if (getppid() != supervisor)
+        _exit(EXIT_BERTH);
+}
+
 void worker_restart(void) {
     if (ftrylockfile(stdout) == 0) {
         fflush(stdout);
         funlockfile(stdout);
     }
     board->is_stopping = true;
-    kill(getppid(), RESTART_SIGNAL);
+    end_if_orphaned();
+    kill(supervisor, RESTART_SIGNAL);
     for (;;)
         pause();
 }
@@ -173,6 +181,7 @@ static void prepare(void) {
     signal(SIGCHLD, SIG_DFL);
     sigprocmask(SIG_BLOCK, &handled, &first_mask);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
+    supervisor = getpid();
 }
 
 void supervise(void) {
@@ -194,5 +203,6 @@ void supervise(void) {
         exit(EXIT_BERTH);
     }
     prctl(PR_SET_PDEATHSIG, SIGKILL);
+    end_if_orphaned(); /* a death before the last line sends no signal */
     sigprocmask(SIG_SETMASK, &first_mask, NULL);
 }

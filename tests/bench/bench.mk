@@ -6,7 +6,7 @@ BENCH_PROGRAMS := $(addprefix $(BENCH)/,bench call calls.py crowd.so hello hello
 
 .PHONY: bench
 bench: all $(BENCH_PROGRAMS) $(if $(DOTNET_SDK),$(addprefix $(BUILD)/tests/dotnet/,hello.dll cycle.dll))
-	@DOTNET_ROOT='$(DOTNET_SDK)' $(BENCH)/bench $(ROWS)
+	@DOTNET_ROOT='$(DOTNET_SDK)' tests/isolated $(BENCH)/bench $(ROWS)
 
 test-programs: $(BENCH_PROGRAMS)
 

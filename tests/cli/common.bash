@@ -103,10 +103,16 @@ eventually() {
     done
 }
 
+# signal_job SIGNAL PID: for a background process. Bash collects one as soon as it ends, and its id
+# may then be a stranger's; so this fails instead of sending.
+signal_job() {
+    [[ $'\n'$(jobs -rp)$'\n' == *$'\n'"${2:?}"$'\n'* ]] && kill "-$1" "$2"
+}
+
 # kill_running PID: for a teardown. It fails if that background process had ended by itself.
 kill_running() {
     local code=0
-    kill -KILL "$1" 2>/dev/null || true
+    signal_job KILL "$1" || true
     wait "$1" 2>/dev/null || code=$?
     equal "the background process has status $code" 'the background process has status 137'
 }

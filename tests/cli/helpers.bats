@@ -49,3 +49,24 @@ fails() {
     sleep 600 3>&- &
     kill_running $!
 }
+
+@test "signal_job signals no process but a running job" {
+    sh -c 'exit 0' &
+    ended=$!
+    wait "$ended"
+    for id in "$ended" 0 -1 "$PPID"; do
+        signal_job 0 "$id" && return 1
+    done
+    sleep 60 3>&- &
+    signal_job TERM $!
+    wait $! || equal $? 143
+}
+
+@test "an isolated command sees no other process, keeps its status, and leaves nothing running" {
+    run -0 "$ROOT/tests/isolated" true
+    [[ -z $output ]] || skip "this user cannot have a PID namespace"
+    # shellcheck disable=SC2016 # for the inner shell
+    run -7 "$ROOT/tests/isolated" sh -c 'flock left sleep 60 & sleep 0.1; echo $PPID; exit 7' 3>&-
+    equal "$output" 1
+    flock -n left true
+}

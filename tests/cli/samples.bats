@@ -36,9 +36,9 @@ modules mapped after the unload: 0"
 @test "the server runs from its folder as source, and stops on SIGTERM" {
     berth run -D port=0 --check-unload "$ROOT/samples/server" >out 3>&- &
     server=$!
-    eventually grep -q listening out || kill "$server"
+    eventually grep -q listening out || signal_job TERM "$server"
     reply=$(curl -s --noproxy '*' "$(grep -o 'http:.*' out)" || true)
-    kill "$server"
+    signal_job TERM "$server"
     wait "$server"
     equal "$reply" 'Hello, request 1'
 }

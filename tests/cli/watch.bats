@@ -144,7 +144,7 @@ END
 }
 
 end_watcher() {
-    kill -TERM "$watcher"
+    signal_job TERM "$watcher"
     wait "$watcher" || equal $? 143
     watcher=
 }
@@ -180,6 +180,20 @@ end_watcher() {
         kill -USR1 $bystander; wait $bystander; echo "bystander $?"' 3>&-
     contains "$output" 'watcher 143'
     contains "$output" 'bystander 138'
+}
+
+@test "a worker whose supervisor dies just after the fork runs nothing" {
+    # strace holds the worker up ahead of its request for a signal at the supervisor's death.
+    strace -f -o /dev/null -e trace=prctl -e inject=prctl:delay_enter=2s \
+        berth run --watch /bin/sh -c ': >started' 3>&- &
+    tracer=$!
+    supervisor_has_forked() {
+        supervisor=$(pgrep -P "$tracer") && pgrep -P "$supervisor" >/dev/null
+    }
+    eventually supervisor_has_forked
+    pkill -KILL -P "$tracer"
+    wait "$tracer" || equal $? 137
+    [[ ! -e started ]]
 }
 
 @test "a crash is reported, and the next version runs" {
@@ -260,7 +274,7 @@ end_watcher() {
 
 @test "SIGINT stops the program and ends the command with its status" {
     start_service
-    kill -INT "$watcher"
+    signal_job INT "$watcher"
     wait "$watcher" || code=$?
     watcher=
     equal "$code" 6

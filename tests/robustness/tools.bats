@@ -73,9 +73,9 @@ checked() {
 @test "valgrind finds nothing in the server" {
     valgrind -q --error-exitcode=99 berth run -D port=0 --check-unload "$BUILD/samples/server.so" >out 3>&- &
     server=$!
-    eventually grep -q listening out || kill "$server"
+    eventually grep -q listening out || signal_job TERM "$server"
     reply=$(curl -s --noproxy '*' "$(grep -o 'http:.*' out)" || true)
-    kill "$server"
+    signal_job TERM "$server"
     wait "$server"
     contains "$reply" 'request 1'
 }
