@@ -44,6 +44,8 @@ struct config {
     char *app_folder;
     enum config_snapshot snapshot;
     int unload_timeout_ms;
+    char *notices;    /* lines for the user, or NULL */
+    bool has_guessed; /* a path was not taken as typed, so the result depends on what exists */
     bool is_packed;
     bool inherit;
     bool contained;
@@ -82,6 +84,10 @@ const char *config_app_name(const struct config *config);
 /* Splits at blanks outside quotes into one block for free(). With a config, ${NAME} expands and
  * stays inside its word. On failure gives NULL and sets *error, which the caller frees. */
 char **config_split(const struct config *config, const char *text, char **error);
+
+/* Where a command has what only a shell could carry out, such as && or >, outside quotes; or NULL.
+ */
+const char *config_shell_operator(const char *command);
 
 /* `path` made absolute against `folder`, or the current folder if that is NULL. */
 char *config_absolute_path(const char *folder, const char *path);

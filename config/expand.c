@@ -1,4 +1,4 @@
-/* Quotes, ~/ and ${NAME} in values. */
+/* Quotes, ~/, ${NAME} and ${NAME:-default} in values. */
 #include "internal.h"
 
 #include <stdarg.h>
@@ -60,33 +60,85 @@ static const char *variable_value(const struct config *config, const char *name)
     return strcmp(name, "APP_VERSION") == 0 ? NULL : outer_variable(config, name);
 }
 
-/* Copies NAME out of "${NAME}". */
-static bool variable_name(const char *text, char name[CONFIG_MAX_LINE]) {
-    size_t length = strcspn(text + 2, "}");
-    if (!text[2 + length] || length >= CONFIG_MAX_LINE)
-        return false;
-    *(char *)mempcpy(name, text + 2, length) = '\0';
-    return true;
+bool config_has_variable(const struct config *config, const char *name) {
+    return variable_setting(config, name) || variable_value(config, name);
 }
 
-bool config_expand_next(const struct config *config, const char **text, FILE *out, char **error) {
-    if (strncmp(*text, "$${", 3) == 0) {
+const char *config_variable_end(const char *text) {
+    unsigned depth = 0;
+    for (const char *at = text; *at; at++)
+        if (at[0] == '$' && at[1] == '{')
+            depth++;
+        else if (*at == '}' && --depth == 0)
+            return at + 1;
+    return NULL;
+}
+
+/* The NAME of "${NAME}" or "${NAME:-default}", which the caller frees. */
+static char *variable_name(const char *text) {
+    size_t length = strcspn(text + 2, "}");
+    const char *fallback = memmem(text + 2, length, ":-", 2);
+    return strndup(text + 2, fallback ? (size_t)(fallback - text - 2) : length);
+}
+
+static bool write_text(const struct config *config, const char *text, const char *end,
+                       unsigned depth, FILE *out, char **error);
+
+/* As in a shell, the default also stands in for an empty value. */
+static bool write_variable(const struct config *config, const char *text, const char *end,
+                           unsigned depth, FILE *out, char **error) {
+    char *name = variable_name(text);
+    if (!name)
+        return false;
+    const char *value = variable_value(config, name);
+    const char *rest = text + 2 + strlen(name);
+    bool written = false;
+    if (*rest == ':' && !(value && *value))
+        written = write_text(config, rest + 2, end - 1, depth + 1, out, error);
+    else if (value)
+        written = fputs(value, out) != EOF;
+    else
+        config_explain(error, "the variable ${%s} is not set, or refers to itself", name);
+    free(name);
+    return written;
+}
+
+static bool write_next(const struct config *config, const char **text, unsigned depth, FILE *out,
+                       char **error) {
+    const char *start = *text;
+    if (strncmp(start, "$${", 3) == 0) {
         *text += 3;
         return fputs("${", out) != EOF;
     }
-    if (strncmp(*text, "${", 2) != 0)
+    if (strncmp(start, "${", 2) != 0)
         return fputc(*(*text)++, out) != EOF;
-    char name[CONFIG_MAX_LINE];
-    if (!variable_name(*text, name))
+    const char *end = config_variable_end(start);
+    if (!end)
         return config_explain(error, "'${' has no closing '}'; write $${ for the text itself");
-    const char *value = variable_value(config, name);
-    if (!value)
-        return config_explain(error, "the variable ${%s} is not set, or refers to itself", name);
-    *text += strlen(name) + 3;
-    if (fputs(value, out) == EOF)
+    if (depth > MAX_NESTING)
+        return config_explain(error, "defaults nest deeper than the limit of %d", MAX_NESTING);
+    *text = end;
+    if (!write_variable(config, start, end, depth, out, error))
         return false;
     return ftell(out) <= MAX_EXPANDED ||
            config_explain(error, "the value expands to over the limit of %d bytes", MAX_EXPANDED);
+}
+
+bool config_expand_next(const struct config *config, const char **text, FILE *out, char **error) {
+    return write_next(config, text, 0, out, error);
+}
+
+static bool write_text(const struct config *config, const char *text, const char *end,
+                       unsigned depth, FILE *out, char **error) {
+    if (text < end && text[0] == '~' && (text[1] == '/' || text + 1 == end)) {
+        if (!config_expand_next(config, &(const char *){"${HOME}"}, out, error))
+            return false;
+        text++;
+    }
+    while (text < end)
+        if (!write_next(config, &text, depth, out, error))
+            return false;
+    return true;
 }
 
 /* Quotes around a whole value are not part of it. */
@@ -107,46 +159,39 @@ static bool unquote(const char **start, const char **end, char **error) {
     return true;
 }
 
-static bool write_value(const struct config *config, const char *raw, FILE *out, char **error) {
-    const char *end = raw + strlen(raw);
-    if (!unquote(&raw, &end, error))
-        return false;
-    if (raw[0] == '~' && (raw[1] == '/' || raw + 1 == end)) {
-        if (!config_expand_next(config, &(const char *){"${HOME}"}, out, error))
-            return false;
-        raw++;
-    }
-    while (raw < end)
-        if (!config_expand_next(config, &raw, out, error))
-            return false;
-    return true;
-}
-
-static bool expand_value(struct config *config, struct setting *setting) {
-    size_t size = 0;
+char *config_expand_text(struct config *config, const struct setting *setting, const char *text) {
+    const char *end = text + strlen(text);
+    char *value = NULL;
     char *error = NULL;
-    FILE *out = open_memstream(&setting->value, &size);
+    size_t size = 0;
+    FILE *out = open_memstream(&value, &size);
     if (!out)
-        return false;
-    bool written = write_value(config, setting->raw, out, &error);
-    written = fclose(out) == 0 && setting->value && written;
+        return NULL;
+    bool written = unquote(&text, &end, &error) && write_text(config, text, end, 0, out, &error);
+    written = fclose(out) == 0 && value && written;
     if (error)
         config_fail_at(config, setting, "%s", error);
     free(error);
     if (written && (config->expanded_size += size) > CONFIG_MAX_EXPANDED)
-        return config_fail_at(config, setting,
-                              "the settings expand to over the limit of %d bytes in all",
-                              CONFIG_MAX_EXPANDED);
-    return written;
+        written = config_fail_at(config, setting,
+                                 "the settings expand to over the limit of %d bytes in all",
+                                 CONFIG_MAX_EXPANDED);
+    if (written)
+        return value;
+    free(value);
+    return NULL;
 }
 
 static bool expand_setting(struct config *config, struct setting *setting, unsigned depth);
 
-static bool expand_references(struct config *config, const char *raw, unsigned depth) {
-    char name[CONFIG_MAX_LINE];
-    for (const char *at = raw; (at = strstr(at, "${")) && variable_name(at, name); at += 2) {
-        bool escaped = at > raw && at[-1] == '$';
+static bool expand_references(struct config *config, const char *text, unsigned depth) {
+    for (const char *at = text; (at = strstr(at, "${")); at += 2) {
+        char *name = variable_name(at);
+        if (!name)
+            return false;
+        bool escaped = at > text && at[-1] == '$';
         const struct setting *other = escaped ? NULL : variable_setting(config, name);
+        free(name);
         if (other && !expand_setting(config, (struct setting *)other, depth + 1))
             return false;
     }
@@ -166,7 +211,7 @@ static bool keep_command(struct config *config, struct setting *setting) {
 }
 
 static bool expand_setting(struct config *config, struct setting *setting, unsigned depth) {
-    if (setting->value)
+    if (setting->value || schema_names_folders(config, setting))
         return true;
     if (strcmp(setting->section, "commands") == 0)
         return keep_command(config, setting);
@@ -174,14 +219,23 @@ static bool expand_setting(struct config *config, struct setting *setting, unsig
         return config_fail_at(config, setting, "variables nest deeper than the limit of %d",
                               MAX_NESTING);
     setting->expanding = true;
-    bool expanded = expand_references(config, setting->raw, depth) && expand_value(config, setting);
+    char *text = strcmp(setting->section, "environment") == 0
+                     ? habits_in_environment(config, setting)
+                     : strdup(setting->raw);
+    if (text && expand_references(config, text, depth))
+        setting->value = config_expand_text(config, setting, text);
+    free(text);
     setting->expanding = false;
-    return expanded;
+    return setting->value != NULL;
 }
 
 bool config_expand_all(struct config *config) {
     for (size_t i = 0; i < config->count; i++)
         if (!expand_setting(config, config->settings[i], 0))
+            return false;
+    /* These come last, since any other setting may serve them as a variable. */
+    for (size_t i = 0; i < config->count; i++)
+        if (!config->settings[i]->value && !folders_expand(config, i))
             return false;
     return true;
 }

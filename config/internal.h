@@ -17,6 +17,11 @@ bool config_fail(struct config *config, const struct place *place, const char *f
     __attribute__((format(printf, 3, 4)));
 bool config_fail_at(struct config *config, const struct setting *setting, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
+/* Adds a line to config->notices. */
+void config_notice(struct config *config, const struct setting *setting, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+/* Puts a copy of the setting at that index just after it. It takes the copy's value over. */
+bool config_repeat(struct config *config, size_t index, char *value);
 /* Stores a line of a file. */
 bool config_add(struct config *config, const struct place *place, const char *section,
                 const char *key, const char *raw);
@@ -29,6 +34,8 @@ void config_lower(char *text);
 bool schema_is_loader(const char *section);
 /* Whether it only says where files are, and so has done its work once an app is packed. */
 bool schema_is_for_finding(const char *section, const char *key);
+/* Whether it is a `path` of [search] or of a path loader, which folders.c expands. */
+bool schema_names_folders(const struct config *config, const struct setting *setting);
 bool schema_repeats(const char *section, const char *key);
 bool schema_check_section(struct config *config, const struct place *place, const char *section);
 bool schema_check_key(struct config *config, const struct place *place, const char *section,
@@ -45,7 +52,29 @@ bool config_read_text(struct config *config, const struct place *file, const cha
 bool config_expand_all(struct config *config);
 /* Writes the character or the ${NAME} at *text, and steps over it. */
 bool config_expand_next(const struct config *config, const char **text, FILE *out, char **error);
+/* A text of the setting's, unquoted and expanded, which the caller frees; NULL after a failure. */
+char *config_expand_text(struct config *config, const struct setting *setting, const char *text);
+bool config_has_variable(const struct config *config, const char *name);
+/* For a text that begins with "${": what follows the matching brace, or NULL. */
+const char *config_variable_end(const char *text);
 /* Sets *error and returns false. */
 bool config_explain(char **error, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* folders.c. Gives the setting at that index its first folder, and repeats it for the others. */
+bool folders_expand(struct config *config, size_t index);
+
+/* habits.c */
+enum {
+    CONFIG_MAX_NAME = 129
+};
+/* If the text begins with $NAME, copies NAME and gives the length of both; otherwise 0. */
+size_t habits_bare_name(const char *text, char name[CONFIG_MAX_NAME]);
+/* The same, but only for a variable that is set and begins a path, as in $HOME/data. */
+size_t habits_path_variable(const struct config *config, const char *text,
+                            char name[CONFIG_MAX_NAME]);
+/* The text of an [environment] entry, with ${NAME} where $NAME was clearly meant so. */
+char *habits_in_environment(struct config *config, const struct setting *setting);
+/* Steps over a quoted text, a ${...}, or else one character. */
+const char *habits_skip_group(const char *at);
 
 #endif

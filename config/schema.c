@@ -48,6 +48,16 @@ bool schema_is_for_finding(const char *section, const char *key) {
     return strcmp(section, "pack") == 0 || (strcmp(section, "search") == 0 && is_one_of(key, keys));
 }
 
+bool schema_names_folders(const struct config *config, const struct setting *setting) {
+    if (strcmp(setting->key, "path") != 0)
+        return false;
+    if (!schema_is_loader(setting->section))
+        return strcmp(setting->section, "search") == 0;
+    const struct setting *module = config_find(config, setting->section, "module", 0);
+    const char *kind = module ? module->raw : setting->section + strlen(CONFIG_LOADER_PREFIX);
+    return strcasecmp(kind, "path") == 0;
+}
+
 bool schema_repeats(const char *section, const char *key) {
     if (schema_is_loader(section))
         return strcasecmp(key, "module") != 0;
@@ -225,13 +235,20 @@ static bool interpret_timeout(struct config *config) {
     return true;
 }
 
+/* A name may have a blank or a colon in it, but hardly after its ".so". */
+static bool is_list_of_libraries(const char *value) {
+    const char *suffix = strstr(value, ".so");
+    const char *separator = suffix ? strpbrk(suffix, " \t;:") : NULL;
+    return strchr(value, ',') || (separator && separator[-1] != '[');
+}
+
 static bool check_value(struct config *config, struct setting *setting) {
     bool command = strcmp(setting->section, "commands") == 0;
     if (!*setting->value && (command || find_fixed(setting->section)))
         return config_fail_at(config, setting, "'%s' has no value", setting->key);
     bool search = strcmp(setting->section, "search") == 0;
     bool is_pattern = !strcmp(setting->key, "share") || !strcmp(setting->key, "newest");
-    if (search && is_pattern && strchr(setting->value, ','))
+    if (search && is_pattern && is_list_of_libraries(setting->value))
         return config_fail_at(config, setting, "%s takes one name; repeat the key for more",
                               setting->key);
     if (search && strcmp(setting->key, "path") == 0) {

@@ -6,18 +6,22 @@
 #include <stdlib.h>
 #include <string.h>
 
-static void __attribute__((format(printf, 4, 0)))
-set_error(struct config *config, const char *origin, unsigned line, const char *format,
-          va_list arguments) {
+/* "ORIGIN:LINE: CAUSE", or NULL without memory. */
+static char *__attribute__((format(printf, 3, 0)))
+message_at(const char *origin, unsigned line, const char *format, va_list arguments) {
     char *cause = NULL;
     char *message = NULL;
-    if (vasprintf(&cause, format, arguments) >= 0) {
-        if (line)
-            config_explain(&message, "%s:%u: %s", origin, line, cause);
-        else
-            config_explain(&message, "%s: %s", origin, cause);
-        free(cause);
-    }
+    if (vasprintf(&cause, format, arguments) < 0)
+        return NULL;
+    if (line)
+        config_explain(&message, "%s:%u: %s", origin, line, cause);
+    else
+        config_explain(&message, "%s: %s", origin, cause);
+    free(cause);
+    return message;
+}
+
+static void set_error(struct config *config, char *message) {
     free(config->error);
     config->error = message;
 }
@@ -25,7 +29,7 @@ set_error(struct config *config, const char *origin, unsigned line, const char *
 bool config_fail(struct config *config, const struct place *place, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    set_error(config, place->origin, place->line, format, arguments);
+    set_error(config, message_at(place->origin, place->line, format, arguments));
     va_end(arguments);
     return false;
 }
@@ -33,9 +37,27 @@ bool config_fail(struct config *config, const struct place *place, const char *f
 bool config_fail_at(struct config *config, const struct setting *setting, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    set_error(config, setting->origin, setting->line, format, arguments);
+    set_error(config, message_at(setting->origin, setting->line, format, arguments));
     va_end(arguments);
     return false;
+}
+
+void config_notice(struct config *config, const struct setting *setting, const char *format, ...) {
+    enum {
+        MOST_BYTES = 8192
+    };
+    char *earlier = config->notices;
+    va_list arguments;
+    if (earlier && strlen(earlier) > MOST_BYTES)
+        return;
+    va_start(arguments, format);
+    char *message = message_at(setting->origin, setting->line, format, arguments);
+    va_end(arguments);
+    if (!message)
+        return;
+    config_explain(&config->notices, "%s%s\n", earlier ? earlier : "", message);
+    free(earlier);
+    free(message);
 }
 
 /* ASCII only: tolower() would follow the host's locale. */
@@ -125,6 +147,34 @@ static bool append(struct config *config, struct setting *setting) {
     return true;
 }
 
+/* Moves an array's last item to just after `earlier`. */
+static void move_behind(struct setting **array, size_t count, const struct setting *earlier) {
+    struct setting *last = array[--count];
+    for (; count && array[count - 1] != earlier; count--)
+        array[count] = array[count - 1];
+    array[count] = last;
+}
+
+bool config_repeat(struct config *config, size_t index, char *value) {
+    const struct setting *model = config->settings[index];
+    struct place place = {model->origin, model->folder, model->line};
+    struct setting *copy = NULL;
+    if (config->count < CONFIG_MAX_SETTINGS)
+        copy = setting_new(&place, model->section, model->spelling, model->raw);
+    else
+        config_fail(config, &place, "more than the limit of %d settings", CONFIG_MAX_SETTINGS);
+    if (!copy || !append(config, copy)) {
+        free(value);
+        return false;
+    }
+    copy->value = value;
+    copy->layer = model->layer;
+    const struct setting *first = config_find(config, model->section, model->key, 0);
+    move_behind(config->settings, config->count, model);
+    move_behind(first->repeats, first->repeat_count, model);
+    return true;
+}
+
 bool config_add(struct config *config, const struct place *place, const char *section,
                 const char *key, const char *raw) {
     if (is_overridden(config, section, key) ||
@@ -185,5 +235,6 @@ void config_free(struct config *config) {
     free(config->settings);
     free(config->app_folder);
     free(config->error);
+    free(config->notices);
     *config = (struct config){0};
 }

@@ -6,13 +6,22 @@
 
 #define BLANKS " \t\r\n"
 
+/* Expands the ~ or the $NAME with which a path begins. */
+static bool write_start(const struct config *config, const char **text, FILE *out, char **error) {
+    char name[CONFIG_MAX_NAME] = "HOME";
+    char braced[CONFIG_MAX_NAME + 3];
+    size_t length = strncmp(*text, "~/", 2) == 0 ? 1 : habits_path_variable(config, *text, name);
+    if (!length)
+        return true;
+    *text += length;
+    snprintf(braced, sizeof braced, "${%s}", name);
+    return config_expand_next(config, &(const char *){braced}, out, error);
+}
+
 static bool write_word(const struct config *config, const char **text, FILE *out, char **error) {
     char quote = 0;
-    if (config && strncmp(*text, "~/", 2) == 0) {
-        if (!config_expand_next(config, &(const char *){"${HOME}"}, out, error))
-            return false;
-        ++*text;
-    }
+    if (config && !write_start(config, text, out, error))
+        return false;
     while (**text && (quote || !strchr(BLANKS, **text))) {
         if (quote ? **text == quote : **text == '"' || **text == '\'') {
             quote = (char)(quote ? 0 : **text);

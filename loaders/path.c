@@ -24,7 +24,8 @@ static berth_answer offer(berth_request *request, const char *folder, const char
     char path[PATH_MAX];
     if (snprintf(path, sizeof path, "%s/%s%s%s", folder, prefix, request->name, suffix) >= PATH_MAX)
         return request->decline(request, "the path in %s would be too long", folder);
-    return request->offer_path(request, path, rule);
+    berth_answer answer = offer_hwcaps(request, folder, path + strlen(folder) + 1, rule);
+    return answer == BERTH_DECLINED ? request->offer_path(request, path, rule) : answer;
 }
 
 static int has_library_suffix(const char *name) {

@@ -5,6 +5,7 @@
 #include "base/list.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "builtin.h"
 #include "config.h"
 #include "context/context.h"
 #include "context/runtime.h"
@@ -87,12 +88,30 @@ static char *library_row(struct process *process) {
     return text_finish(&row);
 }
 
+/* The folder's builds for this processor come first, as they do in LD_LIBRARY_PATH. */
+static void add_folder(struct text *row, const char *folder) {
+    char *builds = text_format("%s/glibc-hwcaps", folder);
+    row->failed |= !builds;
+    if (builds)
+        start_depends_on(builds);
+    if (builds && access(builds, F_OK) == 0) {
+        start_forget(); /* the cache may be shared with a machine that has another processor */
+        for (const char *const *level = hwcaps_supported(); *level; level++) {
+            char *path = text_format("%s/%s", builds, *level);
+            row_add(row, path);
+            free(path);
+        }
+    }
+    free(builds);
+    row_add(row, folder);
+}
+
 static char *folder_row(const struct process *process) {
     struct text row = {0};
     const char *folder = NULL;
     text_add(&row, AUDIT_FOLDERS);
     for (size_t i = 0; (folder = search_folder(process->plan->context, i)); i++)
-        row_add(&row, folder);
+        add_folder(&row, folder);
     return text_finish(&row);
 }
 

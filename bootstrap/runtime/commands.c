@@ -20,6 +20,18 @@ static berth_status split(const struct config *config, const char *line, char **
     return status;
 }
 
+/* Its second half would become arguments of the first program, which may be rm. */
+static berth_status refuse_shell_syntax(const struct setting *command, const char *line) {
+    const char *sign = config_shell_operator(line);
+    if (!sign)
+        return BERTH_OK;
+    return fail(BERTH_BAD_CONFIG,
+                "%s:%u: the command '%s' has %.*s, but no shell runs it; write sh -c '...', or put "
+                "the character in quotes to pass it on",
+                command->origin, command->line, command->spelling, (int)strspn(sign, "&|<>;"),
+                sign);
+}
+
 static bool exists_in(const char *folder, int length, const char *name) {
     static const char *const spellings[][2] = {{"", ""}, {"", ".so"}, {"lib", ".so"}};
     bool exists = false;
@@ -60,13 +72,20 @@ static berth_status split_inside_quotes(const berth_runtime *runtime, const stru
     char **inner = NULL;
     char *line = strndup(raw + 1, length - 2);
     berth_status status = line ? split(&runtime->config, line, &inner) : fail_memory();
-    free(line);
     bool is_command =
         !status && inner[0] && (!strchr(raw, '/') || names_a_file(runtime, command, inner[0]));
-    free(is_command || status == BERTH_LIMIT ? *words : inner);
-    if (is_command || status == BERTH_LIMIT)
-        *words = inner;
-    return status == BERTH_LIMIT ? status : BERTH_OK;
+    if (is_command)
+        status = refuse_shell_syntax(command, line);
+    else if (status != BERTH_LIMIT)
+        status = BERTH_OK;
+    free(line);
+    if (is_command || status) {
+        free(*words);
+        *words = status ? NULL : inner;
+    }
+    if (*words != inner)
+        free(inner);
+    return status;
 }
 
 berth_status berth_runtime_command(berth_runtime *runtime, const char *name, char ***words) {
@@ -79,6 +98,8 @@ berth_status berth_runtime_command(berth_runtime *runtime, const char *name, cha
     /* A variable may hold a secret, and what quotes mean depends on the files that exist. */
     if (strpbrk(command->raw, "$\"'"))
         start_forget();
+    if (refuse_shell_syntax(command, command->raw) != BERTH_OK)
+        return BERTH_BAD_CONFIG;
     if (split(&runtime->config, command->raw, words) != BERTH_OK)
         return fail(BERTH_BAD_CONFIG, "%s:%u: %s", command->origin, command->line, berth_error());
     return split_inside_quotes(runtime, command, words);

@@ -17,6 +17,7 @@
 #include <errno.h>
 #include <fnmatch.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -64,13 +65,27 @@ static bool find_user_file(char **path) {
     return true;
 }
 
+/* A start that is repeated from memory reads no settings, and so would leave the notices out. */
+static void pass_on_findings(berth_runtime *runtime) {
+    struct config *config = &runtime->config;
+    const struct setting *path = NULL;
+    if (config->has_guessed || config->notices)
+        start_forget();
+    for (size_t i = 0; (path = config_find(config, "search", "path", i)); i++)
+        start_depends_on(path->value);
+    for (char *rest = config->notices, *line = NULL; rest && (line = strtok_r(rest, "\n", &rest));)
+        runtime_tell(runtime, NULL, BERTH_EVENT_NOTICE, line, 0);
+}
+
 static berth_status load(berth_runtime *runtime, const struct config_sources *sources) {
     const char *files[] = {sources->app_file, sources->user_file, sources->system_file};
     for (size_t i = 0; i < COUNT(files); i++)
         if (files[i])
             runtime_tell(runtime, NULL, BERTH_EVENT_INPUT, files[i], 0);
-    if (config_load(&runtime->config, sources))
+    if (config_load(&runtime->config, sources)) {
+        pass_on_findings(runtime);
         return BERTH_OK;
+    }
     return runtime->config.error ? fail(BERTH_BAD_CONFIG, "%s", runtime->config.error)
                                  : fail_memory();
 }

@@ -7,6 +7,7 @@
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* These must match the system's kernel and its graphics card. */
 static const char graphics_drivers[][24] = {
@@ -20,6 +21,18 @@ struct gathering {
     size_t above[PATH_MAX / 8]; /* the latest module at each depth */
 };
 
+/* The loaders choose a library's build for this machine's processor, and the pack's may be older.
+ */
+static char *baseline_of(const char *path) {
+    const char *builds = strstr(path, "/glibc-hwcaps/");
+    char *baseline =
+        builds ? must_format("%.*s/%s", (int)(builds - path), path, basename(path)) : NULL;
+    if (baseline && access(baseline, F_OK) == 0)
+        return baseline;
+    free(baseline);
+    return must(strdup(path));
+}
+
 static void add_module(const berth_resolution *found, void *user) {
     struct gathering *gathering = user;
     struct closure *closure = &gathering->closure;
@@ -27,7 +40,7 @@ static void add_module(const berth_resolution *found, void *user) {
         must(reallocarray(closure->modules, closure->count + 1, sizeof *closure->modules));
     struct module *module = &closure->modules[closure->count];
     *module = (struct module){must(strdup(found->name)),
-                              found->path ? must(strdup(found->path)) : NULL,
+                              found->path ? baseline_of(found->path) : NULL,
                               found->problems[0] ? must(strdup(found->problems[0])) : NULL,
                               .traits = found->traits,
                               .glibc_version = found->glibc_version,

@@ -1,6 +1,6 @@
 /* The processor's level as the x86-64 ABI defines it. glibc's view of the features honours
  * GLIBC_TUNABLES, so this agrees with ld.so. */
-#include "system.h"
+#include "builtin.h"
 
 #include <stdbool.h>
 

@@ -26,31 +26,32 @@ static bool is_absent(berth_request *request, const char *path) {
                                        errno == ELOOP || errno == ENAMETOOLONG);
 }
 
-static berth_answer offer_in(berth_request *request, const char *folder, struct rule rule) {
+static berth_answer offer_in(berth_request *request, const char *folder, const char *name,
+                             struct rule rule) {
     char path[PATH_MAX];
-    if (snprintf(path, sizeof path, "%s/%s", folder, request->name) >= PATH_MAX ||
+    if (snprintf(path, sizeof path, "%s/%s", folder, name) >= PATH_MAX ||
         (rule.quiet && is_absent(request, path)))
         return BERTH_DECLINED;
     return request->offer_path(request, path, rule.name);
 }
 
-static berth_answer search_hwcaps(berth_request *request, const char *folder, struct rule rule) {
+berth_answer offer_hwcaps(berth_request *request, const char *folder, const char *name,
+                          const char *rule) {
     char path[PATH_MAX];
     berth_answer answer = BERTH_DECLINED;
-    if (snprintf(path, sizeof path, "%s/glibc-hwcaps", folder) >= PATH_MAX ||
+    if (request->kind != BERTH_REQUEST_LIBRARY ||
+        snprintf(path, sizeof path, "%s/glibc-hwcaps", folder) >= PATH_MAX ||
         is_absent(request, path))
         return answer;
     for (const char *const *level = hwcaps_supported(); *level && answer == BERTH_DECLINED; level++)
         if (snprintf(path, sizeof path, "%s/glibc-hwcaps/%s", folder, *level) < PATH_MAX)
-            answer = offer_in(request, path, (struct rule){rule.name, true});
+            answer = offer_in(request, path, name, (struct rule){rule, true});
     return answer;
 }
 
 static berth_answer search_folder(berth_request *request, const char *folder, struct rule rule) {
-    berth_answer answer = request->kind == BERTH_REQUEST_LIBRARY
-                              ? search_hwcaps(request, folder, rule)
-                              : BERTH_DECLINED;
-    return answer == BERTH_DECLINED ? offer_in(request, folder, rule) : answer;
+    berth_answer answer = offer_hwcaps(request, folder, request->name, rule.name);
+    return answer == BERTH_DECLINED ? offer_in(request, folder, request->name, rule) : answer;
 }
 
 static berth_answer search_linked(berth_request *request, berth_folders list, const char *rule) {

@@ -8,9 +8,6 @@
 
 #define LD_CACHE_FILE "/etc/ld.so.cache"
 
-/* hwcaps.c. The glibc-hwcaps subfolders that this processor can use, best first; ends with NULL. */
-const char *const *hwcaps_supported(void);
-
 /* ld_cache.c. The best entry for a name in the bytes of an ld.so.cache, or NULL. It points into
  * the bytes, which are not trusted. */
 const char *ld_cache_find(const void *bytes, size_t size, const char *name,

@@ -20,7 +20,7 @@ setup() {
 }
 
 @test "quotes group words, and no shell is involved" {
-    ini '[commands]' "odd = echo \"a b\" 'c \"d\"' e\"f g\"h \"\" * \$(id) \`id\` a|b >x \\n ; remark"
+    ini '[commands]' "odd = echo \"a b\" 'c \"d\"' e\"f g\"h \"\" * \$(id) \`id\` 'a|b' \">x\" \\n ; remark"
     equal "$(berth run odd)" '[echo][a b][c "d"][ef gh][][*][$(id)][`id`][a|b][>x][\n]'
 }
 
@@ -79,4 +79,40 @@ setup() {
     host_program overlap services/overlap.c -rdynamic
     ini '[environment]' 'LAYERED = ${LAYERED}+run'
     equal "$(LAYERED=host ./overlap)" 'host+run host+run host+run host '
+}
+
+@test "a command with a shell's operator is refused when it is run, and nothing is lost" {
+    touch old main.c
+    for line in 'rm -f old && cp main.c out' 'rm -f old&&cp main.c out' 'rm old || cp main.c out' \
+        'rm -f old; cp main.c out' 'rm -f old;cp main.c out' 'rm old | cat main.c' 'rm old > main.c' \
+        'rm old 2>&1 main.c' 'rm old < main.c' 'rm old & cat main.c' '"rm -f old && cp main.c out"'; do
+        ini '[commands]' 'good = echo' "clean = $line"
+        run -0 berth run good
+        run -125 berth run clean
+        contains "$output" 'berth.ini:3' 'no shell runs it' "sh -c"
+    done
+    [[ -e old && -e main.c ]]
+    ini '[commands]' "both = sh -c 'echo a && echo b | cat'" \
+        'plain = echo -DLIST=a;b ?a=1&b=2 "&&" ${NO_SUCH_VARIABLE:-a|b} vacuum;'
+    equal "$(berth run both)" $'a\nb'
+    equal "$(berth run plain)" '[echo][-DLIST=a;b][?a=1&b=2][&&][a|b][vacuum;]'
+}
+
+@test "\$NAME at the start of a path is expanded in a command" {
+    ini '[commands]' "show = echo \$WHERE/x '\$WHERE/x' \$ORIGIN/x \$NO_SUCH_VARIABLE/x"
+    equal "$(WHERE='/a b' berth run show)" '[echo][/a b/x][$WHERE/x][$ORIGIN/x][$NO_SUCH_VARIABLE/x]'
+}
+
+@test "[environment] extends a variable and expands a path as a shell would" {
+    for line in 'LIST=/first:$LIST' 'LIST=$LIST:/last' 'LIST="$WHERE/bin:$LIST:$WHERE/lib"' \
+        'LIST=${NO_SUCH_VARIABLE:-$WHERE}' "LIST='\$LIST and \$WHERE/x'"; do
+        ini '[environment]' "${line/:-\$WHERE/:-\${WHERE\}}"
+        equal "$(LIST=/a:/b WHERE=/w berth run printenv LIST 2>&1)" \
+            "$(LIST=/a:/b WHERE=/w sh -c "$line; printenv LIST")"
+    done
+    ini '[environment]' 'A = /first:$A' 'B = $B:/last' 'C = $ORIGIN/../lib' 'D = pa$word $5'
+    equal "$(berth run printenv A B C D 2>&1)" $'/first\n/last\n$ORIGIN/../lib\npa$word $5'
+    ini '[environment]' 'GREETING = hello $WHO'
+    WHO=you run -0 berth run printenv GREETING
+    contains "$output" 'berth.ini:2: $WHO stays as it is' 'hello $WHO'
 }

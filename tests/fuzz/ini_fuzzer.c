@@ -2,6 +2,7 @@
  * style of line endings changes nothing. */
 #include "config.h"
 #include "fuzz.h"
+#include "internal.h"
 
 static bool load(struct config *config, const void *text, size_t size) {
     const char *path = as_file(text, size);
@@ -21,7 +22,7 @@ static void check_line(const struct setting *setting, const char *text) {
 }
 
 static void check_value(const struct config *config, const struct setting *setting) {
-    if (strcmp(setting->section, "search") == 0 && strcmp(setting->key, "path") == 0)
+    if (schema_names_folders(config, setting))
         require(setting->value[0] == '/');
     else if (!strpbrk(setting->raw, "$~\"'"))
         require(strcmp(setting->value, setting->raw) == 0);
@@ -50,10 +51,16 @@ static void check_with_crlf(const struct config *config, const char *text) {
     free(crlf);
 }
 
+/* A path with many wildcards would only walk this machine's folders, and those of /proc change. */
+static bool has_wide_pattern(const char *text) {
+    const char *first = strpbrk(text, "*?");
+    return first && strpbrk(first + 1, "*?/\\");
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    struct config config;
+    struct config config = {0};
     char *text = as_string(data, size);
-    if (load(&config, data, size)) {
+    if (!has_wide_pattern(text) && load(&config, data, size)) {
         require(strlen(text) == size && config.unload_timeout_ms >= 0);
         for (size_t i = 0; i < config.count; i++) {
             if (config.settings[i]->line)
