@@ -401,18 +401,22 @@ berth_status berth_handle_call(berth_handle handle, int (*function)(void *resour
 
 /* ## Guarded functions */
 
-/* Cast it to the function's own type. Any signature will do that has no vector over 16 bytes. */
+/* Cast it to the function's own type. Any signature will do. */
 typedef void (*berth_function)(void);
 
-/* Both concern only a contained context. A call then looks at the process's signal handlers, with a
- * system call, unless the thread's last one began within about a microsecond. */
+/* The first two concern only a contained context. A call then looks at the process's signal
+ * handlers, with a system call, unless the thread's last one began within about a microsecond. */
 enum {
     /* The host may replace berth's handlers for crashes at any time; they are then put on top
      * again. */
     BERTH_FUNCTION_KEEP_HANDLERS = 1 << 0,
     /* If the host handles SIGINT, a call that goes on for 0.2 s after one is interrupted. berth
      * puts a handler on top of the host's, which still runs. */
-    BERTH_FUNCTION_INTERRUPTIBLE = 1 << 1
+    BERTH_FUNCTION_INTERRUPTIBLE = 1 << 1,
+    /* Since 1.2. The function returns a struct through memory. A failed call then gives the address
+     * of that memory, as the psABI has it, in place of 0. berth cannot tell this from the code,
+     * where it looks like a function that returns its first argument. */
+    BERTH_FUNCTION_RETURNS_IN_MEMORY = 1 << 2
 };
 
 typedef struct berth_function_options {

@@ -15,6 +15,7 @@
 #include "context/saved_modules.h"
 #include "context/thread_tasks.h"
 #include "context/threads.h"
+#include "context/unload.h"
 #include "glibc/shelter.h"
 #include "hooks/fork.h"
 #include "hooks/variables.h"
@@ -266,6 +267,7 @@ static berth_status while_frozen(struct context *context, berth_status (*work)(s
         thaw_locked(context);
         unlock();
         forks_allow();
+        context_announce_if_due(context);
     }
     cancellation_restore(cancellation);
     return status ? fail(status, "cannot %s the context: %s", what, berth_error()) : BERTH_OK;

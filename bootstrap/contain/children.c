@@ -86,7 +86,7 @@ void child_hooks(struct hook_table *table) {
     const struct hook rows[] = {
         PASSING("system", hook_system),
         PASSING("popen", hook_popen),
-        WRAPPING("posix_spawnp", hook_spawnp),
+        VERSIONED("posix_spawnp", hook_spawnp),
         WRAPPING("pidfd_spawnp", hook_spawnp),
     };
     hooks_add(table, rows, COUNT(rows));

@@ -66,7 +66,7 @@ static struct module *first_own_module(const struct context *context) {
 berth_status host_hook_for(struct context *context, const char *name, void **address) {
     unsigned set = context_hook_set(context);
     struct module *caller = first_own_module(context);
-    const struct hook *hook = caller ? hook_in_force(name, set) : NULL;
+    const struct hook *hook = caller ? hook_in_force(name, NULL, set) : NULL;
     if (!hook)
         return BERTH_OK;
     if (hook->style == HOOK_PLAIN) {

@@ -168,7 +168,7 @@ void contained_stream_hooks(struct hook_table *table) {
         WRAPPING("fclose", hook_fclose),
         WRAPPING("pclose", hook_fclose),
         WRAPPING("endmntent", hook_fclose),
-        WRAPPING("fmemopen", hook_fmemopen),
+        VERSIONED("fmemopen", hook_fmemopen),
         WITH_CALLER("fopencookie", hook_fopencookie),
         PASSING("open_memstream", hook_open_memstream),
     };

@@ -61,8 +61,9 @@ struct context_life {
     bool busy;   /* `finisher` is unloading or resetting it */
     bool sealed; /* its destructors have begun: other threads may not enter */
     bool resetting;
-    bool finalized;    /* the process is exiting */
-    bool ends_threads; /* an unload ends its own threads instead of waiting for them */
+    bool must_announce; /* its unload was requested meanwhile; see context_announce_if_due */
+    bool finalized;     /* the process is exiting */
+    bool ends_threads;  /* an unload ends its own threads instead of waiting for them */
     pthread_t finisher;
     uint64_t saved_tasks; /* thread tasks up to this one belong to its checkpoint */
 

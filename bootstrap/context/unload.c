@@ -33,27 +33,45 @@ enum {
     LONGEST_PAUSE_NS = 5000000
 };
 
-static bool begin_request(struct context *context) {
-    lock();
-    while (context->life.resetting && !context_has_insider_locked(context))
-        lock_wait();
-    bool first = context->life.state == BERTH_STATE_OPEN;
-    if (first) {
-        context_set_unloading_locked(context);
-        context->life.calls++;
-    }
-    unlock();
-    return first;
+/* A reset or a restore on another thread has the resources to itself, and so must not be waited
+ * for either: it may be in a slow constructor, or not exist in a forked child. */
+static bool begin_announcement_locked(struct context *context) {
+    if (!context->life.must_announce ||
+        (context->life.resetting && !context_has_insider_locked(context)))
+        return false;
+    context->life.must_announce = false;
+    context->life.calls++;
+    return true;
 }
 
-void context_request_unload(struct context *context) {
-    if (!begin_request(context))
-        return;
+static void announce(struct context *context) {
     int cancellation = cancellation_off();
     runtime_tell(context->runtime, context, BERTH_EVENT_UNLOADING, "", 0);
     resources_withdraw(context);
     cancellation_restore(cancellation);
     context_leave(context);
+}
+
+void context_request_unload(struct context *context) {
+    lock();
+    if (context->life.state == BERTH_STATE_OPEN) {
+        context_set_unloading_locked(context);
+        context->life.must_announce = true;
+    }
+    bool is_due = begin_announcement_locked(context);
+    unlock();
+    if (is_due)
+        announce(context);
+}
+
+void context_announce_if_due(struct context *context) {
+    lock();
+    bool is_due = begin_announcement_locked(context);
+    unlock();
+    if (!is_due)
+        return;
+    announce(context);
+    context_try_finish(context);
 }
 
 static bool has_calling_thread(struct context *context) {
@@ -64,7 +82,8 @@ static bool has_calling_thread(struct context *context) {
 }
 
 bool context_claim_locked(struct context *context) {
-    if (context->life.busy || has_calling_thread(context) || context_is_held_locked(context))
+    if (context->life.busy || context->life.must_announce || has_calling_thread(context) ||
+        context_is_held_locked(context))
         return false;
     context->life.busy = true;
     context->life.finisher = pthread_self();

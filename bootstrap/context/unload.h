@@ -9,6 +9,8 @@
 #include <stdbool.h>
 
 void context_request_unload(struct context *context);
+/* After a reset, a checkpoint or a restore: goes on with an unload that was requested meanwhile. */
+void context_announce_if_due(struct context *context);
 /* Unloads the context if that was requested and nothing holds it. True if it is gone. */
 bool context_try_finish(struct context *context);
 /* The same for each of a list's contexts. */

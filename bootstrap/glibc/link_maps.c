@@ -43,7 +43,7 @@ void link_map_visit_variables(const struct link_map *map,
     for (size_t i = 0; i < count; i++) {
         const Elf64_Sym *symbol = &symbols[ELF64_R_SYM(table[i].r_info)];
         if (ELF64_R_TYPE(table[i].r_info) == RELOCATION_GOT &&
-            ELF64_ST_TYPE(symbol->st_info) == STT_OBJECT)
+            ELF64_ST_TYPE(symbol->st_info) != STT_FUNC)
             visit(strings + symbol->st_name, (void **)(map->l_addr + table[i].r_offset), user);
     }
 }

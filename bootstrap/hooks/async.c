@@ -139,11 +139,16 @@ static int64_t wrap(const struct module *caller, struct sigevent **event, struct
     return notification_wrap(caller, copy, true);
 }
 
-static int hook_lio_listio(const struct module *caller, int mode, struct aiocb *const list[],
-                           int count, struct sigevent *event) {
+static int hook_lio_listio(const struct wrapped_call *call) {
+    const struct module *caller = call->caller;
+    int mode = (int)call->arguments[0];
+    struct aiocb *const *list = (struct aiocb *const *)call->arguments[1];
+    int count = (int)call->arguments[2];
+    struct sigevent *event = (struct sigevent *)call->arguments[3];
+    struct wrapped_call changed = *call;
     struct sigevent copy;
     if (mode != LIO_WAIT && mode != LIO_NOWAIT)
-        return lio_listio(mode, list, count, event);
+        return (int)hook_wrapped(call);
     if (mode == LIO_NOWAIT && wrap(caller, &event, &copy) < 0) {
         errno = EAGAIN;
         return -1;
@@ -151,7 +156,8 @@ static int hook_lio_listio(const struct module *caller, int mode, struct aiocb *
     for (int i = 0; i < count; i++)
         if (list[i] && list[i]->aio_lio_opcode != LIO_NOP)
             hold_request(caller->context, list[i]);
-    int result = lio_listio(mode, list, count, event);
+    changed.arguments[3] = (uintptr_t)event;
+    int result = (int)hook_wrapped(&changed);
     /* Unless a signal has cut the wait short, all are over, whether or not they have failed. */
     for (int i = 0; i < count && mode == LIO_WAIT && (result == 0 || errno != EINTR); i++)
         if (list[i] && list[i]->aio_lio_opcode != LIO_NOP)
@@ -268,8 +274,8 @@ void async_hooks(struct hook_table *table) {
         PLAIN("aio_error64", hook_aio_error),
         PLAIN("aio_return", hook_aio_return),
         PLAIN("aio_return64", hook_aio_return),
-        WITH_CALLER("lio_listio", hook_lio_listio),
-        WITH_CALLER("lio_listio64", hook_lio_listio),
+        VERSIONED("lio_listio", hook_lio_listio, .traits = TRAIT_LEAVES_POINTERS),
+        VERSIONED("lio_listio64", hook_lio_listio, .traits = TRAIT_LEAVES_POINTERS),
         WITH_CALLER("getaddrinfo_a", hook_getaddrinfo_a),
         PLAIN("gai_error", hook_gai_error),
         PLAIN("gai_cancel", hook_gai_cancel),

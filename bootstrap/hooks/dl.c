@@ -207,7 +207,7 @@ struct lookup {
 /* The real dlsym would go past the hooks. */
 static void *hook_or(const struct lookup *lookup, void *address) {
     unsigned set = context_hook_set(lookup->caller->context);
-    const struct hook *hook = hook_in_force(lookup->name, set);
+    const struct hook *hook = hook_in_force(lookup->name, lookup->version, set);
     if (!hook || (!address && !lookup->is_global))
         return address == &environ && lookup->caller->context->has_environment
                    ? &lookup->caller->context->environment

@@ -61,40 +61,48 @@ void fork_handlers_finish(bool in_child) {
     list_free(&own);
 }
 
-/* The context's handler of that rank, counted from 0; or NULL. */
-static struct fork_handler *own_handler(const struct context *context, size_t rank) {
-    struct fork_handler *found = NULL;
-    lock();
-    for (size_t i = 0; !found && i < handlers.count; i++)
-        if (((struct fork_handler *)handlers.items[i])->context == context && rank-- == 0)
-            found = handlers.items[i];
-    unlock();
-    return found;
-}
-
-static size_t count_handlers(const struct context *context) {
-    size_t count = 0;
-    while (own_handler(context, count))
-        count++;
-    return count;
+static bool is_own(const struct context *context, size_t index) {
+    return ((struct fork_handler *)handlers.items[index])->context == context;
 }
 
 void fork_handlers_run_own(struct context *context, bool prepares) {
-    for (size_t i = 0, count = count_handlers(context); i < count; i++) {
-        const struct fork_handler *handler = own_handler(context, prepares ? count - 1 - i : i);
+    struct list own = {0};
+    lock();
+    for (size_t i = 0; i < handlers.count; i++)
+        if (is_own(context, i))
+            list_push(&own, handlers.items[i]);
+    unlock();
+    for (size_t i = 0; i < own.count; i++) {
+        const struct fork_handler *handler = own.items[prepares ? own.count - 1 - i : i];
         if (handler->caller->stage != MODULE_CLOSED)
             call(context, prepares ? handler->prepare : handler->parent);
     }
+    list_free(&own);
 }
 
 static berth_status save_count(struct context *context, void **saved) {
-    return save_bytes(saved, &(size_t){count_handlers(context)}, sizeof(size_t));
+    size_t count = 0;
+    lock();
+    for (size_t i = 0; i < handlers.count; i++)
+        count += is_own(context, i);
+    unlock();
+    return save_bytes(saved, &count, sizeof count);
 }
 
+/* Keeps the context's first handlers, as many as *count says. */
 static berth_status remove_beyond(struct context *context, void *count) {
-    for (struct fork_handler *handler; (handler = own_handler(context, *(size_t *)count));
-         free(handler))
-        locked_remove(&handlers, handler);
+    size_t seen = 0;
+    size_t kept = 0;
+    lock();
+    for (size_t i = 0; i < handlers.count; i++)
+        if (is_own(context, i) && ++seen > *(size_t *)count)
+            free(handlers.items[i]);
+        else
+            handlers.items[kept++] = handlers.items[i];
+    handlers.count = kept;
+    if (!kept)
+        list_free(&handlers);
+    unlock();
     return BERTH_OK;
 }
 

@@ -16,6 +16,7 @@ struct generators {
     pthread_mutex_t lock; /* for random(), which libc locks too */
     atomic_bool has_random;
     atomic_bool has_rand48;
+    bool has_seeded_table; /* until then `table` stands for the host's generator */
     struct random_data random;
     int32_t table[32];
     struct drand48_data rand48;
@@ -78,9 +79,16 @@ static struct generators *lock_random(const struct module *caller, bool seeds) {
     return own;
 }
 
-/* A call that libc has refused seeds nothing. */
+/* The array that initstate was given begins one word before the state. */
+static char *array_of(const struct generators *own) {
+    return own ? (char *)(own->random.state - 1) : NULL;
+}
+
+/* A call that libc has refused seeds nothing. Code that has drawn from the host's generator, and
+ * puts back the state that its first initstate gave it, goes on with the host's. */
 static bool unlock_seeded(struct generators *own, int result) {
-    own->has_random = own->has_random || result == 0;
+    if (result == 0)
+        own->has_random = own->has_seeded_table || array_of(own) != (char *)own->table;
     pthread_mutex_unlock(&own->lock);
     return result == 0;
 }
@@ -97,15 +105,12 @@ static long hook_random(const struct module *caller) {
 
 static void hook_srandom(const struct module *caller, unsigned seed) {
     struct generators *own = lock_random(caller, true);
-    if (own)
-        unlock_seeded(own, srandom_r(seed, &own->random));
-    else
+    if (!own) {
         srandom(seed);
-}
-
-/* The array that initstate was given begins one word before the state. */
-static char *array_of(const struct generators *own) {
-    return own ? (char *)(own->random.state - 1) : NULL;
+        return;
+    }
+    own->has_seeded_table |= array_of(own) == (char *)own->table;
+    unlock_seeded(own, srandom_r(seed, &own->random));
 }
 
 static char *hook_initstate(const struct module *caller, unsigned seed, char *state, size_t size) {
@@ -138,8 +143,32 @@ static void hook_srand48(const struct module *caller, long seed) {
         srand48(seed);
 }
 
+/* libc has no call that only reads the host's generator. Two numbers from known states give its
+ * addend and its multiplier, with which lcong48 undoes the seed48 that gives its state. */
+static void copy_hosts_rand48(struct drand48_data *own) {
+    unsigned short from_zero[3] = {0};
+    unsigned short from_one[3] = {1};
+    unsigned short parameters[7];
+    uint64_t addend = 0;
+    uint64_t multiplier = 0;
+    nrand48(from_zero);
+    nrand48(from_one);
+    memcpy(&addend, from_zero, sizeof from_zero);
+    memcpy(&multiplier, from_one, sizeof from_one);
+    multiplier -= addend;
+    memcpy(parameters, seed48(from_zero), sizeof from_zero);
+    memcpy(parameters + 3, &multiplier, sizeof from_one);
+    parameters[6] = (unsigned short)addend;
+    lcong48(parameters);
+    lcong48_r(parameters, own);
+}
+
+/* It gives the state before the call, which is the host's if the context has never seeded. */
 static unsigned short *hook_seed48(const struct module *caller, unsigned short seed[3]) {
+    bool draws_from_host = !rand48_of(caller, false);
     struct drand48_data *own = rand48_of(caller, true);
+    if (own && draws_from_host)
+        copy_hosts_rand48(own);
     return own && seed48_r(seed, own) == 0 ? own->__old_x : seed48(seed);
 }
 

@@ -266,13 +266,13 @@ static FILE *guard_memory_stream(struct context *context, FILE *inner, const cha
     return stream;
 }
 
-static FILE *hook_fmemopen(const struct module *caller, void *buffer, size_t size,
-                           const char *mode) {
-    FILE *inner = fmemopen(buffer, size, mode);
-    if (!inner || !context_contains(caller->context, (uintptr_t)buffer))
+static FILE *hook_fmemopen(const struct wrapped_call *call) {
+    struct context *context = call->caller->context;
+    FILE *inner = (FILE *)hook_wrapped(call);
+    if (!inner || !context_contains(context, call->arguments[0]))
         return inner;
     setvbuf(inner, NULL, _IONBF, 0);
-    return guard_memory_stream(caller->context, inner, mode);
+    return guard_memory_stream(context, inner, (const char *)call->arguments[2]);
 }
 
 static FILE *hook_open_memstream(const struct module *caller, char **text, size_t *size) {
@@ -291,7 +291,7 @@ void stream_hooks(struct hook_table *table) {
         PLAIN("setbuffer", hook_setbuffer),
         PLAIN("fclose", hook_fclose),
         WITH_CALLER("fopencookie", hook_fopencookie),
-        WITH_CALLER("fmemopen", hook_fmemopen),
+        VERSIONED("fmemopen", hook_fmemopen, .traits = TRAIT_LEAVES_POINTERS),
         WITH_CALLER("open_memstream", hook_open_memstream),
     };
     hooks_add(table, rows, COUNT(rows));

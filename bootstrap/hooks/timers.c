@@ -7,6 +7,7 @@
 #include "base/macros.h"
 #include "context/context.h"
 #include "context/resource.h"
+#include "glibc/libraries.h"
 #include "hooks/common/notifications.h"
 #include "hooks/common/signal_actions.h"
 #include "image/hook.h"
@@ -22,6 +23,9 @@
 
 struct timer {
     timer_t id;
+    /* The oldest version of these numbers its timers in its own way, with an int. */
+    int (*set)(timer_t id, int flags, const struct itimerspec *value, struct itimerspec *old);
+    int (*delete)(timer_t id);
     int64_t notification;
     int signal; /* that it sends, or 0 */
 };
@@ -32,7 +36,7 @@ static struct list *timers_of(const struct context *context) {
 
 static void delete_timers(struct context *context) {
     for (void *timer; locked_pop(timers_of(context), &timer); free(timer))
-        timer_delete(((struct timer *)timer)->id);
+        ((struct timer *)timer)->delete (((struct timer *)timer)->id);
 }
 
 /* A child inherits no timers, and its own reuse the numbers. */
@@ -40,31 +44,46 @@ static void forget_timers(struct context *context) {
     list_free_with_items(timers_of(context));
 }
 
-static int hook_timer_create(const struct module *caller, clockid_t clock,
-                             const struct sigevent *event, timer_t *out) {
+static struct timer new_timer(const char *version, const void *id) {
+    if (!version)
+        return (struct timer){*(const timer_t *)id, timer_settime, timer_delete};
+    return (struct timer){
+        (timer_t)(intptr_t) * (const int *)id,
+        (__typeof__(&timer_settime))as_function(host_symbol("timer_settime", version)),
+        (__typeof__(&timer_delete))as_function(host_symbol("timer_delete", version))};
+}
+
+static int hook_timer_create(const struct wrapped_call *call) {
+    const struct module *caller = call->caller;
+    const struct sigevent *event = (const struct sigevent *)call->arguments[1];
+    struct wrapped_call changed = *call;
     struct sigevent wrapped =
         event ? *event : (struct sigevent){.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGALRM};
     bool signals = wrapped.sigev_notify == SIGEV_SIGNAL || wrapped.sigev_notify == SIGEV_THREAD_ID;
     struct timer *timer = malloc(sizeof *timer);
     int64_t notification = timer ? notification_wrap(caller, &wrapped, false) : -1;
-    if (notification < 0 || timer_create(clock, event ? &wrapped : NULL, out) != 0) {
+    changed.arguments[1] = event ? (uintptr_t)&wrapped : 0;
+    if (notification < 0 || (int)hook_wrapped(&changed) != 0) {
         notification_withdraw(notification);
         free(timer);
         return -1;
     }
-    *timer = (struct timer){*out, notification, signals ? wrapped.sigev_signo : 0};
+    struct timer made = new_timer(call->hook->version, (const void *)call->arguments[2]);
+    made.notification = notification;
+    made.signal = signals ? wrapped.sigev_signo : 0;
+    *timer = made;
     if (locked_push_owned(resource_use(caller->context, &timer_resource), timer))
         return 0;
-    timer_delete(*out);
+    made.delete(made.id);
     notification_withdraw(notification);
     errno = EAGAIN;
     return -1;
 }
 
-static struct timer *take_timer_locked(const struct context *context, timer_t id) {
+static struct timer *take_timer_locked(const struct context *context, struct timer wanted) {
     for (size_t i = 0; i < timers_of(context)->count; i++) {
         struct timer *timer = timers_of(context)->items[i];
-        if (timer->id == id) {
+        if (timer->id == wanted.id && timer->delete == wanted.delete) {
             list_remove(timers_of(context), timer);
             return timer;
         }
@@ -73,17 +92,18 @@ static struct timer *take_timer_locked(const struct context *context, timer_t id
 }
 
 /* The timer may be one that another context has made. */
-static int hook_timer_delete(const struct module *caller, timer_t id) {
+static int hook_timer_delete(const struct wrapped_call *call) {
+    struct timer wanted = new_timer(call->hook->version, call->arguments);
     lock();
-    struct timer *timer = take_timer_locked(caller->context, id);
+    struct timer *timer = take_timer_locked(call->caller->context, wanted);
     for (const struct context *owner = TAILQ_FIRST(all_contexts()); owner && !timer;
          owner = TAILQ_NEXT(owner, in_process))
-        timer = take_timer_locked(owner, id);
+        timer = take_timer_locked(owner, wanted);
     unlock();
     if (timer)
         notification_withdraw(timer->notification);
     free(timer);
-    return timer_delete(id);
+    return (int)hook_wrapped(call);
 }
 
 /* Enough of an interval timer's setting to tell whether the host has made another since. */
@@ -141,7 +161,7 @@ static void stop_timers(struct context *context) {
     lock();
     for (size_t i = 0; i < timers_of(context)->count; i++) {
         const struct timer *timer = timers_of(context)->items[i];
-        timer_settime(timer->id, 0, &(struct itimerspec){0}, NULL);
+        timer->set(timer->id, 0, &(struct itimerspec){0}, NULL);
         signal_expect_late(context, timer->signal);
     }
     unlock();
@@ -194,8 +214,8 @@ static useconds_t hook_ualarm(const struct module *caller, useconds_t first, use
  * the timer_create that is called here. So the whole set is bound to one version. */
 void timer_hooks(struct hook_table *table) {
     const struct hook rows[] = {
-        WITH_CALLER("timer_create", hook_timer_create),
-        WITH_CALLER("timer_delete", hook_timer_delete),
+        VERSIONED("timer_create", hook_timer_create, .traits = TRAIT_LEAVES_POINTERS),
+        VERSIONED("timer_delete", hook_timer_delete),
         PLAIN("timer_settime", timer_settime),
         PLAIN("timer_gettime", timer_gettime),
         PLAIN("timer_getoverrun", timer_getoverrun),

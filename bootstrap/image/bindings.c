@@ -96,7 +96,8 @@ static void bind_import(struct binder *binder, size_t index, const char *name) {
     const struct hook *hook = hook_find(name);
     if (hook && hook->style == HOOK_WATCHED)
         binder->bindings->traits |= hook_traits(hook);
-    hook = hook || binder->job->is_contained ? hook_in_force(name, binder->hook_set) : NULL;
+    if (hook || binder->job->is_contained)
+        hook = hook_in_force(name, elf_symbol_version(binder->elf, index), binder->hook_set);
     void *address = hook ? NULL : interposer_of(binder, index, name);
     if ((!hook && !address) || is_defined_privately(binder, index, name))
         return;
@@ -178,7 +179,7 @@ static void bind_definition(struct binder *binder, size_t index, const Elf64_Sym
             : NULL;
     if (!address && !(address = definition_ahead(binder, index, name)))
         return;
-    const struct hook *hook = hook_in_force(name, binder->hook_set);
+    const struct hook *hook = hook_in_force(name, NULL, binder->hook_set);
     binder->bindings->redirects = true;
     if (hook)
         bind_to_hook(binder, index, hook);

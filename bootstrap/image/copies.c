@@ -14,23 +14,30 @@
 
 #include <gnu/lib-names.h>
 #include <link.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum {
-    MAX_REDIRECTS = 128
-};
-
-static struct redirect {
-    void **slot; /* in glibc's GOT */
+/* A GOT entry of a library of the host's, which now points at the executable's variable. */
+struct redirect {
+    const struct link_map *library;
+    void **slot;
     void *original;
     void *copy;
     size_t size; /* to write back; 0 for a variable that the executable defines outright */
-} redirects[MAX_REDIRECTS] LARGE;
+};
+
+enum {
+    MAX_REDIRECTS = 1024
+};
+
+static struct redirect redirects[MAX_REDIRECTS] LARGE;
 static atomic_size_t redirect_count;
-static const struct link_map *redirected[2];
+static const struct module *copies_owner;
+static _Atomic(const struct context *) owners_context;
+static struct list examined; /* of link maps */
 
 /* glibc's variables that are constant, or that a run's end puts right. */
 static bool is_known(const char *name) {
@@ -114,55 +121,98 @@ static size_t copied_size(const struct elf *elf, const Elf64_Sym *symbol) {
     return 0;
 }
 
-static void add_redirect(const char *name, void **slot, void *program) {
-    const struct module *executable = program;
-    const Elf64_Sym *own = elf_find(module_elf(executable), name, NULL);
-    if (!own || redirect_count == MAX_REDIRECTS)
+struct search {
+    const struct link_map *library;
+    bool is_glibcs;
+    bool is_full;
+};
+
+/* Other libraries than glibc's share only its variables with the executable. */
+static void add_redirect(const char *name, void **slot, void *argument) {
+    struct search *search = argument;
+    const struct elf *elf = module_elf(copies_owner);
+    const Elf64_Sym *own = search->is_glibcs || is_known(name) ? elf_find(elf, name, NULL) : NULL;
+    if (!own || (search->is_full = redirect_count == MAX_REDIRECTS))
         return;
     redirects[redirect_count] =
-        (struct redirect){slot, *slot, (void *)(executable->base + own->st_value),
-                          copied_size(module_elf(executable), own)};
+        (struct redirect){search->library, slot, *slot,
+                          (void *)(copies_owner->base + own->st_value), copied_size(elf, own)};
     redirect_count++;
 }
 
-static bool switch_slots(bool to_copies) {
-    bool writable = true;
-    for (size_t i = 0; i < COUNT(redirected) && redirected[i]; i++)
-        writable &= link_map_protect(redirected[i], PROT_READ | PROT_WRITE);
-    for (size_t i = 0; writable && i < redirect_count; i++)
-        *redirects[i].slot = to_copies ? redirects[i].copy : redirects[i].original;
-    for (size_t i = 0; i < COUNT(redirected) && redirected[i]; i++)
-        link_map_protect(redirected[i], PROT_READ);
-    return writable;
+/* The redirects of one library lie together. */
+static bool switch_slots(size_t first, bool to_copies) {
+    bool is_switched = true;
+    for (size_t i = first; i < redirect_count;) {
+        const struct link_map *library = redirects[i].library;
+        bool is_writable = link_map_protect(library, PROT_READ | PROT_WRITE);
+        for (; i < redirect_count && redirects[i].library == library; i++)
+            if (is_writable)
+                *redirects[i].slot = to_copies ? redirects[i].copy : redirects[i].original;
+        is_switched &= is_writable && link_map_protect(library, PROT_READ);
+    }
+    return is_switched;
+}
+
+static bool find_redirects(const struct shared *shared) {
+    struct search search = {shared->map,
+                            !strcmp(shared->name, LIBC_SO) || !strcmp(shared->name, LIBM_SO)};
+    if (list_has(&examined, shared->map) || (shared->global && !search.is_glibcs))
+        return true;
+    link_map_visit_variables(shared->map, add_redirect, &search);
+    bool is_whole = !search.is_full && list_push(&examined, shared->map);
+    const char *name = NULL;
+    for (size_t i = 0; is_whole && (name = link_map_string(shared->map, DT_NEEDED, i)); i++) {
+        struct shared *needed = NULL;
+        is_whole = search.is_glibcs ||
+                   (shared_find(name, &needed) == BERTH_OK && (!needed || find_redirects(needed)));
+    }
+    return is_whole;
+}
+
+static berth_status redirect_libraries(const struct list *scope) {
+    static pthread_mutex_t one_at_a_time = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&one_at_a_time);
+    size_t first = redirect_count;
+    bool is_whole = true;
+    for (size_t i = 0; is_whole && i < scope->count; i++) {
+        const struct shared *shared = ((const struct module *)scope->items[i])->shared;
+        is_whole = !shared || find_redirects(shared);
+    }
+    is_whole = switch_slots(first, true) && is_whole;
+    pthread_mutex_unlock(&one_at_a_time);
+    return is_whole ? BERTH_OK
+                    : fail_system("cannot give %s its copies of libc's variables",
+                                  module_path(copies_owner));
 }
 
 berth_status copies_install(const struct list *scope) {
-    size_t libraries = 0;
-    memset(redirected, 0, sizeof redirected);
-    for (size_t i = 1; i < scope->count && libraries < COUNT(redirected); i++) {
-        const struct shared *shared = ((const struct module *)scope->items[i])->shared;
-        if (!shared || (strcmp(shared->name, LIBC_SO) != 0 && strcmp(shared->name, LIBM_SO) != 0))
-            continue;
-        size_t before = redirect_count;
-        link_map_visit_variables(shared->map, add_redirect, scope->items[0]);
-        if (redirect_count > before)
-            redirected[libraries++] = shared->map;
-    }
-    if (fill(scope) && switch_slots(true))
+    copies_owner = scope->items[0];
+    owners_context = copies_owner->context;
+    berth_status status =
+        fill(scope) ? redirect_libraries(scope)
+                    : fail_system("cannot fill the variables of %s", module_path(copies_owner));
+    if (status)
+        copies_remove();
+    return status;
+}
+
+berth_status copies_extend(const struct context *context, struct module *library) {
+    if (owners_context != context)
         return BERTH_OK;
-    redirect_count = 0;
-    return fail_system("cannot give %s its copies of libc's variables",
-                       module_path(scope->items[0]));
+    return redirect_libraries(&(struct list){(void *[]){library}, 1, 1});
 }
 
 void copies_remove(void) {
-    switch_slots(false);
+    switch_slots(0, false);
     for (size_t i = 0; i < redirect_count; i++) {
         const struct redirect *each = &redirects[i];
         if (memcmp(each->original, each->copy, each->size) != 0)
             memcpy(each->original, each->copy, each->size);
     }
     redirect_count = 0;
+    owners_context = NULL;
+    list_free(&examined);
 }
 
 void *libc_variable(void *address) {

@@ -1,13 +1,17 @@
 /* An executable's COPY relocations.
  *
  * An executable has its own copies of variables such as optind and stdout, and every library is
- * meant to use those. Private libraries do, as the executable leads their scope. glibc was linked
- * long before, so for the length of a run its GOT entries are pointed at the copies. */
+ * meant to use those. Private libraries do, as the executable leads their scope. glibc and the
+ * shared libraries do not, so for the length of a run their GOT entries are pointed at the copies.
+ */
 #ifndef BERTH_COPIES_H
 #define BERTH_COPIES_H
 
 #include "base/list.h"
 #include "berth.h"
+
+struct context;
+struct module;
 
 /* The name of the first copy that is not known to be handled, or NULL. `scope` is the
  * executable's closure, itself first. */
@@ -15,6 +19,8 @@ const char *copies_first_unknown(const struct list *scope);
 
 /* Fills the copies and turns glibc to them. One executable at a time. */
 berth_status copies_install(const struct list *scope);
+/* Does the same for a shared library of a later load, if its context runs the executable. */
+berth_status copies_extend(const struct context *context, struct module *library);
 /* Turns glibc back, and gives its variables the copies' values. */
 void copies_remove(void);
 

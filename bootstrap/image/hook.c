@@ -5,6 +5,7 @@
 #include "arch/thunk.h"
 #include "base/list.h"
 #include "base/macros.h"
+#include "base/text.h"
 #include "elf/gnu_hash.h"
 #include "glibc/libraries.h"
 #include "glibc/preloads.h"
@@ -50,10 +51,19 @@ struct hook_table {
     size_t count;
 };
 
-void hooks_add(struct hook_table *table, const struct hook *rows, size_t count) {
+static void add_row(struct hook_table *table, const struct hook *row) {
     if (table->rows)
-        memcpy(table->rows + table->count, rows, count * sizeof *rows);
-    table->count += count;
+        memcpy(table->rows + table->count, row, sizeof *row);
+    table->count++;
+}
+
+/* A twin follows its row. */
+void hooks_add(struct hook_table *table, const struct hook *rows, size_t count) {
+    for (const struct hook *row = rows; row < rows + count; row++) {
+        add_row(table, row);
+        if (row->flags & HOOK_FOR_EACH_VERSION)
+            add_row(table, row);
+    }
 }
 
 static struct {
@@ -84,7 +94,11 @@ bool hooks_prepare(bool is_contained) {
     gather(is_contained, index->rows);
     list_push_all(&index->with_thunks, ordinary);
     for (struct hook *hook = index->rows; hook < index->rows + count; hook++) {
-        *bucket_for(index, hook->name) = hook;
+        struct hook **bucket = bucket_for(index, hook->name);
+        if (*bucket && (hook->flags & HOOK_FOR_EACH_VERSION))
+            (*bucket)->twin = hook;
+        else
+            *bucket = hook;
         if (hook->style != HOOK_WATCHED && hook->style != HOOK_PLAIN)
             list_push(&index->with_thunks, hook);
     }
@@ -117,12 +131,35 @@ static bool applies(struct hook *hook, unsigned set) {
     return !(hook->flags & HOOK_YIELDS_TO_PRELOAD) || !preloaded_symbol(hook->name);
 }
 
-const struct hook *hook_in_force(const char *name, unsigned set) {
-    struct hook *hook = set & HOOKS_FOR_CONTAINED ? *bucket_for(installed[true], name) : NULL;
-    if (applies(hook, set))
+/* libc has several versions of most functions only because they have moved between its libraries.
+ */
+static bool is_other_function(const char *name, const char *version) {
+    void *named = quiet_lookup(libc_handle(), name, version);
+    return named && named != quiet_lookup(libc_handle(), name, NULL);
+}
+
+static const struct hook *for_version(struct hook *hook, const char *version) {
+    if (!version || (hook->flags & HOOK_FOR_ANY_VERSION) || !is_other_function(hook->name, version))
         return hook;
-    hook = *bucket_for(installed[false], name);
-    return applies(hook, set) ? hook : NULL;
+    struct hook *twin = hook->twin;
+    if (!twin)
+        return NULL;
+    void *function = host_symbol(hook->name, version);
+    const char *kept = text_intern(version);
+    if (!kept || !function)
+        return NULL;
+    atomic_compare_exchange_strong(&twin->version, &(const char *){NULL}, kept);
+    if (twin->version != kept)
+        return NULL;
+    twin->wrapped = function;
+    return twin;
+}
+
+const struct hook *hook_in_force(const char *name, const char *version, unsigned set) {
+    struct hook *hook = set & HOOKS_FOR_CONTAINED ? *bucket_for(installed[true], name) : NULL;
+    if (!applies(hook, set) && !applies(hook = *bucket_for(installed[false], name), set))
+        return NULL;
+    return for_version(hook, version);
 }
 
 /* An executable's ordinary hook comes between, which keeps the host's descriptors from it. */
@@ -130,8 +167,9 @@ uintptr_t hook_wrapped(const struct wrapped_call *call) {
     typedef uintptr_t wrapped_function(uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t,
                                        uintptr_t);
     const uintptr_t *a = call->arguments;
-    const struct hook *inner =
-        call->caller->image->in_executable ? hook_find(call->hook->name) : NULL;
+    const struct hook *inner = call->caller->image->in_executable && !call->hook->version
+                                   ? hook_find(call->hook->name)
+                                   : NULL;
     any_function function =
         inner && inner->style == HOOK_PLAIN ? inner->function : as_function(call->hook->wrapped);
     return ((wrapped_function *)function)(a[0], a[1], a[2], a[3], a[4], a[5]);

@@ -32,7 +32,11 @@ enum hook_flag {
     HOOK_LEAVES_NOTHING = 1 << 1, /* it keeps no address in the module past the destructors */
     /* It does not call libc's function, so it must not hide a preloaded one. */
     HOOK_YIELDS_TO_PRELOAD = 1 << 2,
-    HOOK_NOT_IN_EXECUTABLES = 1 << 3
+    HOOK_NOT_IN_EXECUTABLES = 1 << 3,
+    /* A hook calls the version of libc's function that berth was built with. An import that names
+     * another one goes past the hook, unless the row has one of these two flags. */
+    HOOK_FOR_ANY_VERSION = 1 << 4, /* it replaces the function, and calls no version */
+    HOOK_FOR_EACH_VERSION = 1 << 5 /* it is wrapping, and gets a twin that wraps the other one */
 };
 
 struct hook {
@@ -43,6 +47,8 @@ struct hook {
     unsigned flags;
     int detail;              /* tells a wrapping hook's names apart */
     _Atomic(void *) wrapped; /* libc's function, once the hook is in force */
+    struct hook *twin;
+    _Atomic(const char *) version; /* of a twin, once it is in force */
 };
 
 /* A family is a function that adds its rows to a table. Static rows would have to be relocated at
@@ -62,6 +68,7 @@ void hooks_add(struct hook_table *table, const struct hook *rows, size_t count);
 
 #define WRAPPING(symbol, ...) HOOK(symbol, HOOK_WRAPPING, __VA_ARGS__)
 
+#define VERSIONED(symbol, ...) WRAPPING(symbol, __VA_ARGS__, .flags = HOOK_FOR_EACH_VERSION)
 #define WATCHED(symbol, trait)                                                                     \
     { .name = (symbol), .style = HOOK_WATCHED, .traits = (trait) }
 
@@ -77,8 +84,8 @@ void hooks_install(bool is_contained, hook_family *const *families, size_t count
 bool hooks_prepare(bool is_contained);
 /* An ordinary one. */
 const struct hook *hook_find(const char *name);
-/* The hook that takes the place of that name for a module, or NULL. */
-const struct hook *hook_in_force(const char *name, unsigned set);
+/* The hook that takes the place of that name for a module, or NULL. `version` may be NULL. */
+const struct hook *hook_in_force(const char *name, const char *version, unsigned set);
 /* The hooks that need a thunk, in the order that their thunks have in an image with all of them. */
 const struct list *hooks_with_thunks(unsigned set);
 

@@ -219,6 +219,7 @@ berth_status context_reset(struct context *context) {
     struct float_state hosts = float_state_current();
     int cancellation = cancellation_off();
     berth_status status = reset(context);
+    context_announce_if_due(context);
     cancellation_restore(cancellation);
     float_state_restore(hosts);
     return status;

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "elf/file.h"
+#include "image/copies.h"
 #include "image/link.h"
 #include "image/module.h"
 #include "image/shared.h"
@@ -81,8 +82,12 @@ berth_status plan_open_shared(struct plan *plan) {
         if (step->module->sharing == BERTH_MODULE_SHARED && !step->indirect && !step->opened)
             status = open_shared(plan, step);
     }
-    for (size_t i = 0; i < plan->steps.count && !status; i++)
-        if (((struct step *)plan->steps.items[i])->module->sharing == BERTH_MODULE_SHARED)
-            forget_file(plan->steps.items[i]);
+    for (size_t i = 0; i < plan->steps.count && !status; i++) {
+        struct step *step = plan->steps.items[i];
+        if (step->module->sharing != BERTH_MODULE_SHARED)
+            continue;
+        forget_file(step);
+        status = copies_extend(plan->context, step->module);
+    }
     return status;
 }

@@ -1,19 +1,24 @@
 #include "audit_rows.h"
 
 #include "base/error.h"
+#include "base/macros.h"
 #include "base/paths.h"
 #include "base/text.h"
 #include "context/context.h"
 #include "context/runtime.h"
+#include "object/disk_cache.h"
+#include "object/starts.h"
 #include "program.h"
 #include "resolve/folders.h"
 #include "resolve/installed.h"
 #include "run/audit/audit.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define SPARE_TLS "glibc.rtld.optional_static_tls="
@@ -46,12 +51,49 @@ berth_status audit_module_find(char **path) {
         return fail(BERTH_SYSTEM, "cannot pass search paths to a process from a set-uid host");
     if (!(*path = installed_module(AUDIT_MODULE)) && is_failure_to_look(errno))
         return fail_system("cannot look for lib/berth/" AUDIT_MODULE);
-    if (*path && !strchr(*path, ':'))
+    if (*path)
         return BERTH_OK;
-    free(*path);
-    *path = NULL;
     return fail(BERTH_SYSTEM, "cannot pass search paths to a process: lib/berth/" AUDIT_MODULE
-                              " is missing from this installation, or its path has a ':'");
+                              " is missing from this installation");
+}
+
+/* A folder that nobody else can have put anything into. */
+static bool make_private_folder(const char *folder) {
+    struct stat status;
+    return (mkdir(folder, S_IRWXU) == 0 || errno == EEXIST) && lstat(folder, &status) == 0 &&
+           S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
+           !(status.st_mode & (S_IRWXG | S_IRWXO));
+}
+
+static char *link_below(const char *base, const char *module) {
+    char *folder =
+        base && base[0] == '/' ? text_format("%s/berth-links-%u", base, geteuid()) : NULL;
+    char *link =
+        folder ? text_format("%s/%016" PRIx64, folder, hash_add(0, module, strlen(module))) : NULL;
+    bool is_made = link && fits_ld_audit(link) && make_private_folder(folder) &&
+                   (symlink(module, link) == 0 || errno == EEXIST) && is_same_file(link, module);
+    free(folder);
+    if (is_made)
+        return link;
+    free(link);
+    return NULL;
+}
+
+/* A descriptor would do for one process, but not for the descendants under [search] inherit. */
+berth_status audit_module_name(const char *module, char **name) {
+    const char *bases[] = {secure_getenv("XDG_RUNTIME_DIR"), secure_getenv("TMPDIR"), "/tmp",
+                           "/dev/shm"};
+    if (fits_ld_audit(module))
+        return (*name = strdup(module)) ? BERTH_OK : fail_memory();
+    start_forget();
+    for (size_t i = 0; i < COUNT(bases); i++)
+        if ((*name = link_below(bases[i], module)))
+            return BERTH_OK;
+    return fail(
+        BERTH_SYSTEM,
+        "cannot pass search paths to a process: ld.so would not take the path %s, and no link to "
+        "it can be made in XDG_RUNTIME_DIR, TMPDIR, /tmp or /dev/shm",
+        module);
 }
 
 bool is_in_ld_audit(const char *module) {
@@ -94,12 +136,14 @@ static char *row_of_real_folders(const struct context *context) {
 }
 
 berth_status inheritance_begin(const struct program *program) {
+    char *path = NULL;
     char *module = NULL;
     char tunable[64];
     if (!program->context->runtime->config.inherit || !program->options.launcher ||
         (program->options.flags & BERTH_RUN_INHERITED))
         return BERTH_OK;
-    berth_status status = audit_module_find(&module);
+    berth_status status = audit_module_find(&path);
+    status = status ? status : audit_module_name(path, &module);
     snprintf(tunable, sizeof tunable, SPARE_TLS "%llu",
              (unsigned long long)spare_static_tls() + INHERITED_SPARE_TLS);
     if (!status &&
@@ -109,5 +153,6 @@ berth_status inheritance_begin(const struct program *program) {
           set_variable(INHERITED_FOLDERS, row_of_real_folders(program->context))))
         status = fail_memory();
     free(module);
+    free(path);
     return status;
 }

@@ -15,6 +15,8 @@ void row_add(struct text *row, const char *piece);
 char *row_of_launcher(const char *prefix, const char *const *arguments);
 /* The audit module's path, for the caller to free. */
 berth_status audit_module_find(char **path);
+/* What stands for that path in LD_AUDIT: itself, or a link to it. The caller frees *name. */
+berth_status audit_module_name(const char *module, char **name);
 bool is_in_ld_audit(const char *module);
 /* The static TLS that ld.so keeps spare for this environment's programs. */
 uint64_t spare_static_tls(void);

@@ -196,25 +196,28 @@ static bool may_open_libraries(const struct process *process) {
  * is missing, and was wanted only for what might come later. */
 static berth_status add_audit_entries(struct process *process) {
     char *module = NULL;
+    char *name = NULL;
     bool is_needed = differs_from_system(process->plan);
     if (!takes_paths(process->plan->root->object) ||
         !(is_needed || may_open_libraries(process) || *name_to_set(process->plan)))
         return BERTH_OK;
     berth_status status = audit_module_find(&module);
-    if (status) {
+    if (status || (status = audit_module_name(module, &name))) {
+        free(module);
         start_forget();
         return is_needed || status == BERTH_LIMIT ? status : BERTH_OK;
     }
     start_depends_on(module);
     struct list *added = &process->added;
-    bool whole =
-        list_push_owned(added, is_in_ld_audit(module) ? strdup(AUDIT_NOTHING)
-                                                      : text_format("LD_AUDIT=%s", module)) &&
-        list_push_owned(added, tls_tunable(process)) &&
-        list_push_owned(added, option_row(process, module)) &&
-        list_push_owned(added, row_of_launcher(AUDIT_LAUNCHER, process->launcher)) &&
-        list_push_owned(added, library_row(process)) && list_push_owned(added, folder_row(process));
+    bool whole = list_push_owned(added, is_in_ld_audit(name) ? strdup(AUDIT_NOTHING)
+                                                             : text_format("LD_AUDIT=%s", name)) &&
+                 list_push_owned(added, tls_tunable(process)) &&
+                 list_push_owned(added, option_row(process, module)) &&
+                 list_push_owned(added, row_of_launcher(AUDIT_LAUNCHER, process->launcher)) &&
+                 list_push_owned(added, library_row(process)) &&
+                 list_push_owned(added, folder_row(process));
     free(module);
+    free(name);
     return whole ? BERTH_OK : fail_system("cannot prepare the process");
 }
 

@@ -224,7 +224,8 @@ static OUT_OF_LINE void end_badly(struct record *call, int jumped) {
     /* exit() may have come from a handler of an exception, which has then not ended. */
     if (jumped && call->exceptions)
         *call->exceptions = call->exceptions_before;
-    any_call_clear_result(&call->any);
+    any_call_clear_result(&call->any,
+                          ((const struct function *)call->any.callee)->returns_in_memory);
     finish(call, failure_of(call));
     errno = error;
 }

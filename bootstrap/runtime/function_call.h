@@ -12,7 +12,8 @@ struct function {
     struct any_callee callee;
     _Atomic berth_handle handle;
     _Atomic uint64_t timeout;
-    berth_function_options options;
+    berth_function_options options; /* without BERTH_FUNCTION_RETURNS_IN_MEMORY */
+    bool returns_in_memory;
 };
 
 extern const struct any_callee guarded_callee;

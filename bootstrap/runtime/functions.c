@@ -17,7 +17,8 @@
 #include <sys/queue.h>
 
 enum {
-    KNOWN_FLAGS = BERTH_FUNCTION_KEEP_HANDLERS | BERTH_FUNCTION_INTERRUPTIBLE,
+    KNOWN_FLAGS = BERTH_FUNCTION_KEEP_HANDLERS | BERTH_FUNCTION_INTERRUPTIBLE |
+                  BERTH_FUNCTION_RETURNS_IN_MEMORY,
     STUBS = PAGE_BYTES / ANY_CALL_STUB_SIZE
 };
 
@@ -116,6 +117,8 @@ berth_status berth_handle_function(berth_handle handle, const berth_function_opt
     unlock();
     if (!place)
         return fail_system("cannot make the code of a function pointer");
+    place->function->returns_in_memory = options.flags & BERTH_FUNCTION_RETURNS_IN_MEMORY;
+    options.flags &= ~(uint32_t)BERTH_FUNCTION_RETURNS_IN_MEMORY;
     place->function->options = options;
     place->function->timeout = 0;
     place->function->handle = handle;

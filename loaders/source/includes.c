@@ -4,6 +4,7 @@
 
 #include <limits.h>
 #include <string.h>
+#include <strings.h>
 
 #define KEYWORD "include"
 
@@ -23,4 +24,33 @@ const char *includes_next(const char *text, const char *end, struct include *out
         }
     }
     return NULL;
+}
+
+/* The assembler takes its directives in any letter case. */
+static const char *find_directive(const char *text, const char *end) {
+    static const char *const words[] = {"incbin", ".include"};
+    for (; text < end; text++)
+        for (size_t i = 0; i < sizeof words / sizeof *words; i++)
+            if ((*text | ' ') == *words[i] && (size_t)(end - text) >= strlen(words[i]) &&
+                strncasecmp(text, words[i], strlen(words[i])) == 0)
+                return text;
+    return NULL;
+}
+
+/* The one form whose name can be read is \"NAME\" inside a single string of C. */
+const char *embedded_next(const char *text, const char *end, struct embedded *out) {
+    const char *directive = find_directive(text, end);
+    if (!directive)
+        return NULL;
+    const char *at = directive + strlen(*directive == '.' ? ".include" : "incbin");
+    while (at < end && (*at == ' ' || *at == '\t'))
+        at++;
+    const char *name = end - at > 2 && memcmp(at, "\\\"", 2) == 0 ? at + 2 : end;
+    const char *closing = name;
+    while (closing < end && closing - name < PATH_MAX - 1 && !strchr("\\\"\n%", *closing))
+        closing++;
+    bool is_plain = end - closing >= 2 && memcmp(closing, "\\\"", 2) == 0;
+    *(char *)mempcpy(out->name, name, is_plain ? (size_t)(closing - name) : 0) = '\0';
+    out->is_all = is_plain && *directive != '.';
+    return at;
 }

@@ -76,16 +76,30 @@ static const char *after_prefix(const char *text, const char *prefix) {
     return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
 }
 
-/* Records `name` in each folder that an option such as -I gives. */
-static void record_in_folders(struct recorder *recorder, const char *option, const char *name) {
+/* Records `name` in each folder that an option such as -I gives. True if one has it. */
+static bool record_in_folders(struct recorder *recorder, const char *option, const char *name) {
+    bool exists = false;
     for (char **word = recorder->job->command.items; *word; word++)
         if (after_prefix(*word, option) && (*word)[2] == '/')
-            record_file(recorder, *word + 2, name);
+            exists |= record_file(recorder, *word + 2, name);
+    return exists;
+}
+
+/* The assembler looks in the current folder, and then in those of -I. */
+static void record_embedded(struct recorder *recorder, const char *text, size_t size) {
+    struct embedded file;
+    for (const char *at = text; (at = embedded_next(at, text + size, &file));) {
+        bool is_found = *file.name && record_file(recorder, recorder->job->folder, file.name);
+        if (*file.name && !is_found)
+            is_found = record_in_folders(recorder, "-I", file.name);
+        recorder->sound &= is_found && file.is_all;
+    }
 }
 
 static void record_rivals(struct recorder *recorder, const char *folder, const char *text,
                           size_t size) {
     struct include include;
+    record_embedded(recorder, text, size);
     bool tests = memmem(text, size, "__has_include", strlen("__has_include")) != NULL;
     for (const char *at = text; (at = includes_next(at, text + size, &include));) {
         if (include.quoted)
@@ -145,6 +159,8 @@ bool inputs_record(struct job *job, const struct words *headers, struct timespec
     record_rivals(&recorder, job->folder, job->text, job->text_size);
     for (size_t i = 1; i < job->command.count; i++) {
         record_argument(&recorder, job->command.items[i]);
+        if (after_prefix(job->command.items[i], "-D"))
+            record_embedded(&recorder, job->command.items[i], strlen(job->command.items[i]));
         recorder.sound &= !is_further_source(job->command.items[i]);
     }
     return fclose(recorder.out) == 0 && job->inputs.data && recorder.sound;

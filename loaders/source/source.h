@@ -71,6 +71,14 @@ struct include {
 /* Gives where to go on, or NULL after the last. */
 const char *includes_next(const char *text, const char *end, struct include *out);
 
+/* A file that inline assembly reads. The compiler does not list those. */
+struct embedded {
+    char name[PATH_MAX]; /* "" if macros put it together */
+    bool is_all;         /* it is known, and leads to no further files */
+};
+
+const char *embedded_next(const char *text, const char *end, struct embedded *out);
+
 /* inputs.c. The state of the headers and other files that a compilation has read. */
 bool inputs_record(struct job *job, const struct words *headers, struct timespec started);
 bool inputs_are_current(const struct bytes *inputs);

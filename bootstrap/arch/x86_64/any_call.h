@@ -38,13 +38,15 @@ struct any_call {
     struct any_callee *callee;
     void *jump_stack;       /* the `stack` for which the sigjmp_buf is set; NULL in a new record */
     uintptr_t preserved[5]; /* the other registers that a jump must bring back */
-    uintptr_t integers[8];  /* the arguments, and then the result */
-    _Alignas(16) unsigned char vectors[8][16];
+    uintptr_t integers[7];  /* the arguments; the result replaces the second and third */
+    uintptr_t width;        /* of each of the vectors, in bytes: 16 unless more are in use */
+    _Alignas(16) unsigned char vectors[8 * 64];
     /* A sigjmp_buf must follow. It is set before `begin`, without the signal mask. */
 };
 
 _Static_assert(offsetof(struct any_callee, end) == ANY_CALLEE_END &&
                    offsetof(struct any_call, integers) == ANY_CALL_INTEGERS &&
+                   offsetof(struct any_call, width) == ANY_CALL_WIDTH &&
                    offsetof(struct any_call, vectors) == ANY_CALL_VECTORS &&
                    sizeof(struct any_call) == ANY_CALL_JUMP,
                "trampolines.S has these offsets");
@@ -52,15 +54,21 @@ _Static_assert(offsetof(struct any_callee, end) == ANY_CALLEE_END &&
 /* The record for the thread's next call. `begin` and `end` keep it up. */
 extern THREAD_LOCAL struct any_call *next_any_call;
 
+/* The widest vector register, in bytes. any_call_write_stubs sets it. */
+extern unsigned char vector_width;
+
 /* What the stubs jump to. An exception that reaches its frame finds no handler. */
 void pass_any_call(void);
 /* Fills a page with stubs. The page after it has, at the same offset as
  * each, the address of its any_callee. */
 void any_call_write_stubs(unsigned char *page);
 
-static inline void any_call_clear_result(struct any_call *call) {
-    call->integers[0] = call->integers[1] = 0;
-    __builtin_memset(call->vectors, 0, 2 * sizeof *call->vectors);
+/* A function that returns its result in memory is given the address, and must give it back. */
+static inline void any_call_clear_result(struct any_call *call, bool is_in_memory) {
+    call->integers[1] = is_in_memory ? call->integers[0] : 0;
+    call->integers[2] = 0;
+    call->width = 16;
+    __builtin_memset(call->vectors, 0, 2 * call->width);
 }
 
 #endif

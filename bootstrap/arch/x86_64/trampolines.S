@@ -2,6 +2,8 @@
 
 #include "any_call_layout.h"
 
+.hidden vector_width
+
 #define STACK_PROBE 4000 /* as in machine.h */
 
 .macro function name
@@ -123,6 +125,62 @@ function call_behind_barrier
     ret
 end call_behind_barrier
 
+.macro move_vectors direction, how, kind, width, base, numbers:vararg
+    .irp number, \numbers
+    \direction \how, %\kind\number, ANY_CALL_VECTORS+\width*\number(\base)
+    .endr
+.endm
+
+/* Vectors are kept at their full width only if one has something in its upper part. Otherwise
+ * loading them would mark those parts as used, which slows down the SSE code of the target. It
+ * overwrites rax, rcx, rdx and ymm8. */
+.macro save_vectors base, numbers:vararg
+    cmpb $32, vector_width(%rip)
+    jb .Lnarrow\@
+    je .Lat_most_32\@
+    mov $1, %ecx
+    xgetbv /* which parts of the state are in use */
+    test $0x40, %al
+    jz .Lat_most_32\@
+    move_vectors save, vmovups, zmm, 64, \base, \numbers
+    movq $64, ANY_CALL_WIDTH(\base)
+    jmp .Lsaved\@
+.Lat_most_32\@:
+    vxorps %xmm8, %xmm8, %xmm8
+    .irp number, \numbers
+    vorps %ymm\number, %ymm8, %ymm8
+    .endr
+    vextractf128 $1, %ymm8, %xmm8
+    vptest %xmm8, %xmm8
+    jz .Lclean\@
+    move_vectors save, vmovups, ymm, 32, \base, \numbers
+    movq $32, ANY_CALL_WIDTH(\base)
+.Lsaved\@:
+    vzeroupper
+    jmp .Ldone\@
+.Lclean\@:
+    vzeroupper
+.Lnarrow\@:
+    move_vectors save, movaps, xmm, 16, \base, \numbers
+    movq $16, ANY_CALL_WIDTH(\base)
+.Ldone\@:
+.endm
+
+/* The upper parts are zero, as save_vectors and all compiled code leave them. */
+.macro load_vectors base, numbers:vararg
+    cmpq $32, ANY_CALL_WIDTH(\base)
+    jb .Lnarrow\@
+    je .Lof_32\@
+    move_vectors load, vmovups, zmm, 64, \base, \numbers
+    jmp .Ldone\@
+.Lof_32\@:
+    move_vectors load, vmovups, ymm, 32, \base, \numbers
+    jmp .Ldone\@
+.Lnarrow\@:
+    move_vectors load, movaps, xmm, 16, \base, \numbers
+.Ldone\@:
+.endm
+
 /* A variadic call has a count in %al, so %rax is among them. */
 .macro move_arguments direction, base
     .set offset, ANY_CALL_INTEGERS
@@ -130,9 +188,7 @@ end call_behind_barrier
     \direction mov, \register, offset(\base)
     .set offset, offset + 8
     .endr
-    .irp number, 0, 1, 2, 3, 4, 5, 6, 7
-    \direction movaps, %xmm\number, ANY_CALL_VECTORS+16*\number(\base)
-    .endr
+    \direction\()_vectors \base, 0, 1, 2, 3, 4, 5, 6, 7
 .endm
 
 .macro save how, register, place
@@ -153,10 +209,9 @@ end call_behind_barrier
 
 /* A long double stays on the x87 stack, which `end` leaves alone. */
 .macro move_result direction
-    \direction mov, %rax, ANY_CALL_INTEGERS(%rbx)
-    \direction mov, %rdx, ANY_CALL_INTEGERS+8(%rbx)
-    \direction movaps, %xmm0, ANY_CALL_VECTORS(%rbx)
-    \direction movaps, %xmm1, ANY_CALL_VECTORS+16(%rbx)
+    \direction mov, %rax, ANY_CALL_INTEGERS+8(%rbx)
+    \direction mov, %rdx, ANY_CALL_INTEGERS+16(%rbx)
+    \direction\()_vectors %rbx, 0, 1
 .endm
 
 /* DW_CFA_expression: the register with that number is saved at an offset from another. */
@@ -251,7 +306,10 @@ function pass_any_call
     .cfi_adjust_cfa_offset -(ANY_CALL_JUMP + 8)
     test %r10, %r10
     jnz .Lhave_record
-    xor %eax, %eax
+    cmpb $32, vector_width(%rip)
+    jb 1f
+    vzeroupper
+1:  xor %eax, %eax
     xor %edx, %edx
     pxor %xmm0, %xmm0
     pxor %xmm1, %xmm1

@@ -6,6 +6,8 @@
 #ifndef BERTH_AUDIT_H
 #define BERTH_AUDIT_H
 
+#include <stdbool.h>
+
 #define AUDIT_MODULE "audit.so"
 #define SERVICES_MODULE "services.so"
 
@@ -45,5 +47,17 @@ enum {
     ANSWER_IS_BYTES = 3,
     ANSWER_IS_NOTHING = 4
 };
+
+/* ld.so splits LD_AUDIT at colons, expands what follows a $, and passes over a long path without a
+ * word. */
+static inline bool fits_ld_audit(const char *path) {
+    enum {
+        TOO_LONG = 255
+    };
+    for (int length = 0; length < TOO_LONG; length++)
+        if (!path[length] || path[length] == ':' || path[length] == '$')
+            return !path[length];
+    return false;
+}
 
 #endif

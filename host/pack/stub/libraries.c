@@ -2,6 +2,7 @@
 #include "run/audit/audit.h"
 #include "stub.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -71,14 +72,23 @@ static void add_glibcs_folders(const struct stub *stub, struct words *environmen
         add_folder(stub, environment, LOCALES_VARIABLE, "LOCPATH", LOCALES_PLACE);
 }
 
+static const char *short_name_of(const char *module) {
+    int file = openat(AT_FDCWD, module, O_RDONLY);
+    if (file < 0)
+        give_up(JOIN("cannot open ", module, ": ", strerror(errno)));
+    if (!path_of_open(file))
+        give_up(JOIN("without /proc, ld.so cannot use ", module,
+                     "; move the pack, or its cache, to a path under 200 bytes with no : or $"));
+    return JOIN(AUDIT_DESCRIPTOR, digits_of((uint64_t)file, 10, 1));
+}
+
 struct words environment_for_program(const struct stub *stub) {
     struct words environment = environment_with_room(stub, 2 + AUDIT_ENTRIES);
     const char *module = path_of_place(stub, "lib/berth/" AUDIT_MODULE);
     const char *libraries = AUDIT_LIBRARIES;
-    /* LD_AUDIT cannot have such a path. The module closes the descriptors among the libraries. */
-    if (strchr(module, ':') || strchr(module, '$')) {
-        module =
-            JOIN(AUDIT_DESCRIPTOR, digits_of((uint64_t)openat(AT_FDCWD, module, O_RDONLY), 10, 1));
+    /* The module closes the descriptors among the libraries. */
+    if (!fits_ld_audit(module)) {
+        module = short_name_of(module);
         libraries = JOIN(libraries, piece(AUDIT_MODULE), piece(module));
     }
     if (note_find(&stub->note, TAG_LINKER))

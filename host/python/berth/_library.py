@@ -9,7 +9,7 @@ from typing import Any, Iterable, Optional, Union
 from . import _native
 from ._context import Context, Usage
 from ._errors import Error, Held, check
-from ._lifetime import Lifetime
+from ._lifetime import Lifetime, may_give_address
 from ._native import libberth
 
 Path = Union[str, bytes, "os.PathLike[str]", "os.PathLike[bytes]"]
@@ -21,7 +21,15 @@ def _function_type(flags: int, restype: object, use_errno: bool) -> Any:
         raise ValueError("a berth.CDLL cannot keep the GIL as a PyDLL does")
     usual: Any = ctypes.CFUNCTYPE(ctypes.c_int, use_errno=use_errno)
     flags |= usual._flags_ | ctypes.PyDLL._func_flags_
-    return type(usual)("_FuncPtr", usual.__bases__, {"_flags_": flags, "_restype_": restype})
+    base = usual.__bases__[0]
+
+    def set_attribute(function: Any, name: str, value: Any) -> None:
+        base.__setattr__(function, name, value)
+        if "_lifetime" in vars(function) and may_give_address(name, value):
+            function._lifetime.keep_until_closed()
+
+    return type(usual)("_FuncPtr", (base,),
+                       {"_flags_": flags, "_restype_": restype, "__setattr__": set_attribute})
 
 
 def _encode(path: Path) -> bytes:
@@ -47,7 +55,8 @@ class CDLL(ctypes.CDLL):
 
     Its functions are those of ctypes, and can also raise an Error. Where one has the name of a
     method here, write library["close"]. The library is unloaded by close(), at the end of a
-    with block, or once nothing refers to it or to its functions.
+    with block. One that has given out no address is also unloaded once nothing refers to it or to
+    its functions.
     """
 
     def __init__(self, name: Path, mode: int = ctypes.DEFAULT_MODE, handle: None = None,
@@ -105,6 +114,9 @@ class CDLL(ctypes.CDLL):
             symbol: Any = self._FuncPtr(self._context.symbols.address_for(_encode(name)))
         symbol.__name__ = name
         symbol._lifetime = self._lifetime
+        if (not self._context.symbols.is_function(_encode(name))
+                or may_give_address("restype", symbol.restype)):
+            self._lifetime.keep_until_closed()
         return symbol
 
     def __reduce__(self) -> str:
@@ -126,7 +138,8 @@ class CDLL(ctypes.CDLL):
 
     @property
     def _handle(self) -> int:  # type: ignore[override]
-        """For in_dll."""
+        """For in_dll, whose variable does not refer to the library."""
+        self._lifetime.keep_until_closed()
         return self._context.dl_handle()
 
     @property

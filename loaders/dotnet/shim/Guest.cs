@@ -89,24 +89,25 @@ sealed class Guest
         bool wasBackground = caller.IsBackground;
         var process = new ProcessState(bridge, main!.Module.Assembly);
         caller.IsBackground = false;
-        ExecutionContext.Run(ExecutionContext.Capture()!, RunToEnd, process);
+        ExecutionContext.Run(ExecutionContext.Capture()!, RunToEnd, null);
         caller.IsBackground = wasBackground;
         if (!bridge.IsFinal)
             process.Restore();
         return exitCode;
     }
 
-    void RunToEnd(object? state)
+    void RunToEnd(object? unused)
     {
-        var process = (ProcessState)state!;
+        ExitCodes.BeginRun();
         threads.FollowFromHere();
         context!.EnterContextualReflection();
         try
         {
-            process.SetResult(CallMain(bridge.Arguments));
+            if (CallMain(bridge.Arguments) is int result)
+                ExitCodes.Current = result;
             threads.WaitForForeground(bridge);
             Subscriptions.RaiseProcessExit(context, everyone: bridge.IsFinal);
-            exitCode = process.ExitCode;
+            exitCode = ExitCodes.Current;
         }
         catch (Exception exception) when (!bridge.IsFinal && Report(exception))
         {

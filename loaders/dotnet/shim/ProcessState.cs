@@ -21,8 +21,6 @@ sealed class ProcessState
     readonly Assembly entry;
     readonly string[] words;
     readonly string[] properties; // key, value, key, ...
-    int? result;
-    bool hasOverlapped;
 
     public ProcessState(Bridge bridge, Assembly entry)
     {
@@ -33,10 +31,6 @@ sealed class ProcessState
         lock (running)
         {
             running.Add(this);
-            if (running.Count == 1)
-                Environment.ExitCode = 0;
-            else
-                running.ForEach(state => state.hasOverlapped = true);
             Apply();
         }
     }
@@ -47,23 +41,6 @@ sealed class ProcessState
             AppDomain.CurrentDomain.SetData(properties[i], properties[i + 1]);
         commandLine?.SetValue(null, words);
         setEntryAssembly?.Invoke(null, [entry]);
-    }
-
-    // What Main has returned, if anything. Until the end, the program may still set another code.
-    public void SetResult(int? code)
-    {
-        lock (running)
-            if ((result = code) != null && !hasOverlapped)
-                Environment.ExitCode = code!.Value;
-    }
-
-    public int ExitCode
-    {
-        get
-        {
-            lock (running)
-                return hasOverlapped && result != null ? result.Value : Environment.ExitCode;
-        }
     }
 
     public void Restore()
