@@ -1,7 +1,10 @@
 #include "archive.h"
 
+#include "folders.h"
+
 #include <errno.h>
 #include <fcntl.h>
+#include <stddef.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -63,11 +66,18 @@ static bool is_plain_name(const char *name) {
     return !strchr(name, '/') && strcmp(name, ".") != 0 && strcmp(name, "..") != 0;
 }
 
+/* Version 1 has no modes, and leaves them to the umask. */
+static bool has_modes(const struct archive *archive) {
+    return archive->note->header.version > 1;
+}
+
 static bool read_entry(struct archive *archive) {
     struct entry_header *entry = &archive->entry;
     uint32_t deepest = entry->depth + (entry->kind == ENTRY_FOLDER);
-    if (!take(archive, sizeof *entry, (char *)entry, -1) || entry->depth > deepest ||
-        entry->depth > DEEPEST_ENTRY || entry->kind < ENTRY_FOLDER || entry->kind > ENTRY_LINK ||
+    size_t size = has_modes(archive) ? sizeof *entry : offsetof(struct entry_header, mode);
+    if (!take(archive, size, (char *)entry, -1) || (entry->mode & ~(uint32_t)ACCESSPERMS) ||
+        entry->depth > deepest || entry->depth > DEEPEST_ENTRY || entry->kind < ENTRY_FOLDER ||
+        entry->kind > ENTRY_LINK ||
         !take_text(archive, entry->name_length, archive->name, sizeof archive->name) ||
         !is_plain_name(archive->name) || entry->size > left_in(archive))
         return false;
@@ -101,7 +111,8 @@ static bool make_file(struct archive *archive, int folder) {
                       archive->entry.kind == ENTRY_EXECUTABLE ? 0777 : 0666);
     if (file < 0)
         return false;
-    bool is_written = take(archive, archive->unread, NULL, file);
+    bool is_written = (!has_modes(archive) || fchmod(file, archive->entry.mode | S_IRUSR) == 0) &&
+                      take(archive, archive->unread, NULL, file);
     archive->unread = 0;
     return close(file) == 0 && is_written;
 }
@@ -115,12 +126,11 @@ static bool make_entry(struct archive *archive, int *folders, uint32_t *open_cou
         return symlinkat(archive->link, folder, archive->name) == 0;
     if (archive->entry.kind != ENTRY_FOLDER)
         return make_file(archive, folder);
-    int made = mkdirat(folder, archive->name, 0777) == 0
-                   ? openat(folder, archive->name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
-                   : -1;
+    int made = mkdirat(folder, archive->name, 0777) == 0 ? folder_open(folder, archive->name) : -1;
     if (made >= 0)
         folders[(*open_count)++] = made;
-    return made >= 0;
+    /* Its owner must be able to fill it, and to remove it. */
+    return made >= 0 && (!has_modes(archive) || fchmod(made, archive->entry.mode | S_IRWXU) == 0);
 }
 
 enum pack_verdict archive_unpack(struct archive *archive, int folder) {

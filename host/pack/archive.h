@@ -25,6 +25,9 @@ struct entry_header {
     uint32_t depth;
     uint16_t kind;
     uint16_t name_length;
+    /* Version 1 ends here. */
+    uint32_t mode; /* its permissions */
+    uint32_t unused;
 };
 
 struct archive {

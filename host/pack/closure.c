@@ -1,5 +1,6 @@
 #include "closure.h"
 
+#include "excludes.h"
 #include "places.h"
 #include "report.h"
 #include "tree.h"

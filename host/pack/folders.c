@@ -10,7 +10,7 @@ int folder_open(int parent, const char *name) {
     return openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 }
 
-bool folder_each(int folder, bool (*visit)(int folder, const char *name)) {
+bool folder_each(int folder, bool (*visit)(int folder, const char *name, void *user), void *user) {
     uint64_t records[256];
     bool all = true;
     ssize_t size = lseek(folder, 0, SEEK_SET);
@@ -19,9 +19,18 @@ bool folder_each(int folder, bool (*visit)(int folder, const char *name)) {
             const struct dirent64 *each = (const void *)((const char *)records + at);
             at += each->d_reclen;
             if (strcmp(each->d_name, ".") != 0 && strcmp(each->d_name, "..") != 0)
-                all &= visit(folder, each->d_name);
+                all &= visit(folder, each->d_name, user);
         }
     return all && size == 0;
+}
+
+static bool remove_one(int folder, const char *name, void *unused) {
+    (void)unused;
+    return remove_whole(folder, name);
+}
+
+bool remove_content(int folder) {
+    return folder_each(folder, remove_one, NULL);
 }
 
 bool remove_whole(int parent, const char *name) {
@@ -30,7 +39,7 @@ bool remove_whole(int parent, const char *name) {
     int folder = folder_open(parent, name);
     if (folder < 0)
         return false;
-    folder_each(folder, remove_whole);
+    remove_content(folder);
     close(folder);
     return unlinkat(parent, name, AT_REMOVEDIR) == 0;
 }

@@ -7,7 +7,8 @@
 /* -1 if it is no folder. */
 int folder_open(int parent, const char *name);
 /* Calls the function for each name. False if it has for any, or if the folder cannot be read. */
-bool folder_each(int folder, bool (*visit)(int folder, const char *name));
+bool folder_each(int folder, bool (*visit)(int folder, const char *name, void *user), void *user);
+bool remove_content(int folder);
 /* A file, or a folder with all that it has. */
 bool remove_whole(int parent, const char *name);
 

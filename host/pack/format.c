@@ -76,7 +76,7 @@ static enum pack_verdict read_header(int file, struct note *note) {
         return verdict == PACK_CUT ? PACK_NONE : verdict;
     if (memcmp(note->header.magic, PACK_MAGIC, sizeof note->header.magic) != 0)
         return PACK_NONE;
-    if (note->header.version != PACK_VERSION)
+    if (note->header.version < OLDEST_PACK_VERSION || note->header.version > PACK_VERSION)
         return PACK_NEWER;
     return note->header.words_size - 1 < LARGEST_NOTE ? PACK_GOOD : PACK_DAMAGED;
 }

@@ -1,4 +1,4 @@
-/* The format of a pack, version 1, which docs/packs.md describes. The stub uses this too. */
+/* The format of a pack, version 2, which docs/packs.md describes. The stub uses this too. */
 #ifndef BERTH_PACK_FORMAT_H
 #define BERTH_PACK_FORMAT_H
 
@@ -18,7 +18,8 @@
 #define LOCALES_PLACE "lib/locale"
 
 enum {
-    PACK_VERSION = 1,
+    PACK_VERSION = 2,
+    OLDEST_PACK_VERSION = 1,
     PACK_PAGE = 4096,
     LARGEST_NOTE = 1 << 20
 };
@@ -46,7 +47,8 @@ enum tag {
     TAG_NAME = 'n',
     TAG_OLDEST_GLIBC = 'g',
     TAG_RUNTIME = 'r',
-    TAG_FILES = 'o', /* their folder, relative to the stub's */
+    TAG_PRIVATE = 'x', /* it has a file that not everybody may read */
+    TAG_FILES = 'o',   /* their folder, relative to the stub's */
     TAG_VARIABLE = 'v',
     TAG_PROGRAMS_PLACE = 'b', /* goes to the front of PATH */
     /* These two make up the command to start; or, for a program, the way to the launcher. */

@@ -2,12 +2,14 @@
 
 #include "advice.h"
 #include "app_folder.h"
+#include "excludes.h"
 #include "glibc.h"
 #include "includes.h"
 #include "launcher.h"
 #include "libraries.h"
 #include "own_files.h"
 #include "places.h"
+#include "privacy.h"
 #include "record.h"
 #include "report.h"
 #include "starts.h"
@@ -116,7 +118,7 @@ static char *app_folder_place(struct pack *pack, bool has_ini) {
 
 /* Its paths start from the app folder even if it is a link. */
 static const char *take_own_settings(struct pack *pack, const char *file) {
-    tree_take_file(pack, file);
+    tree_take_file(pack, file)->is_code = true;
     char *named = must(in_real_folder(file));
     char *place = place_of(pack, named);
     const struct pack_entry *entry = tree_find(pack, place);
@@ -217,6 +219,8 @@ static void describe_pack(struct pack *pack) {
         buffer_add_word(&pack->note, TAG_PROGRAMS_PLACE, PROGRAMS_PLACE);
     if (pack->oldest_glibc && !pack->with_libc)
         buffer_add_word(&pack->note, TAG_OLDEST_GLIBC, glibc);
+    if (pack->is_private)
+        buffer_add_word(&pack->note, TAG_PRIVATE, "");
     if (pack->runtime)
         buffer_add_word(&pack->note, TAG_RUNTIME, pack->runtime);
     free(files);
@@ -261,6 +265,8 @@ void gather(struct pack *pack) {
     }
     finish_libraries(pack);
     give_stubs(pack, &search_places);
+    excludes_check(pack);
+    judge_privacy(pack);
     describe_pack(pack);
     if (is_direct)
         buffer_add(&pack->note, starts.items->words.bytes, starts.items->words.size);

@@ -1,6 +1,7 @@
 #include "glibc.h"
 
 #include "app_folder.h"
+#include "excludes.h"
 #include "libraries.h"
 #include "places.h"
 #include "report.h"

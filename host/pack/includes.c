@@ -1,6 +1,7 @@
 #include "includes.h"
 
 #include "app_folder.h"
+#include "excludes.h"
 #include "libraries.h"
 #include "places.h"
 #include "report.h"
@@ -10,42 +11,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-/* The folder's own name is no pattern. */
-static char *pattern_in(const char *folder, const char *pattern) {
-    struct buffer whole = {0};
-    char *real = *pattern == '/' ? NULL : real_path(folder);
-    for (; real && !strncmp(pattern, "./", 2); pattern += 2) {
-    }
-    for (const char *at = real && real[1] ? real : ""; *at; at++) {
-        buffer_add(&whole, "\\", strchr("*?[\\", *at) != NULL);
-        buffer_add(&whole, at, 1);
-    }
-    buffer_add(&whole, "/", real != NULL);
-    buffer_add(&whole, pattern, strlen(pattern));
-    free(real);
-    return whole.bytes;
-}
-
-/* It is matched against real paths, so its folders up to the first wildcard are made real too. */
-static char *real_pattern_in(const char *folder, const char *pattern) {
-    const char *slash = memrchr(pattern, '/', strcspn(pattern, "*?[\\"));
-    const char *rest = slash ? slash + 1 : pattern;
-    char *fixed =
-        must_format("%s/%.*s", *pattern == '/' ? "" : folder, (int)(rest - pattern), pattern);
-    char *whole = access(fixed, F_OK) == 0 ? pattern_in(fixed, rest) : pattern_in(folder, pattern);
-    free(fixed);
-    return whole;
-}
-
-static void add_exclude(struct pack *pack, const char *folder, const char *given) {
-    char *pattern = must(strndup(given, strlen(given) - has_suffix(given, "/")));
-    bool is_path = strchr(pattern, '/');
-    strings_add(&pack->excludes, is_path ? pattern_in(folder, pattern) : strdup(pattern));
-    if (is_path)
-        strings_add(&pack->excludes, real_pattern_in(folder, pattern));
-    free(pattern);
-}
 
 /* The folder is "" for an option. */
 static void add_include(struct pack *pack, const char *folder, const char *pattern) {
@@ -57,8 +22,12 @@ static void add_setting(const berth_setting *setting, void *pack) {
     if (strcmp(setting->section, "pack") != 0)
         return;
     char *folder = folder_of_path(setting->origin);
-    (strcmp(setting->key, "include") == 0 ? add_include : add_exclude)(pack, folder,
-                                                                       setting->value);
+    char *origin = must_format("%s:%u", setting->origin, setting->line);
+    if (strcmp(setting->key, "include") == 0)
+        add_include(pack, folder, setting->value);
+    else
+        excludes_add(pack, (const char *[]){folder, NULL}, setting->value, origin);
+    free(origin);
     free(folder);
 }
 
@@ -67,10 +36,8 @@ void read_patterns(struct pack *pack) {
     const struct options *options = pack->app->options;
     for (const char **each = options->includes; *each; each++)
         add_include(pack, "", *each);
-    for (const char **each = options->excludes; *each; each++) {
-        add_exclude(pack, ".", *each);
-        add_exclude(pack, pack->app->folder, *each);
-    }
+    for (const char **each = options->excludes; *each; each++)
+        excludes_add(pack, (const char *[]){".", pack->app->folder, NULL}, *each, "--exclude");
     berth_runtime_settings(pack->app->runtime, add_setting, pack);
 }
 

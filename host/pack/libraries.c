@@ -67,8 +67,10 @@ static struct pack_entry *take_bytes(struct pack *pack, const struct module *mod
     free(real);
     struct pack_entry *entry =
         tree_add_bytes(pack, place, module->path, module->bytes.bytes, module->bytes.size);
-    if (module->traits & BERTH_TRAIT_EXECUTABLE)
+    if (module->traits & BERTH_TRAIT_EXECUTABLE) {
         entry->kind = ENTRY_EXECUTABLE;
+        entry->mode |= (entry->mode & 0444) >> 2; /* for whoever may read it */
+    }
     return entry;
 }
 
@@ -83,7 +85,7 @@ static struct pack_entry *take_module(struct pack *pack, const struct module *mo
         entry = tree_take_file(pack, real);
         free(real);
     }
-    entry->is_examined = true;
+    entry->is_examined = entry->is_code = true;
     return entry;
 }
 
@@ -252,6 +254,7 @@ void take_needs_of(struct pack *pack, struct pack_entry *entry, bool is_required
         struct closure closure = closure_of(pack, path, is_program);
         if (closure.modules->path && !closure.modules->is_glibcs) {
             take_closure(pack, &closure, program_of(entry, closure.modules), is_required);
+            entry->is_code = true;
             is_module = false;
         }
         closure_free(&closure);

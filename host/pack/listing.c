@@ -1,6 +1,7 @@
 #include "listing.h"
 
 #include "app_folder.h"
+#include "inventory.h"
 #include "json.h"
 #include "macros.h"
 #include "output.h"
@@ -113,7 +114,7 @@ static void list_archive(struct listing *listing, const char *path, int file,
         char *end = stpcpy(place + lengths[entry->depth], archive->name);
         if (entry->kind == ENTRY_FOLDER)
             lengths[entry->depth + 1] = (size_t)(stpcpy(end, "/") - place);
-        else if (listing)
+        else if (listing && strcmp(place, INVENTORY_NAME) != 0)
             print_line(listing, (struct line){place, entry->size,
                                               entry->kind == ENTRY_LINK ? archive->link : NULL});
     }
@@ -136,7 +137,8 @@ static void list_folder(struct listing *listing, const char *program, const stru
             give_up(EXIT_CANNOT_RUN, "cannot read %s: %s", each->fts_path,
                     strerror(each->fts_errno));
         bool is_link = readlink(each->fts_path, link, sizeof link - 1) > 0;
-        if (!S_ISDIR(each->fts_statp->st_mode))
+        if (!S_ISDIR(each->fts_statp->st_mode) &&
+            strcmp(path_below(each->fts_path, files), INVENTORY_NAME) != 0)
             print_line(listing,
                        (struct line){path_below(each->fts_path, files),
                                      (uint64_t)each->fts_statp->st_size, is_link ? link : NULL});

@@ -1,6 +1,7 @@
 #include "output.h"
 
 #include "app_folder.h"
+#include "earlier.h"
 #include "folders.h"
 #include "macros.h"
 #include "places.h"
@@ -72,16 +73,17 @@ char *name_of_folder_pack(const char *folder) {
     return name;
 }
 
-static bool refuse_any(int folder, const char *name) {
+static bool refuse_any(int folder, const char *name, void *user) {
     (void)folder;
     (void)name;
+    (void)user;
     return false;
 }
 
 static bool may_be_replaced(const char *folder) {
     char *name = name_of_folder_pack(folder);
     int open_folder = folder_open(AT_FDCWD, folder);
-    bool may = name || folder_each(open_folder, refuse_any);
+    bool may = name || folder_each(open_folder, refuse_any, NULL);
     close(open_folder);
     free(name);
     return may;
@@ -106,6 +108,10 @@ char *output_prepare(const char *given, bool is_folder) {
                 is_folder ? "folder" : "file");
     if (is_folder && !may_be_replaced(path))
         give_up(EXIT_BERTH, "cannot write %s: it has other things than a pack in it", given);
+    char *name = is_folder ? name_of_folder_pack(path) : NULL;
+    if (name)
+        earlier_must_be_untouched(path, name);
+    free(name);
     return path;
 }
 
@@ -149,25 +155,56 @@ static int begin_work(const char *output) {
     return folder_open(AT_FDCWD, work_path);
 }
 
-static int create_executable(int folder, const char *name) {
-    return openat(folder, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0777);
+static mode_t mode_for(bool is_private) {
+    return is_private ? S_IRWXU : ACCESSPERMS;
 }
 
-static int create_folder(int parent, const char *name) {
-    return mkdirat(parent, name, 0777) == 0 ? folder_open(parent, name) : -1;
+static int create_executable(int folder, const char *name, bool is_private) {
+    return openat(folder, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode_for(is_private));
+}
+
+static int create_folder(int parent, const char *name, bool is_private) {
+    return mkdirat(parent, name, mode_for(is_private)) == 0 ? folder_open(parent, name) : -1;
 }
 
 /* The pack's own stub starts the folder, so that it matches the stubs inside. */
 static bool write_program(int folder, int pack, const struct note *note) {
     struct buffer stub = {must(malloc(note->at)), note->at};
     bool is_read = pread(pack, stub.bytes, stub.size, 0) == (ssize_t)stub.size;
-    struct buffer whole = stub_with_note(&stub, (struct note_header){.kind = STUB_OF_FOLDER},
-                                         &(struct buffer){note->words, note->header.words_size});
-    int file = is_read ? create_executable(folder, note_find(note, TAG_NAME)) : -1;
+    struct buffer whole = stub_with_note(
+        &stub, (struct note_header){.version = note->header.version, .kind = STUB_OF_FOLDER},
+        &(struct buffer){note->words, note->header.words_size});
+    int file =
+        is_read ? create_executable(folder, note_find(note, TAG_NAME), note_find(note, TAG_PRIVATE))
+                : -1;
     bool is_written = file >= 0 && write_all(file, whole.bytes, whole.size) && close(file) == 0;
     free(whole.bytes);
     free(stub.bytes);
     return is_written;
+}
+
+/* The earlier pack never comes into the folder for the work, which is removed whole. */
+static bool replace_earlier(int work, const char *output) {
+    char *name = name_of_folder_pack(output);
+    char *aside = must_format("%s.old-XXXXXX", output);
+    bool is_aside = name && mkdtemp(aside) && renameat(work, "folder", AT_FDCWD, aside) == 0;
+    bool is_replaced =
+        is_aside && renameat2(AT_FDCWD, aside, AT_FDCWD, output, RENAME_EXCHANGE) == 0;
+    int error = errno;
+    if (is_replaced)
+        earlier_remove(aside, name);
+    else if (is_aside)
+        renameat(AT_FDCWD, aside, work, "folder");
+    free(aside);
+    free(name);
+    errno = error;
+    return is_replaced;
+}
+
+/* What is unpacked may be read by no more users than the pack. */
+static bool is_private_pack(int pack, const struct note *note) {
+    struct stat status;
+    return note_find(note, TAG_PRIVATE) || fstat(pack, &status) != 0 || !(status.st_mode & S_IROTH);
 }
 
 static void put_folder_in_place(int work, const char *output, const char *pack_name, int pack) {
@@ -175,17 +212,15 @@ static void put_folder_in_place(int work, const char *output, const char *pack_n
     static struct note note;
     enum pack_verdict verdict = note_read(pack, &note);
     char *files_name = verdict ? NULL : must_format("%s" FILES_SUFFIX, note_find(&note, TAG_NAME));
-    int folder = verdict ? -1 : create_folder(work, "folder");
-    int files = folder < 0 ? -1 : create_folder(folder, files_name);
+    int folder = verdict ? -1 : create_folder(work, "folder", is_private_pack(pack, &note));
+    int files = folder < 0 ? -1 : create_folder(folder, files_name, is_private_pack(pack, &note));
     free(files_name);
     archive_begin(&archive, pack, &note);
     verdict = verdict ? verdict : files < 0 ? PACK_FAILED : archive_unpack(&archive, files);
     if (verdict && verdict != PACK_FAILED)
         give_up(EXIT_CANNOT_RUN, "cannot unpack %s: %s", pack_name, verdict_in_words(verdict));
-    if (verdict || !write_program(folder, pack, &note) ||
-        (renameat(work, "folder", AT_FDCWD, output) != 0 &&
-         (!may_be_replaced(output) ||
-          renameat2(work, "folder", AT_FDCWD, output, RENAME_EXCHANGE) != 0)))
+    if (verdict || !write_program(folder, pack, &note) || syncfs(folder) != 0 ||
+        (renameat(work, "folder", AT_FDCWD, output) != 0 && !replace_earlier(work, output)))
         give_up(EXIT_BERTH, "cannot write %s: %m", short_path(output));
 }
 
@@ -196,9 +231,10 @@ void output_unpacked(const char *output, const char *name, int file) {
 /* A folder is the file unpacked, so the two cannot differ. */
 void output_pack(const struct pack *pack, bool is_folder) {
     int work = begin_work(pack->output);
-    int file = create_executable(work, "file");
+    int file = create_executable(work, "file", pack->is_private);
     if (file < 0 || !write_archive(pack, file) ||
-        (!is_folder && (close(file) != 0 || renameat(work, "file", AT_FDCWD, pack->output) != 0)))
+        (!is_folder && (fsync(file) != 0 || close(file) != 0 ||
+                        renameat(work, "file", AT_FDCWD, pack->output) != 0)))
         give_up(EXIT_BERTH, "cannot write %s: %m", short_path(pack->output));
     if (is_folder)
         put_folder_in_place(work, pack->output, "the pack", file);

@@ -47,6 +47,8 @@ static struct pack_entry *take_own(struct pack *pack, char *place, char *path, b
         take_needs_of(pack, entry, true);
     struct buffer bytes = read_loaded_part(path);
     tree_add_bytes(pack, place, path, bytes.bytes, bytes.size);
+    entry->mode = entry->kind == ENTRY_EXECUTABLE ? 0755 : 0644;
+    entry->is_berths = entry->is_code = true;
     free(bytes.bytes);
     free(path);
     return entry;

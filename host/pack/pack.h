@@ -42,9 +42,15 @@ struct pack_entry {
     uint64_t size; /* without a stub */
     struct program *program;
     enum entry_kind kind;
+    uint32_t mode;    /* its permissions */
+    uint64_t hash;    /* for the inventory, once it is written */
     bool is_walked;   /* a folder with all that it has */
     bool is_examined; /* for what it needs */
+    bool is_berths;   /* one of berth's own files, which are no secret */
+    bool is_code;     /* a start may well need it: a program, a library, the settings */
 };
+
+struct exclude;
 
 struct pack {
     struct app *app;
@@ -53,10 +59,11 @@ struct pack {
     char *top;  /* the one that lies at "app": that, or one above it */
     bool has_data;
     bool with_libc;
-    char *output; /* its real path */
+    bool is_private; /* see privacy.c */
+    char *output;    /* its real path */
     struct strings includes;
     struct strings include_folders; /* one for each */
-    struct strings excludes;
+    struct exclude *excludes;       /* see excludes.c */
 
     void *entries;           /* for tsearch, in the order of a walk */
     void *library_names;     /* likewise; see libraries.c */

@@ -2,7 +2,7 @@
 
 core: $(BUILD)/lib/berth/stub $(BUILD)/lib/berth/recorder.so
 
-STUB_SOURCES := $(wildcard host/pack/stub/*.c) $(addprefix host/pack/,archive.c folders.c format.c)
+STUB_SOURCES := $(wildcard host/pack/stub/*.c) $(addprefix host/pack/,archive.c folders.c format.c inventory.c)
 
 # Position-independent, to keep out of the way of a program that is not. Nothing relocates it.
 $(BUILD)/lib/berth/stub: $(STUB_SOURCES) $(wildcard host/pack/*.h host/pack/stub/*.h $(ARCH)*.h) \

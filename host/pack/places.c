@@ -75,3 +75,18 @@ char *source_of(const struct pack *pack, const struct pack_entry *entry) {
         return must(strdup(entry->source));
     return must_format("%s/%s", pack->top[1] ? pack->top : "", path_below(entry->place, "app"));
 }
+
+char *pattern_in(const char *folder, const char *pattern) {
+    struct buffer whole = {0};
+    char *real = *pattern == '/' ? NULL : real_path(folder);
+    for (; real && !strncmp(pattern, "./", 2); pattern += 2) {
+    }
+    for (const char *at = real && real[1] ? real : ""; *at; at++) {
+        buffer_add(&whole, "\\", strchr("*?[\\", *at) != NULL);
+        buffer_add(&whole, at, 1);
+    }
+    buffer_add(&whole, "/", real != NULL);
+    buffer_add(&whole, pattern, strlen(pattern));
+    free(real);
+    return whole.bytes;
+}

@@ -11,6 +11,8 @@
 const char *path_below(const char *path, const char *folder);
 /* The path with the links in its folder followed, but not one at its end; NULL if there is none. */
 char *in_real_folder(const char *path);
+/* A pattern made absolute. The folder's own name is no pattern. */
+char *pattern_in(const char *folder, const char *pattern);
 /* For a path from in_real_folder. The caller frees each of these. */
 char *place_of(const struct pack *pack, const char *path);
 /* Makes app/ hold that path too. It changes every place, so it comes before any is given. */

@@ -1,6 +1,7 @@
 #include "starts.h"
 
 #include "dotnet.h"
+#include "excludes.h"
 #include "libraries.h"
 #include "output.h"
 #include "places.h"
@@ -157,7 +158,7 @@ struct starts find_starts(struct pack *pack) {
 
 /* By the name that it was found under, which a program may care about. */
 static void add_file_word(struct pack *pack, struct start *start, const char *path) {
-    tree_take_file(pack, path);
+    tree_take_file(pack, path)->is_code = true;
     char *named = must(in_real_folder(path));
     char *place = place_of(pack, named);
     buffer_add_word(&start->words, TAG_PLACE, place);

@@ -1,13 +1,13 @@
 #include "tree.h"
 
 #include "app_folder.h"
+#include "excludes.h"
 #include "output.h"
 #include "places.h"
 #include "report.h"
 
 #include <dirent.h>
 #include <errno.h>
-#include <fnmatch.h>
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
@@ -52,7 +52,7 @@ static struct pack_entry *add(struct pack *pack, char *place, enum entry_kind ki
     if (strchr(place, '/'))
         add(pack, folder_of_path(place), ENTRY_FOLDER);
     entry = must(malloc(sizeof *entry));
-    *entry = (struct pack_entry){place, .kind = kind};
+    *entry = (struct pack_entry){place, .kind = kind, .mode = kind == ENTRY_FILE ? 0644 : 0755};
     must(tsearch(entry, &pack->entries, compare_entries));
     return entry;
 }
@@ -72,6 +72,7 @@ struct pack_entry *tree_add_file(struct pack *pack, char *place, const char *sou
         add(pack, place, status.st_mode & S_IXUSR ? ENTRY_EXECUTABLE : ENTRY_FILE);
     if (is_new) {
         entry->size = (uint64_t)status.st_size;
+        entry->mode = status.st_mode & ACCESSPERMS;
         entry->source = path_below(entry->place, "app") ? NULL : must(strdup(source));
     }
     return entry;
@@ -94,6 +95,10 @@ struct pack_entry *tree_add_link(struct pack *pack, char *place, const char *tar
 struct pack_entry *tree_add_bytes(struct pack *pack, char *place, const char *source,
                                   const void *bytes, size_t size) {
     struct pack_entry *entry = add(pack, place, ENTRY_FILE);
+    struct stat status;
+    if (!entry->size && !entry->bytes && *source == '/' && stat(source, &status) == 0 &&
+        S_ISREG(status.st_mode))
+        entry->mode = status.st_mode & ACCESSPERMS;
     if (!entry->bytes) {
         free(entry->source);
         entry->source = must(strdup(source));
@@ -148,16 +153,6 @@ struct pack_entry *tree_take_file(struct pack *pack, const char *path) {
     return entry;
 }
 
-bool is_excluded(const struct pack *pack, const char *name, const char *path) {
-    for (size_t i = 0; i < pack->excludes.count; i++) {
-        const char *pattern = pack->excludes.items[i];
-        if (strchr(pattern, '/') ? path && fnmatch(pattern, path, 0) == 0
-                                 : fnmatch(pattern, name, 0) == 0)
-            return true;
-    }
-    return false;
-}
-
 static bool is_left_out(const struct pack *pack, const char *path) {
     const char *name = basename(path);
     return !strcmp(name, ".git") || !strcmp(name, ".hg") || !strcmp(name, ".svn") ||
@@ -187,7 +182,12 @@ static void take_folder(struct pack *pack, const char *path, const char *walked)
     if (entry->is_walked)
         return;
     entry->is_walked = true;
+    if (!path_below(entry->place, "app"))
+        entry->source = must(strdup(path));
+    struct stat status;
     DIR *folder = opendir(path);
+    if (folder && fstat(dirfd(folder), &status) == 0)
+        entry->mode = status.st_mode & ACCESSPERMS;
     for (const struct dirent *each = NULL; folder && (errno = 0, each = readdir(folder));) {
         if (!strcmp(each->d_name, ".") || !strcmp(each->d_name, ".."))
             continue;

@@ -19,7 +19,5 @@ void tree_take_all(struct pack *pack, const char *path);
 /* Each folder comes just before what it has. */
 void tree_walk(const struct pack *pack, void (*visit)(struct pack_entry *entry, void *user),
                void *user);
-/* `path` may be NULL. */
-bool is_excluded(const struct pack *pack, const char *name, const char *path);
 
 #endif

@@ -1,5 +1,6 @@
 #include "writer.h"
 
+#include "inventory.h"
 #include "macros.h"
 #include "own_files.h"
 #include "places.h"
@@ -8,6 +9,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -17,6 +19,7 @@ struct writer {
     int file;
     int error;
     struct hash hash;
+    struct hash content; /* of the entry that is being written */
     uint64_t size;
     size_t filled;
     char chunk[ARCHIVE_CHUNK];
@@ -29,7 +32,7 @@ struct buffer stub_with_note(const struct buffer *stub, struct note_header heade
                 "the names of a program's libraries or commands are over the limit of 1 MiB");
     struct note note = {header, words->bytes, stub->size};
     memcpy(note.header.magic, PACK_MAGIC, sizeof note.header.magic);
-    note.header.version = PACK_VERSION;
+    note.header.version = header.version ? header.version : PACK_VERSION;
     note.header.words_size = words->size;
     note.header.seal = note_seal(&note);
     struct buffer whole = {must(calloc(1, note_payload_at(&note))), note_payload_at(&note)};
@@ -53,36 +56,36 @@ static void flush(struct writer *writer) {
     writer->filled = 0;
 }
 
-static size_t room_for(struct writer *writer, uint64_t size) {
-    if (writer->filled == ARCHIVE_CHUNK)
-        flush(writer);
-    return size < ARCHIVE_CHUNK - writer->filled ? size : ARCHIVE_CHUNK - writer->filled;
-}
-
 static void put(struct writer *writer, const void *bytes, size_t size) {
     for (size_t done = 0, piece = 0; done < size; done += piece, writer->filled += piece) {
-        piece = room_for(writer, size - done);
+        if (writer->filled == ARCHIVE_CHUNK)
+            flush(writer);
+        piece = size - done < ARCHIVE_CHUNK - writer->filled ? size - done
+                                                             : ARCHIVE_CHUNK - writer->filled;
         memcpy(writer->chunk + writer->filled, (const char *)bytes + done, piece);
     }
 }
 
+static void put_content(struct writer *writer, const void *bytes, size_t size) {
+    hash_more(&writer->content, bytes, size);
+    put(writer, bytes, size);
+}
+
 static void put_file(struct writer *writer, const struct pack_entry *entry) {
+    static LARGE char piece[ARCHIVE_CHUNK];
     char *path = source_of(writer->pack, entry);
-    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    ssize_t got = file < 0 ? -1 : 1;
-    uint64_t left = entry->size;
-    while (left && got > 0 && !writer->error) {
-        size_t piece = room_for(writer, left);
-        if ((got = read(file, writer->chunk + writer->filled, piece)) > 0) {
-            writer->filled += (size_t)got;
-            left -= (uint64_t)got;
-        }
-    }
-    if (got < 0)
+    int number = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    FILE *file = number < 0 ? NULL : fdopen(number, "r");
+    uint64_t total = 0;
+    for (size_t got = 0; file && !writer->error && total <= entry->size &&
+                         (got = fread(piece, 1, sizeof piece, file));
+         total += got)
+        put_content(writer, piece, got);
+    if (!file || ferror(file))
         give_up(EXIT_BERTH, "cannot read %s: %m", short_path(path));
-    if (!writer->error && (left || read(file, &(char){0}, 1) != 0))
+    if (!writer->error && total != entry->size)
         give_up(EXIT_BERTH, "%s has changed while it was being packed", short_path(path));
-    close(file);
+    fclose(file);
     free(path);
 }
 
@@ -90,23 +93,78 @@ static void put_entry(struct pack_entry *entry, void *user) {
     struct writer *writer = user;
     const char *name = basename(entry->place);
     struct entry_header header = {entry_size(entry), 0, (uint16_t)entry->kind,
-                                  (uint16_t)strlen(name)};
+                                  (uint16_t)strlen(name), entry->mode};
     for (const char *at = entry->place; at < name; at++)
         header.depth += *at == '/';
     put(writer, &header, sizeof header);
     put(writer, name, header.name_length);
+    writer->content = (struct hash){0};
     if (entry->program && entry->program->has_stub) {
         struct buffer stub = stub_with_note(
             stub_bytes(),
             (struct note_header){.kind = STUB_OF_PROGRAM, .payload_size = entry->size},
             &entry->program->note);
-        put(writer, stub.bytes, stub.size);
+        put_content(writer, stub.bytes, stub.size);
         free(stub.bytes);
     }
     if (entry->bytes || entry->kind == ENTRY_LINK)
-        put(writer, entry->bytes ? entry->bytes : entry->source, entry->size);
+        put_content(writer, entry->bytes ? entry->bytes : entry->source, entry->size);
     else if (entry->kind != ENTRY_FOLDER && !writer->error)
         put_file(writer, entry);
+    entry->hash = inventory_hash(&writer->content);
+}
+
+/* The parts of the inventory, in its order. */
+struct inventory {
+    FILE *needed;
+    FILE *others;
+    const struct pack_entry **folders;
+    size_t folder_count;
+};
+
+static void write_item(FILE *out, const struct pack_entry *entry) {
+    size_t length = strlen(entry->place);
+    size_t padding = sizeof(uint64_t) - length % sizeof(uint64_t);
+    struct inventory_item item = {entry_size(entry), entry->hash, (uint16_t)entry->kind, 0,
+                                  (uint32_t)(length + padding)};
+    fwrite(&item, sizeof item, 1, out);
+    fputs(entry->place, out);
+    fwrite(&(uint64_t){0}, padding, 1, out);
+}
+
+static void add_to_inventory(struct pack_entry *entry, void *user) {
+    struct inventory *inventory = user;
+    size_t count = inventory->folder_count;
+    if (entry->kind != ENTRY_FOLDER) {
+        write_item(entry->is_code ? inventory->needed : inventory->others, entry);
+        return;
+    }
+    if (!(count & (count + 1)))
+        inventory->folders =
+            must(reallocarray(inventory->folders, 2 * count + 1, sizeof(struct pack_entry *)));
+    inventory->folders[inventory->folder_count++] = entry;
+}
+
+static void put_inventory(struct writer *writer) {
+    struct buffer whole = {0};
+    struct buffer others = {0};
+    struct inventory inventory = {must(open_memstream(&whole.bytes, &whole.size)),
+                                  must(open_memstream(&others.bytes, &others.size))};
+    fwrite(&(uint64_t){0}, sizeof(uint64_t), 1, inventory.needed);
+    tree_walk(writer->pack, add_to_inventory, &inventory);
+    while (inventory.folder_count)
+        write_item(inventory.others, inventory.folders[--inventory.folder_count]);
+    if (ferror(inventory.needed) || ferror(inventory.others) || fclose(inventory.needed) ||
+        fclose(inventory.others))
+        must(NULL);
+    buffer_add(&whole, others.bytes, others.size);
+    memcpy(whole.bytes, &(uint64_t){whole.size}, sizeof(uint64_t));
+    put_entry(&(struct pack_entry){INVENTORY_NAME, .bytes = whole.bytes, .size = whole.size,
+                                   .kind = ENTRY_FILE, .mode = 0644},
+              writer);
+    free(inventory.folders);
+    free(others.bytes);
+    free(whole.bytes);
 }
 
 /* The note has the payload's size and hash, so it is written last. */
@@ -118,6 +176,7 @@ bool write_archive(const struct pack *pack, int file) {
               SEEK_SET) < 0)
         return false;
     tree_walk(pack, put_entry, &writer);
+    put_inventory(&writer);
     flush(&writer);
     header.payload_size = writer.size;
     hash_finish(&writer.hash, header.payload_hash);

@@ -1,7 +1,9 @@
 /* Rows for berth pack. */
 #include "bench.h"
 
+#include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -44,7 +46,15 @@ bool row_pack_warm_tiny(void) {
 
 static void remove_copies(const void *unused) {
     (void)unused;
-    shell("rm -rf berth/packs copy");
+    shell("rm -rf berth/unpacked copy");
+}
+
+static void copy_to_disk(const void *unused) {
+    (void)unused;
+    spawn(WORDS("cp", "-r", "content", "copy"));
+    int copy = open("copy", O_RDONLY | O_CLOEXEC);
+    if (syncfs(copy) != 0 || close(copy) != 0)
+        abort();
 }
 
 bool row_pack_first(void) {
@@ -52,12 +62,11 @@ bool row_pack_first(void) {
     spawn(WORDS(berth_command(), "pack", "--with-libc", "-o", "packed", "app/"));
     spawn(WORDS(berth_command(), "pack", "--unpack", "-o", "content", "packed"));
     sync();
-    return compare(
-        (struct goal){2, 1},
-        (struct side[]){
-            {"the pack", spawn, WORDS("./packed", "query", "select 1"), remove_copies, 1},
-            {"cp -r", spawn, WORDS("cp", "-r", "content", "copy"), remove_copies, 1},
-            {0}});
+    return compare((struct goal){2, 1},
+                   (struct side[]){{"the pack", spawn, WORDS("./packed", "query", "select 1"),
+                                    remove_copies, 1},
+                                   {"cp -r and sync", copy_to_disk, NULL, remove_copies, 1},
+                                   {0}});
 }
 
 bool row_pack_memory(void) {

@@ -7,7 +7,7 @@ setup() {
     enter_sandbox
     mkdir "$BATS_TEST_TMPDIR/tmp"
     export TMPDIR=$BATS_TEST_TMPDIR/tmp
-    PACKS=$XDG_CACHE_HOME/berth/packs
+    PACKS=$XDG_CACHE_HOME/berth/unpacked
     UNSHARE=(unshare --mount)
     ((EUID == 0)) || UNSHARE+=(--map-root-user)
 }

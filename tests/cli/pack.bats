@@ -346,8 +346,9 @@ END
     echo 'int main(void) { return 0; }' >shop/hello.c
     pack first shop/
     mkdir elsewhere
-    (umask 077 && cp -r shop elsewhere/copy)
+    cp -r shop elsewhere/copy
     cd elsewhere/copy
+    umask 077
     pack inside .
     pack inside .
     cmp inside ../../first
@@ -442,4 +443,59 @@ END
     pack out -L lib -L absent app/probe.dll
     rm -r app lib
     equal "$(./out Greet)" 'first edition'
+}
+
+@test "modes are kept, and a pack that has nothing private may be read by all" {
+    umask 022
+    shop
+    install -m 444 /dev/null shop/fixed
+    install -m 664 /dev/null shop/common
+    install -d -m 775 shop/team
+    run -0 --separate-stderr berth pack -o dist/ shop/
+    equal "$stderr" ''
+    pack out shop/
+    (umask 077 && ./out)
+    modes() {
+        find "$1" -printf '%P %m\n' | sort
+    }
+    equal "$(modes dist/shop.files/app)" "$(modes shop)"
+    equal "$(modes "$PACKS"/*/app)" "$(modes shop)"
+    equal "$(stat -c %a out dist | xargs)" '755 755'
+}
+
+@test "a pack with a private file is private, and names it" {
+    umask 022
+    for case in 'install -m 600 /dev/null shop/.env|shop/.env' 'install -m 640 /dev/null shop/team|shop/team' \
+        'mkdir -m 700 shop/keys; touch shop/keys/one|shop/keys' \
+        'install -m 600 /dev/null outside; ln -s ../outside shop/key|outside' \
+        'mkdir -m 700 vault; touch vault/open; ln -s ../vault/open shop/key|vault' \
+        'chmod 600 shop/lib/libf.so|shop/lib/libf.so'; do
+        rm -rf shop dist unpacked
+        shop
+        eval "${case%|*}"
+        for output_name in out dist/; do
+            run -0 --separate-stderr berth pack -o $output_name shop/
+            contains "$stderr" "berth: ${case#*|} is private" 'only you may read'
+        done
+        chmod 755 out
+        berth pack --unpack -o unpacked out
+        pack out shop/
+        equal "$(stat -c %a out dist dist/shop.files unpacked | xargs) $(./out)" '700 700 700 700 1 2'
+    done
+    echo 'int main(void) { return 0; }' | install -m 600 /dev/stdin secret.c
+    pack dist/ ./secret.c
+    equal "$(stat -c %a dist dist/secret.files/app/secret.c | xargs)" '700 600'
+}
+
+@test "an exclude that is typed as a list, and so leaves nothing out, is refused" {
+    for value in '*.log, *.key' '*.log *.key' 'keys\one.key' '$SECRETS/one.key'; do
+        shop '[pack]' "exclude = $value"
+        touch shop/one.key
+        run -125 berth pack -o out shop/
+        contains "$output" 'berth.ini:6: ' 'excludes nothing'
+    done
+    shop '[pack]' 'exclude = a,b' 'exclude = my notes.txt' 'exclude = *.tmp'
+    touch shop/a,b
+    pack out shop/
+    lacks "$report" a,b
 }

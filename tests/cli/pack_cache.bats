@@ -94,9 +94,9 @@ made() {
 @test "with no usable cache it takes a private temporary folder" {
     shop
     pack out shop/
-    mkdir -m 777 "$TMPDIR/berth-packs-$EUID"
+    mkdir -m 777 "$TMPDIR/berth-unpacked-$EUID"
     equal "$(env -u HOME -u XDG_CACHE_HOME ./out 2>&1) $(XDG_CACHE_HOME=/dev/null ./out 2>&1)" '1 2 1 2'
-    equal "$(cd "$TMPDIR" && stat -c '%n %a' ./*/*/.. | sed 's,/[0-9a-f]*/\.\.,,')" "./berth-packs-$EUID-1 700"
+    equal "$(cd "$TMPDIR" && stat -c '%n %a' ./*/*/.. | sed 's,/[0-9a-f]*/\.\.,,')" "./berth-unpacked-$EUID-1 700"
 }
 
 @test "nothing that another user could have written is run" {
@@ -149,7 +149,7 @@ made() {
     eventually grep -q libc "/proc/$sleeper/maps"
     ./true
     run -1 ./false
-    touch -d '40 days ago' "$PACKS"/*
+    touch -d '40 days ago' "$PACKS"/*/.berth-inventory
     ./true
     ./env >/dev/null
     kill_running "$sleeper"
@@ -164,4 +164,121 @@ made() {
 
 @test "the stub has no relocations, since nothing would apply them" {
     contains "$(readelf -r "$BUILD/lib/berth/stub")" 'no relocations'
+}
+
+# notes: an app that adds its arguments to files in its own folder, and shows its data.
+notes() {
+    mkdir -p notes/data
+    printf '[app]\nname = notes\nprogram = notes.sh\n' >notes/berth.ini
+    printf '%s\n' '#!/bin/sh' 'cd "${0%/*}" && eval "$1"' >notes/notes.sh
+    chmod +x notes/notes.sh
+    echo 'as it was packed' | tee notes/data/{kept,changed,rewritten} >/dev/null
+}
+
+WRITE_NOTES='echo precious >data/new; echo more >>data/changed; echo "as it was PACKED" >data/rewritten'
+
+@test "pruning removes only what berth has written, and the entry is whole again at its next start" {
+    notes
+    pack out notes/
+    pack other true
+    ./out "$WRITE_NOTES"
+    entry=$(echo "$PACKS"/*)
+    mkdir "$PACKS/${entry##*/}-backup"
+    find "$PACKS" -exec touch -h -d '31 days ago' {} +
+    ./other
+    equal "$(find "$entry" -type f -printf '%P\n' | sort | xargs)" 'app/data/changed app/data/new app/data/rewritten'
+    [[ -d $entry-backup ]]
+    equal "$(./out 'cat data/*' | xargs)" 'as it was packed more as it was packed precious as it was PACKED'
+}
+
+@test "pruning follows no link that has taken a folder's place" {
+    notes
+    pack out notes/
+    pack other true
+    ./out "mv data '$PWD/moved' && ln -s '$PWD/moved' data"
+    find "$PACKS" -exec touch -h -d '31 days ago' {} +
+    ./other
+    equal "$(echo moved/*)" 'moved/changed moved/kept moved/rewritten'
+}
+
+@test "a folder that the app has written into is not replaced" {
+    notes
+    for change in 'echo precious >data/new' 'echo more >>data/changed' 'echo "as it was PACKED" >data/rewritten' \
+        'ln -s kept data/new' 'mkdir data/new'; do
+        rm -rf dist before
+        pack dist/ notes/
+        pack out notes/
+        dist/notes "$change"
+        cp -a dist before
+        run -125 berth pack -o dist/ notes/
+        contains "$output" 'dist/notes.files/app/data/' 'would be lost'
+        run -125 berth pack --unpack -o dist/ out
+        diff -r before dist
+    done
+    rm -r dist/notes.files/app/data
+    run -0 berth pack -o dist/ notes/
+    equal "$(echo dist*) $(dist/notes 'cat data/kept')" 'dist as it was packed'
+}
+
+@test "a folder of format 1 is kept aside when it is replaced, since it has no inventory" {
+    pack out true
+    made 0:file:data:words $'0:executable:run:#!/bin/sh\necho old'
+    berth pack --unpack -o dist made
+    run -0 berth pack -o dist/ true
+    contains "$output" 'the earlier pack is now dist.old-'
+    equal "$(cat dist.old-*/made.files/data)" words
+    berth pack --unpack -o dist made
+    touch -d tomorrow dist/made.files/data
+    run -125 berth pack -o dist/ true
+}
+
+@test "a file that is missing or cut short is mended from the pack, and one that the app has shortened is not" {
+    shop
+    echo 'a long setting' >shop/setting
+    pack out shop/
+    ./out
+    entry=$(echo "$PACKS"/*)
+    cp -a "$entry" whole
+    for damage in 'truncate -s 5000 app/lib/libf.so' 'truncate -s 0 app/bin/helper' 'rm app/lib/libg.so' \
+        'rm -r app' 'rm -r lib' 'rm .berth-inventory app/setting' 'truncate -s 100 .berth-inventory'; do
+        (cd "$entry" && $damage)
+        equal "$(./out) $(entries)" '1 2 1'
+        diff -r --no-dereference whole "$entry"
+    done
+    echo short >"$entry/app/setting"
+    equal "$(./out) $(<"$entry/app/setting")" '1 2 short'
+    strace -o calls -e trace=mkdirat ./out
+    lacks "$(<calls)" .part
+}
+
+@test "a large pack's code is checked at each start, and all the rest once a day" {
+    shop
+    mkdir shop/a
+    touch shop/a/{1..200}
+    pack out shop/
+    ./out
+    rm "$PACKS"/*/app/a/99
+    ./out
+    equal "$(find "$PACKS" -name 99 | wc -l)" 0
+    touch -d '25 hours ago' "$PACKS"/*/.berth-inventory
+    ./out
+    equal "$(find "$PACKS" -name 99 | wc -l)" 1
+    rm "$PACKS"/*/app/lib/libg.so
+    equal "$(./out)" '1 2'
+}
+
+@test "an entry is on disk before it gets its name" {
+    pack out true
+    strace -o calls -e trace=syncfs,renameat,execve ./out
+    equal "$(grep -o '^[a-z]*' calls | xargs)" 'execve syncfs renameat execve'
+}
+
+@test "a pack finds its own libraries wherever it or its cache lies" {
+    shop
+    pack out shop/
+    pack dist/ shop/
+    deep=$PWD/$(printf 'a-folder-with-a-long-name/%.0s' {1..12})
+    mkdir -p "$deep"
+    mv dist "$deep"
+    equal "$("$deep/dist/shop") $(XDG_CACHE_HOME=$deep ./out)" '1 2 1 2'
 }

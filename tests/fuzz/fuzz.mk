@@ -38,6 +38,6 @@ $(FUZZER_PROGRAMS): $(BUILD)/%: tests/fuzz/%.c tests/fuzz/fuzz.h $(LIBRARY_OBJEC
 $(BUILD)/audit_fuzzer: $(wildcard bootstrap/run/audit/*)
 $(BUILD)/assembly_fuzzer: loaders/dotnet/assembly.c
 $(BUILD)/assembly_fuzzer: private MORE_SOURCES = loaders/dotnet/assembly.c
-PACK_READER := $(addprefix host/pack/,archive.c folders.c format.c)
+PACK_READER := $(addprefix host/pack/,archive.c folders.c format.c inventory.c)
 $(BUILD)/pack_fuzzer: $(PACK_READER)
 $(BUILD)/pack_fuzzer: private MORE_SOURCES = -Ihost $(PACK_READER)

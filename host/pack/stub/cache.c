@@ -1,5 +1,6 @@
 /* Where a pack of one file is unpacked. An entry is made under a lock, and gets its name only when
- * it is whole. So a later start needs no more than to see that it is there. */
+ * it is whole and on disk. The folders have other names than those of berth 1.1.0, whose packs
+ * prune theirs without regard to what an app has written there. */
 #include "machine.h"
 #include "pack/archive.h"
 #include "pack/folders.h"
@@ -91,15 +92,26 @@ static bool enter_private(struct cache *cache) {
            refuse(cache, NOT_PRIVATE);
 }
 
-static bool has_entry(struct cache *cache) {
+/* The open entry, or -1: with a problem if it is there but cannot be trusted. */
+static int open_entry(struct cache *cache) {
     struct stat status;
-    const char *path = JOIN(cache->folder, cache->name);
-    if (fstatat(AT_FDCWD, path, &status, AT_SYMLINK_NOFOLLOW) != 0)
-        return false;
-    if (!S_ISDIR(status.st_mode) || status.st_uid != cache->user ||
-        (status.st_mode & (S_IWGRP | S_IWOTH)))
-        return refuse(cache, NOT_PRIVATE);
-    return entry_refresh(path, status.st_mtime);
+    int entry = folder_open(AT_FDCWD, JOIN(cache->folder, cache->name));
+    if (entry < 0 && errno == ENOENT)
+        return -1;
+    if (entry >= 0 && fstat(entry, &status) == 0 && status.st_uid == cache->user &&
+        !(status.st_mode & (S_IWGRP | S_IWOTH)))
+        return entry;
+    refuse(cache, entry < 0 && errno != ELOOP ? strerror(errno) : NOT_PRIVATE);
+    close(entry);
+    return -1;
+}
+
+static bool has_entry(struct cache *cache) {
+    int entry = open_entry(cache);
+    bool is_whole = entry >= 0 && (entry_seems_whole(entry) ||
+                                   (flock(entry, LOCK_SH) == 0 && entry_is_whole(entry)));
+    close(entry);
+    return is_whole;
 }
 
 /* Gives the partial entry, locked and empty. While this start has waited, another may have finished
@@ -114,7 +126,7 @@ static int lock_partial(int folder, const char *partial) {
         return -1;
     if (flock(entry, LOCK_EX) == 0 && fstat(entry, &locked) == 0 &&
         fstatat(folder, partial, &named, AT_SYMLINK_NOFOLLOW) == 0 &&
-        (errno = ENOENT, locked.st_ino == named.st_ino) && folder_each(entry, remove_whole))
+        (errno = ENOENT, locked.st_ino == named.st_ino) && remove_content(entry))
         return entry;
     close(entry);
     return -1;
@@ -133,42 +145,56 @@ static enum pack_verdict unpack(const struct stub *stub, int entry) {
     return verdict;
 }
 
-static void make_entry(struct cache *cache, int folder) {
+/* Makes the fresh copy the entry, or mends the entry from it. */
+static bool put_in_place(struct cache *cache, int folder, const char *partial, int fresh) {
+    if (syncfs(fresh) != 0)
+        return false;
+    if (renameat(folder, partial, folder, cache->name) == 0)
+        return true;
+    int entry = errno == ENOTEMPTY || errno == EEXIST ? open_entry(cache) : -1;
+    bool is_mended = entry >= 0 && flock(entry, LOCK_EX) == 0 && entry_mend(entry, fresh);
+    close(entry);
+    if (is_mended)
+        remove_whole(folder, partial);
+    return is_mended;
+}
+
+/* False also if another start has taken the partial entry away; then there is no problem. */
+static bool make_entry(struct cache *cache, int folder) {
     const char *partial = JOIN(cache->name, PARTIAL);
-    int entry = lock_partial(folder, partial);
-    if (entry < 0) {
-        refuse(cache, errno == ENOENT ? NULL : strerror(errno));
-        return;
-    }
+    int fresh = lock_partial(folder, partial);
+    if (fresh < 0)
+        return refuse(cache, errno == ENOENT ? NULL : strerror(errno));
     bool is_late = has_entry(cache) || cache->problem;
-    enum pack_verdict verdict = is_late ? PACK_GOOD : unpack(cache->stub, entry);
-    if (!is_late && !verdict && renameat(folder, partial, folder, cache->name) != 0)
+    enum pack_verdict verdict = is_late ? PACK_GOOD : unpack(cache->stub, fresh);
+    if (!is_late && !verdict && !put_in_place(cache, folder, partial, fresh))
         verdict = PACK_FAILED;
     if (verdict)
         refuse(cache, verdict_in_words(verdict));
     if (verdict || is_late)
         remove_whole(folder, partial);
-    close(entry);
+    close(fresh);
     if (verdict && verdict != PACK_FAILED)
         give_up(JOIN("cannot run ", own_name(cache->stub), ": ", cache->problem));
+    return !cache->problem;
 }
 
 /* Old entries go first, which may make the room. */
-static void try_unpacking(struct cache *cache) {
+static bool try_unpacking(struct cache *cache) {
+    bool is_made = false;
     struct statfs system;
     int folder = folder_open(AT_FDCWD, cache->folder);
-    if (folder < 0) {
-        refuse(cache, strerror(errno));
-        return;
-    }
+    if (folder < 0)
+        return refuse(cache, strerror(errno));
     if (fstatfs(folder, &system) == 0 && (system.f_flags & ST_NOEXEC)) {
         refuse(cache, "it is mounted noexec");
     } else {
         prune(folder);
-        make_entry(cache, folder);
+        is_made = make_entry(cache, folder);
     }
     cache->is_worth_telling = cache->problem != NULL;
     close(folder);
+    return is_made;
 }
 
 /* `folder` ends with a slash. */
@@ -177,7 +203,8 @@ static bool serve_from(struct cache *cache, char *folder) {
     cache->problem = NULL;
     cache->is_worth_telling = false;
     while (enter_private(cache) && !has_entry(cache) && !cache->problem)
-        try_unpacking(cache);
+        if (try_unpacking(cache))
+            break;
     return !cache->problem;
 }
 
@@ -188,7 +215,7 @@ static char *complaint_of(const struct cache *cache) {
 /* Anybody can take a name there, so others are tried. */
 static bool serve_from_temporary(struct cache *cache, const char *base) {
     for (uint64_t i = 0; i < MOST_TEMPORARY_NAMES; i++) {
-        if (serve_from(cache, JOIN(base, "/berth-packs-", digits_of(cache->user, 10, 1),
+        if (serve_from(cache, JOIN(base, "/berth-unpacked-", digits_of(cache->user, 10, 1),
                                    i ? "-" : "", digits_of(i, 10, 0), "/")))
             return true;
         if (cache->is_worth_telling)
@@ -210,7 +237,7 @@ const char *cache_entry(const struct stub *stub) {
     const char *home = absolute_variable(stub, "HOME");
     const char *temporary = absolute_variable(stub, "TMPDIR");
     if ((base || home) &&
-        serve_from(&cache, JOIN(base ? base : JOIN(home, "/.cache"), "/berth/packs/")))
+        serve_from(&cache, JOIN(base ? base : JOIN(home, "/.cache"), "/berth/unpacked/")))
         return JOIN(cache.folder, cache.name);
     const char *complaint = cache.problem ? complaint_of(&cache) : NULL;
     bool is_worth_telling = cache.is_worth_telling;

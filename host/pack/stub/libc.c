@@ -67,7 +67,10 @@ int mkdirat(int at, const char *path, mode_t mode) { return (int)CALL(mkdirat, a
 int unlinkat(int at, const char *path, int how) { return (int)CALL(unlinkat, at, path, how); }
 int symlinkat(const char *text, int at, const char *path) { return (int)CALL(symlinkat, text, at, path); }
 int renameat(int at, const char *old, int to, const char *new) { return (int)CALL(renameat, at, old, to, new); }
-ssize_t readlink(const char *path, char *to, size_t size) { return CALL(readlinkat, AT_FDCWD, path, to, size); }
+ssize_t readlinkat(int at, const char *path, char *to, size_t size) { return CALL(readlinkat, at, path, to, size); }
+ssize_t pwrite(int file, const void *from, size_t size, off_t at) { return CALL(pwrite64, file, from, size, at); }
+int fchmod(int file, mode_t mode) { return (int)CALL(fchmod, file, mode); }
+int syncfs(int file) { return (int)CALL(syncfs, file); }
 char *getcwd(char *to, size_t size) { return CALL(getcwd, to, size) > 0 ? to : NULL; }
 int mprotect(void *at, size_t size, int access) { return (int)CALL(mprotect, at, size, access); }
 void *mmap(void *at, size_t size, int access, int how, int file, off_t from) { return (void *)CALL(mmap, at, size, access, how, file, from); }

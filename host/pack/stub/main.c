@@ -54,10 +54,12 @@ static _Noreturn void start_command(const struct stub *stub) {
     environment_set(&environment, JOIN(note_find(&stub->note, TAG_VARIABLE)));
     add_programs(stub, &environment);
     execve(argv.items[0], argv.items, environment.items);
-    give_up(JOIN("cannot run ", argv.items[0], ": ", strerror(errno),
-                 stub->note.header.kind == STUB_OF_ARCHIVE && errno != E2BIG
-                     ? JOIN("; if it is damaged or mounted noexec, remove ", stub->files)
-                     : ""));
+    give_up(JOIN(
+        "cannot run ", argv.items[0], ": ", strerror(errno),
+        stub->note.header.kind == STUB_OF_ARCHIVE && errno != E2BIG
+            ? JOIN("; if it is mounted noexec, set XDG_CACHE_HOME, and if it is damaged, remove ",
+                   stub->files)
+            : ""));
 }
 
 void stub_main(uintptr_t *stack) {

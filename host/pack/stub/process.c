@@ -1,6 +1,7 @@
 /* What the kernel has told the stub: its environment, and where it lies. */
 #include "stub.h"
 
+#include <fcntl.h>
 #include <linux/limits.h>
 #include <string.h>
 #include <unistd.h>
@@ -54,7 +55,7 @@ void environment_set(struct words *environment, char *entry) {
 
 static char *link_text(const char *path) {
     char text[PATH_MAX];
-    ssize_t length = readlink(path, text, sizeof text - 1);
+    ssize_t length = readlinkat(AT_FDCWD, path, text, sizeof text - 1);
     text[length > 0 ? length : 0] = '\0';
     return length > 0 ? JOIN(text) : NULL;
 }

@@ -55,10 +55,21 @@ char *path_of_place(const struct stub *stub, const char *place);
 /* cache.c. The folder of the unpacked files, which is made first if need be. */
 const char *cache_entry(const struct stub *stub);
 
+/* mend.c. These take the open folder of an entry of the cache. */
+enum {
+    DAY = 24 * 60 * 60
+};
+/* The seconds since all its files were last checked, which a start does once a day; or -1. */
+int64_t entry_age(int entry);
+/* The quick check of most starts. False also if the full one is due. */
+bool entry_seems_whole(int entry);
+/* The full check, for which the entry must be locked. */
+bool entry_is_whole(int entry);
+/* Takes what the entry lacks from a fresh copy of it. False with errno. */
+bool entry_mend(int entry, int fresh);
+
 /* prune.c */
 #define PARTIAL ".part"
-/* Marks an entry as used now. False if it has gone meanwhile. */
-bool entry_refresh(const char *path, time_t last_used);
 void prune(int cache);
 
 /* libraries.c. With what tells ld.so of the pack's libraries. */

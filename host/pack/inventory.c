@@ -1,0 +1,131 @@
+#include "inventory.h"
+
+#include "folders.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    FIRST_READ = 4096, /* most starts need no more */
+    LONGEST_PLACE = (DEEPEST_ENTRY + 1) * (NAME_MAX + 1)
+};
+
+uint64_t inventory_hash(const struct hash *content) {
+    uint64_t whole[2];
+    hash_finish(content, whole);
+    return whole[0];
+}
+
+int inventory_open(int folder, int flags) {
+    struct stat status;
+    uint64_t size = 0;
+    int file = openat(folder, INVENTORY_NAME, flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    if (file < 0 || (pread(file, &size, sizeof size, 0) == sizeof size &&
+                     fstat(file, &status) == 0 && size == (uint64_t)status.st_size))
+        return file;
+    close(file);
+    return -1;
+}
+
+/* The item that begins at `at`, if all of it lies before `end`. */
+static const struct inventory_item *whole_item(const char *at, const char *end) {
+    const struct inventory_item *item = (const void *)at;
+    size_t room = (size_t)(end - at);
+    if (room < sizeof *item || item->path_size > room - sizeof *item || !item->path_size ||
+        item->path_size % sizeof(uint64_t))
+        return NULL;
+    return at[sizeof *item + item->path_size - 1] ? NULL : item;
+}
+
+bool inventory_each(int inventory, inventory_visitor *visit, void *user) {
+    uint64_t records[2 * LONGEST_PLACE / sizeof(uint64_t)];
+    uint64_t offset = sizeof(uint64_t);
+    for (size_t wanted = FIRST_READ;; wanted = sizeof records) {
+        ssize_t size = pread(inventory, records, wanted, (off_t)offset);
+        if (size <= 0)
+            return size == 0;
+        const char *at = (const char *)records;
+        const char *end = at + size;
+        for (const struct inventory_item *item; (item = whole_item(at, end));) {
+            if (!visit(item, (const char *)(item + 1), offset, user))
+                return false;
+            at += sizeof *item + item->path_size;
+            offset += sizeof *item + item->path_size;
+        }
+        if (at == (const char *)records && wanted == sizeof records)
+            return false;
+    }
+}
+
+/* Opens the folder that has the path's last name, and gives that name. A link on the way is
+ * somebody else's, and may lead to the user's own files; so then, and for "..", it gives -1. */
+static int open_parent(int top, const char *path, const char **name) {
+    int folder = folder_open(top, ".");
+    char part[NAME_MAX + 1];
+    for (const char *slash; folder >= 0 && (slash = strchr(path, '/')); path = slash + 1) {
+        size_t length = slash - path <= NAME_MAX ? (size_t)(slash - path) : 0;
+        ((char *)memcpy(part, path, length))[length] = '\0';
+        int below = strcmp(part, "..") == 0 ? -1 : folder_open(folder, part);
+        close(folder);
+        folder = below;
+    }
+    *name = path;
+    return folder;
+}
+
+static bool has_content(int folder, const char *name, const struct inventory_item *item) {
+    char piece[1 << 15];
+    struct hash hash = {0};
+    ssize_t got = 0;
+    if (item->kind == ENTRY_LINK) {
+        got = readlinkat(folder, name, piece, PATH_MAX);
+        hash_more(&hash, piece, got > 0 ? (size_t)got : 0);
+        return inventory_hash(&hash) == item->hash;
+    }
+    int file = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    for (off_t at = 0; (got = pread(file, piece, sizeof piece, at)) > 0; at += got)
+        hash_more(&hash, piece, (size_t)got);
+    close(file);
+    return got == 0 && inventory_hash(&hash) == item->hash;
+}
+
+static bool is_as_written(int folder, const char *name, const struct inventory_item *item) {
+    struct stat status;
+    if (folder < 0 || fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) != 0)
+        return false;
+    if (item->kind == ENTRY_FOLDER)
+        return S_ISDIR(status.st_mode);
+    return (status.st_mode & S_IFMT) == (item->kind == ENTRY_LINK ? S_IFLNK : S_IFREG) &&
+           (uint64_t)status.st_size == item->size && has_content(folder, name, item);
+}
+
+bool inventory_is_unchanged(int folder, const struct inventory_item *item, const char *path) {
+    const char *name = NULL;
+    int parent = open_parent(folder, path, &name);
+    bool is_unchanged = is_as_written(parent, name, item);
+    close(parent);
+    return is_unchanged;
+}
+
+/* The kernel leaves a folder that is not empty. */
+static bool remove_if_own(const struct inventory_item *item, const char *path, uint64_t offset,
+                          void *top) {
+    const char *name = NULL;
+    int parent = open_parent(*(int *)top, path, &name);
+    (void)offset;
+    if (is_as_written(parent, name, item))
+        unlinkat(parent, name, item->kind == ENTRY_FOLDER ? AT_REMOVEDIR : 0);
+    close(parent);
+    return true;
+}
+
+void inventory_remove_own(int folder) {
+    int inventory = inventory_open(folder, O_RDONLY);
+    if (inventory < 0)
+        return;
+    if (inventory_each(inventory, remove_if_own, &folder))
+        unlinkat(folder, INVENTORY_NAME, 0);
+    close(inventory);
+}
