@@ -1,6 +1,6 @@
 # `make` builds into build/, laid out as installed. README.md lists the other targets.
 
-VERSION := 1.1.0
+VERSION := 1.2.0
 SONAME := libberth.so.1
 
 PREFIX ?= /usr/local

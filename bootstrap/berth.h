@@ -55,7 +55,7 @@ typedef enum berth_status {
 /* This thread's last failure, in words; never NULL. Valid until the thread next calls berth. */
 const char *berth_error(void);
 
-/* The library's version, such as "1.1.0". Static. */
+/* The library's version, such as "1.2.0". Static. */
 const char *berth_version(void);
 
 /* The path of a file in this installation's lib/berth, which the caller frees; or NULL. */

@@ -1,5 +1,7 @@
 #include "kept_file.h"
 
+#include "lock_files.h"
+
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <sys/stat.h>
@@ -52,7 +54,7 @@ void kept_file_close(struct kept_file *file) {
     struct stat status;
     bool is_told = file->inode && fstat(file->number, &status) == 0;
     if (is_told ? is_same(file, &status) : file->number >= 0 && !file->kept)
-        close(file->number);
+        close_sparing_locks(file->number);
     if (file->kept)
         atomic_fetch_sub(&kept_count, 1);
     *file = NO_FILE;

@@ -1,10 +1,12 @@
 #include "descriptor_calls.h"
 
 #include "allocation.h"
+#include "base/lock_files.h"
 #include "base/macros.h"
 #include "context/context.h"
 #include "context/frame.h"
 #include "descriptors.h"
+#include "hooks/common/record_locks.h"
 #include "image/hook.h"
 #include "libc_results.h"
 
@@ -47,6 +49,9 @@ static uintptr_t hook_openpty(const struct wrapped_call *call) {
 
 static uintptr_t hook_fcntl(const struct wrapped_call *call) {
     bool opens = integer(call, 1) == F_DUPFD || integer(call, 1) == F_DUPFD_CLOEXEC;
+    if (is_record_lock_command(integer(call, 1)))
+        return (uintptr_t)record_lock(call->caller->context, integer(call, 0), integer(call, 1),
+                                      (struct flock *)call->arguments[2]);
     return opens ? hook_opener(call) : call_waiting(call);
 }
 
@@ -86,7 +91,9 @@ static uintptr_t hook_close(const struct wrapped_call *call) {
     if (number >= 0 && number <= STDERR_FILENO && is_among_hosts(context) &&
         !descriptor_is_own(context, number))
         return 0;
-    return descriptor_retire(call->caller->context, number) ? 0 : call_waiting(call);
+    return descriptor_retire(call->caller->context, number) || lock_files_take_over(context, number)
+               ? 0
+               : call_waiting(call);
 }
 
 /* `detail` says that it is closefrom, which has only the first argument. */

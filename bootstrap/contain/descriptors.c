@@ -4,6 +4,7 @@
 #include "base/kept_file.h"
 #include "base/list.h"
 #include "base/lock.h"
+#include "base/lock_files.h"
 #include "base/locked_list.h"
 #include "base/process.h"
 #include "context/context.h"
@@ -206,7 +207,7 @@ static void put_back(const struct context *context, struct spare *spare) {
 static void close_one(int number) {
     descriptor_disown(number);
     descriptors_forget(number);
-    close(number);
+    close_sparing_locks(number);
 }
 
 static void close_unsaved(struct context *context, size_t saved_spares) {

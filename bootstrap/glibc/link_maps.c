@@ -126,8 +126,21 @@ struct library_range library_range_of(const struct dl_phdr_info *library) {
 
 struct named_range {
     const char *prefix;
+    struct library_range (*part)(const struct dl_phdr_info *library);
     struct library_range range;
 };
+
+static struct library_range zeroed_data_of(const struct dl_phdr_info *library) {
+    struct library_range range = {0};
+    for (const Elf64_Phdr *load = library->dlpi_phdr;
+         load < library->dlpi_phdr + library->dlpi_phnum; load++)
+        if (load->p_type == PT_LOAD && (load->p_flags & PF_W)) {
+            uintptr_t start = library->dlpi_addr + load->p_vaddr;
+            range = (struct library_range){(start + load->p_filesz) & -sizeof(void *),
+                                           start + load->p_memsz};
+        }
+    return range;
+}
 
 static int match_name(struct dl_phdr_info *library, size_t size, void *argument) {
     struct named_range *wanted = argument;
@@ -135,12 +148,18 @@ static int match_name(struct dl_phdr_info *library, size_t size, void *argument)
     /* berth's own modules have names that begin with "/./". */
     if (!starts_with(library->dlpi_name, "/./") &&
         starts_with(basename(library->dlpi_name), wanted->prefix))
-        wanted->range = library_range_of(library);
+        wanted->range = wanted->part(library);
     return wanted->range.end != 0;
 }
 
 struct library_range library_range_named(const char *prefix) {
-    struct named_range wanted = {prefix};
+    struct named_range wanted = {prefix, library_range_of};
+    link_maps_iterate(match_name, &wanted);
+    return wanted.range;
+}
+
+struct library_range library_zeroed_data(const char *prefix) {
+    struct named_range wanted = {prefix, zeroed_data_of};
     link_maps_iterate(match_name, &wanted);
     return wanted.range;
 }

@@ -48,5 +48,7 @@ static inline bool library_contains(struct library_range range, uintptr_t addres
 struct library_range library_range_of(const struct dl_phdr_info *library);
 /* Of the first library whose file's name begins so; empty if there is none. */
 struct library_range library_range_named(const char *prefix);
+/* The same for its variables that begin as zero, where glibc keeps most of its hidden state. */
+struct library_range library_zeroed_data(const char *prefix);
 
 #endif

@@ -7,6 +7,7 @@
 #include "base/macros.h"
 #include "context/context.h"
 #include "context/resource.h"
+#include "glibc/printf_table.h"
 #include "image/hook.h"
 #include "image/module.h"
 
@@ -14,7 +15,7 @@
 #include <stdlib.h>
 
 struct conversion {
-    const struct context *context;
+    const struct context *context; /* NULL for one of the host's that lies beneath a context's */
     int letter;
     printf_function *print;
     printf_arginfo_size_function *describe;
@@ -22,15 +23,32 @@ struct conversion {
 
 static struct list conversions; /* the latest last */
 
+static struct conversion *latest_locked(int letter) {
+    for (size_t i = conversions.count; i--;)
+        if (((struct conversion *)conversions.items[i])->letter == letter)
+            return conversions.items[i];
+    return NULL;
+}
+
+/* Records a conversion that the host has registered since a context last did. */
+static bool note_hosts_locked(int letter, struct printf_conversion current) {
+    const struct conversion *latest = latest_locked(letter);
+    if (!current.print || (latest && latest->print == current.print))
+        return true;
+    struct conversion *hosts = malloc(sizeof *hosts);
+    if (hosts)
+        *hosts = (struct conversion){NULL, letter, current.print, current.describe};
+    return list_push_owned(&conversions, hosts);
+}
+
 /* The latest of the other conversions for that letter takes over. */
 static void remove_locked(struct conversion *conversion) {
-    struct conversion next = {0};
+    int letter = conversion->letter;
+    note_hosts_locked(letter, printf_conversion_of((unsigned char)letter));
     list_remove(&conversions, conversion);
-    for (size_t i = 0; i < conversions.count; i++)
-        if (((struct conversion *)conversions.items[i])->letter == conversion->letter)
-            next = *(struct conversion *)conversions.items[i];
-    register_printf_specifier(conversion->letter, next.print, next.describe);
     free(conversion);
+    const struct conversion *next = latest_locked(letter);
+    register_printf_specifier(letter, next ? next->print : NULL, next ? next->describe : NULL);
 }
 
 static size_t count_locked(const struct context *context) {
@@ -69,8 +87,9 @@ static int hook_printf_specifier(const struct module *caller, int letter, printf
                                  printf_arginfo_size_function *describe) {
     struct conversion *conversion = malloc(sizeof *conversion);
     resource_use(caller->context, &printf_resource);
+    struct printf_conversion current = printf_conversion_of((unsigned char)letter);
     lock();
-    int result = conversion && list_reserve(&conversions, 1)
+    int result = conversion && note_hosts_locked(letter, current) && list_reserve(&conversions, 1)
                      ? register_printf_specifier(letter, print, describe)
                      : -1;
     if (result == 0) {

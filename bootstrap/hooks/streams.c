@@ -2,6 +2,7 @@
 
 #include "base/list.h"
 #include "base/lock.h"
+#include "base/lock_files.h"
 #include "base/locked_list.h"
 #include "base/macros.h"
 #include "context/context.h"
@@ -43,13 +44,29 @@ static void hook_setbuf(FILE *stream, char *buffer) {
     hook_setbuffer(stream, buffer, BUFSIZ);
 }
 
+/* The stream's bytes must be in the file before the context's locks on that go. */
+static int close_stream(const struct context *context, FILE *stream) {
+    int number = stream_number(stream);
+    if (number < 0)
+        return fclose(stream);
+    int result = __fwriting(stream) ? fflush(stream) : 0;
+    int error = errno;
+    bool is_taken = lock_files_take_over(context, number);
+    if (is_taken)
+        stream_forget_number(stream);
+    if (fclose(stream) != 0 && !is_taken)
+        return EOF;
+    errno = error;
+    return result;
+}
+
 /* Tools close their standard streams to learn of write errors. The host needs them afterwards. */
-static int hook_fclose(FILE *stream) {
+static int hook_fclose(const struct module *caller, FILE *stream) {
     descriptors_forget(stream_number(stream));
     bool standard = stream == stdin || stream == stdout || stream == stderr;
     if (!standard || stream_number(stream) > STDERR_FILENO || stream_number(stream) < 0 ||
         run_is_final())
-        return fclose(stream);
+        return run_is_final() ? fclose(stream) : close_stream(caller->context, stream);
     int result = fflush(stream);
     if (!standard_streams_are_lent())
         return result;
@@ -289,7 +306,7 @@ void stream_hooks(struct hook_table *table) {
         PLAIN("setvbuf", hook_setvbuf),
         PLAIN("setbuf", hook_setbuf),
         PLAIN("setbuffer", hook_setbuffer),
-        PLAIN("fclose", hook_fclose),
+        PASSING("fclose", hook_fclose),
         WITH_CALLER("fopencookie", hook_fopencookie),
         VERSIONED("fmemopen", hook_fmemopen, .traits = TRAIT_LEAVES_POINTERS),
         WITH_CALLER("open_memstream", hook_open_memstream),

@@ -95,10 +95,12 @@ bool hooks_prepare(bool is_contained) {
     list_push_all(&index->with_thunks, ordinary);
     for (struct hook *hook = index->rows; hook < index->rows + count; hook++) {
         struct hook **bucket = bucket_for(index, hook->name);
-        if (*bucket && (hook->flags & HOOK_FOR_EACH_VERSION))
+        if (*bucket && (hook->flags & HOOK_FOR_EACH_VERSION)) {
             (*bucket)->twin = hook;
-        else
+        } else {
+            hook->other = *bucket;
             *bucket = hook;
+        }
         if (hook->style != HOOK_WATCHED && hook->style != HOOK_PLAIN)
             list_push(&index->with_thunks, hook);
     }
@@ -155,11 +157,17 @@ static const struct hook *for_version(struct hook *hook, const char *version) {
     return twin;
 }
 
+static struct hook *first_that_applies(bool is_contained, const char *name, unsigned set) {
+    struct hook *hook = *bucket_for(installed[is_contained], name);
+    while (hook && !applies(hook, set))
+        hook = hook->other;
+    return hook;
+}
+
 const struct hook *hook_in_force(const char *name, const char *version, unsigned set) {
-    struct hook *hook = set & HOOKS_FOR_CONTAINED ? *bucket_for(installed[true], name) : NULL;
-    if (!applies(hook, set) && !applies(hook = *bucket_for(installed[false], name), set))
-        return NULL;
-    return for_version(hook, version);
+    struct hook *hook = set & HOOKS_FOR_CONTAINED ? first_that_applies(true, name, set) : NULL;
+    hook = hook ? hook : first_that_applies(false, name, set);
+    return hook ? for_version(hook, version) : NULL;
 }
 
 /* An executable's ordinary hook comes between, which keeps the host's descriptors from it. */

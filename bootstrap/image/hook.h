@@ -24,7 +24,8 @@ enum trait {
     TRAIT_SETS_VARIABLES = 1 << 1, /* may leave libc's variables pointing into itself */
     TRAIT_PARSES_OPTIONS = 1 << 2,
     TRAIT_LEAVES_POINTERS = 1 << 3, /* berth or libc may come to keep an address in it */
-    TRAIT_USES_ENVIRONMENT = 1 << 4
+    TRAIT_USES_ENVIRONMENT = 1 << 4,
+    TRAIT_LOCKS_FILES = 1 << 5
 };
 
 enum hook_flag {
@@ -48,6 +49,7 @@ struct hook {
     int detail;              /* tells a wrapping hook's names apart */
     _Atomic(void *) wrapped; /* libc's function, once the hook is in force */
     struct hook *twin;
+    struct hook *other;            /* an earlier row of the same name, for other contexts */
     _Atomic(const char *) version; /* of a twin, once it is in force */
 };
 

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/kept_file.h"
 #include "base/list.h"
+#include "base/lock_files.h"
 #include "base/macros.h"
 #include "base/memory_file.h"
 #include "base/paths.h"
@@ -331,7 +332,7 @@ static berth_status read_file(const char *path, struct reading how, struct objec
             return reject_path(path, out);
         berth_status status = read_open_file(path, &file, how, out, &changing);
         if (file >= 0)
-            close(file);
+            close_sparing_locks(file);
         if (!changing)
             return status;
     }
@@ -412,6 +413,6 @@ bool object_matches_file(const struct object *object, bool *settled) {
     *settled = *settled && same && file_make_writes_show(file, object_is_small(object));
     same = same && matches_open_file(object, file);
     if (file >= 0)
-        close(file);
+        close_sparing_locks(file);
     return same;
 }

@@ -5,10 +5,14 @@
 #include "config.h"
 #include "context/context.h"
 #include "context/resource.h"
+#include "image/module.h"
+#include "origin.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define SEPARATORS ":;"
 
@@ -37,12 +41,25 @@ void library_path_forget(struct context *context) {
         *(_Atomic(const char *) *)resource_state(context, &library_path_resource) = NULL;
 }
 
+/* Here $ORIGIN is the folder of the executable: the one that is being loaded, or the host's. */
+static char *expand_entry(const struct module *requester, const char *text, size_t length) {
+    char host[PATH_MAX] = "";
+    while (requester && requester->requester)
+        requester = requester->requester;
+    if (requester && requester->object && module_elf(requester)->executable)
+        return expand_origin(requester, text, length);
+    if (memchr(text, '$', length) && readlink("/proc/self/exe", host, sizeof host - 1) < 0)
+        *host = '\0';
+    return expand_for(host, text, length);
+}
+
 /* An empty entry, which ld.so takes for the current folder, is skipped. */
-bool list_library_path(const struct context *context, struct list *out) {
+bool list_library_path(const struct context *context, const struct module *requester,
+                       struct list *out) {
     const char *list = *(_Atomic(const char *) *)resource_state(context, &library_path_resource);
     for (list = list ? list : of_host; list && *(list += strspn(list, SEPARATORS));
          list += strcspn(list, SEPARATORS)) {
-        char *entry = strndup(list, strcspn(list, SEPARATORS));
+        char *entry = expand_entry(requester, list, strcspn(list, SEPARATORS));
         char *folder = entry ? config_absolute_path(NULL, entry) : NULL;
         bool is_nowhere = entry && !folder && errno == ENOENT; /* the current folder is deleted */
         free(entry);

@@ -15,6 +15,7 @@ extern const struct resource library_path_resource;
 bool library_path_read(struct context *context);
 /* For a program that was only looked at. */
 void library_path_forget(struct context *context);
-bool list_library_path(const struct context *context, struct list *out);
+bool list_library_path(const struct context *context, const struct module *requester,
+                       struct list *out);
 
 #endif

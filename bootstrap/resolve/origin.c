@@ -33,7 +33,7 @@ static void add_origin(struct text *out, const char *path) {
         text_add(out, "/nonexistent"); /* bytes without a folder have nothing beside them */
 }
 
-static char *expand_for(const char *file, const char *text, size_t length) {
+char *expand_for(const char *file, const char *text, size_t length) {
     struct text out = {0};
     for (size_t at = 0, step = 0; at < length; at += step) {
         if ((step = token_length(text + at, "ORIGIN"))) {

@@ -11,6 +11,8 @@
 
 /* Expands $ORIGIN, $LIB and $PLATFORM in the first `length` bytes of `text`. */
 char *expand_origin(const struct module *module, const char *text, size_t length);
+/* The same for the file at a path. */
+char *expand_for(const char *file, const char *text, size_t length);
 bool list_linked_folders(const struct module *requester, berth_folders which, struct list *out);
 
 #endif

@@ -233,7 +233,7 @@ static const char *folder_at(berth_request *request, berth_folders which, size_t
     struct list *folders = &search->linked[slot];
     if (!search->has_linked[slot] &&
         !(which == BERTH_FOLDERS_LIBRARY_PATH
-              ? list_library_path(search->context, folders)
+              ? list_library_path(search->context, search->query->requester, folders)
               : list_linked_folders(search->query->requester, which, folders)))
         stop(search, fail_memory());
     search->has_linked[slot] = true;

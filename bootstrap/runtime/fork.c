@@ -1,6 +1,7 @@
 #include "fork.h"
 
 #include "base/lock.h"
+#include "base/lock_files.h"
 #include "base/macros.h"
 #include "base/process.h"
 #include "contain/visitors.h"
@@ -20,13 +21,20 @@ static THREAD_LOCAL pid_t forking_thread;
 
 static void before_fork(void) {
     forking_thread = gettid();
+    lock_files_before_fork();
     lock_before_fork();
+}
+
+static void after_fork_in_parent(void) {
+    lock_after_fork_in_parent();
+    lock_files_after_fork(false);
 }
 
 static void after_fork_in_child(void) {
     struct context *context = NULL;
     lock_after_fork_in_child();
     record_process();
+    lock_files_after_fork(true);
     set_cache_forget_after_fork();
     signals_reset_after_fork();
     stacks_reset_after_fork();
@@ -43,7 +51,7 @@ static void after_fork_in_child(void) {
 
 /* The earlier they are registered, the closer to the fork itself they run. */
 static __attribute__((constructor)) void register_own_handlers(void) {
-    pthread_atfork(before_fork, lock_after_fork_in_parent, after_fork_in_child);
+    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
 }
 
 static void finish_in_parent(void) {

@@ -31,6 +31,7 @@
 #include "hooks/async.h"
 #include "hooks/common/crash_actions.h"
 #include "hooks/common/notifications.h"
+#include "hooks/common/record_locks.h"
 #include "hooks/common/signal_actions.h"
 #include "hooks/dl.h"
 #include "hooks/exec.h"
@@ -39,6 +40,7 @@
 #include "hooks/executable/start.h"
 #include "hooks/executable/time_zone.h"
 #include "hooks/exit.h"
+#include "hooks/file_locks.h"
 #include "hooks/fork.h"
 #include "hooks/getopt.h"
 #include "hooks/keys.h"
@@ -75,11 +77,12 @@ static void own_hooks(struct hook_table *table) {
 }
 
 static hook_family *const families[] = {
-    own_hooks,     argp_hooks,   async_hooks,       descriptor_hooks,   dl_hooks,
-    exec_hooks,    exit_hooks,   fork_hooks,        getopt_hooks,       key_hooks,
-    message_hooks, printf_hooks, profile_hooks,     random_hooks,       registry_hooks,
-    self_hooks,    signal_hooks, signal_mask_hooks, signal_stack_hooks, start_hooks,
-    stream_hooks,  thread_hooks, time_zone_hooks,   timer_hooks,        variable_hooks,
+    own_hooks,      file_lock_hooks, argp_hooks,   async_hooks,       descriptor_hooks,
+    dl_hooks,       exec_hooks,      exit_hooks,   fork_hooks,        getopt_hooks,
+    key_hooks,      message_hooks,   printf_hooks, profile_hooks,     random_hooks,
+    registry_hooks, self_hooks,      signal_hooks, signal_mask_hooks, signal_stack_hooks,
+    start_hooks,    stream_hooks,    thread_hooks, time_zone_hooks,   timer_hooks,
+    variable_hooks,
 };
 
 static hook_family *const contained_families[] = {
@@ -114,6 +117,7 @@ static const struct resource *const resources[] = {
     &random_resource,
     &registry_resource,
     &variable_resource,
+    &record_lock_resource,
     &descriptor_resource,
 
     &launch_resource,

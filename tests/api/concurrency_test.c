@@ -306,6 +306,38 @@ TEST(a_child_that_is_forked_amid_loads_can_use_berth) {
     run_threads(fork_or_cycle);
 }
 
+static int pass_at_once(void) {
+    return 0;
+}
+
+static int stand_at_gate(void) {
+    wait_at_gate();
+    return 0;
+}
+
+static void *reset_on_thread(void *context) {
+    return (void *)(intptr_t)berth_context_reset(context);
+}
+
+static void close_the_runtime(void) {
+    berth_runtime_close(runtime);
+}
+
+TEST(an_unload_does_not_wait_for_a_reset_which_then_finishes_it) {
+    pthread_t thread;
+    callback = pass_at_once;
+    berth_context *context = context_with("lifetime/slow_start.so");
+    callback = stand_at_gate;
+    assert_int_equal(pthread_create(&thread, NULL, reset_on_thread, context), 0);
+    await_arrival();
+    assert_int_equal(in_child(close_the_runtime), 0);
+    assert_held(context, "reset in progress");
+    assert_int_equal(berth_context_state(context), BERTH_STATE_UNLOADING);
+    open_gate_and_join(thread);
+    assert_int_equal(berth_context_state(context), BERTH_STATE_GONE);
+    berth_context_close(context);
+}
+
 __attribute__((constructor)) static void read_rounds(void) {
     const char *wanted = getenv("ROUNDS");
     if (wanted)
@@ -321,6 +353,7 @@ int main(void) {
         PROBED_TEST(threads_meddle_with_the_same_contexts),
         PROBED_TEST(threads_check_each_others_stacks),
         PROBED_TEST(signals_and_ticks_arrive_during_unloads),
+        PROBED_TEST(an_unload_does_not_wait_for_a_reset_which_then_finishes_it),
         PROBED_TEST(a_child_that_is_forked_amid_loads_can_use_berth),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

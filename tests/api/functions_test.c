@@ -342,9 +342,67 @@ TEST(a_runtimes_lock_is_given_up_meanwhile_and_it_hears_of_a_failure) {
     end();
 }
 
+static void *some_holder(void) {
+    return &options;
+}
+
+/* libc's string functions clear the upper parts of the vector registers. */
+static void *unlock_with_libc(void) {
+    static char text[256];
+    return memset(text, (int)strlen(berth_version()), sizeof text - strlen(berth_version()));
+}
+
+static void relock_with_libc(void *state) {
+    (void)state;
+    unlock_with_libc();
+}
+
+static void assert_vectors_pass(const char *function, const char *caller) {
+    berth_context *callers = context_with("functions/vectors.so");
+    bool (*agrees)(berth_function) = NULL;
+    memcpy(&agrees, &(void *){address_of(callers, caller)}, sizeof agrees);
+    IN_BOTH_KINDS () {
+        assert_ok(berth_context_load(context, fixture("functions/vectors.so")));
+        assert_true(agrees(pointer_to(function)));
+        options = (berth_function_options){
+            sizeof options, 0, some_holder, some_holder, unlock_with_libc, relock_with_libc};
+        assert_true(agrees(pointer_to(function)));
+    }
+    unload_and_close(callers);
+}
+
+TEST(vectors_of_32_bytes_pass) {
+    if (!__builtin_cpu_supports("avx"))
+        skip();
+    assert_vectors_pass("sum_256", "agrees_256");
+}
+
+TEST(vectors_of_64_bytes_pass) {
+    if (!__builtin_cpu_supports("avx512f"))
+        skip();
+    assert_vectors_pass("sum_512", "agrees_512");
+}
+
+/* To the psABI, the place for such a result is a first argument, which comes back. */
+TEST(a_failed_call_gives_the_address_of_its_result_if_that_is_in_memory) {
+    struct large result;
+    begin(false, BERTH_FUNCTION_RETURNS_IN_MEMORY);
+    void *(*in_memory)(void *) = (void *(*)(void *))pointer_to("quit");
+    options.flags = 0;
+    void *(*plain)(void *) = (void *(*)(void *))pointer_to("quit");
+    assert_ptr_equal(in_memory(&result), &result);
+    assert_null(plain(&result));
+    close_handles();
+    assert_ptr_equal(in_memory(&result), &result);
+    end();
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         RUNTIME_TEST(every_kind_of_argument_and_result_passes),
+        RUNTIME_TEST(vectors_of_32_bytes_pass),
+        RUNTIME_TEST(vectors_of_64_bytes_pass),
+        RUNTIME_TEST(a_failed_call_gives_the_address_of_its_result_if_that_is_in_memory),
         RUNTIME_TEST(they_pass_in_a_threads_first_call_too),
         RUNTIME_TEST(exit_comes_back_with_the_signal_mask_as_it_was),
         RUNTIME_TEST(calls_nest_and_exit_ends_the_innermost),

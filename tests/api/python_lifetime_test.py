@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from conftest import SIGNATURES, run_python
+from conftest import SIGNATURES, compile_library, run_python
 
 import berth
 
@@ -357,3 +357,44 @@ def test_a_library_that_is_never_closed_lasts_through_pythons_shutdown():
         owner = Owner()
         threading.Thread(target=berth.CDLL(SIGNATURES, contained=True).spin, daemon=True).start()
         """) == "f\nend\n"
+
+
+LEVEL = """
+int level = LEVEL;
+int *address(void) { return &level; }
+void give(int **out) { *out = &level; }
+struct box { int *inside; } box(void) { return (struct box){&level}; }
+"""
+INT_POINTER = ctypes.POINTER(ctypes.c_int)
+
+
+class Box(ctypes.Structure):
+    _fields_ = [("inside", INT_POINTER)]
+
+
+def returned(function, restype):
+    function.restype = restype
+    return function()
+
+
+def given(function):
+    function.argtypes = [ctypes.POINTER(INT_POINTER)]
+    out = INT_POINTER()
+    function(out)
+    return out
+
+
+@both_kinds
+@pytest.mark.parametrize("take", [
+    "ctypes.c_int.in_dll(library, 'level')",
+    "returned(library.address, INT_POINTER).contents",
+    "ctypes.c_int.from_address(returned(library.address, ctypes.c_void_p))",
+    "returned(library.box, Box).inside.contents",
+    "given(library.give).contents",
+])
+def test_an_address_keeps_a_library_that_nobody_has_closed(contained, take):
+    one, two = (compile_library(f"{level}.so", LEVEL, f"-DLEVEL={level}") for level in (1, 2))
+    value = eval(take, globals(), {"library": berth.CDLL(one, contained=contained)})
+    gc.collect()
+    with berth.CDLL(two, contained=contained):
+        assert value.value == 1

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <fmtmsg.h>
 #include <mqueue.h>
+#include <printf.h>
 #include <search.h>
 #include <signal.h>
 #include <stdio.h>
@@ -293,6 +294,7 @@ int main(void) {
         PROBED_TEST(a_stream_over_static_data_is_cut_off),
         PROBED_TEST(a_captured_stdout_is_given_back),
         PROBED_TEST(printf_conversions_are_undone_in_any_order),
+        PROBED_TEST(the_hosts_printf_conversion_stays_whether_it_came_first_or_last),
         PROBED_TEST(the_hosts_random_sequence_comes_back),
         PROBED_TEST(strtok_has_a_position_for_each_context),
         PROBED_TEST(hsearch_has_a_table_for_each_context),

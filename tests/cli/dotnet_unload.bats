@@ -196,6 +196,15 @@ replace() {
     equal "$(sort <<<"$output")" $'0 left\nstatus 1\nstatus 2'
 }
 
+@test "runs on two threads each have their own Environment.ExitCode" {
+    cp "$ASSEMBLIES"/status.* app
+    in_one_process '&app/status.dll 3' 'app/status.dll 0'
+    equal "$(sort <<<"$output")" $'0 left\nsees 0\nsees 3\nstatus 3'
+    rm began-* set-*
+    in_one_process '&app/status.dll 3' 'app/status.dll 4'
+    equal "$(sort <<<"$output")" $'0 left\nsees 3\nsees 4\nstatus 3\nstatus 4'
+}
+
 @test "a replaced file is read anew while an old run still has it" {
     cp "$ASSEMBLIES/first/Greeting.dll" app
     cp "$ASSEMBLIES/second/Greeting.dll" new

@@ -552,3 +552,83 @@ END
     like_dlopen 3 open:./plugin.so call:go close
 }
 
+
+@test "a hook calls the version of a function that the import names" {
+    plugin <<'END'
+#include <glob.h>
+#include <dirent.h>
+#include <regex.h>
+#include <sys/stat.h>
+#define OLD(name) __asm__(".symver " #name ", " #name "@GLIBC_2.2.5");
+OLD(glob) OLD(fmemopen) OLD(realpath) OLD(timer_create) OLD(timer_settime) OLD(timer_delete)
+void go(void) {
+    glob_t found = {.gl_opendir = (void *)opendir, .gl_readdir = (void *)readdir, .gl_closedir = (void *)closedir, .gl_stat = stat};
+    static char record[8] = "AAAAAAA";
+    FILE *stream = fmemopen(record, sizeof record, "wb");
+    int ids[2] = {0, 77};
+    fputs("xy", stream), fclose(stream);
+    printf("%d %s %d ", glob("plugin.so", GLOB_ALTDIRFUNC, NULL, &found), record, !realpath(".", NULL));
+    timer_create(CLOCK_MONOTONIC, NULL, (timer_t *)ids);
+    printf("%d %d ", ids[1], timer_settime((timer_t)(long)*ids, 0, &(struct itimerspec){0}, NULL));
+    printf("%d\n", timer_delete((timer_t)(long)*ids));
+    FILE *(*looked_up)(void *, size_t, const char *) = dlvsym(RTLD_DEFAULT, "fmemopen", "GLIBC_2.2.5");
+    stream = looked_up(record, sizeof record, "wb");
+    fputs("z", stream), fclose(stream), puts(record), fflush(stdout);
+}
+END
+    like_dlopen '0 xyAAAAA 1 77 0 0|zyAAAAA' open:./plugin.so call:go close
+    ini '[context]' 'contained = yes'
+    in_berth '0 xyAAAAA 1 77 0 0|zyAAAAA' open:./plugin.so call:go close
+}
+
+@test "a generator's state that is put back goes on where it was" {
+    plugin <<'END'
+void go(void) {
+    static char other[128];
+    unsigned short before[3];
+    printf("%ld %ld ", random(), lrand48());
+    setstate(initstate(5, other, sizeof other));
+    memcpy(before, seed48((unsigned short[]){1, 2, 3}), sizeof before), seed48(before);
+    printf("%ld %ld ", random(), lrand48());
+    srandom(7), random(), setstate(initstate(5, other, sizeof other));
+    printf("%ld\n", random()), fflush(stdout);
+}
+END
+    expected=$(./steps dlopen open:./plugin.so call:go)
+    in_berth "$expected" open:./plugin.so call:go
+    ini '[context]' 'contained = yes'
+    in_berth "$expected" open:./plugin.so call:go
+}
+
+@test "100,000 fork handlers all run, and go with their context" {
+    plugin <<'END'
+static int calls;
+static void count(void) { calls++; }
+void go(void) {
+    for (int i = 0; i < 100000; i++) pthread_atfork(count, count, NULL);
+    if (!fork()) _exit(0);
+    printf("%d\n", calls);
+}
+END
+    like_dlopen '200000|200000' open:./plugin.so call:go close open:./plugin.so call:go
+}
+
+@test "shared libraries see the executable's environ, also those that it opens later" {
+    finder='extern char **environ; const char *NAME(void) {
+        for (char **each = environ; *each; each++) if (!strncmp(*each, "COLOUR=", 7)) return *each;
+        return "unset"; }'
+    build libbelow.so -DNAME=below <<<"$finder"
+    build liblate.so -DNAME=late <<<"$finder"
+    build libfirst.so -DNAME=first -lbelow <<<"$finder"
+    program -lfirst -lbelow <<'END'
+extern char **environ; const char *first(void), *below(void);
+int main(void) {
+    const char *(*late)(void) = dlsym(dlopen("liblate.so", RTLD_NOW), "late");
+    setenv("COLOUR", "red", 1);
+    printf("%s %s %s\n", first(), below(), late());
+    return !environ;
+}
+END
+    ini '[search]' 'share = libfirst.so' 'share = libbelow.so' 'share = liblate.so'
+    like_native 'COLOUR=red COLOUR=red COLOUR=red' ./app
+}

@@ -499,3 +499,11 @@ END
     pack out shop/
     lacks "$report" a,b
 }
+
+@test "a pack whose programs cannot be put into PATH says so, and runs none of the system's" {
+    printf '#!/bin/sh\nsort\n' >script
+    chmod +x script
+    pack a:b/ --include sort ./script
+    run -126 a:b/script
+    contains "$output" 'without a colon'
+}

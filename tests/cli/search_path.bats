@@ -121,3 +121,25 @@ finds() {
     berth pack -o ../packed ./tool >/dev/null
     equal "$(GLIBC_TUNABLES=glibc.cpu.hwcaps=-SSE4_2 ../packed)" lib
 }
+
+@test "a berth that is installed at a long path, or one with a colon, still passes its search path on" {
+    printf '#!/bin/sh\nexec ./tool\n' >script
+    chmod +x script
+    export TMPDIR=$BATS_TEST_TMPDIR
+    for prefix in "$BATS_TEST_TMPDIR/$(printf 'a-folder-with-a-long-name/%.0s' {1..12})" "$PWD/prefix"; do
+        mkdir -p "$prefix/lib"
+        cp -r "$BUILD/bin" "$prefix"
+        cp -r "$BUILD/lib/berth" "$prefix/lib"
+        ini '[search]' 'path = lib'
+        equal "$("$prefix/bin/berth" run ./tool)" lib
+        ini '[search]' 'path = lib' 'inherit = yes'
+        equal "$("$prefix/bin/berth" run ./script)" lib
+    done
+}
+
+@test "\$ORIGIN in LD_LIBRARY_PATH is the program's folder, as for ld.so" {
+    mkdir ../app
+    mv lib tool ../app
+    export LD_LIBRARY_PATH='$ORIGIN/lib'
+    equal "$(../app/tool) $(berth run -L other ../app/tool) $(berth run --context ../app/tool)" 'lib lib lib'
+}

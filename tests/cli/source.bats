@@ -202,3 +202,24 @@ follows_its_inputs() {
     run -0 berth run app.c
     equal "$output" ""
 }
+
+@test "a file that inline assembly embeds is followed" {
+    count_compilations 'flags = -I data'
+    mkdir data
+    embed() {
+        printf '%s\n' "$1" '__asm__(".data\nblob: " DIRECTIVE "\n.text");' \
+            'extern char blob[] __attribute__((visibility("hidden")));' 'int main(void) { return *blob; }' >app.c
+    }
+    embed '#define DIRECTIVE ".incbin \"blob\""'
+    printf '\3' >data/blob
+    gives 3 1
+    gives 3 1
+    printf '\4' >data/blob
+    gives 4 2
+    printf '\5' >blob
+    gives 5 3
+    embed $'#define NAME "blob"\n#define DIRECTIVE ".incbin \\"" NAME "\\""'
+    gives 5 4
+    printf '\6' >blob
+    gives 6 5
+}

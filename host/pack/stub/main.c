@@ -32,13 +32,18 @@ static const char *files_beside(const struct stub *stub) {
     return *rest ? JOIN(folder, "/", rest) : folder;
 }
 
-/* A colon would split the folder into two others, of which one is relative. */
+/* A colon would split the folder in two, and the system's programs would run in place of the
+ * pack's. */
 static void add_programs(const struct stub *stub, struct words *environment) {
     const char *place = note_find(&stub->note, TAG_PROGRAMS_PLACE);
     const char *path = variable(stub, "PATH");
-    if (place && !strchr(stub->files, ':'))
-        environment_set(environment, JOIN("PATH=", path_of_place(stub, place), ":",
-                                          path && *path ? path : "/usr/local/bin:/usr/bin:/bin"));
+    if (!place)
+        return;
+    if (strchr(stub->files, ':'))
+        give_up(JOIN("cannot put ", stub->files,
+                     " into PATH; move the pack, or its cache, to a path without a colon"));
+    environment_set(environment, JOIN("PATH=", path_of_place(stub, place), ":",
+                                      path && *path ? path : "/usr/local/bin:/usr/bin:/bin"));
 }
 
 static _Noreturn void start_command(const struct stub *stub) {

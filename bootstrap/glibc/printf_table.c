@@ -1,0 +1,56 @@
+/* glibc has one block with two tables of 256 functions, and a variable that points at each. */
+#include "printf_table.h"
+
+#include "arch/pages.h"
+#include "link_maps.h"
+
+#include <gnu/lib-names.h>
+#include <limits.h>
+#include <pthread.h>
+#include <stdint.h>
+#include <sys/mman.h>
+
+enum {
+    LETTERS = UCHAR_MAX + 1,
+    NEARBY = 4 /* in words; the two variables are defined side by side */
+};
+
+struct tables {
+    printf_arginfo_size_function *describe[LETTERS];
+    printf_function *print[LETTERS];
+};
+
+static const struct tables *tables;
+
+static bool is_beside_its_second(const uintptr_t *word) {
+    for (ptrdiff_t distance = -NEARBY; distance <= NEARBY; distance++)
+        if (*word && word[distance] == *word + offsetof(struct tables, print))
+            return true;
+    return false;
+}
+
+static bool is_mapped(uintptr_t address) {
+    return msync((void *)page_down(address), 1, MS_ASYNC) == 0;
+}
+
+/* Other pairs of libc's variables may be that far apart, so a mark for the letter 0, which no
+ * format can have, has to show. */
+static void find_tables(void) {
+    struct library_range data = library_zeroed_data(LIBC_SO);
+    printf_function *mark = (printf_function *)as_function(&tables);
+    register_printf_specifier(0, mark, NULL);
+    for (const uintptr_t *word = (const uintptr_t *)data.start + NEARBY;
+         !tables && (uintptr_t)(word + NEARBY) < data.end; word++)
+        if (is_beside_its_second(word) && is_mapped(*word + offsetof(struct tables, print)) &&
+            ((const struct tables *)*word)->print[0] == mark)
+            tables = (const struct tables *)*word;
+    register_printf_specifier(0, NULL, NULL);
+}
+
+struct printf_conversion printf_conversion_of(unsigned char letter) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, find_tables);
+    if (!tables)
+        return (struct printf_conversion){0};
+    return (struct printf_conversion){tables->print[letter], tables->describe[letter]};
+}

@@ -1,0 +1,9 @@
+/* The calls that take record locks, and those that would drop somebody else's by closing a file. */
+#ifndef BERTH_HOOKS_FILE_LOCKS_H
+#define BERTH_HOOKS_FILE_LOCKS_H
+
+#include "image/hook.h"
+
+hook_family file_lock_hooks;
+
+#endif
