@@ -153,6 +153,31 @@ TEST(printf_conversions_are_undone_in_any_order) {
     assert_string_equal(converted(), "%Y");
 }
 
+static int print_host(FILE *out, const struct printf_info *info, const void *const *values) {
+    (void)info, (void)values;
+    return fprintf(out, "host");
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): libc gives the prototype */
+static int take_no_argument(const struct printf_info *info, size_t count, int *types, int *sizes) {
+    (void)info, (void)count, (void)types, (void)sizes;
+    return 0;
+}
+
+TEST(the_hosts_printf_conversion_stays_whether_it_came_first_or_last) {
+    register_printf_specifier('Y', print_host, take_no_argument);
+    berth_context *context = after_calling("add_conversion", "context");
+    assert_string_equal(converted(), "context");
+    unload_and_close(context);
+    assert_string_equal(converted(), "host");
+
+    context = after_calling("add_conversion", "context");
+    register_printf_specifier('Y', print_host, take_no_argument);
+    unload_and_close(context);
+    assert_string_equal(converted(), "host");
+    register_printf_specifier('Y', NULL, NULL);
+}
+
 TEST(the_hosts_random_sequence_comes_back) {
     srandom(7);
     long expected = random();
