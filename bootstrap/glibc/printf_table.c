@@ -11,8 +11,7 @@
 #include <sys/mman.h>
 
 enum {
-    LETTERS = UCHAR_MAX + 1,
-    NEARBY = 4 /* in words; the two variables are defined side by side */
+    LETTERS = UCHAR_MAX + 1
 };
 
 struct tables {
@@ -22,11 +21,11 @@ struct tables {
 
 static const struct tables *tables;
 
-static bool is_beside_its_second(const uintptr_t *word) {
-    for (ptrdiff_t distance = -NEARBY; distance <= NEARBY; distance++)
-        if (*word && word[distance] == *word + offsetof(struct tables, print))
-            return true;
-    return false;
+static bool has_word(struct library_range data, uintptr_t value) {
+    const uintptr_t *word = (const uintptr_t *)data.start;
+    while ((uintptr_t)(word + 1) <= data.end && *word != value)
+        word++;
+    return (uintptr_t)(word + 1) <= data.end;
 }
 
 static bool is_mapped(uintptr_t address) {
@@ -39,9 +38,10 @@ static void find_tables(void) {
     struct library_range data = library_zeroed_data(LIBC_SO);
     printf_function *mark = (printf_function *)as_function(&tables);
     register_printf_specifier(0, mark, NULL);
-    for (const uintptr_t *word = (const uintptr_t *)data.start + NEARBY;
-         !tables && (uintptr_t)(word + NEARBY) < data.end; word++)
-        if (is_beside_its_second(word) && is_mapped(*word + offsetof(struct tables, print)) &&
+    for (const uintptr_t *word = (const uintptr_t *)data.start;
+         !tables && (uintptr_t)(word + 1) <= data.end; word++)
+        if (*word && has_word(data, *word + offsetof(struct tables, print)) &&
+            is_mapped(*word + offsetof(struct tables, print)) &&
             ((const struct tables *)*word)->print[0] == mark)
             tables = (const struct tables *)*word;
     register_printf_specifier(0, NULL, NULL);
