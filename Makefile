@@ -38,14 +38,15 @@ endif
 BERTH := $(BUILD)/bin/berth
 HEADERS := $(addprefix $(BUILD)/include/,berth.h berth_app.h berth_loader.h)
 # Linked last, so that the start of a process has fewer pages of code to map.
-LATE_SOURCES := $(wildcard bootstrap/hooks/*.c bootstrap/hooks/*/*.c bootstrap/contain/*.c)
+LATE_SOURCES := $(wildcard bootstrap/hooks/*.c bootstrap/hooks/*/*.c bootstrap/signals/*.c \
+	bootstrap/contain/*.c bootstrap/contain/*/*.c)
 LIBRARY_SOURCES := $(filter-out $(LATE_SOURCES),$(wildcard config/*.c loaders/*.c \
 	loaders/system/*.c loaders/source/*.c bootstrap/*/*.c $(ARCH)*.[cS])) $(LATE_SOURCES)
 LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%=$(BUILD)/obj/%.o)
 # These are compiled as one file, so that a guarded pointer's call has their functions inline.
 CALL_SOURCES := $(addprefix bootstrap/,base/process.c glibc/abandoning.c glibc/exceptions.c \
-	glibc/thread_locale.c context/frame.c context/handle.c contain/kept_handlers.c contain/visit.c \
-	contain/visitors.c contain/watch.c runtime/function_call.c)
+	glibc/thread_locale.c context/frame.c context/handle.c contain/stop/kept_handlers.c contain/stop/visit.c \
+	contain/stop/visitors.c contain/stop/watch.c runtime/function_call.c)
 CALL_OBJECT := $(BUILD)/obj/calls.o
 LINKED_OBJECTS := $(CALL_OBJECT) $(filter-out $(CALL_SOURCES:%=$(BUILD)/obj/%.o),$(LIBRARY_OBJECTS))
 HOST_OBJECTS := $(patsubst %,$(BUILD)/obj/%.o,$(wildcard host/*.c host/*/*.c))

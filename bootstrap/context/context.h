@@ -118,7 +118,7 @@ struct context {
     char *name;
     uint64_t id;
     const struct containment *containment; /* NULL for an ordinary context */
-    /* A contained context's `environ`, once it has one; see contain/environment.c. */
+    /* A contained context's `environ`, once it has one; see contain/libc/environment.c. */
     char **environment;
     atomic_bool has_environment;
     unsigned references; /* to this struct: weak ones, and one until it is gone */

@@ -22,7 +22,7 @@ struct ending {
     bool is_stop; /* the whole context has stopped; context_check_running says why */
 };
 
-/* What a contained frame gives back to its thread; see contain/visit.c. */
+/* What a contained frame gives back to its thread; see contain/stop/visit.c. */
 struct thread_state {
     struct context *context; /* of the next contained frame */
     struct visitor *visitor;
@@ -52,7 +52,7 @@ struct frame {
     bool is_thread;      /* it spans one of the context's own threads */
     bool is_foreign;     /* it calls into another runtime, which exit() must not jump over */
     bool has_handle;     /* a handle of the context counts the call */
-    struct watch *watch; /* may be NULL; see contain/watch.h */
+    struct watch *watch; /* may be NULL; see contain/stop/watch.h */
     const void *stack;   /* the call's own frames lie below it */
     struct ending ending;
     struct frame *outer;
@@ -60,7 +60,7 @@ struct frame {
     volatile bool is_waiting; /* a hook is blocked, with nothing to undo if it never returns */
     volatile bool can_jump;   /* the call is under way */
     bool is_at_home;          /* the thread is one of the context's own */
-    bool is_light;            /* see contain/visit.c */
+    bool is_light;            /* see contain/stop/visit.c */
     bool is_counted;          /* among the context's running threads */
     struct thread_state before;
 };

@@ -9,9 +9,9 @@
 #include "context/context.h"
 #include "context/holds.h"
 #include "context/resource.h"
-#include "hooks/common/notifications.h"
 #include "image/hook.h"
 #include "image/module.h"
+#include "signals/notifications.h"
 
 #include <aio.h>
 #include <errno.h>

@@ -24,7 +24,6 @@
 #include "glibc/shelter.h"
 #include "glibc/streams.h"
 #include "hooks/getopt.h"
-#include "hooks/signal_stacks.h"
 #include "hooks/variables.h"
 #include "image/hook.h"
 #include "image/initializers.h"
@@ -39,6 +38,7 @@
 #include "services/services.h"
 #include "services/shutdown.h"
 #include "shutdown_signals.h"
+#include "signals/stack_hooks.h"
 
 #include <alloca.h>
 #include <pthread.h>

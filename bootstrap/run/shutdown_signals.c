@@ -5,10 +5,10 @@
 #include "base/process.h"
 #include "context/context.h"
 #include "context/resource.h"
-#include "hooks/common/signal_actions.h"
 #include "services/registry.h"
 #include "services/services.h"
 #include "services/shutdown.h"
+#include "signals/layer_actions.h"
 
 #include <errno.h>
 #include <pthread.h>

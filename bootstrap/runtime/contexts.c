@@ -2,7 +2,7 @@
 #include "base/error.h"
 #include "base/lock.h"
 #include "base/sized_struct.h"
-#include "contain/checkpoint.h"
+#include "contain/checkpoint/checkpoint.h"
 #include "contain/containment.h"
 #include "context/context.h"
 #include "context/modules.h"

@@ -3,7 +3,7 @@
 #include "base/macros.h"
 #include "base/paths.h"
 #include "base/text.h"
-#include "contain/host_hooks.h"
+#include "contain/libc/host_hooks.h"
 #include "context/construction.h"
 #include "context/context.h"
 #include "context/frame.h"

@@ -4,15 +4,15 @@
 #include "base/lock_files.h"
 #include "base/macros.h"
 #include "base/process.h"
-#include "contain/visitors.h"
+#include "contain/stop/visitors.h"
 #include "context/construction.h"
 #include "context/context.h"
 #include "context/holds.h"
 #include "context/resource.h"
 #include "context/stacks.h"
-#include "hooks/common/signal_lock.h"
 #include "hooks/fork.h"
 #include "image/set_cache.h"
+#include "signals/lock.h"
 
 #include <pthread.h>
 #include <unistd.h>

@@ -1,5 +1,5 @@
 /* The input is a list of calls to two heaps, the second of which has a limit. */
-#include "contain/heap.h"
+#include "contain/heap/heap.h"
 #include "fuzz.h"
 
 enum {

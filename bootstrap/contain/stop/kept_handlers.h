@@ -1,0 +1,10 @@
+/* Keeping berth's signal handlers on top, in a host that changes its own at any time. */
+#ifndef BERTH_CONTAIN_STOP_KEPT_HANDLERS_H
+#define BERTH_CONTAIN_STOP_KEPT_HANDLERS_H
+
+#include <stdint.h>
+
+/* Before a call. `flags` are BERTH_FUNCTION_*, and `now` is the cycle count as the call began. */
+void handlers_keep(uint32_t flags, uint64_t now);
+
+#endif

@@ -1,0 +1,26 @@
+/* Whether a thread that a signal has interrupted can be made to leave a stopped context. */
+#ifndef BERTH_CONTAIN_STOP_SAFE_POINTS_H
+#define BERTH_CONTAIN_STOP_SAFE_POINTS_H
+
+#include "context/frame.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum readiness {
+    READY, /* it holds nothing of the host's or of libc's that a jump would leave broken */
+    NOT_YET,
+    IN_THE_HOST /* it waits in a callback, which may take long and should not be disturbed */
+};
+
+/* Finds what the next function needs. */
+void safe_points_prepare(void);
+/* Unless it is READY, the thread is made to return to return_trap instead of the context's code, or
+ * to leave the signal handler that it is in. */
+enum readiness safe_point_seek(const struct frame *frame, void *machine);
+/* Whether berth's own work is under way on this thread, which a jump would leave half done. */
+bool is_in_berths_work(void);
+/* Whether the address is libc's, the dynamic linker's or the kernel's. */
+bool is_in_system_library(uintptr_t address);
+
+#endif

@@ -1,0 +1,29 @@
+/* Stopping a context: every thread that is in its code leaves that, by a jump to its frame. */
+#ifndef BERTH_CONTAIN_STOP_STOPPING_H
+#define BERTH_CONTAIN_STOP_STOPPING_H
+
+#include "berth.h"
+#include "context/context.h"
+#include "context/frame.h"
+#include "context/resource.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Its step ends the context's own threads, at an unload that does not wait for them. */
+extern const struct resource thread_ending_resource;
+
+/* Installs the handler of STOP_SIGNAL. It fails if this glibc is not as expected. */
+berth_status stopping_prepare(void);
+/* Marks the context and signals its threads. False if it had stopped before. Async-signal-safe. */
+bool context_begin_stop(struct context *context, enum stop why, int code);
+/* Jumps to the frame of a context that has stopped, from a place that is known to be safe. */
+_Noreturn void leave_stopped(struct frame *frame);
+/* Has the calling thread leave its innermost frame at the next safe point. */
+void stop_self_soon(void);
+/* Has STOP_SIGNAL sent to the calling thread, in place of any that was asked for before. */
+void remind_after(uint64_t nanoseconds);
+/* For a thread that has left its frame by itself. */
+void stop_self_no_more(void);
+
+#endif

@@ -1,0 +1,11 @@
+/* What a thread changes for as long as it has a frame in a contained context. */
+#ifndef BERTH_CONTAIN_STOP_VISIT_H
+#define BERTH_CONTAIN_STOP_VISIT_H
+
+#include "context/frame.h"
+
+/* `enter` and `leave` of struct containment. */
+void visit_begin(struct frame *frame);
+void visit_end(struct frame *frame);
+
+#endif

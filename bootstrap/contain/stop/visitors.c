@@ -1,0 +1,177 @@
+#include "visitors.h"
+
+#include "base/clock.h"
+#include "base/macros.h"
+#include "base/thread_end.h"
+#include "contain/libc/own_threads.h"
+#include "context/context.h"
+#include "context/threads.h"
+#include "glibc/shelter.h"
+#include "machine.h"
+#include "signals/crash_actions.h"
+
+#include <errno.h>
+#include <linux/membarrier.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+    SIGNAL_STACK = 256 << 10, /* the context's own handlers run on it too */
+    SMALLEST_USABLE = 64 << 10,
+    SETTLING_NS = 1000000
+};
+
+static _Atomic(struct visitor *) all;
+static THREAD_LOCAL struct visitor *own;
+
+/* The signal stack stays with the record. */
+static void give_record_up(void) {
+    stack_t current;
+    if (own->signal_stack && sigaltstack(NULL, &current) == 0 && current.ss_sp == own->signal_stack)
+        sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
+    own->is_ready = false;
+    own->heeds_interrupts = false;
+    own->context = own->lightly_visited = NULL;
+    own->thread = 0;
+    own = NULL;
+}
+
+static struct visitor *new_record(pid_t thread) {
+    static atomic_uint numbers;
+    struct visitor *record = calloc(1, sizeof *record);
+    if (!record)
+        return NULL;
+    *record = (struct visitor){all, numbers++, thread};
+    while (!atomic_compare_exchange_weak(&all, &record->next, record)) {
+    }
+    return record;
+}
+
+struct visitor *visitor_self(void) {
+    static const struct thread_end giving_up = {THREAD_END_MEMORY, give_record_up};
+    if (own)
+        return own;
+    pid_t thread = gettid();
+    struct visitor *record = all;
+    while (record && (record->thread ||
+                      !atomic_compare_exchange_strong(&record->thread, &(pid_t){0}, thread)))
+        record = record->next;
+    if ((own = record ? record : new_record(thread)))
+        at_thread_end(&giving_up);
+    return own;
+}
+
+/* A stack overflow leaves no room for the handler on the thread's own stack. */
+static bool give_signal_stack(struct visitor *record) {
+    stack_t current;
+    if (sigaltstack(NULL, &current) == 0 && !(current.ss_flags & SS_DISABLE) &&
+        (current.ss_size >= SMALLEST_USABLE || (current.ss_flags & SS_ONSTACK)))
+        return true;
+    if (!record->signal_stack) {
+        char *memory = mmap(NULL, PAGE_BYTES + SIGNAL_STACK, PROT_NONE,
+                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+        if (memory == MAP_FAILED)
+            return false;
+        mprotect(memory + PAGE_BYTES, SIGNAL_STACK, PROT_READ | PROT_WRITE);
+        record->signal_stack = memory + PAGE_BYTES;
+    }
+    return sigaltstack(&(stack_t){record->signal_stack, 0, SIGNAL_STACK}, NULL) == 0;
+}
+
+static OUT_OF_LINE struct visitor *make_ready(void) {
+    sigset_t open;
+    int error = errno;
+    if (!visitor_self())
+        return NULL;
+    sigemptyset(&open);
+    for (int number = 1; number < NSIG; number++)
+        if (is_crash_signal(number) || number == STOP_SIGNAL)
+            sigaddset(&open, number);
+    pthread_sigmask(SIG_UNBLOCK, &open, NULL);
+    stack_room(); /* so that a handler finds the stack's bounds known */
+    own->is_ready = give_signal_stack(own);
+    errno = error;
+    return own;
+}
+
+struct visitor *visitor_ready(void) {
+    return USUALLY(own && own->is_ready) ? own : make_ready();
+}
+
+GENERAL_REGISTERS_ONLY void *visitor_spare_stack(void) {
+    stack_t current = {0};
+    system_call(SYS_sigaltstack, 0, (uintptr_t)&current, 0);
+    return current.ss_flags & SS_DISABLE
+               ? NULL
+               : (void *)(((uintptr_t)current.ss_sp + current.ss_size) & ~(uintptr_t)15);
+}
+
+static bool has_others(void) {
+    for (const struct visitor *record = all; record; record = record->next)
+        if (record != own && record->thread > 0)
+            return true;
+    return false;
+}
+
+static bool membarrier(int command) {
+    return syscall(SYS_membarrier, command, 0, 0) == 0;
+}
+
+/* Registering may take milliseconds, so it waits for the first need. Where the call is forbidden, a
+ * pause does the same, since no processor holds a store back for anything like that long. */
+void visitors_settle(void) {
+    int error = errno;
+    if (has_others() && !membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED) &&
+        !(membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED) &&
+          membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED)))
+        for (uint64_t start = monotonic_ns(); monotonic_ns() - start < SETTLING_NS;)
+            sched_yield();
+    errno = error;
+}
+
+bool visitors_are_lightly_in(const struct context *context) {
+    const struct visitor *record = all;
+    while (record && record->lightly_visited != context)
+        record = record->next;
+    return record != NULL;
+}
+
+/* A thread that leaves the context meanwhile waits for its signallers, so that the signal does not
+ * interrupt the host's code. */
+void visitors_signal(const struct context *context) {
+    for (struct visitor *record = all; record; record = record->next) {
+        if (record == own || record->context != context)
+            continue;
+        record->signallers++;
+        if (record->context == context)
+            tgkill(getpid(), record->thread, STOP_SIGNAL);
+        record->signallers--;
+    }
+}
+
+void visitors_signal_heeding(void) {
+    for (struct visitor *record = all; record; record = record->next)
+        if (record->heeds_interrupts && record->context)
+            tgkill(getpid(), record->thread, STOP_SIGNAL);
+}
+
+void visitors_reset_after_fork(void) {
+    for (struct visitor *record = all; record; record = record->next) {
+        record->signallers = 0;
+        if (record == own) {
+            record->thread = gettid();
+        } else {
+            if (record->context)
+                own_threads_note_loss(record->context);
+            record->context = record->lightly_visited = NULL;
+            record->is_ready = false;
+            /* Its caches may be half changed, so no later thread gets it. */
+            record->thread = record->thread ? -1 : 0;
+        }
+    }
+}

@@ -1,0 +1,41 @@
+/* The threads that have been in contained contexts. A record is never freed, but passes to a later
+ * thread, so a signal handler can walk them all. */
+#ifndef BERTH_CONTAIN_STOP_VISITORS_H
+#define BERTH_CONTAIN_STOP_VISITORS_H
+
+#include "context/context.h"
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+struct visitor {
+    struct visitor *next;
+    unsigned number;
+    _Atomic pid_t thread;                      /* 0 while the record is free */
+    _Atomic(struct context *) context;         /* of its innermost contained frame, or NULL */
+    _Atomic(struct context *) lightly_visited; /* see visit.c; or NULL */
+    atomic_uint signallers;                    /* threads that are about to send it STOP_SIGNAL */
+    bool is_ready;
+    atomic_bool heeds_interrupts; /* some of its calls do */
+    char *signal_stack;           /* berth's own, or NULL */
+};
+
+/* The calling thread's; NULL if memory ran out. */
+struct visitor *visitor_self(void);
+/* The same, once the thread has a signal stack and does not block the signals of a crash or stop.
+ */
+struct visitor *visitor_ready(void);
+/* The top of a stack that the calling thread may use if it is never to return; or NULL. */
+void *visitor_spare_stack(void);
+/* A fence on every visitor's behalf: afterwards a light visit either shows in its record, or will
+ * see what the caller has stored. It is async-signal-safe. */
+void visitors_settle(void);
+bool visitors_are_lightly_in(const struct context *context);
+/* Sends STOP_SIGNAL to the other threads that are in the context. It is async-signal-safe. */
+void visitors_signal(const struct context *context);
+/* The same to those that are in any, and heed interrupts; the caller too. */
+void visitors_signal_heeding(void);
+void visitors_reset_after_fork(void);
+
+#endif

@@ -1,0 +1,112 @@
+#include "layer_delivery.h"
+
+#include "arch/signal_stubs.h"
+#include "base/macros.h"
+#include "context/context.h"
+#include "context/frame.h"
+#include "context/modules.h"
+#include "layer_visits.h"
+#include "layers.h"
+#include "lock.h"
+#include "registers.h"
+
+#include <signal.h>
+
+typedef void (*handler_function)(int, siginfo_t *, void *);
+
+/* A stub whose context has gone acts as what lay beneath it. */
+static void pass_down(const struct signal_layer *layer, int number, siginfo_t *info,
+                      void *machine) {
+    struct sigaction now;
+    if (layer->number != number)
+        return;
+    if (handler_is_function(layer->beneath.sa_handler)) {
+        layer->beneath.sa_sigaction(number, info, machine);
+    } else if (layer->beneath.sa_handler == SIG_DFL && sigaction(number, NULL, &now) == 0 &&
+               (now.sa_handler == layer_stub(layer) ||
+                (now.sa_handler == SIG_DFL && !layer->may_come_late))) {
+        sigaction(number, &layer->beneath, NULL);
+        raise(number);
+    }
+}
+
+/* How strongly an interruption belongs to a context: by the code, the call, or the thread. */
+static int claim_of(const struct context *context, uintptr_t code) {
+    const struct frame *frame = innermost_frame();
+    if (code && context_contains(context, code))
+        return 3;
+    return frame && frame->context == context ? 2 : thread_home() == context->id;
+}
+
+/* The layer of the context that the signal has interrupted, or else `top`. A handler that passes
+ * the signal on to the one beneath it must reach that one, and not itself again. `machine` is NULL
+ * unless the kernel has made the call. */
+static struct signal_layer *route(struct signal_layer *top, const void *machine) {
+    struct signal_layer *owner = top;
+    int best = 0;
+    sigset_t mask;
+    signal_lock(&mask);
+    for (struct signal_layer *layer = layer_on_top(top->number); layer; layer = layer->below) {
+        int claim = layer_handles(layer)
+                        ? claim_of(layer->context, machine ? interrupted_code(machine) : 0)
+                        : 0;
+        owner = claim > best ? layer : owner;
+        best = claim > best ? claim : best;
+    }
+    if (owner->context == top->context || (!machine && signal_is_visiting(layer_index(owner))))
+        owner = top;
+    if (owner != top)
+        sigorset(&mask, &mask, &owner->asked.sa_mask);
+    signal_unlock(&mask);
+    return owner;
+}
+
+static void act_by_default(int number) {
+    if (number == SIGTSTP || number == SIGTTIN || number == SIGTTOU) {
+        raise(SIGSTOP);
+    } else if (number != SIGCHLD && number != SIGURG && number != SIGWINCH && number != SIGCONT) {
+        sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+        raise(number);
+    }
+}
+
+/* The child may be any context's, and one signal may stand for several children. */
+static void tell_others_of_child(const struct signal_layer *told, siginfo_t *info, void *machine) {
+    for (struct signal_layer *layer = layer_at(0); layer < layer_at(SIGNAL_STUBS); layer++) {
+        if (layer == told || layer->state != LAYER_LIVE)
+            continue;
+        _Atomic uint64_t *visit = signal_visit_begin(layer_index(layer));
+        bool live = layer->state == LAYER_LIVE && layer->number == SIGCHLD;
+        sighandler_t handler = layer->handler;
+        if (live && layer->context->containment && !layer->context->life.stop &&
+            handler_is_function(handler) && !handler_is_stub(handler))
+            ((handler_function)(any_function)handler)(SIGCHLD, info, machine);
+        signal_visit_end(visit, layer_index(layer));
+    }
+}
+
+static void dispatch(int number, siginfo_t *info, void *machine, unsigned index) {
+    struct signal_layer *layer = layer_at(index);
+    if (layer->number == number && layer_count(number) > 1)
+        layer = route(layer, IS_CALLED_BY_KERNEL(machine) ? machine : NULL);
+    _Atomic uint64_t *visit = signal_visit_begin(layer_index(layer));
+    bool live = layer->state == LAYER_LIVE && layer->number == number;
+    sighandler_t handler = layer->handler;
+    if (IS_CALLED_BY_KERNEL(machine))
+        frame_note_mask(&((ucontext_t *)machine)->uc_sigmask);
+    if (live && number == SIGINT && layer->context->containment)
+        layer->context->containment->note_interrupt();
+    if (live && handler_is_function(handler) && !layer->context->life.stop)
+        ((handler_function)(any_function)handler)(number, info, machine);
+    signal_visit_end(visit, layer_index(layer));
+    if (number == SIGCHLD && IS_CALLED_BY_KERNEL(machine))
+        tell_others_of_child(layer, info, machine);
+    if (!live)
+        pass_down(layer, number, info, machine);
+    else if (handler == SIG_DFL)
+        act_by_default(number);
+}
+
+void signal_delivery_prepare(void) {
+    signal_stub_target = dispatch;
+}

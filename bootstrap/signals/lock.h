@@ -1,0 +1,12 @@
+/* The lock of the records that signal handlers read. Its holder has all signals blocked. */
+#ifndef BERTH_SIGNALS_LOCK_H
+#define BERTH_SIGNALS_LOCK_H
+
+#include <signal.h>
+
+/* Sets *mask to the thread's mask, for the next function to put back. */
+void signal_lock(sigset_t *mask);
+void signal_unlock(const sigset_t *mask);
+void signals_reset_after_fork(void);
+
+#endif

@@ -1,0 +1,13 @@
+/* Alternate signal stacks. */
+#ifndef BERTH_SIGNALS_STACK_HOOKS_H
+#define BERTH_SIGNALS_STACK_HOOKS_H
+
+#include "context/context.h"
+#include "image/hook.h"
+
+hook_family signal_stack_hooks;
+
+/* Gives the calling thread the stack that it had before the context's. */
+void signal_stack_restore(struct context *context);
+
+#endif

@@ -1,0 +1,11 @@
+/* Timers, which would call into the context, or signal the host, after it has gone. */
+#ifndef BERTH_SIGNALS_TIMER_HOOKS_H
+#define BERTH_SIGNALS_TIMER_HOOKS_H
+
+#include "context/resource.h"
+#include "image/hook.h"
+
+hook_family timer_hooks;
+extern const struct resource timer_resource;
+
+#endif
