@@ -45,7 +45,8 @@ LIBRARY_SOURCES := $(filter-out $(LATE_SOURCES),$(wildcard config/*.c loaders/*.
 LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%=$(BUILD)/obj/%.o)
 # These are compiled as one file, so that a guarded pointer's call has their functions inline.
 CALL_SOURCES := $(addprefix bootstrap/,base/process.c glibc/abandoning.c glibc/exceptions.c \
-	glibc/thread_locale.c context/frame.c context/handle.c contain/stop/kept_handlers.c contain/stop/visit.c \
+	glibc/libc_locals.c glibc/shelter.c glibc/thread_record.c context/frame.c context/handle.c \
+	context/members.c contain/stop/call_stacks.c contain/stop/kept_handlers.c contain/stop/visit.c \
 	contain/stop/visitors.c contain/stop/watch.c runtime/function_call.c)
 CALL_OBJECT := $(BUILD)/obj/calls.o
 LINKED_OBJECTS := $(CALL_OBJECT) $(filter-out $(CALL_SOURCES:%=$(BUILD)/obj/%.o),$(LIBRARY_OBJECTS))

@@ -196,9 +196,10 @@ berth_status berth_runtime_add_service(berth_runtime *runtime, const char *name,
 berth_status berth_context_open(berth_runtime *runtime, const char *name, berth_context **out);
 
 enum {
-    /* It owns its heap, mappings, descriptors, streams, threads, environment and locale, and a
-     * crash stops it and not the host. Nothing that it has allocated or opened outlives it. berth
-     * installs handlers for the signals of a crash, and for SIGRTMAX - 4. It is no sandbox. */
+    /* It has what a process has: its own libc, heap, mappings, descriptors, folder, signals,
+     * children and threads. A crash stops it and not the host. Nothing that it has allocated or
+     * opened outlives it. berth installs handlers for the signals of a crash, for SIGPIPE and
+     * SIGXFSZ, and for SIGRTMAX - 4. It is no sandbox. */
     BERTH_CONTEXT_CONTAINED = 1 << 0
 };
 
@@ -207,6 +208,12 @@ typedef struct berth_context_options {
     uint32_t flags; /* BERTH_CONTEXT_* */
     const char *name;
     size_t memory_limit; /* bytes of heap and anonymous mappings, if it is contained; 0 for none */
+    /* Since 1.2, and only for a contained context. A reset goes back to these. */
+    const char *folder;             /* its current folder at the start; NULL for the host's */
+    const char *const *environment; /* ends with NULL; NULL for a copy of the host's */
+    const int
+        *streams; /* three descriptors, duplicated, for its 0, 1 and 2; -1 or NULL: the host's */
+    size_t stack_size; /* guarded calls run on a stack of this size; 0 for the caller's */
 } berth_context_options;
 
 /* The same with options, which may be NULL. [context] contained and memory_limit apply to both
@@ -271,15 +278,34 @@ berth_status berth_context_unload(berth_context *context, int timeout_ms);
  * hold. It installs a handler for SIGRTMAX - 4. */
 berth_status berth_context_terminate(berth_context *context, int timeout_ms);
 
-/* Records a contained context, in place of its last checkpoint. Its pthread_atfork handlers are
- * asked to park its threads. A refusal names the cause and changes nothing: BERTH_HELD for a call
- * in progress or a thread that remains, and BERTH_INVALID for what cannot be recorded. */
-berth_status berth_context_checkpoint(berth_context *context);
+/* A saved state of a contained context, with its threads. A context may have any number. They share
+ * the pages that they have in common, and a reset or an unload drops them all. */
+typedef struct berth_checkpoint berth_checkpoint;
 
-/* Goes back to the checkpoint, any number of times and also from a stop. Files are not undone.
- * BERTH_HELD, and no change, while a call is in progress or a handle is open for an object, memory
- * or module that came since. A reset drops the checkpoint. */
+/* Since 1.2. Saves the context as it is. A refusal names the cause and changes nothing: BERTH_HELD
+ * for a call in progress or a thread that cannot be paused, and BERTH_INVALID for what cannot be
+ * recorded. The caller closes *out. */
+berth_status berth_context_save(berth_context *context, berth_checkpoint **out);
+
+/* Since 1.2. Goes to one of the context's states, in any order, any number of times and also from a
+ * stop. The code then finds itself as in a forked child, but with the threads that it had. Files
+ * are not undone. BERTH_HELD, and no change, while a call is in progress or a handle is open for an
+ * object, memory or module that the state does not have. */
+berth_status berth_context_restore_to(berth_context *context, berth_checkpoint *checkpoint);
+
+/* Since 1.2. It may come before or after the unload. No other call may be using this checkpoint.
+ * NULL is ignored. */
+void berth_checkpoint_close(berth_checkpoint *checkpoint);
+
+/* The same with one state that berth keeps for the caller. Each checkpoint replaces the last. */
+berth_status berth_context_checkpoint(berth_context *context);
 berth_status berth_context_restore(berth_context *context);
+
+/* Since 1.2. A contained context really closes only the descriptors that it owns, and its unload
+ * closes those. The first call makes one of the host's the context's, for a library that takes it
+ * over. The second does the reverse, for one that the host is to keep. */
+berth_status berth_context_give_descriptor(berth_context *context, int descriptor);
+berth_status berth_context_take_descriptor(berth_context *context, int descriptor);
 
 /* Stops a contained context without waiting: calls in progress and later ones answer BERTH_CLOSED,
  * until a restore or a reset. For such a context it may be called from a signal handler. */

@@ -170,6 +170,12 @@ struct berth_contexts_service {
     berth_status (*checkpoint)(berth_context *context);
     berth_status (*restore)(berth_context *context);
     berth_status (*interrupt)(berth_context *context);
+    /* Since 1.2. */
+    berth_status (*save)(berth_context *context, berth_checkpoint **out);
+    berth_status (*restore_to)(berth_context *context, berth_checkpoint *checkpoint);
+    void (*checkpoint_close)(berth_checkpoint *checkpoint);
+    berth_status (*give_descriptor)(berth_context *context, int descriptor);
+    berth_status (*take_descriptor)(berth_context *context, int descriptor);
 };
 
 #ifdef __cplusplus

@@ -2,11 +2,15 @@
 #ifndef BERTH_ARCH_CALLS_H
 #define BERTH_ARCH_CALLS_H
 
+#include "machine.h"
+
 #include <stddef.h>
 #include <stdint.h>
 
 /* Calls function(argument). An exception that reaches this frame finds no handler. */
 void call_behind_barrier(void (*function)(void *), void *argument);
+/* The same on another stack, which ends at `top`. */
+void call_behind_barrier_on(void (*function)(void *), void *argument, void *top);
 /* Enters an executable as the kernel would, but for its arguments. */
 _Noreturn void jump_to_entry(uintptr_t entry);
 /* Calls function(argument) on another stack, which ends at `top`. */
@@ -19,5 +23,16 @@ extern void (*return_trap_target)(void);
 void *thread_local_address(size_t module_id, size_t offset);
 /* How much static TLS is in use up to and including a module's block, if that lies in it. */
 size_t static_tls_extent(const void *block, size_t size);
+
+/* Calls function(argument) on a thread made by clone with those flags, which must have CLONE_VFORK.
+ * The thread shares the caller's thread-local data. Gives its id, or a negative errno. */
+long call_on_brief_thread(void (*function)(void *), void *argument, unsigned long flags);
+
+/* A system call with up to six arguments of any type. It gives a negative errno on failure, and is
+ * no cancellation point. */
+#define SYSTEM_CALL(...) SYSTEM_CALL_OF_SIX(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
+#define SYSTEM_CALL_OF_SIX(number, a, b, c, d, e, f, ...)                                          \
+    system_call_with(number, (uintptr_t[6]){(uintptr_t)(a), (uintptr_t)(b), (uintptr_t)(c),        \
+                                            (uintptr_t)(d), (uintptr_t)(e), (uintptr_t)(f)})
 
 #endif

@@ -1,28 +1,113 @@
-/* Diverting the system calls that a module makes without libc, as Go's runtime does. Only the two
- * usual ways to write one are recognized, since code cannot be told from data in general. */
+/* Finding the instructions with which code makes system calls, and diverting them to berth.
+ *
+ * A **site** is one such instruction. A jump takes the place of a few instructions at the site, and
+ * leads to a trampoline. That runs them, and enters a **gate**. The gate then gives a result of its
+ * own, or lets the instruction run where it always did, so vfork needs nothing special.
+ *
+ * Addresses here are those of the ELF file. */
 #ifndef BERTH_ARCH_SYSTEM_CALLS_H
 #define BERTH_ARCH_SYSTEM_CALLS_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
+struct code {
+    const unsigned char *bytes;
+    uint64_t address;
+    uint64_t size;
+    bool is_executable;
+};
+
+struct function_range {
+    uint64_t start;
+    uint64_t end;   /* as its tables say, which for hand-written code may be too soon */
+    uint64_t limit; /* the start of the next function */
+};
+
+/* What is known of a file's code. Bytes outside all functions may be data, and are left alone. */
+struct code_map {
+    const struct code *segments;
+    size_t count;
+    /* The last function that begins at or before the address; all zero if there is none. */
+    struct function_range (*function_before)(const void *user, uint64_t address);
+    const void *user;
+};
+
+struct site {
+    uint64_t call;
+    uint64_t start; /* of the bytes that the jump replaces */
+    uint64_t end;
+    /* A bit for each byte around the call. */
+    uint32_t starts;  /* an instruction of the same function begins there */
+    uint32_t targets; /* a jump leads there */
+};
+
+struct sites {
+    uint64_t misfit; /* the address of a call that has no room for a jump; or 0 */
+    size_t count;
+    struct site items[];
+};
+
+/* NULL if memory ran out. The caller frees the result. */
+struct sites *sites_find(const struct code_map *map);
+
 enum {
-    SYSTEM_CALL_NUMBERS = 512,
-    DIVERSION_SIZE = 96
+    TRAMPOLINE_SIZE = 80, /* at most, for a site or for the start of a function */
+    TRAMPOLINE_MARKS = 10
 };
 
-/* Takes the call's place. It may run on a very small stack, and is GENERAL_REGISTERS_ONLY. */
-struct system_call_handler {
-    long (*function)(void *user, long number, const uintptr_t arguments[6]);
-    void *user;
+/* Says that from `at` on, a trampoline stands for the instruction at `original`. */
+struct code_mark {
+    uint32_t at;
+    uint32_t original;
 };
 
-/* The next place from `code` on that may make a call for which `wanted` is not 0; or NULL. */
-const unsigned char *system_call_find(const unsigned char *code, const unsigned char *end,
-                                      const unsigned char wanted[SYSTEM_CALL_NUMBERS]);
-/* Makes that place jump to `diversion`, which it writes. False if the two lie too far apart. */
-bool system_call_divert(unsigned char *place, unsigned char diversion[DIVERSION_SIZE],
-                        const unsigned char wanted[SYSTEM_CALL_NUMBERS],
-                        const struct system_call_handler *handler);
+struct code_writer {
+    unsigned char *base;     /* where the file's address 0 can be read and written */
+    uint64_t at;             /* the next free address for new code */
+    struct code_mark *marks; /* NULL if nobody wants them */
+    size_t mark_count;
+};
+
+/* `cell` is the address of a pointer to the gate. */
+void site_divert(struct code_writer *writer, const struct site *site, uint64_t cell);
+
+/* Writes a function that does what the one at `entry` does, even after entry_redirect. */
+bool entry_move(struct code_writer *writer, uint64_t entry, uint64_t size);
+void entry_redirect(const struct code_writer *writer, uint64_t entry, uint64_t target);
+
+/* Writes a check that goes to `otherwise` unless a thread-local variable equals the word at `cell`.
+ * With `shift`, the first argument, shifted right so far, must also equal the word after that. */
+void owner_check_write(struct code_writer *writer, const void *variable, uint64_t cell,
+                       unsigned shift, uint64_t otherwise);
+
+enum {
+    SYSTEM_CALL_NUMBERS = 512
+};
+
+/* Nothing is saved for it, so it is GENERAL_REGISTERS_ONLY. `registers` are the call's number and
+ * its six arguments. True if it has put a result in place of the number. */
+struct gate;
+typedef bool gate_function(struct gate *gate, uintptr_t registers[7]);
+
+struct gate {
+    void (*entry)(void); /* pass_system_call */
+    /* For each number, whether the instruction simply runs. */
+    _Atomic(const unsigned char *) passes;
+    gate_function *function;
+};
+
+void pass_system_call(void);
+
+/* For a gate's function. These call function(argument), and keep the vector registers: those that
+ * code for any processor uses, or all. */
+void call_keeping_vectors(void (*function)(void *), void *argument);
+void call_keeping_all_vectors(void (*function)(void *), void *argument);
+
+/* memcpy for a pointer that may be bad. False if it has faulted, provided that the handler of the
+ * fault calls copy_catch_fault, which is true for just those faults. */
+bool copy_checked(void *to, const void *from, size_t size);
+bool copy_catch_fault(void *machine);
 
 #endif

@@ -8,6 +8,7 @@
 #include "machine.h"
 
 #include <stdbool.h>
+#include <stdint.h>
 
 struct module;
 
@@ -23,5 +24,10 @@ enum thunk_kind {
 void thunk_write(unsigned char code[THUNK_SIZE], enum thunk_kind kind, const void *target,
                  struct module *const *caller);
 struct module *hook_caller(void);
+
+/* The same for code that is mapped at many addresses: the module's pointer lies at `cell`. */
+struct code_writer;
+void thunk_write_near(struct code_writer *writer, enum thunk_kind kind, const void *target,
+                      uint64_t cell);
 
 #endif

@@ -1,14 +1,15 @@
 #include "lock_files.h"
 
-#include "macros.h"
 #include "process.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
@@ -383,6 +384,15 @@ bool lock_files_take_over(const void *owner, int number) {
     bool is_taken = is_recorded(number, &status) || park(number, &status);
     leave(&section);
     return is_taken;
+}
+
+bool lock_files_matter(int number) {
+    struct stat status;
+    int error = errno;
+    bool matters = some_lock_on(number).l_type != F_UNLCK ||
+                   (in_use && is_file_of_this_process(number, &status) && is_known(&status));
+    errno = error;
+    return matters;
 }
 
 void close_sparing_locks(int number) {

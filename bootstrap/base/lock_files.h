@@ -28,6 +28,9 @@ void lock_file_release(struct lock_file *holder);
 /* Before a close. Drops the owner's locks on the file, as a process's close would. True if it has
  * also taken the descriptor over, which must then not be closed. `owner` may be NULL. */
 bool lock_files_take_over(const void *owner, int number);
+/* Whether a close of the descriptor could drop anybody's lock. */
+bool lock_files_matter(int number);
+
 /* close(), for berth's own descriptor of a file that the host may have locked. */
 void close_sparing_locks(int number);
 /* Whether the number is a holder or is parked, and so closed as far as any context knows. */

@@ -1,6 +1,7 @@
 #include "process.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -20,4 +21,14 @@ int process_wait(pid_t child) {
         if (errno != EINTR)
             return -1;
     return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+static atomic_uint forks;
+
+unsigned forks_counted(void) {
+    return forks;
+}
+
+void count_fork(void) {
+    forks++;
 }

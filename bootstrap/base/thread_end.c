@@ -6,7 +6,7 @@
 #include <pthread.h>
 
 enum {
-    KINDS_OF_WORK = 8
+    KINDS_OF_WORK = 12
 };
 
 static THREAD_LOCAL const struct thread_end *due[KINDS_OF_WORK];

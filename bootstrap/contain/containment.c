@@ -1,31 +1,40 @@
 #include "containment.h"
 
+#include "any_call.h"
 #include "base/error.h"
 #include "base/lock.h"
 #include "base/macros.h"
 #include "base/tools.h"
 #include "contain/checkpoint/checkpoint.h"
-#include "contain/heap/allocation.h"
-#include "contain/heap/budget.h"
-#include "contain/heap/libc_heap.h"
+#include "contain/heap/mappings.h"
 #include "contain/kernel/descriptors.h"
-#include "contain/kernel/system_calls.h"
-#include "contain/libc/locale.h"
+#include "contain/kernel/dispatch.h"
+#include "contain/kernel/folder.h"
+#include "contain/kernel/gates.h"
+#include "contain/kernel/sites.h"
+#include "contain/libc/copy.h"
+#include "contain/libc/environment.h"
+#include "contain/libc/own_threads.h"
+#include "contain/libc/shared_frees.h"
+#include "contain/libc/streams.h"
+#include "contain/stop/call_stacks.h"
 #include "contain/stop/crash_signals.h"
 #include "contain/stop/crashes.h"
 #include "contain/stop/stopping.h"
 #include "contain/stop/visit.h"
 #include "contain/stop/visitors.h"
-#include "contain/stop/watch.h"
 #include "context/context.h"
 #include "context/frame.h"
+#include "context/members.h"
 #include "context/modules.h"
 #include "context/resource.h"
 #include "context/threads.h"
 #include "glibc/libraries.h"
-#include "glibc/thread_locale.h"
+#include "signals/outside.h"
 
+#include <pthread.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 
 /* The host may have set its own actions since the context was opened. */
 static berth_status catch_again(struct context *context, const struct batch *batch) {
@@ -35,11 +44,44 @@ static berth_status catch_again(struct context *context, const struct batch *bat
 }
 
 const struct resource call_resource = {NO_RESOURCE_STATE, .is_contained = true,
-                                       .linked = catch_again};
+                                       .linked = catch_again, .free = members_free};
 
-const struct containment containment = {visit_begin,      visit_end,         checkpoint_admit,
-                                        context_stop,     watches_interrupt, crash_describe,
-                                        system_calls_room};
+/* What a context gets anew after each reset. */
+static berth_status start(struct context *context) {
+    uintptr_t heap = mappings_begin(context);
+    if (!heap)
+        return fail(BERTH_LIMIT, "there are no addresses left for another contained context");
+    context->life.generation = 0;
+    dispatch_begin(context);
+    berth_status status = libc_begin(context, heap);
+    if (status)
+        return status;
+    own_streams_begin(context);
+    outside_begin(context);
+    return BERTH_OK;
+}
+
+static berth_status renew(struct context *context) {
+    if (!context->life.is_contained_for_run)
+        return start(context);
+    containment_end(context);
+    return BERTH_OK;
+}
+
+static const struct containment containment = {.enter = visit_begin,
+                                               .leave = visit_end,
+                                               .call = call_on_contexts_stack,
+                                               .admit = checkpoint_admit,
+                                               .stop = context_stop,
+                                               .kill = context_kill,
+                                               .crash = context_crash,
+                                               .start_thread = own_thread_start,
+                                               .flush = own_streams_flush,
+                                               .describe_crash = crash_describe,
+                                               .absolute_path = folder_absolute_path,
+                                               .spare_code = sites_room,
+                                               .libc_symbol = libc_symbol,
+                                               .renew = renew};
 
 /* Each of these has an allocator and handlers of its own, which take a contained context's for
  * errors. */
@@ -60,31 +102,58 @@ berth_status containment_prepare(void) {
                     "a context cannot be contained under %s, which must have the heap and the "
                     "crashes to itself; use an ordinary context",
                     tool);
-    if (!thread_locale_prepare())
-        return fail(BERTH_SYSTEM, "a context cannot be contained: this glibc keeps a thread's "
-                                  "locale in a way that berth does not know");
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, gates_prepare);
+    vectors_measure();
     berth_status status = stopping_prepare();
     status = status ? status : descriptors_prepare();
-    status = status ? status : libc_heap_prepare();
+    status = status ? status : libc_prepare();
+    status = status ? status : shared_frees_prepare();
     if (!status)
         crashes_catch();
     return status;
 }
 
-void containment_begin(struct context *context, size_t memory_limit) {
-    resources_use_contained(context);
+static berth_status apply_options(struct context *context, const berth_context_options *options) {
+    mappings_of(context)->limit = options->memory_limit;
+    context->members.stack_size = options->stack_size;
+    berth_status status = folder_begin(context, options->folder);
+    for (int number = 0; options->streams && number <= STDERR_FILENO && !status; number++)
+        if (options->streams[number] != -1)
+            status = descriptor_set_stream(context, number, options->streams[number]);
+    if (!status && options->environment)
+        status = environment_give(context, options->environment);
+    return status;
+}
+
+berth_status containment_begin(struct context *context, const berth_context_options *options) {
+    if (!context->contained_states &&
+        !(context->contained_states = calloc(1, resources_size(true))))
+        return fail_memory();
+    members_begin(context);
+    resources_begin_contained(context);
     resource_use(context, &thread_ending_resource);
-    heap_begin(context, memory_limit);
-    locale_begin(context);
+    context->life.ends_threads = true;
+    context->containment = &containment;
+    berth_status status = apply_options(context, options);
+    status = status ? status : start(context);
+    if (status)
+        containment_end(context);
+    return status;
+}
+
+void containment_end(struct context *context) {
+    resources_end_contained(context);
+    context->containment = NULL;
+    context->life.ends_threads = context->life.is_contained_for_run = false;
 }
 
 berth_usage containment_usage(struct context *context) {
-    const struct budget *budget = &heap_of(context)->budget;
-    berth_usage usage = {sizeof usage, budget->used, budget->peak, 0,
+    const struct mappings *ledger = mappings_of(context);
+    berth_usage usage = {sizeof usage, ledger->use.charged, ledger->peak, 0,
                          context_count_threads(context, NULL)};
-    usage.memory_peak = usage.memory > usage.memory_peak ? usage.memory : usage.memory_peak;
-    for (int number = 0; (number = descriptor_next_own(context, number)) >= 0; number++)
-        usage.descriptors++;
+    for (int number = 0; number < descriptors_end(context); number++)
+        usage.descriptors += descriptor_is_own(context, number);
     return usage;
 }
 
@@ -100,13 +169,9 @@ berth_status context_prepare_termination(struct context *context) {
         return BERTH_OK;
     context->life.is_terminated = true;
     visitors_settle();
-    if (containment_has_calls(context) && context_begin_stop(context, STOPPED_BY_HOST, 0))
+    if (context_has_visits(context) && context_begin_stop(context, STOPPED_BY_HOST, 0))
         stop_self_soon();
     return BERTH_OK;
-}
-
-bool containment_has_calls(const struct context *context) {
-    return context->life.visits || visitors_are_lightly_in(context);
 }
 
 berth_status context_interrupt(struct context *context) {

@@ -3,26 +3,25 @@
 #define BERTH_CONTAIN_CONTAINMENT_H
 
 #include "berth.h"
-#include "context/context.h"
 #include "context/resource.h"
+struct context;
 
-#include <stdbool.h>
-#include <stddef.h>
-
-extern const struct containment containment;
 extern const struct resource call_resource;
 
 /* Gets the process ready for one more contained context, or says why it cannot have any. */
 berth_status containment_prepare(void);
-/* For one that has just been created. */
-void containment_begin(struct context *context, size_t memory_limit);
+
+/* Makes an empty context contained. After a failure it is ordinary again. */
+berth_status containment_begin(struct context *context, const berth_context_options *options);
+/* The reverse, for one that has no modules. */
+void containment_end(struct context *context);
+
 berth_usage containment_usage(struct context *context);
 
 /* Makes an unload of any context end its own threads, and ends the calls in a contained one. */
 berth_status context_prepare_termination(struct context *context);
 berth_status context_interrupt(struct context *context);
-/* Whether a thread that is not its own has a frame in it. */
-bool containment_has_calls(const struct context *context);
+
 /* As the end of a process does, for an executable that has run in a contained context. */
 void containment_end_program(struct context *context, int code);
 

@@ -54,7 +54,8 @@ struct construction {
 };
 
 static void run_constructors(void *argument) {
-    const struct construction *construction = argument;
+    struct construction *construction = argument;
+    construction->arguments.environment = context_environment(construction->module->context);
     if (module_elf(construction->module)->executable)
         construction->module->context->construction.program_mark = exit_handlers_mark();
     module_run_constructors(construction->module, construction->arguments);
@@ -130,7 +131,8 @@ static void abandon(struct module *module) {
 }
 
 static void run_early_constructors(void *argument) {
-    const struct construction *construction = argument;
+    struct construction *construction = argument;
+    construction->arguments.environment = context_environment(construction->module->context);
     module_run_early_constructors(construction->module, construction->arguments);
 }
 

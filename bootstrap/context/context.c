@@ -3,9 +3,12 @@
 #include "base/error.h"
 #include "base/list.h"
 #include "base/lock.h"
+#include "base/process.h"
 #include "base/text.h"
 #include "frame.h"
+#include "image/copies.h"
 #include "image/hook.h"
+#include "image/module.h"
 #include "runtime.h"
 
 #include <pthread.h>
@@ -45,8 +48,7 @@ static berth_status refuse_after_fork(void) {
                               "records, since a fork handler had kept the fork waiting");
 }
 
-berth_status context_create(berth_runtime *runtime, const char *name,
-                            const struct containment *containment, size_t state_size,
+berth_status context_create(berth_runtime *runtime, const char *name, size_t state_size,
                             struct context **out) {
     if (lock_was_held_at_fork())
         return refuse_after_fork();
@@ -55,8 +57,7 @@ berth_status context_create(berth_runtime *runtime, const char *name,
     if (!context)
         return fail_memory();
     context->runtime = runtime;
-    context->containment = containment;
-    context->life.ends_threads = containment != NULL;
+
     context->name =
         name ? memcpy((char *)context->resource_states + state_size, name, name_size) : NULL;
     lock();
@@ -112,8 +113,10 @@ void context_release(struct context *context) {
     lock();
     bool last = --context->references == 0;
     unlock();
-    if (last)
-        free(context);
+    if (!last)
+        return;
+    free(context->contained_states);
+    free(context);
 }
 
 bool contexts_push_locked(struct list *contexts, struct context *context) {
@@ -209,4 +212,20 @@ berth_status context_check_running(const struct context *context) {
 unsigned context_hook_set(const struct context *context) {
     return (context->modules.executable ? HOOKS_FOR_EXECUTABLE : 0U) |
            (context->containment ? HOOKS_FOR_CONTAINED : 0U);
+}
+
+pid_t context_process_id(const struct context *context) {
+    const unsigned most = (1U << (31 - PROCESS_ID_BITS)) - 1;
+    unsigned generation = context->life.generation;
+    return recorded_process() | (pid_t)(generation ? (generation - 1) % most + 1 : 0)
+                                    << PROCESS_ID_BITS;
+}
+
+char **context_environment(const struct context *context) {
+    const struct module *executable = context->modules.executable;
+    if (!context->libc)
+        return libc_environment();
+    char ***own = executable ? module_symbol(executable, "__environ", NULL) : NULL;
+    return *(own ? own
+                 : (char ***)context->containment->libc_symbol(context->libc, "environ", NULL));
 }

@@ -6,13 +6,15 @@
 #include "base/list.h"
 #include "base/text.h"
 #include "berth.h"
+#include "float_state.h"
+#include "glibc/shelter.h"
 #include "image/initializers.h"
-#include "image/module.h"
 #include "runtime.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <sys/queue.h>
 
@@ -21,7 +23,11 @@ struct context;
 struct exit_handler;
 struct frame;
 struct hold;
+struct member;
+struct module;
+struct object;
 struct slot;
+struct thread_start;
 struct waiter;
 
 /* Why none of a context's code may run, until a reset or a restore. */
@@ -35,23 +41,36 @@ enum stop {
 
 #define EPOCH_FROZEN UINT64_MAX
 
-struct object;
-
-/* What contain/ does for a contained context, around the work of this layer. */
+/* What contain/ does for a contained context, on behalf of the layers before it. */
 struct containment {
     /* Around each frame. `leave` is also called if the thread is cancelled. */
     void (*enter)(struct frame *frame);
     void (*leave)(struct frame *frame);
+    /* Between those: calls the frame's function, on the stack that the context's code is to use. */
+    void (*call)(struct frame *frame, void (*function)(void *), void *argument);
     /* Before the calling thread uses the context, once it counts as a call: waits for a checkpoint
      * or restore that is under way, and brings the thread's own data up to date. */
     void (*admit)(struct context *context);
     /* The first reason stands. If the calling thread is in the context's code, it does not return.
      */
     void (*stop)(struct context *context, enum stop why, int code);
-    /* A handler of the context's is about to get a SIGINT, which the host's then does not. */
-    void (*note_interrupt)(void);
+    /* Stops it for a signal whose action is to end a process. It is async-signal-safe. */
+    void (*kill)(struct context *context, int signal);
+    /* Stops it for damage that berth has noticed. `what` is a constant. */
+    void (*crash)(struct context *context, const char *what, const void *address);
+    int (*start_thread)(struct context *context, pthread_t *thread,
+                        const pthread_attr_t *attributes, const struct thread_start *start);
+    /* Writes out what its streams hold. */
+    void (*flush)(struct context *context);
     void (*describe_crash)(struct text *text, const struct context *context);
-    size_t (*spare_code)(struct object *object); /* see struct link_job */
+    /* A path as berth and the host must name it, if that differs. The caller frees it. */
+    char *(*absolute_path)(struct context *context, const char *path);
+    /* See struct link_job. */
+    size_t (*spare_code)(struct object *object);
+    void *(*libc_symbol)(const struct module *libc, const char *name, const char *version);
+    /* In a reset, once the resources are new. A context that was contained only for a run is
+     * ordinary afterwards. */
+    berth_status (*renew)(struct context *context);
 };
 
 /* context.c and unload.c */
@@ -65,11 +84,10 @@ struct context_life {
     bool finalized;     /* the process is exiting */
     bool ends_threads;  /* an unload ends its own threads instead of waiting for them */
     pthread_t finisher;
-    uint64_t saved_tasks; /* thread tasks up to this one belong to its checkpoint */
 
     /* These are not under the lock. */
     _Atomic(enum stop) stop;
-    /* New after each checkpoint and restore, EPOCH_FROZEN during one, and 0 while there is none. */
+    /* New after each checkpoint and restore, EPOCH_FROZEN during one, and 0 before the first. */
     _Atomic uint64_t epoch;
     /* Of a contained context: the frames on threads that are not its own, other than light visits,
      * and whether a terminate is to end them. */
@@ -77,6 +95,16 @@ struct context_life {
     atomic_bool is_terminated;
     atomic_int stop_code;        /* as a shell would give it */
     atomic_uint threads_running; /* its own, that have not come to a stop */
+    /* It is contained and has forked this process, which is now the context's alone. */
+    bool has_process;
+    bool is_contained_for_run;   /* the host has opened it as an ordinary one */
+    atomic_bool is_pausing;      /* its threads are to be saved where they stand */
+    atomic_uint threads_pausing; /* that have seen that, and are at it */
+    unsigned generation;         /* how many restores lie behind its present state */
+                                 /* The thread of its run; see main_thread.c. */
+    void *main;
+    atomic_bool main_has_ended;
+    void *main_result;
 };
 
 /* modules.c, for the load driver */
@@ -90,9 +118,10 @@ struct context_modules {
     struct list host_loads;   /* the modules that the host asked for, in order */
     struct list global_scope; /* the program, RTLD_GLOBAL modules, and what they need */
     struct module *executable;
-    struct batch *retired; /* closed, and off the list; waiting for its readers to leave */
-    atomic_uint readers;   /* threads that walk the list without the lock */
-    bool in_place;         /* its files are mapped as ld.so would, without snapshots */
+    struct list saved_batches; /* those that checkpoints have, on the list or not */
+    struct batch *retired;     /* closed, and off the list; waiting for its readers to leave */
+    atomic_uint readers;       /* threads that walk the list without the lock */
+    bool in_place;             /* its files are mapped as ld.so would, without snapshots */
 };
 
 /* construction.c */
@@ -100,6 +129,7 @@ struct context_construction {
     struct module *latest;       /* to finish its constructors */
     LIST_HEAD(, waiter) waiters; /* for another thread's constructors */
     struct arguments arguments;  /* of its program; none before a run */
+    const char *started_as;      /* the path that exec would have been given for an executable */
     uint64_t program_mark;       /* exit handlers after this one run ahead of the destructors */
 };
 
@@ -113,14 +143,30 @@ struct context_holds {
     uint64_t walk;        /* the latest walk along holds that has reached it */
 };
 
+/* members.c; none of it is under the lock */
+struct context_members {
+    uint64_t serial; /* new after each reset */
+    _Atomic(struct member *) first;
+    /* What the host's threads have in common, since together they stand for a first thread. */
+    _Atomic uint64_t outside_mask;
+    struct float_state floats;
+    bool has_floats;   /* until it sets controls of its own, it gets each caller's */
+    size_t stack_size; /* for guarded calls; 0 for the caller's stack */
+    struct stack_bounds run_stack;
+    atomic_uint signals_queued; /* see signals/queue.c */
+};
+
 struct context {
     berth_runtime *runtime; /* NULL once it is gone */
     char *name;
     uint64_t id;
-    const struct containment *containment; /* NULL for an ordinary context */
-    /* A contained context's `environ`, once it has one; see contain/libc/environment.c. */
-    char **environment;
-    atomic_bool has_environment;
+    /* These are NULL or 0 for an ordinary context. */
+    const struct containment *containment;
+    struct module *libc; /* stands for its copy of libc, and is on no list */
+    size_t libc_size;
+    char *contained_states; /* of the resources that only such a context has */
+    struct context_members members;
+
     unsigned references; /* to this struct: weak ones, and one until it is gone */
     TAILQ_ENTRY(context) in_runtime;
     TAILQ_ENTRY(context) in_unloading;
@@ -147,8 +193,7 @@ struct berth_context {
 };
 
 /* Makes an open context with `state_size` bytes for its resources. The caller gets a reference. */
-berth_status context_create(berth_runtime *runtime, const char *name,
-                            const struct containment *containment, size_t state_size,
+berth_status context_create(berth_runtime *runtime, const char *name, size_t state_size,
                             struct context **out);
 void context_release(struct context *context);
 /* The open context of that name, or NULL. */
@@ -181,5 +226,11 @@ void context_add_name(struct text *text, const struct context *context);
 /* Gives each item a reference. contexts_release undoes that and frees the list. */
 bool contexts_push_locked(struct list *contexts, struct context *context);
 void contexts_release(struct list *contexts);
+
+/* What getpid gives a contained context; see real_process_id. */
+pid_t context_process_id(const struct context *context);
+
+/* The value of `environ` as its libc has it. */
+char **context_environment(const struct context *context);
 
 #endif

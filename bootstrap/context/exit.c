@@ -2,10 +2,14 @@
 
 #include "base/macros.h"
 #include "base/process.h"
+#include "berth.h"
+#include "construction.h"
 #include "context.h"
 #include "events.h"
 #include "exit_handlers.h"
 #include "frame.h"
+#include "glibc/cancellation.h"
+#include "glibc/thread_record.h"
 #include "openmp.h"
 #include "resource.h"
 #include "thread_tasks.h"
@@ -18,9 +22,11 @@ static _Noreturn void jump_out(struct frame *frame, struct ending ending) {
     frame->ending = ending;
     if (frame->before_jump)
         frame->before_jump(frame);
+    if (frame->context && frame->context->containment)
+        thread_record_restore(frame->before.record);
     if (frame->restores_mask && frame->context)
         resources_after_jump(frame->context);
-    siglongjmp(frame->jump, FRAME_JUMP);
+    jump_across_stacks(frame->jump, FRAME_JUMP);
 }
 
 /* A program's handlers run as in a process. A library's wait for an unload that will skip them. */
@@ -31,13 +37,29 @@ static void stop_by_exit(struct context *context, struct ending ending) {
     is_in_handlers = true;
     if (!ending.abrupt && context->construction.arguments.words)
         ending = exit_handlers_run_ahead(context, ending.code);
+    if (!ending.abrupt)
+        context->containment->flush(context);
     is_in_handlers = false;
     context->containment->stop(context, STOPPED_BY_EXIT, ending.code);
+}
+
+void context_end_process(struct context *context, struct ending ending) {
+    if (!ending.abrupt) {
+        thread_tasks_run(context);
+        ending = exit_handlers_run_ahead(context, ending.code);
+        context_run_destructors(context);
+        ending = exit_handlers_run_all(context, ending.code);
+        context->containment->flush(context);
+    }
+    _exit(ending.code);
 }
 
 /* A forked child must not go on with the host's code, and neither must any thread that the host
  * has not asked to come back from exit(). */
 void context_exit(struct context *context, struct ending ending) {
+    struct context *inner = context || !innermost_frame() ? context : innermost_frame()->context;
+    if (inner && inner->life.has_process)
+        context_end_process(inner, ending);
     struct frame *frame = frame_of_this_process();
     bool in_team = frame && openmp_team_is_in_the_way(frame->context);
     if (frame && frame->context && frame->context->containment &&

@@ -9,4 +9,7 @@
  * may be NULL for an abrupt ending. */
 _Noreturn void context_exit(struct context *context, struct ending ending);
 
+/* exit(), in a process that a contained context has forked. None of the host's handlers run. */
+_Noreturn void context_end_process(struct context *context, struct ending ending);
+
 #endif

@@ -150,6 +150,6 @@ bool exit_handlers_restore(struct context *context, struct saved_exit_handlers *
         handler->earlier = context->exit_handlers;
         context->exit_handlers = handler;
     }
-    saved->taken = context->exit_handlers_taken;
+    saved->taken = context->exit_handlers_taken += !is_intact;
     return true;
 }

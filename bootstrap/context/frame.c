@@ -5,6 +5,7 @@
 #include "base/macros.h"
 #include "base/process.h"
 #include "context.h"
+#include "context/context.h"
 #include "glibc/exceptions.h"
 
 #include <limits.h>
@@ -92,7 +93,9 @@ static OUT_OF_LINE bool call_until_exit(struct frame *frame, void (*function)(vo
     }
     frame->can_jump = true;
     atomic_signal_fence(memory_order_seq_cst);
-    if (!frame_has_stopped(frame))
+    if (!frame_has_stopped(frame) && containment_of(frame))
+        frame->context->containment->call(frame, function, argument);
+    else if (!frame_has_stopped(frame))
         call_behind_barrier(function, argument);
     frame->can_jump = false;
     return !frame_has_stopped(frame);
@@ -101,7 +104,7 @@ static OUT_OF_LINE bool call_until_exit(struct frame *frame, void (*function)(vo
 void frame_prepare(struct frame *frame) {
     frame->outer = this_thread.frame;
     frame->process = recorded_process();
-    frame->is_waiting = frame->can_jump = frame->before.has_mask = false;
+    frame->is_waiting = frame->is_unstoppable = frame->can_jump = frame->before.has_mask = false;
 }
 
 /* A signal handler may look at any moment. */
@@ -135,7 +138,7 @@ bool frame_call(struct frame *frame, void (*function)(void *), void *argument) {
     volatile bool returned = false;
     struct exceptions *exceptions = frame->restores_mask ? thread_exceptions() : NULL;
     struct exceptions before = exceptions ? *exceptions : (struct exceptions){0};
-    frame->stack = frame;
+
     push_frame(frame);
     pthread_cleanup_push(pop_frame, frame);
     returned = call_until_exit(frame, function, argument);
@@ -174,6 +177,7 @@ void frame_note_mask(const sigset_t *mask) {
          frame = frame->outer) {
         sigemptyset(&frame->before.mask);
         memcpy(&frame->before.mask, mask, NSIG / CHAR_BIT); /* the kernel gives no more */
+        sigdelset(&frame->before.mask, STOP_SIGNAL);
         frame->before.has_mask = true;
     }
 }

@@ -5,6 +5,9 @@
 #include "berth.h"
 #include "float_state.h"
 #include "glibc/abandoning.h"
+#include "glibc/libc_locals.h"
+#include "glibc/shelter.h"
+#include "glibc/thread_record.h"
 
 #include <locale.h>
 #include <setjmp.h>
@@ -14,6 +17,7 @@
 #include <sys/types.h>
 
 struct context;
+struct member;
 struct visitor;
 
 struct ending {
@@ -26,8 +30,13 @@ struct ending {
 struct thread_state {
     struct context *context; /* of the next contained frame */
     struct visitor *visitor;
-    locale_t locale;
+    struct libc_locals *locals;
+    struct thread_record record;
+    struct stack_bounds stack;         /* empty unless the frame has left it for the context's */
+    struct stack_bounds members_stack; /* which a run replaces */
+    uint64_t contexts_mask;
     struct float_state floats;
+    struct float_state contexts_floats;
     struct stream_locks locks;
     bool has_mask;
     sigset_t mask;
@@ -51,17 +60,20 @@ struct frame {
     void (*before_process_ends)(struct frame *frame);
     bool is_thread;      /* it spans one of the context's own threads */
     bool is_foreign;     /* it calls into another runtime, which exit() must not jump over */
+    bool is_handler;     /* it runs a signal handler, on whatever stack that has found */
     bool has_handle;     /* a handle of the context counts the call */
     struct watch *watch; /* may be NULL; see contain/stop/watch.h */
-    const void *stack;   /* the call's own frames lie below it */
+
     struct ending ending;
     struct frame *outer;
+    struct member *member; /* in a contained context, unless memory has run out */
     pid_t process;
-    volatile bool is_waiting; /* a hook is blocked, with nothing to undo if it never returns */
-    volatile bool can_jump;   /* the call is under way */
-    bool is_at_home;          /* the thread is one of the context's own */
-    bool is_light;            /* see contain/stop/visit.c */
-    bool is_counted;          /* among the context's running threads */
+    volatile bool is_waiting;     /* a hook is blocked, with nothing to undo if it never returns */
+    volatile bool is_unstoppable; /* it holds a lock of the process's */
+    volatile bool can_jump;       /* the call is under way */
+    bool is_at_home;              /* the thread is one of the context's own */
+    bool is_light;                /* see contain/stop/visit.c */
+    bool is_counted;              /* among the context's running threads */
     struct thread_state before;
 };
 
@@ -69,7 +81,7 @@ struct frame {
 static inline void frame_init(struct frame *frame, struct context *context) {
     frame->context = context;
     frame->restores_mask = frame->is_run = frame->is_thread = frame->is_foreign = false;
-    frame->has_handle = false;
+    frame->has_handle = frame->is_handler = false;
     frame->watch = NULL;
     frame->before_jump = frame->before_process_ends = NULL;
 }
@@ -77,7 +89,7 @@ static inline void frame_init(struct frame *frame, struct context *context) {
 /* Calls function(argument). False if exit() ended it or the context has stopped; frame->ending then
  * says how. Members of the frame from `outer` on need no value. */
 bool frame_call(struct frame *frame, void (*function)(void *), void *argument);
-/* The parts of that, for a caller that sets `jump` and `stack` and makes the call itself. A
+/* The parts of that, for a caller that sets `jump` and makes the call itself. A
  * contained context is entered between the two, and left once the outer frame is innermost again.
  */
 void frame_prepare(struct frame *frame);
@@ -119,5 +131,9 @@ static inline void set_waiting(bool is_waiting) {
 /* Calls a function that the context has given to libc. Only in a contained context is that a frame,
  * so that a crash returns to libc, which then releases its locks. False if it did not return. */
 bool call_back_into(struct context *context, void (*function)(void *), void *argument);
+
+/* The signal by which berth gets a thread's attention: to stop it, or to give it one of a contained
+ * context's signals. A context's code cannot block it. */
+#define STOP_SIGNAL (SIGRTMAX - 4)
 
 #endif

@@ -37,11 +37,12 @@ struct slot {
     uint32_t index;
     atomic_bool is_contained; /* read before the slot is entered, so by stale handles too */
     bool is_foreign;
-    bool is_saved; /* it is older than its context's checkpoint */
+    uint64_t serial; /* in the order of creation */
 };
 
 static LARGE _Atomic(struct slot *) chunks[MAX_CHUNKS];
 static uint32_t chunk_count;
+static _Atomic uint64_t slot_serials;
 static LIST_HEAD(, slot) free_slots;
 
 static inline struct slot *slot_of(berth_handle handle) {
@@ -80,7 +81,8 @@ berth_status handle_create(struct context *context, void *resource, void (*relea
         slot->label = label;
         atomic_store_explicit(&slot->is_contained, context && context->containment,
                               memory_order_relaxed);
-        slot->is_saved = slot->is_foreign = false;
+        slot->is_foreign = false;
+        slot->serial = ++slot_serials;
         uint64_t generation = (slot->word & GENERATION) + ((uint64_t)1 << 32);
         slot->word = generation;
         *out = generation | slot->index;
@@ -200,7 +202,7 @@ berth_status berth_handle_set_label(berth_handle handle, const char *label) {
     return copy ? BERTH_OK : fail_memory();
 }
 
-struct call {
+struct handle_call {
     int (*function)(void *resource, void *user);
     void *resource;
     void *user;
@@ -208,7 +210,7 @@ struct call {
 };
 
 static void make_call(void *argument) {
-    struct call *call = argument;
+    struct handle_call *call = argument;
     call->result = call->function(call->resource, call->user);
 }
 
@@ -217,7 +219,8 @@ static void leave_handle(void *handle) {
 }
 
 /* The cleanup handler also runs if the thread exits or is cancelled. */
-static berth_status call_and_leave(berth_handle handle, struct frame *frame, struct call *call) {
+static berth_status call_and_leave(berth_handle handle, struct frame *frame,
+                                   struct handle_call *call) {
     volatile berth_status status = BERTH_OK;
     pthread_cleanup_push(leave_handle, (void *)handle);
     if (!frame_call(frame, make_call, call))
@@ -233,7 +236,7 @@ berth_status berth_handle_call(berth_handle handle, int (*function)(void *resour
     struct frame frame;
     frame_init(&frame, NULL);
     frame.restores_mask = true;
-    struct call call = {function, handle_enter_with(handle, &frame).resource, user, 0};
+    struct handle_call call = {function, handle_enter_with(handle, &frame).resource, user, 0};
     if (!call.resource)
         return fail(BERTH_CLOSED, "the handle is closed");
     berth_status status = call_and_leave(handle, &frame, &call);
@@ -276,26 +279,22 @@ bool handles_are_in_use_locked(const struct context *context) {
     return false;
 }
 
-void handles_mark_saved(struct context *context) {
-    struct slot *slot = NULL;
-    lock();
-    LIST_FOREACH (slot, &context->handles, link)
-        slot->is_saved = true;
-    unlock();
+uint64_t handles_mark(void) {
+    return slot_serials;
 }
 
-berth_status handles_check_restore(const struct context *context,
-                                   bool (*is_undone)(const struct context *, const void *)) {
+berth_status handles_check_restore(const struct context *context, uint64_t mark,
+                                   bool (*is_undone)(const void *user, const void *resource),
+                                   const void *user) {
     const struct slot *slot = NULL;
     lock();
     LIST_FOREACH (slot, &context->handles, link)
-        if (slot->is_saved || slot->release || is_undone(context, slot->resource))
+        if (slot->serial <= mark || slot->release || is_undone(user, slot->resource))
             break;
-    berth_status status =
-        slot && !slot->is_saved
-            ? fail(BERTH_HELD, "handle \"%s\" is for something that came after the checkpoint",
-                   slot->label)
-            : BERTH_OK;
+    berth_status status = BERTH_OK;
+    if (slot && slot->serial > mark)
+        status = fail(BERTH_HELD, "handle \"%s\" is for something that came after the checkpoint",
+                      slot->label);
     unlock();
     return status;
 }

@@ -7,6 +7,7 @@
 #include "frame.h"
 
 #include <stdbool.h>
+#include <stdint.h>
 
 /* `label` is taken over. The context, if any, must be held by the caller. */
 berth_status handle_create(struct context *context, void *resource, void (*release)(void *),
@@ -27,14 +28,17 @@ void handle_leave_slot(berth_handle handle, struct slot *slot);
 void context_close_handles(struct context *context);
 /* Whether one is entered, or is being released. */
 bool handles_are_in_use_locked(const struct context *context);
-void handles_mark_saved(struct context *context);
-/* BERTH_HELD if one that is newer than the mark has a release function, or a resource that a
- * restore undoes. */
-berth_status handles_check_restore(const struct context *context,
-                                   bool (*is_undone)(const struct context *, const void *));
 void handle_describe_locked(const struct context *context,
                             void (*visit)(const char *label, bool closed, unsigned calls,
                                           void *user),
                             void *user);
+
+/* A point in the order in which handles are made. */
+uint64_t handles_mark(void);
+/* BERTH_HELD if a handle that came after the mark has a release function, or a resource that a
+ * restore would undo. */
+berth_status handles_check_restore(const struct context *context, uint64_t mark,
+                                   bool (*is_undone)(const void *user, const void *resource),
+                                   const void *user);
 
 #endif

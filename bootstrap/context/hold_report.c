@@ -120,7 +120,7 @@ static void add_holders(struct report *report, struct context *context) {
         add_words(report, BERTH_HOLDER_CALL, 0, "a run, load or callback in progress");
     LIST_FOREACH (hold, &context->holds.list, link)
         if (!hold_is_no_obstacle(hold) ||
-            (hold_is_own_thread(hold) && (context->life.stop || is_mine)))
+            (hold_is_own_thread(hold) && !hold->is_idle && (context->life.stop || is_mine)))
             add_hold(report, hold);
     if (context->life.finalized)
         add_words(report, BERTH_HOLDER_OTHER, 0,

@@ -7,6 +7,7 @@
 #include "image/module.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/queue.h>
@@ -36,6 +37,8 @@ struct hold {
     const void *key;  /* by which its maker finds it again */
     const struct module *module; /* whose thread-local object it is; may be NULL */
     _Atomic pid_t thread;
+    atomic_bool
+        is_idle; /* a thread that has left the context's code, for good or until a restore */
     bool is_on_own_thread; /* a task of a thread that the context has started */
     struct context *held;
     struct context *holder; /* if that is a context */

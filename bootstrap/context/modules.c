@@ -57,6 +57,8 @@ struct module *context_module_at(const struct context *context, uintptr_t addres
 }
 
 bool context_contains(const struct context *context, uintptr_t address) {
+    if (context->libc && address - context->libc->base < context->libc_size)
+        return true;
     modules_begin_reading(context);
     bool contains = context_module_at(context, address) != NULL;
     modules_end_reading(context);
@@ -90,16 +92,23 @@ void context_add_batch_locked(struct context *context, struct batch *batch,
         context->modules.last = module;
         context->modules.traits |= module->image ? module->image->traits : 0;
     }
-    resources_use_for_traits(context);
+
     context->modules.count += modules->count;
     context->modules.generation++;
+}
+
+void batch_close(struct context *context, struct batch *batch) {
+    for (size_t i = 0; batch->set && batch->set->handle && i < batch->job.fresh.count; i++)
+        resources_unlinking(context, batch->job.fresh.items[i]);
+    if (batch->set)
+        image_set_close(batch->set);
 }
 
 /* False if one of its modules stays, which is then the context's obstacle. */
 static bool unlink_batch(struct context *context, struct batch *batch) {
     if (!batch->set)
         return true;
-    image_set_close(batch->set);
+    batch_close(context, batch);
     const struct image *survivor = image_set_survivor(batch->set);
     if (survivor) {
         context_set_obstacle(
@@ -121,11 +130,9 @@ bool context_unlink(struct context *context, const struct batch *kept) {
     bool is_gone = true;
     for (struct batch *batch = context->modules.batches; context->modules.retired && batch != kept;
          batch = batch->previous)
-        if (batch->set)
-            image_set_close(batch->set);
+        batch_close(context, batch);
     for (struct batch *batch = context->modules.retired; batch; batch = batch->previous)
-        if (batch->set)
-            image_set_close(batch->set);
+        batch_close(context, batch);
     for (struct batch *batch = context->modules.retired; is_gone && batch; batch = batch->previous)
         is_gone = unlink_batch(context, batch);
     for (struct batch *batch = context->modules.batches; is_gone && batch != kept;
@@ -166,6 +173,10 @@ static void free_with_modules(struct batch *batch) {
 
 void context_retire_batch_locked(struct context *context, struct batch *batch) {
     take_off_list_locked(context, batch);
+    context_retire_unlisted_locked(context, batch);
+}
+
+void context_retire_unlisted_locked(struct context *context, struct batch *batch) {
     struct batch **end = &context->modules.retired;
     while (*end)
         end = &(*end)->previous;

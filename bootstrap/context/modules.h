@@ -24,7 +24,7 @@ struct batch {
     struct module *last;
     bool is_opened_by_code;
     bool is_program;
-    bool is_saved;         /* in a checkpoint, so it stays mapped */
+    unsigned saves;        /* the checkpoints that have it; it stays mapped for them */
     struct link_job job;   /* how its private modules are linked */
     struct image_set *set; /* NULL if it has none, and once they are unmapped */
 };
@@ -60,6 +60,8 @@ void context_add_batch_locked(struct context *context, struct batch *batch,
 bool context_unlink(struct context *context, const struct batch *kept);
 /* Frees them and their modules. */
 void context_drop_batches(struct context *context, const struct batch *kept);
+/* Has glibc unmap its modules, unless that was done before. */
+void batch_close(struct context *context, struct batch *batch);
 /* For a batch that no context owns, and that is not linked. */
 void batch_free(struct batch *batch);
 /* Makes the modules ready to be constructed again, as before any program was loaded. */
@@ -68,6 +70,7 @@ void context_renew_modules(struct context *context);
 bool context_find_uses_locked(struct context *context);
 /* Takes a batch off the list, to be unmapped by the next function once nobody reads it. */
 void context_retire_batch_locked(struct context *context, struct batch *batch);
+void context_retire_unlisted_locked(struct context *context, struct batch *batch);
 void context_free_retired(struct context *context);
 
 #endif

@@ -5,6 +5,7 @@
 #include "base/lock.h"
 #include "construction.h"
 #include "context.h"
+#include "context/context.h"
 #include "exit_handlers.h"
 #include "holds.h"
 #include "thread_tasks.h"
@@ -29,6 +30,8 @@ static void finalize_locked(struct context *context, int status) {
     exit_handlers_run_ahead(context, status);
     context_run_destructors(context);
     exit_handlers_run_all(context, status);
+    if (context->containment)
+        context->containment->flush(context);
     lock();
 }
 

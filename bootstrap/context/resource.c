@@ -4,6 +4,7 @@
 #include "base/lock.h"
 #include "base/macros.h"
 #include "context.h"
+#include "image/module.h"
 #include "modules.h"
 
 #include <assert.h>
@@ -13,11 +14,12 @@
 static struct {
     const struct resource *const *rows;
     size_t count;
-    size_t sizes[2]; /* of an ordinary context's states, and of a contained one's */
+    size_t sizes[2]; /* see resources_size */
     uint64_t contained;
 } table;
 
-static size_t place_states(bool is_contained, size_t offset) {
+static size_t place_states(bool is_contained) {
+    size_t offset = 0;
     for (size_t i = 0; i < table.count; i++) {
         struct resource_slot *slot = table.rows[i]->slot;
         if (table.rows[i]->is_contained != is_contained)
@@ -34,8 +36,8 @@ void resources_install(const struct resource *const *rows, size_t count) {
     assert(count <= 64);
     table.rows = rows;
     table.count = count;
-    table.sizes[false] = place_states(false, 0);
-    table.sizes[true] = place_states(true, table.sizes[false]);
+    table.sizes[false] = place_states(false);
+    table.sizes[true] = place_states(true);
     for (size_t i = 0; i < count; i++)
         if (rows[i]->prepare)
             rows[i]->prepare();
@@ -45,14 +47,8 @@ size_t resources_size(bool is_contained) {
     return table.sizes[is_contained];
 }
 
-void resources_use_contained(struct context *context) {
+void resources_begin_contained(struct context *context) {
     context->resources_used |= table.contained;
-}
-
-void resources_use_for_traits(struct context *context) {
-    for (size_t i = 0; context->modules.traits && i < table.count; i++)
-        if (table.rows[i]->traits & context->modules.traits)
-            resource_use(context, table.rows[i]);
 }
 
 /* The next resource that the context uses, or the first for NULL. A step may start using more. */
@@ -73,9 +69,21 @@ static void take_step(struct context *context, size_t member) {
 
 berth_status resources_linked(struct context *context, const struct batch *batch) {
     berth_status status = BERTH_OK;
+    unsigned traits = 0;
+    for (size_t i = 0; i < batch->job.fresh.count; i++)
+        traits |= ((const struct module *)batch->job.fresh.items[i])->image->traits;
+    for (size_t i = 0; traits && i < table.count; i++)
+        if (table.rows[i]->traits & traits)
+            resource_use(context, table.rows[i]);
     for (const struct resource *each = NULL; !status && (each = next_used(context, each));)
         status = each->linked ? each->linked(context, batch) : BERTH_OK;
     return status;
+}
+
+void resources_unlinking(struct context *context, const struct module *module) {
+    for (const struct resource *each = NULL; (each = next_used(context, each));)
+        if (each->unlinking)
+            each->unlinking(context, module);
 }
 
 void resources_withdraw(struct context *context) {
@@ -114,6 +122,17 @@ void resources_undo(struct context *context) {
 
 void resources_free(struct context *context) {
     take_step(context, offsetof(struct resource, free));
+}
+
+void resources_end_contained(struct context *context) {
+    for (const struct resource *each = NULL; (each = next_used(context, each));)
+        if (each->is_contained && each->undo)
+            each->undo(context);
+    for (const struct resource *each = NULL; (each = next_used(context, each));)
+        if (each->is_contained && each->free)
+            each->free(context);
+    context->resources_used &= ~table.contained;
+    memset(context->contained_states, 0, table.sizes[true]);
 }
 
 static void reset(struct context *context, const struct resource *resource) {
@@ -155,10 +174,10 @@ berth_status resources_save(struct context *context, struct saved_resources *sav
     return status;
 }
 
-void resources_keep(struct context *context, const struct saved_resources *saved) {
+void resources_resume(struct context *context, const struct saved_resources *saved) {
     for (const struct resource *each = NULL; (each = next_used(context, each));)
-        if (each->keep)
-            each->keep(context, saved ? saved->states[row_of(each)] : NULL);
+        if (each->resume)
+            each->resume(context, saved->states[row_of(each)]);
 }
 
 static void take_back(struct context *context, const struct resource *resource) {
@@ -184,10 +203,12 @@ berth_status resources_restore(struct context *context, const struct saved_resou
     return status;
 }
 
-void resources_discard(struct saved_resources *saved) {
+void resources_discard(struct context *context, struct saved_resources *saved) {
     for (size_t i = 0; i < table.count; i++)
-        if (saved->states[i])
-            (table.rows[i]->discard ? table.rows[i]->discard : free)(saved->states[i]);
+        if (saved->states[i] && table.rows[i]->discard)
+            table.rows[i]->discard(context, saved->states[i]);
+        else
+            free(saved->states[i]);
 }
 
 void resources_after_jump(struct context *context) {
@@ -196,4 +217,8 @@ void resources_after_jump(struct context *context) {
 
 void resources_after_fork(struct context *context) {
     take_step(context, offsetof(struct resource, after_fork));
+}
+
+void resource_keep_state(struct context *context) {
+    (void)context;
 }

@@ -6,10 +6,12 @@
 
 #include "berth.h"
 #include "context.h"
+#include "image/module.h"
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
 
 /* Where a resource's state lies in every context. resources_install fills in the rest. */
 struct resource_slot {
@@ -37,6 +39,8 @@ struct resource {
     /* The batch's modules are linked, and none of their code has run. */
     berth_status (*linked)(struct context *context, const struct batch *batch);
 
+    /* A module is about to be unmapped. */
+    void (*unlinking)(struct context *context, const struct module *module);
     /* The unload has been requested, or a reset begins. Others may still hold the context. */
     resource_step *withdraw;
     /* Nothing else holds it. False, with the context's obstacle set, if this still does. */
@@ -63,11 +67,11 @@ struct resource {
     bool (*is_idle)(struct context *context); /* it has none of that just now */
     /* Changes nothing, since another resource may refuse. *saved is NULL beforehand. */
     berth_status (*save)(struct context *context, void **saved);
-    /* This is now the checkpoint, and what was kept for the last one can go. NULL for none. */
-    void (*keep)(struct context *context, void *saved);
     /* The context is stopped and has no threads. If this fails, it stays so. */
     berth_status (*restore)(struct context *context, void *saved);
-    void (*discard)(void *saved); /* free() by default */
+    /* All has been restored, and its code may run again. */
+    void (*resume)(struct context *context, void *saved);
+    void (*discard)(struct context *context, void *saved); /* free() by default */
 
     /* exit() has jumped out of the context's code on the calling thread. */
     resource_step *after_jump;
@@ -82,12 +86,13 @@ struct saved_resources {
 
 /* Once, before any context exists. The steps are taken in the table's order. */
 void resources_install(const struct resource *const *table, size_t count);
-/* The bytes that all the states take in a context. */
+/* The bytes that the states take: of those that all contexts have, or of the others. */
 size_t resources_size(bool is_contained);
 
 /* The resource's state, which begins zeroed. Async-signal-safe, as is the next. */
 static inline void *resource_state(const struct context *context, const struct resource *resource) {
-    return (char *)context->resource_states + resource->slot->offset;
+    return (resource->is_contained ? context->contained_states : (char *)context->resource_states) +
+           resource->slot->offset;
 }
 
 /* The same, and from now on the context takes the resource's steps. */
@@ -97,10 +102,13 @@ static inline void *resource_use(struct context *context, const struct resource 
     return resource_state(context, resource);
 }
 
-void resources_use_for_traits(struct context *context);
-void resources_use_contained(struct context *context);
+/* Begins its use of all that only a contained context has. */
+void resources_begin_contained(struct context *context);
+/* Undoes and frees just those. */
+void resources_end_contained(struct context *context);
 
 berth_status resources_linked(struct context *context, const struct batch *batch);
+void resources_unlinking(struct context *context, const struct module *module);
 void resources_withdraw(struct context *context);
 bool resources_let_go(struct context *context);
 void resources_quiet(struct context *context);
@@ -112,11 +120,13 @@ void resources_reset(struct context *context);
 /* For a resource's `save`: a copy of those bytes. */
 berth_status save_bytes(void **saved, const void *bytes, size_t size);
 berth_status resources_save(struct context *context, struct saved_resources *saved);
-/* `saved` may be NULL. */
-void resources_keep(struct context *context, const struct saved_resources *saved);
 berth_status resources_restore(struct context *context, const struct saved_resources *saved);
-void resources_discard(struct saved_resources *saved);
+void resources_resume(struct context *context, const struct saved_resources *saved);
+void resources_discard(struct context *context, struct saved_resources *saved);
 void resources_after_jump(struct context *context);
 void resources_after_fork(struct context *context);
+
+/* For the `reset` of a resource whose state is to outlast that. */
+void resource_keep_state(struct context *context);
 
 #endif

@@ -16,16 +16,49 @@ struct saved_modules {
     struct context_modules modules; /* with copies of its lists */
     struct context_construction construction;
     struct saved_exit_handlers exit_handlers;
+    struct list batches; /* the latest first */
     struct module items[];
 };
 
-void saved_modules_free(struct saved_modules *saved) {
+static bool is_in_use(const struct context *context, const struct batch *wanted) {
+    const struct batch *batch = context->modules.batches;
+    while (batch && batch != wanted)
+        batch = batch->previous;
+    return batch != NULL;
+}
+
+void saved_modules_free(struct context *context, struct saved_modules *saved) {
     if (!saved)
         return;
+    lock();
+    for (size_t i = 0; i < saved->batches.count; i++) {
+        struct batch *batch = saved->batches.items[i];
+        if (--batch->saves)
+            continue;
+        list_remove(&context->modules.saved_batches, batch);
+        if (!is_in_use(context, batch))
+            context_retire_unlisted_locked(context, batch);
+    }
+    if (!context->modules.saved_batches.count)
+        list_free(&context->modules.saved_batches);
+    unlock();
+    context_free_retired(context);
+    list_free(&saved->batches);
     list_free(&saved->modules.host_loads);
     list_free(&saved->modules.global_scope);
     free(saved->exit_handlers.items);
     free(saved);
+}
+
+static bool keep_batches(struct context *context, struct list *batches) {
+    struct list *all = &context->modules.saved_batches;
+    struct batch *batch = context->modules.batches;
+    lock();
+    for (; batch && list_reserve(all, 1) && list_push(batches, batch); batch = batch->previous)
+        if (batch->saves++ == 0)
+            list_push(all, batch);
+    unlock();
+    return !batch;
 }
 
 struct saved_modules *modules_save(struct context *context) {
@@ -41,27 +74,21 @@ struct saved_modules *modules_save(struct context *context) {
         *copy++ = *module;
     if (list_push_all(&saved->modules.host_loads, &context->modules.host_loads) &&
         list_push_all(&saved->modules.global_scope, &context->modules.global_scope) &&
-        exit_handlers_save(context, &saved->exit_handlers))
+        exit_handlers_save(context, &saved->exit_handlers) &&
+        keep_batches(context, &saved->batches))
         return saved;
-    saved_modules_free(saved);
+    saved_modules_free(context, saved);
     return NULL;
 }
 
-void modules_keep(struct context *context, bool has_checkpoint) {
-    for (struct batch *batch = context->modules.batches; batch; batch = batch->previous)
-        batch->is_saved = has_checkpoint;
-}
-
-bool modules_have_changed(const struct context *context, const struct saved_modules *saved) {
+static bool modules_have_changed(const struct context *context, const struct saved_modules *saved) {
     return context->modules.generation != saved->modules.generation;
 }
 
-bool is_in_unsaved_module(const struct context *context, uintptr_t address) {
-    for (const struct batch *batch = context->modules.batches; batch && !batch->is_saved;
-         batch = batch->previous)
-        for (const struct module *each = batch->first; each != batch->last->next; each = each->next)
-            if (module_contains(each, address))
-                return true;
+bool saved_modules_contain(const struct saved_modules *saved, uintptr_t address) {
+    for (size_t i = 0; i < saved->modules.count; i++)
+        if (module_contains(&saved->items[i], address))
+            return true;
     return false;
 }
 
@@ -79,6 +106,22 @@ static void forget_dropped_uses(struct context *context) {
             if (!is_listed(context, module->uses.items[i]))
                 list_remove(&module->uses, module->uses.items[i]);
     }
+}
+
+static void put_on_list_locked(struct context *context, const struct saved_modules *saved) {
+    struct context_modules *modules = &context->modules;
+    modules->batches = NULL;
+    modules->first = modules->last = NULL;
+    for (size_t i = saved->batches.count; i--;) {
+        struct batch *batch = saved->batches.items[i];
+        batch->previous = modules->batches;
+        batch->last->next = NULL;
+        *(modules->last ? &modules->last->next : &modules->first) = batch->first;
+        modules->batches = batch;
+        modules->last = batch->last;
+    }
+    modules->count = saved->modules.count;
+    forget_dropped_uses(context);
 }
 
 static void restore_module(struct module *module, const struct module *saved) {
@@ -100,7 +143,7 @@ static bool restore_list(struct list *list, const struct list *saved) {
 static bool restore_records_locked(struct context *context, struct saved_modules *saved) {
     const struct module *copy = saved->items;
     if (modules_have_changed(context, saved))
-        forget_dropped_uses(context);
+        put_on_list_locked(context, saved);
     FOR_EACH_MODULE (module, context)
         restore_module(module, copy++);
     context->construction = saved->construction;
@@ -116,9 +159,12 @@ berth_status modules_restore(struct context *context, struct saved_modules *save
     if (!exit_handlers_restore(context, &saved->exit_handlers))
         return fail_memory();
     if (modules_have_changed(context, saved)) {
-        if (!context_unlink(context, saved->modules.batches))
+        const struct batch *kept = context->modules.batches;
+        while (kept && !kept->saves)
+            kept = kept->previous;
+        if (!context_unlink(context, kept))
             return context_fail_held(context);
-        context_drop_batches(context, saved->modules.batches);
+        context_drop_batches(context, kept);
     }
     lock();
     bool whole = restore_records_locked(context, saved);

@@ -47,12 +47,11 @@ static void free_dropped(void) {
     unlock();
 }
 
-void thread_tasks_drop(struct context *context) {
+void thread_tasks_drop(struct context *context, uint64_t mark) {
     lock();
     for (struct hold *hold = LIST_FIRST(&context->holds.list), *next; hold; hold = next) {
         next = LIST_NEXT(hold, link);
-        if (hold->kind == HOLD_THREAD_TASK &&
-            ((struct thread_task *)hold)->serial > context->life.saved_tasks) {
+        if (hold->kind == HOLD_THREAD_TASK && ((struct thread_task *)hold)->serial > mark) {
             LIST_REMOVE(hold, link);
             hold->held = NULL;
             drops++;
@@ -61,9 +60,20 @@ void thread_tasks_drop(struct context *context) {
     unlock();
 }
 
-void thread_tasks_keep(struct context *context, bool has_checkpoint) {
+uint64_t thread_tasks_mark(void) {
     lock();
-    context->life.saved_tasks = has_checkpoint ? serials : 0;
+    uint64_t mark = serials;
+    unlock();
+    return mark;
+}
+
+void thread_tasks_forget(const struct context *context) {
+    lock();
+    for (struct thread_task *task = latest_task; task; task = task->earlier)
+        if (task->hold.held == context) {
+            LIST_REMOVE(&task->hold, link);
+            task->hold.held = NULL;
+        }
     unlock();
 }
 

@@ -7,6 +7,7 @@
 #include "image/module.h"
 
 #include <stdbool.h>
+#include <stdint.h>
 
 /* `module` may be NULL; otherwise no dlclose closes it meanwhile. `what` describes the thread in a
  * list of holders. */
@@ -16,9 +17,10 @@ bool thread_task_add(struct context *context, const struct module *module, const
 bool thread_tasks_run(struct context *context);
 /* Does those with that function only. */
 void thread_tasks_run_kind(struct context *context, void (*function)(void *));
-/* Says that the tasks so far belong to a checkpoint, or that none do. */
-void thread_tasks_keep(struct context *context, bool has_checkpoint);
-/* Makes every thread forget its other tasks for the context. */
-void thread_tasks_drop(struct context *context);
+/* Makes every thread forget the tasks for the context that have come since the mark. */
+uint64_t thread_tasks_mark(void);
+void thread_tasks_drop(struct context *context, uint64_t mark);
+/* Makes the calling thread forget all its own. */
+void thread_tasks_forget(const struct context *context);
 
 #endif

@@ -86,8 +86,8 @@ unsigned context_count_threads(struct context *context, void (*visit)(pid_t thre
     lock();
     context_reap_holds_locked(context);
     LIST_FOREACH (hold, &context->holds.list, link) {
-        count += hold_is_own_thread(hold);
-        if (visit && hold_is_own_thread(hold) && hold->thread > 0)
+        count += hold_is_own_thread(hold) && !hold->is_idle;
+        if (visit && hold_is_own_thread(hold) && !hold->is_idle && hold->thread > 0)
             visit(hold->thread);
     }
     unlock();
@@ -96,6 +96,25 @@ unsigned context_count_threads(struct context *context, void (*visit)(pid_t thre
 
 bool context_has_threads(struct context *context) {
     return context_count_threads(context, NULL) > 0;
+}
+
+bool context_has_real_threads(struct context *context) {
+    const struct hold *hold = NULL;
+    lock();
+    context_reap_holds_locked(context);
+    LIST_FOREACH (hold, &context->holds.list, link)
+        if (hold_is_own_thread(hold))
+            break;
+    unlock();
+    return hold != NULL;
+}
+
+void thread_hold_drop(struct hold *hold) {
+    hold->thread = -1;
+    lock();
+    LIST_REMOVE(hold, link);
+    unlock();
+    free(hold);
 }
 
 /* Nobody is left to join an ordinary context's thread that has been stopped. */
@@ -135,6 +154,9 @@ int thread_start(const struct module *caller, pthread_t *thread, const pthread_a
     /* A crash further on would leave a hold for a thread that never starts. */
     probe_stack();
     probe_write(thread);
+    if (caller->context->containment)
+        return caller->context->containment->start_thread(caller->context, thread, attributes,
+                                                          &start);
     struct context *context = context_answering_for(caller, start.shown);
     struct started *started =
         (struct started *)thread_hold_new(HOLD_THREAD, as_address(start.shown));
@@ -147,12 +169,7 @@ int thread_start(const struct module *caller, pthread_t *thread, const pthread_a
     hold_add_locked(context, &started->hold);
     unlock();
     int result = pthread_create(thread, attributes, begin, started);
-    if (result != 0) {
-        started->hold.thread = -1;
-        lock();
-        LIST_REMOVE(&started->hold, link);
-        unlock();
-        free(started);
-    }
+    if (result != 0)
+        thread_hold_drop(&started->hold);
     return result;
 }

@@ -151,6 +151,8 @@ bool context_wind_down(struct context *context) {
         context_run_destructors(context);
         exit_handlers_run_all(context, 0);
     } while (thread_tasks_run(context) || context->exit_handlers);
+    if (context->containment)
+        context->containment->flush(context);
     if ((context->life.ends_threads && !resources_end_threads(context)) || !seal_if_free(context))
         return false;
     resources_quiet(context);

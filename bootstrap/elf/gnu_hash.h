@@ -9,6 +9,9 @@
 #include <stdint.h>
 
 struct gnu_hash;
+enum {
+    GNU_HASH_HEAD = 4 * sizeof(uint32_t)
+};
 
 uint32_t gnu_hash_of(const char *name);
 /* The symbols that may have that hash: the first for 0, and 0 after the last. */

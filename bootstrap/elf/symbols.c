@@ -144,8 +144,13 @@ const Elf64_Rela *elf_next_reference(const struct elf *elf, size_t *position) {
     return NULL;
 }
 
-static const char *function_in(struct elf_table symbols, struct elf_table strings,
-                               uint64_t address) {
+struct named_symbol {
+    const Elf64_Sym *symbol;
+    const char *name;
+};
+
+static struct named_symbol function_in(struct elf_table symbols, struct elf_table strings,
+                                       uint64_t address) {
     const Elf64_Sym *symbol = symbols.data;
     for (size_t left = symbols.size / sizeof *symbol; left; left--, symbol++) {
         if (ELF64_ST_TYPE(symbol->st_info) != STT_FUNC || symbol->st_shndx == SHN_UNDEF ||
@@ -154,9 +159,9 @@ static const char *function_in(struct elf_table symbols, struct elf_table string
             continue;
         const char *name = ahead(strings.data, symbol->st_name);
         if (memchr(name, 0, strings.size - symbol->st_name))
-            return name;
+            return (struct named_symbol){symbol, name};
     }
-    return NULL;
+    return (struct named_symbol){0};
 }
 
 static struct elf_table section_data(const struct elf *elf, const Elf64_Shdr *section,
@@ -167,7 +172,7 @@ static struct elf_table section_data(const struct elf *elf, const Elf64_Shdr *se
     return (struct elf_table){elf->bytes + section->sh_offset, section->sh_size};
 }
 
-const char *elf_function_at(const struct elf *elf, uint64_t address) {
+static struct named_symbol function_at(const struct elf *elf, uint64_t address) {
     const Elf64_Ehdr *header = elf->header;
     bool usable = header->e_shoff && header->e_shoff % _Alignof(Elf64_Shdr) == 0 &&
                   header->e_shentsize == sizeof(Elf64_Shdr);
@@ -177,6 +182,14 @@ const char *elf_function_at(const struct elf *elf, uint64_t address) {
             return function_in(section_data(elf, &sections[i], _Alignof(Elf64_Sym)),
                                section_data(elf, &sections[sections[i].sh_link], 1), address);
     return function_in(elf->tables[ELF_SYMBOLS], elf->tables[ELF_STRINGS], address);
+}
+
+const char *elf_function_at(const struct elf *elf, uint64_t address) {
+    return function_at(elf, address).name;
+}
+
+const Elf64_Sym *elf_function_symbol_at(const struct elf *elf, uint64_t address) {
+    return function_at(elf, address).symbol;
 }
 
 static uint32_t glibc_with(const char *version) {

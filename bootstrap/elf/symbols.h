@@ -7,6 +7,7 @@
 #include <elf.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 const char *elf_string(const struct elf *elf, uint64_t offset);
 
@@ -35,5 +36,6 @@ const Elf64_Verneed *elf_next_need(const struct elf *elf, const Elf64_Verneed *n
 const Elf64_Vernaux *elf_next_version(const Elf64_Verneed *need, const Elf64_Vernaux *version);
 /* The function that holds an address, from the full symbol table if there is one; or NULL. */
 const char *elf_function_at(const struct elf *elf, uint64_t address);
+const Elf64_Sym *elf_function_symbol_at(const struct elf *elf, uint64_t address);
 
 #endif

@@ -9,6 +9,7 @@
 #include "machine.h"
 #include "shelter.h"
 #include "streams.h"
+#include "thread_record.h"
 
 #include <gnu/lib-names.h>
 #include <link.h>
@@ -28,12 +29,10 @@ struct recursive_lock {
 
 static struct {
     struct recursive_lock *list_lock;
-    void (*push_cleanup)(struct _pthread_cleanup_buffer *, void (*)(void *), void *);
-    void (*pop_cleanup)(struct _pthread_cleanup_buffer *, int);
     void *lock_wait;
     FILE *standard[3];
     void *const volatile *owners[3]; /* in their locks */
-} libc;
+} known;
 
 static bool is_mine(const struct recursive_lock *lock) {
     return lock && lock->owner == current_thread();
@@ -45,14 +44,14 @@ static int depth_of(const FILE *stream) {
 }
 
 static OUT_OF_LINE void count_depths(struct stream_locks *now) {
-    for (size_t i = 0; i < COUNT(libc.standard); i++)
-        now->depths[i] = depth_of(libc.standard[i]);
+    for (size_t i = 0; i < COUNT(known.standard); i++)
+        now->depths[i] = depth_of(known.standard[i]);
 }
 
 void stream_locks_note(struct stream_locks *now) {
     *now = (struct stream_locks){{0}};
-    if (RARELY((uintptr_t)*libc.owners[0] | (uintptr_t)*libc.owners[1] |
-               (uintptr_t)*libc.owners[2]))
+    if (RARELY((uintptr_t)*known.owners[0] | (uintptr_t)*known.owners[1] |
+               (uintptr_t)*known.owners[2]))
         count_depths(now);
 }
 
@@ -90,35 +89,29 @@ static void find_list_lock(void) {
     struct list earlier = {(void **)before.locks, before.count};
     for (size_t i = 0; during.count == before.count + 1 && i < during.count; i++)
         if (!list_has(&earlier, during.locks[i]))
-            libc.list_lock = during.locks[i];
+            known.list_lock = during.locks[i];
 }
 
 static void find_all(void) {
     find_list_lock();
-    libc.push_cleanup =
-        (void (*)(struct _pthread_cleanup_buffer *, void (*)(void *), void *))as_function(
-            quiet_lookup(libc_handle(), "_pthread_cleanup_push", NULL));
-    libc.pop_cleanup = (void (*)(struct _pthread_cleanup_buffer *, int))as_function(
-        quiet_lookup(libc_handle(), "_pthread_cleanup_pop", NULL));
-    libc.lock_wait = quiet_lookup(libc_handle(), "__lll_lock_wait_private", NULL);
-    libc.standard[0] = quiet_lookup(libc_handle(), "_IO_2_1_stdin_", NULL);
-    libc.standard[1] = quiet_lookup(libc_handle(), "_IO_2_1_stdout_", NULL);
-    libc.standard[2] = quiet_lookup(libc_handle(), "_IO_2_1_stderr_", NULL);
-    for (size_t i = 0; i < COUNT(libc.standard) && libc.standard[i]; i++)
-        libc.owners[i] = &((struct recursive_lock *)libc.standard[i]->_lock)->owner;
+    known.lock_wait = quiet_lookup(libc_handle(), "__lll_lock_wait_private", NULL);
+    known.standard[0] = quiet_lookup(libc_handle(), "_IO_2_1_stdin_", NULL);
+    known.standard[1] = quiet_lookup(libc_handle(), "_IO_2_1_stdout_", NULL);
+    known.standard[2] = quiet_lookup(libc_handle(), "_IO_2_1_stderr_", NULL);
+    for (size_t i = 0; i < COUNT(known.standard) && known.standard[i]; i++)
+        known.owners[i] = &((struct recursive_lock *)known.standard[i]->_lock)->owner;
 }
 
 bool abandoning_prepare(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, find_all);
-    return libc.list_lock && libc.push_cleanup && libc.pop_cleanup && libc.lock_wait &&
-           libc.owners[2];
+    return known.list_lock && thread_record_prepare() && known.lock_wait && known.owners[2];
 }
 
 static bool release_stream(FILE *stream, void *before) {
     int kept = 0;
-    for (size_t i = 0; i < COUNT(libc.standard); i++)
-        kept = stream == libc.standard[i] ? ((struct stream_locks *)before)->depths[i] : kept;
+    for (size_t i = 0; i < COUNT(known.standard); i++)
+        kept = stream == known.standard[i] ? ((struct stream_locks *)before)->depths[i] : kept;
     while (depth_of(stream) > kept)
         funlockfile(stream);
     return false;
@@ -132,39 +125,23 @@ void abandon_streams(struct stream_locks before) {
         PAUSES = 200,
         PAUSE_NS = 100000
     };
-    for (size_t i = 0; i < COUNT(libc.standard); i++)
-        release_stream(libc.standard[i], &before);
-    while (is_mine(libc.list_lock))
+    for (size_t i = 0; i < COUNT(known.standard); i++)
+        release_stream(known.standard[i], &before);
+    while (is_mine(known.list_lock))
         streams_unlock_list();
     for (unsigned i = 0; i < PAUSES; i++, pause_ns(PAUSE_NS))
-        if (__atomic_compare_exchange_n(&libc.list_lock->word, &(int){0}, 1, false,
+        if (__atomic_compare_exchange_n(&known.list_lock->word, &(int){0}, 1, false,
                                         __ATOMIC_ACQUIRE, __ATOMIC_RELAXED)) {
             streams_find_unlocked(release_stream, &before);
-            if (__atomic_exchange_n(&libc.list_lock->word, 0, __ATOMIC_RELEASE) > 1)
-                syscall(SYS_futex, &libc.list_lock->word, FUTEX_WAKE_PRIVATE, 1);
+            if (__atomic_exchange_n(&known.list_lock->word, 0, __ATOMIC_RELEASE) > 1)
+                syscall(SYS_futex, &known.list_lock->word, FUTEX_WAKE_PRIVATE, 1);
             return;
         }
     streams_find_unlocked(release_stream, &before);
 }
 
-/* Popping a buffer makes its predecessor the latest, whatever lies between. The records on a
- * smashed stack may be anything, so only those on the thread's own stack are followed. */
-void abandon_cleanups(const void *frame) {
-    struct _pthread_cleanup_buffer own;
-    int type = 0;
-    libc.push_cleanup(&own, NULL, NULL);
-    while (own.__prev && is_on_own_stack(own.__prev) && (const void *)own.__prev < frame &&
-           own.__prev->__prev != own.__prev)
-        own.__prev = own.__prev->__prev;
-    if (!is_on_own_stack(own.__prev) || (const void *)own.__prev < frame)
-        own.__prev = NULL;
-    libc.pop_cleanup(&own, 0);
-    /* A cancellable system call makes cancellation asynchronous for as long as it lasts. */
-    pthread_setcanceltype(PTHREAD_CANCEL_DEFERRED, &type);
-}
-
 bool is_waiting_for_libc(uintptr_t function) {
-    return function == (uintptr_t)libc.lock_wait;
+    return function == (uintptr_t)known.lock_wait;
 }
 
 /* Shelter is only for a stack that is running out, since a crash in there ends the process. */

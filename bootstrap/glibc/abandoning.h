@@ -20,9 +20,6 @@ void stream_locks_note(struct stream_locks *now);
 
 /* Releases the streams that the calling thread has locked, down to those depths, and their list. */
 void abandon_streams(struct stream_locks before);
-/* Drops libc's cleanup handlers for the frames below `frame`. longjmp would run them, and that of a
- * condition variable waits for a mutex whose owner may have been stopped. */
-void abandon_cleanups(const void *frame);
 /* Whether the address is in a wait for one of libc's own locks, during which it may hold another.
  */
 bool is_waiting_for_libc(uintptr_t function);

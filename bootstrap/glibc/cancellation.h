@@ -28,4 +28,8 @@ static inline _Noreturn void cleanup_go_on(sigjmp_buf jump) {
     __pthread_unwind_next((void *)jump);
 }
 
+/* siglongjmp without the check of _FORTIFY_SOURCE, which aborts a jump to a stack that lies lower.
+ */
+_Noreturn void jump_across_stacks(sigjmp_buf jump, int value) __asm__("siglongjmp");
+
 #endif

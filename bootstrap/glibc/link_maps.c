@@ -8,6 +8,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <gnu/lib-names.h>
 #include <link.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -162,4 +163,20 @@ struct library_range library_zeroed_data(const char *prefix) {
     struct named_range wanted = {prefix, zeroed_data_of};
     link_maps_iterate(match_name, &wanted);
     return wanted.range;
+}
+
+static struct library_range system_libraries[3];
+
+void system_libraries_find(void) {
+    static const char *const names[COUNT(system_libraries)] = {LIBC_SO, LD_SO, "linux-vdso.so"};
+    for (size_t i = 0; i < COUNT(names); i++)
+        if (!system_libraries[i].end)
+            system_libraries[i] = library_range_named(names[i]);
+}
+
+bool is_in_system_library(uintptr_t address) {
+    for (size_t i = 0; i < COUNT(system_libraries); i++)
+        if (library_contains(system_libraries[i], address))
+            return true;
+    return false;
 }

@@ -6,6 +6,8 @@
 
 #include <link.h>
 #include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 
 /* Gives the module another name for dladdr, debuggers and sanitizers, and returns the old one.
  * Other threads may be comparing either, so neither may be freed while the module is loaded. */
@@ -50,5 +52,9 @@ struct library_range library_range_of(const struct dl_phdr_info *library);
 struct library_range library_range_named(const char *prefix);
 /* The same for its variables that begin as zero, where glibc keeps most of its hidden state. */
 struct library_range library_zeroed_data(const char *prefix);
+
+/* Whether the address is libc's, the dynamic linker's or the vDSO's, once those have been found. */
+void system_libraries_find(void);
+bool is_in_system_library(uintptr_t address);
 
 #endif

@@ -6,6 +6,18 @@
 
 #include <pthread.h>
 #include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct stack_bounds {
+    uintptr_t low;
+    uintptr_t high;
+};
+
+/* Tells these functions that the calling thread goes on on another stack. Gives the last one. */
+struct stack_bounds stack_bounds_exchange(struct stack_bounds next);
+/* Empty until stack_room has been called. */
+struct stack_bounds stack_bounds_current(void);
 
 /* The bytes of stack that the calling thread has left; 0 on a stack that it did not start with. */
 size_t stack_room(void);

@@ -1,10 +1,13 @@
 /* glibc's flag for a buffer that it must not free. */
 #include "streams.h"
 
+#include "arch/system_calls.h"
+
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdio_ext.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     USER_BUFFER = 1
@@ -56,57 +59,47 @@ bool stream_adopt_buffer(FILE *stream, const char *buffer) {
     return in_use;
 }
 
-bool stream_has_read_ahead(const FILE *stream) {
-    return stream->_IO_read_ptr < stream->_IO_read_end;
+void stream_set_unbuffered(FILE *stream, bool is_unbuffered) {
+    if (!stream->_IO_buf_base)
+        stream->_flags =
+            (stream->_flags & ~STREAM_UNBUFFERED) | (is_unbuffered ? STREAM_UNBUFFERED : 0);
 }
 
-enum {
-    LINKED = 0x80,
-    IN_BACKUP = 0x100,
-    PUTTING = 0x800,
-    PASSING_FLAGS = USER_BUFFER | LINKED | IN_BACKUP | PUTTING
-};
-
-void free_backup(FILE *stream) __asm__("_IO_free_backup_area");
-void link_stream(FILE *stream) __asm__("_IO_link_in");
-
-/* A flush loses the position while the area for ungetc is in use, even if that is empty. */
-bool stream_has_pushed_back(FILE *stream) {
-    if ((stream->_flags & IN_BACKUP) && !stream_has_read_ahead(stream))
-        free_backup(stream);
-    return stream->_flags & IN_BACKUP;
+/* libc sets its other pointers from these two once the write has returned. */
+void stream_give_buffer_amid_write(FILE *stream, char *buffer, size_t size) {
+    stream->_flags &= ~(STREAM_UNBUFFERED | USER_BUFFER);
+    stream->_IO_buf_base = buffer;
+    stream->_IO_buf_end = buffer + size;
 }
 
-/* They follow the FILE, and change with its orientation. */
-static const void **functions_of(FILE *stream) {
-    return (const void **)(stream + 1);
+bool stream_is_unbuffered(const FILE *stream) {
+    return stream->_flags & STREAM_UNBUFFERED;
 }
 
-struct stream_state stream_state_of(FILE *stream) {
-    return (struct stream_state){stream->_flags & ~PASSING_FLAGS, stream->_fileno, stream->_mode,
-                                 *functions_of(stream)};
+int stream_orientation(const FILE *stream) {
+    return stream->_mode;
 }
 
-/* libc makes the next one to suit the flags. */
-static void drop_buffer(FILE *stream) {
-    if (!(stream->_flags & USER_BUFFER))
-        free(stream->_IO_buf_base);
-    stream->_IO_buf_base = stream->_IO_buf_end = NULL;
-    stream->_IO_read_base = stream->_IO_read_ptr = stream->_IO_read_end = NULL;
-    stream->_IO_write_base = stream->_IO_write_ptr = stream->_IO_write_end = NULL;
-    stream->_flags &= ~(USER_BUFFER | PUTTING);
+void stream_forget_orientation(FILE *stream) {
+    stream->_mode = 0;
 }
 
-/* A failed freopen has taken it off libc's list. */
-void stream_start_over(FILE *stream, const struct stream_state *state) {
-    __fpurge(stream);
-    if (stream->_mode != state->orientation ||
-        ((stream->_flags ^ state->flags) & ~(PASSING_FLAGS | _IO_EOF_SEEN | _IO_ERR_SEEN)))
-        drop_buffer(stream);
-    stream->_offset = -1;
-    stream->_flags = (stream->_flags & PASSING_FLAGS) | state->flags;
-    stream->_fileno = state->number;
-    stream->_mode = state->orientation;
-    *functions_of(stream) = state->functions;
-    link_stream(stream);
+FILE *stream_next(const FILE *stream) {
+    return stream->_chain;
+}
+
+bool stream_peek(const FILE *stream, struct stream_peek *out) {
+    struct {
+        FILE file; /* NOLINT(cert-fio38-c, misc-non-copyable-objects): it is only read */
+        const void *functions;
+    } copy;
+    int lock = 0;
+    if (!copy_checked(&copy, stream, sizeof copy) ||
+        (copy.file._lock && !copy_checked(&lock, copy.file._lock, sizeof lock)))
+        return false;
+    *out = (struct stream_peek){copy.file._chain, copy.functions, copy.file._fileno,
+                                copy.file._IO_write_base};
+    if (!lock && copy.file._IO_write_ptr > copy.file._IO_write_base)
+        out->size = (size_t)(copy.file._IO_write_ptr - copy.file._IO_write_base);
+    return true;
 }

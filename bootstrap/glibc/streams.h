@@ -3,6 +3,7 @@
 #define BERTH_GLIBC_STREAMS_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdio.h>
 
 /* Flushes every stream that no other thread has locked. */
@@ -17,23 +18,42 @@ FILE *streams_find_unlocked(bool (*matches)(FILE *stream, void *user), void *use
 int stream_number(const FILE *stream);
 /* Makes a stream forget its descriptor, which the caller has closed. */
 void stream_forget_number(FILE *stream);
-/* Whether it has read more from its descriptor than it has handed out. */
-bool stream_has_read_ahead(const FILE *stream);
-/* Whether it holds characters from ungetc that are not the file's. */
-bool stream_has_pushed_back(FILE *stream);
+/* These work on a stream of any copy of libc. */
+FILE *stream_next(const FILE *stream);
 
-/* All that a flushed stream knows. */
-struct stream_state {
-    int flags;
-    int number;
-    int orientation;
+bool stream_is_unbuffered(const FILE *stream);
+/* It leaves one that has been used as it is. */
+void stream_set_unbuffered(FILE *stream, bool is_unbuffered);
+/* For an unbuffered one that is in its function for writing. libc will free the buffer. */
+void stream_give_buffer_amid_write(FILE *stream, char *buffer, size_t size);
+/* As fwide gives it. */
+int stream_orientation(const FILE *stream);
+/* For one that has no output waiting. */
+void stream_forget_orientation(FILE *stream);
+
+/* What a stream of a stopped context had still to write. */
+struct stream_peek {
+    const FILE *next;
     const void *functions;
+    int number;
+    const char *bytes;
+    size_t size; /* 0 if a thread was stopped while it used the stream */
 };
 
-struct stream_state stream_state_of(FILE *stream);
-/* Drops what it has buffered, and what it believes of its descriptor's position. */
-void stream_start_over(FILE *stream, const struct stream_state *state);
+/* False if its memory cannot be read. */
+bool stream_peek(const FILE *stream, struct stream_peek *out);
+
 /* Has libc free a malloc'd buffer with the stream. False if the stream does not use it. */
 bool stream_adopt_buffer(FILE *stream, const char *buffer);
+
+enum {
+    STREAM_UNBUFFERED = 0x2,
+    STREAM_NO_WRITES = 0x8
+};
+
+static inline bool stream_may_have_output(const FILE *stream) {
+    return stream->_IO_write_ptr > stream->_IO_write_base ||
+           (stream->_mode > 0 && !(stream->_flags & (STREAM_UNBUFFERED | STREAM_NO_WRITES)));
+}
 
 #endif

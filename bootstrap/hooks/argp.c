@@ -219,15 +219,7 @@ static void free_parses(struct context *context) {
         parse_free(parse);
 }
 
-/* Any that is left belongs to a call that has not returned. */
-static berth_status forget_parses(struct context *context, void *saved) {
-    (void)saved;
-    free_parses(context);
-    return BERTH_OK;
-}
-
-const struct resource argp_resource = {RESOURCE_STATE(struct list), .undo = free_parses,
-                                       .restore = forget_parses};
+const struct resource argp_resource = {RESOURCE_STATE(struct list), .undo = free_parses};
 
 static struct parse *parse_new(const struct module *caller, void *input) {
     struct parse *parse = calloc(1, sizeof *parse);

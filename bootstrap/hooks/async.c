@@ -212,8 +212,7 @@ static void cancel_notifications(struct context *context) {
     }
 }
 
-const struct resource queue_resource = {RESOURCE_STATE(struct list), .quiet = cancel_notifications,
-                                        .no_checkpoint = "used mq_notify"};
+const struct resource queue_resource = {RESOURCE_STATE(struct list), .quiet = cancel_notifications};
 
 static void forget_watches(const struct context *context, mqd_t queue, uint64_t before) {
     lock();

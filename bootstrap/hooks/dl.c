@@ -7,6 +7,7 @@
 #include "base/paths.h"
 #include "base/text.h"
 #include "base/thread_end.h"
+#include "berth.h"
 #include "context/context.h"
 #include "context/exit.h"
 #include "context/frame.h"
@@ -14,6 +15,7 @@
 #include "elf/gnu_hash.h"
 #include "glibc/abandoning.h"
 #include "glibc/libraries.h"
+#include "glibc/link_maps.h"
 #include "glibc/shelter.h"
 #include "image/copies.h"
 #include "image/hook.h"
@@ -146,9 +148,17 @@ static bool may_give_to_glibc(const struct module *caller, void *handle) {
     return false;
 }
 
-static void *hook_dlopen(struct module *caller, const char *name, int flags) {
-    probe_call(caller, name);
-    fail_with(NULL);
+/* A copy of libc calls these too, for itself or for the host. Its first module then stands in. */
+static struct module *module_behind(struct module *caller) {
+    if (caller->object)
+        return caller;
+    FOR_EACH_MODULE (module, caller->context)
+        if (module->object)
+            return module;
+    return caller;
+}
+
+static void *open_module(struct module *caller, const char *name, int flags) {
     /* glibc has its own words for a mode that it refuses. */
     if (!(flags & RTLD_BINDING_MASK))
         return host_dlopen(name, flags);
@@ -168,6 +178,16 @@ static void *hook_dlopen(struct module *caller, const char *name, int flags) {
     if (status == BERTH_EXITED && !caller->context->life.stop)
         context_exit(caller->context, last_ending());
     return !status && driver.root ? handle_of(driver.root) : NULL;
+}
+
+static void *hook_dlopen(struct module *caller, const char *name, int flags) {
+    const struct containment *containment = caller->context->containment;
+    probe_call(caller, name);
+    fail_with(NULL);
+    char *path = containment && name ? containment->absolute_path(caller->context, name) : NULL;
+    const char *absolute = path ? strdupa(path) : name;
+    free(path);
+    return open_module(module_behind(caller), absolute, flags);
 }
 
 static void *hook_dlmopen(struct module *caller, Lmid_t space, const char *name, int flags) {
@@ -204,16 +224,33 @@ struct lookup {
     bool is_global; /* RTLD_DEFAULT, RTLD_NEXT or the program's handle */
 };
 
+/* What stands for a symbol of the host's libc in a contained context. */
+static void *in_own_libc(const struct lookup *lookup, void *address, const struct hook *hook) {
+    const struct context *context = lookup->caller->context;
+    bool is_libcs = lookup->is_global || hook ||
+                    address == host_symbol(lookup->name, lookup->version) ||
+                    is_in_system_library((uintptr_t)address);
+    bool has_thunks = lookup->caller->image && lookup->caller->image->thunks;
+    if (!context->libc || !is_libcs || (!address && !lookup->is_global) ||
+        (hook && !hook_is_in_libc(hook) && has_thunks))
+        return NULL;
+    return context->containment->libc_symbol(context->libc, lookup->name, lookup->version);
+}
+
 /* The real dlsym would go past the hooks. */
 static void *hook_or(const struct lookup *lookup, void *address) {
     unsigned set = context_hook_set(lookup->caller->context);
     const struct hook *hook = hook_in_force(lookup->name, lookup->version, set);
-    if (!hook || (!address && !lookup->is_global))
-        return address == &environ && lookup->caller->context->has_environment
-                   ? &lookup->caller->context->environment
-                   : libc_variable(address);
-    if (hook_traits(hook) & TRAIT_LEAVES_POINTERS)
+    const struct hook *ordinary = hook_find(lookup->name);
+    if (ordinary && (hook_traits(ordinary) & TRAIT_LEAVES_POINTERS) &&
+        (address || lookup->is_global))
         lookup->caller->stays_mapped = true;
+    void *own = set & HOOKS_FOR_CONTAINED ? in_own_libc(lookup, address, hook) : NULL;
+    if (own)
+        return own;
+    if (!hook || (!address && !lookup->is_global) ||
+        (hook->style != HOOK_PLAIN && !(lookup->caller->image && lookup->caller->image->thunks)))
+        return libc_variable(address);
     return hook_address(lookup->caller, hook, set);
 }
 
@@ -301,7 +338,7 @@ static berth_status answer(void *argument) {
 
 static void *hook_dlvsym(struct module *caller, void *handle, const char *name,
                          const char *version) {
-    struct request request = {caller, handle, name, version};
+    struct request request = {module_behind(caller), handle, name, version};
     if (caller->context->containment) {
         probe_text(name);
         probe_call(caller, version);
@@ -335,11 +372,14 @@ static int hook_dlinfo(const struct module *caller, void *handle, int request, v
     return 0;
 }
 
+#define OF_MODULE(symbol, handler)                                                                 \
+    WITH_CALLER(symbol, handler, .flags = HOOK_LEAVES_NOTHING | HOOK_NEEDS_MODULE)
+
 void dl_hooks(struct hook_table *table) {
     const struct hook rows[] = {
-        PASSING("dlopen", hook_dlopen),   PASSING("dlmopen", hook_dlmopen),
-        PASSING("dlclose", hook_dlclose), PASSING("dlsym", hook_dlsym),
-        PASSING("dlvsym", hook_dlvsym),   PASSING("dlinfo", hook_dlinfo),
+        OF_MODULE("dlopen", hook_dlopen), OF_MODULE("dlmopen", hook_dlmopen),
+        PASSING("dlclose", hook_dlclose), OF_MODULE("dlsym", hook_dlsym),
+        OF_MODULE("dlvsym", hook_dlvsym), PASSING("dlinfo", hook_dlinfo),
         PLAIN("dlerror", hook_dlerror),
     };
     hooks_add(table, rows, COUNT(rows));

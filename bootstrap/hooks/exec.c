@@ -8,9 +8,6 @@
 #include "context/exit.h"
 #include "context/frame.h"
 #include "context/resource.h"
-#include "context/threads.h"
-#include "hooks/common/lent_descriptors.h"
-#include "hooks/common/own_path.h"
 #include "hooks/common/self_path.h"
 #include "image/copies.h"
 #include "image/hook.h"
@@ -19,6 +16,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <pthread.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/time.h>
@@ -33,19 +31,7 @@ struct exec {
     int flags;
 };
 
-static char **callers_environment(void) {
-    const struct context *context = innermost_frame() ? innermost_frame()->context : NULL;
-    return context && context->has_environment && !context->modules.executable
-               ? context->environment
-               : libc_environment();
-}
-
 static int really_exec(const struct exec *call) {
-    char found[PATH_MAX];
-    if (call->search && callers_environment() != libc_environment())
-        return find_in_own_path(callers_environment(), call->path, found)
-                   ? execvpe(found, call->argv, call->environment)
-                   : -1;
     if (call->search)
         return execvpe(call->path, call->argv, call->environment);
     if (call->folder == AT_FDCWD && !call->flags)
@@ -95,13 +81,10 @@ static pid_t start_child(const struct exec *call, const struct inheritance *inhe
     return -1;
 }
 
-/* The program is over, so its handlers must not run, nor its pipes stay open. */
+/* The program is over, so its handlers must not run. */
 static void retire(const struct frame *frame) {
-    if (!frame->is_run)
-        return;
-    resources_quiet(frame->context);
-    if (frame->context->modules.executable && !context_has_threads(frame->context))
-        descriptors_close_own(true);
+    if (frame->is_run)
+        resources_quiet(frame->context);
 }
 
 /* While SIGCHLD is ignored, a child's status is lost. True if it was. */
@@ -173,7 +156,7 @@ static int hook_fexecve(int file, char *const argv[], char *const environment[])
 }
 
 static int hook_execv(const char *path, char *const argv[]) {
-    return hook_execve(path, argv, callers_environment());
+    return hook_execve(path, argv, libc_environment());
 }
 
 static int hook_execvpe(const char *name, char *const argv[], char *const environment[]) {
@@ -181,7 +164,7 @@ static int hook_execvpe(const char *name, char *const argv[], char *const enviro
 }
 
 static int hook_execvp(const char *name, char *const argv[]) {
-    return hook_execvpe(name, argv, callers_environment());
+    return hook_execvpe(name, argv, libc_environment());
 }
 
 /* It includes the NULL that ends them. */
@@ -203,7 +186,7 @@ static int exec_list(struct exec call, char *first, va_list rest, bool has_envir
         argv[i] = i ? va_arg(rest, char *) : first;
     call.folder = AT_FDCWD;
     call.argv = argv;
-    call.environment = has_environment ? va_arg(rest, char **) : callers_environment();
+    call.environment = has_environment ? va_arg(rest, char **) : libc_environment();
     return exec(call);
 }
 

@@ -76,8 +76,7 @@ static int hook_daemon(int keep_folder, int keep_streams) {
 void exit_hooks(struct hook_table *table) {
     const struct hook rows[] = {
         PASSING("exit", hook_exit),
-        PLAIN("_exit", hook_abrupt_exit),
-        PLAIN("_Exit", hook_abrupt_exit),
+
         WITH_CALLER("quick_exit", hook_quick_exit,
                     .flags = HOOK_LEAVES_NOTHING | HOOK_FOR_ANY_VERSION),
         PASSING("__cxa_atexit", hook_cxa_atexit),
@@ -86,6 +85,16 @@ void exit_hooks(struct hook_table *table) {
         PASSING("__cxa_at_quick_exit", hook_at_quick_exit),
         PASSING("at_quick_exit", hook_at_quick_exit),
         PLAIN("__cxa_finalize", hook_cxa_finalize),
+
+    };
+    hooks_add(table, rows, COUNT(rows));
+}
+
+/* A contained context's own libc makes a system call for these. */
+void ordinary_exit_hooks(struct hook_table *table) {
+    const struct hook rows[] = {
+        PLAIN("_exit", hook_abrupt_exit),
+        PLAIN("_Exit", hook_abrupt_exit),
         PLAIN("daemon", hook_daemon),
     };
     hooks_add(table, rows, COUNT(rows));

@@ -5,5 +5,6 @@
 #include "image/hook.h"
 
 hook_family exit_hooks;
+hook_family ordinary_exit_hooks;
 
 #endif

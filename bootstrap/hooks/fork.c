@@ -1,9 +1,11 @@
 #include "fork.h"
 
+#include "base/error.h"
 #include "base/list.h"
 #include "base/lock.h"
 #include "base/locked_list.h"
 #include "base/macros.h"
+#include "berth.h"
 #include "context/context.h"
 #include "context/frame.h"
 #include "context/modules.h"
@@ -13,17 +15,18 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 struct fork_handler {
     struct context *context;
     const struct module *caller;
-    any_function prepare;
-    any_function parent;
-    any_function child;
+    any_function functions[FORK_STAGES];
 };
 
 static struct list handlers;         /* in order of registration */
 static THREAD_LOCAL struct list due; /* those of this fork; their contexts are held */
+
+static THREAD_LOCAL bool are_skipped;
 
 static void call_function(void *function) {
     as_function(function)();
@@ -38,14 +41,14 @@ static void call(struct context *context, any_function function) {
 void fork_handlers_prepare(void) {
     struct list own = {0};
     lock();
-    for (size_t i = 0; i < handlers.count && list_reserve(&own, 1); i++)
+    for (size_t i = 0; !are_skipped && i < handlers.count && list_reserve(&own, 1); i++)
         if (((struct fork_handler *)handlers.items[i])->caller->stage != MODULE_CLOSED &&
             context_enter_locked(((struct fork_handler *)handlers.items[i])->context))
             list_push(&own, handlers.items[i]);
     unlock();
     for (size_t i = own.count; i--;) {
         const struct fork_handler *handler = own.items[i];
-        call(handler->context, handler->prepare);
+        call(handler->context, handler->functions[FORK_PREPARE]);
     }
     due = own;
 }
@@ -55,7 +58,7 @@ void fork_handlers_finish(bool in_child) {
     due = (struct list){0};
     for (size_t i = 0; i < own.count; i++) {
         const struct fork_handler *handler = own.items[i];
-        call(handler->context, in_child ? handler->child : handler->parent);
+        call(handler->context, handler->functions[in_child ? FORK_CHILD : FORK_PARENT]);
         context_leave(handler->context);
     }
     list_free(&own);
@@ -65,7 +68,15 @@ static bool is_own(const struct context *context, size_t index) {
     return ((struct fork_handler *)handlers.items[index])->context == context;
 }
 
-void fork_handlers_run_own(struct context *context, bool prepares) {
+pid_t fork_without_handlers(void) {
+    are_skipped = true;
+    pid_t child = fork();
+    are_skipped = false;
+    return child;
+}
+
+void fork_handlers_run_own(struct context *context, enum fork_stage stage,
+                           bool (*is_left_out)(const struct module *caller)) {
     struct list own = {0};
     lock();
     for (size_t i = 0; i < handlers.count; i++)
@@ -73,29 +84,20 @@ void fork_handlers_run_own(struct context *context, bool prepares) {
             list_push(&own, handlers.items[i]);
     unlock();
     for (size_t i = 0; i < own.count; i++) {
-        const struct fork_handler *handler = own.items[prepares ? own.count - 1 - i : i];
-        if (handler->caller->stage != MODULE_CLOSED)
-            call(context, prepares ? handler->prepare : handler->parent);
+        const struct fork_handler *handler =
+            own.items[stage == FORK_PREPARE ? own.count - 1 - i : i];
+        if (handler->caller->stage != MODULE_CLOSED &&
+            !(is_left_out && is_left_out(handler->caller)))
+            call(context, handler->functions[stage]);
     }
     list_free(&own);
 }
 
-static berth_status save_count(struct context *context, void **saved) {
-    size_t count = 0;
-    lock();
-    for (size_t i = 0; i < handlers.count; i++)
-        count += is_own(context, i);
-    unlock();
-    return save_bytes(saved, &count, sizeof count);
-}
-
-/* Keeps the context's first handlers, as many as *count says. */
-static berth_status remove_beyond(struct context *context, void *count) {
-    size_t seen = 0;
+static void remove_handlers(struct context *context) {
     size_t kept = 0;
     lock();
     for (size_t i = 0; i < handlers.count; i++)
-        if (is_own(context, i) && ++seen > *(size_t *)count)
+        if (is_own(context, i))
             free(handlers.items[i]);
         else
             handlers.items[kept++] = handlers.items[i];
@@ -103,15 +105,31 @@ static berth_status remove_beyond(struct context *context, void *count) {
     if (!kept)
         list_free(&handlers);
     unlock();
+}
+
+/* The copies end with one that has no context. */
+static berth_status save(struct context *context, void **out) {
+    lock();
+    struct fork_handler *copy = *out = calloc(handlers.count + 1, sizeof *copy);
+    for (size_t i = 0; copy && i < handlers.count; i++)
+        if (is_own(context, i))
+            *copy++ = *(struct fork_handler *)handlers.items[i];
+    unlock();
+    return *out ? BERTH_OK : fail_memory();
+}
+
+static berth_status restore(struct context *context, void *saved) {
+    remove_handlers(context);
+    for (const struct fork_handler *each = saved; each->context; each++) {
+        void *copy = NULL;
+        if (save_bytes(&copy, each, sizeof *each) || !locked_push_owned(&handlers, copy))
+            return fail_memory();
+    }
     return BERTH_OK;
 }
 
-static void remove_handlers(struct context *context) {
-    remove_beyond(context, &(size_t){0});
-}
-
-const struct resource fork_resource = {NO_RESOURCE_STATE, .undo = remove_handlers,
-                                       .save = save_count, .restore = remove_beyond};
+const struct resource fork_resource = {NO_RESOURCE_STATE, .undo = remove_handlers, .save = save,
+                                       .restore = restore};
 
 static int hook_atfork(const struct module *caller, any_function prepare, any_function parent,
                        any_function child) {
@@ -120,15 +138,15 @@ static int hook_atfork(const struct module *caller, any_function prepare, any_fu
                                                                      : child);
     struct fork_handler *handler = malloc(sizeof *handler);
     if (handler)
-        *handler = (struct fork_handler){context, caller, prepare, parent, child};
+        *handler = (struct fork_handler){context, caller, {prepare, parent, child}};
     resource_use(context, &fork_resource);
     return locked_push_owned(&handlers, handler) ? 0 : ENOMEM;
 }
 
 void fork_hooks(struct hook_table *table) {
     const struct hook rows[] = {
-        WITH_CALLER("__register_atfork", hook_atfork),
-        WITH_CALLER("pthread_atfork", hook_atfork),
+        WITH_CALLER("__register_atfork", hook_atfork, .flags = HOOK_NEEDS_MODULE),
+        WITH_CALLER("pthread_atfork", hook_atfork, .flags = HOOK_NEEDS_MODULE),
     };
     hooks_add(table, rows, COUNT(rows));
 }

@@ -6,6 +6,7 @@
 #include "context/context.h"
 #include "context/resource.h"
 #include "image/hook.h"
+#include "image/module.h"
 
 #include <stdbool.h>
 
@@ -17,7 +18,18 @@ void fork_handlers_prepare(void);
 /* Calls the others, and lets the contexts go. */
 void fork_handlers_finish(bool in_child);
 
-/* Calls one context's handlers for preparing, or else those for the parent, with no fork. */
-void fork_handlers_run_own(struct context *context, bool prepares);
+enum fork_stage {
+    FORK_PREPARE,
+    FORK_PARENT,
+    FORK_CHILD,
+    FORK_STAGES
+};
+
+/* Calls one context's handlers for that stage. `is_left_out` may be NULL. */
+void fork_handlers_run_own(struct context *context, enum fork_stage stage,
+                           bool (*is_left_out)(const struct module *caller));
+
+/* The host's fork, without the handlers of any context. */
+pid_t fork_without_handlers(void);
 
 #endif

@@ -1,131 +1,125 @@
 #include "getopt.h"
 
+#include "base/error.h"
 #include "base/lock.h"
 #include "base/macros.h"
+#include "base/text.h"
 #include "context/context.h"
+#include "context/modules.h"
 #include "context/resource.h"
+#include "elf/file.h"
 #include "glibc/getopt_state.h"
-#include "image/copies.h"
+#include "glibc/libraries.h"
+#include "glibc/link_maps.h"
+#include "glibc/relro.h"
+#include "glibc/shelter.h"
 #include "image/hook.h"
 #include "image/module.h"
 
-#include <getopt.h>
-#include <stdatomic.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
-int posix_getopt(int argc, char *const *argv, const char *options) __asm__("__posix_getopt");
+struct option_state {
+    int index;
+    int report;
+    int unknown;
+    char *argument;
+    struct option_place place;
+    bool has_begun;
+};
 
-typedef int (*getopt_function)(int, char *const *, const char *);
-
-/* The host's optind, and the value that contexts have left in its place. */
-static atomic_int host_index = 1;
-static atomic_int left_index;
-
-/* Whether the context has called getopt since its run began. */
-static atomic_bool *has_begun(struct context *context) {
-    return resource_use(context, &getopt_resource);
+static struct option_state *state_of(struct context *context) {
+    struct option_state *state = resource_use(context, &getopt_resource);
+    if (!state->has_begun)
+        *state = (struct option_state){1, 1, '?', .has_begun = true};
+    return state;
 }
 
-/* An optind of 0 makes getopt forget the rest. */
-static void start_over(getopt_function function, const char *options) {
-    int *index = libc_variable(&optind);
-    int saved = *index;
-    *index = 0;
-    function(1, (char *[]){"", NULL}, options);
-    *index = saved;
-}
-
-/* Runs on several threads may end in any order, so the last restores what the first has found. */
-static unsigned runs;
-static struct option_state outermost;
-
-struct option_state options_begin(struct context *context) {
-    struct option_state host = {optind, opterr, optopt, optarg,
-                                getopt_state_exchange((struct option_place){{0}})};
-    optind = opterr = 1;
-    optopt = '?';
-    optarg = NULL;
-    *has_begun(context) = false;
-    lock();
-    if (runs++ == 0)
-        outermost = host;
-    unlock();
-    return host;
-}
-
-static void restore(struct option_state host) {
-    start_over(getopt, "");
-    getopt_state_exchange(host.place);
-    optind = host.index;
-    opterr = host.report;
-    optopt = host.unknown;
-    optarg = host.argument;
-    left_index = 0;
-}
-
-void options_end(struct option_state host) {
-    lock();
-    if (--runs == 0)
-        host = outermost;
-    unlock();
-    restore(host);
-}
-
-/* For calls outside a run. If the host has moved optind since, the state is its own. */
-static void undo_options(struct context *context) {
-    (void)context;
-    if (left_index && optind == left_index)
-        restore((struct option_state){host_index, opterr, optopt, NULL, {{0}}});
-}
-
-const struct resource getopt_resource = {RESOURCE_STATE(atomic_bool), .undo = undo_options};
-
-static void before_call(struct context *context, getopt_function function, const char *options) {
-    if (atomic_exchange(has_begun(context), true))
+void options_begin(struct context *context) {
+    if (!(context->modules.traits & TRAIT_PARSES_OPTIONS))
         return;
-    if (optind != left_index)
-        host_index = optind;
-    start_over(function, options);
+    state_of(context)->has_begun = false;
+    state_of(context);
 }
 
-static int after_call(int result) {
-    left_index = optind;
+static void *own_variable(struct context *context, const char *name) {
+    if (strcmp(name, "optind") == 0)
+        return &state_of(context)->index;
+    if (strcmp(name, "opterr") == 0)
+        return &state_of(context)->report;
+    if (strcmp(name, "optopt") == 0)
+        return &state_of(context)->unknown;
+    return strcmp(name, "optarg") == 0 ? &state_of(context)->argument : NULL;
+}
+
+static void redirect_variable(const char *name, void **entry, void *context) {
+    void *own = starts_with(name, "opt") && *entry == host_symbol(name, NULL)
+                    ? own_variable(context, name)
+                    : NULL;
+    if (own)
+        *entry = own;
+}
+
+/* An executable has been handed the process, and with it libc's own variables. */
+static berth_status redirect_batch(struct context *context, const struct batch *batch) {
+    for (size_t i = 0;
+         i < batch->job.fresh.count && !batch->job.in_executable && !context->containment; i++) {
+        const struct module *module = batch->job.fresh.items[i];
+        if (!(module->image->traits & TRAIT_PARSES_OPTIONS))
+            continue;
+        const struct elf *elf = module_elf(module);
+        if (!relro_protect(module->base, elf->segments, elf->segment_count, PROT_READ | PROT_WRITE))
+            return fail_system("cannot give %s its own getopt", module_path(module));
+        link_map_visit_variables(module->map, redirect_variable, context);
+        relro_protect(module->base, elf->segments, elf->segment_count, PROT_READ);
+    }
+    return BERTH_OK;
+}
+
+const struct resource getopt_resource = {RESOURCE_STATE(struct option_state), TRAIT_PARSES_OPTIONS,
+                                         .linked = redirect_batch, .reset = options_begin};
+
+static struct option_state exchange(struct option_state next) {
+    struct option_state last = {optind, opterr, optopt, optarg, getopt_state_exchange(next.place),
+                                true};
+    optind = next.index;
+    opterr = next.report;
+    optopt = next.unknown;
+    optarg = next.argument;
+    return last;
+}
+
+/* libc has the context's state for the length of one call. */
+static uintptr_t hook_getopt(const struct wrapped_call *call) {
+    static pthread_mutex_t one_at_a_time = PTHREAD_MUTEX_INITIALIZER;
+    struct option_state *own = state_of(call->caller->context);
+    int cancellation = cancellation_off();
+    forks_hold_off();
+    pthread_mutex_lock(&one_at_a_time);
+    struct option_state hosts = exchange(*own);
+    uintptr_t result = hook_wrapped(call);
+    *own = exchange(hosts);
+    pthread_mutex_unlock(&one_at_a_time);
+    forks_allow();
+    cancellation_restore(cancellation);
     return result;
 }
 
-static int hook_getopt(const struct module *caller, int argc, char *const *argv,
-                       const char *options) {
-    before_call(caller->context, getopt, options);
-    return after_call(getopt(argc, argv, options));
-}
-
-static int hook_posix_getopt(const struct module *caller, int argc, char *const *argv,
-                             const char *options) {
-    before_call(caller->context, posix_getopt, options);
-    return after_call(posix_getopt(argc, argv, options));
-}
-
-static int hook_getopt_long(const struct module *caller, int argc, char *const *argv,
-                            const char *options, const struct option *names, int *index) {
-    before_call(caller->context, getopt, options);
-    return after_call(getopt_long(argc, argv, options, names, index));
-}
-
-static int hook_getopt_long_only(const struct module *caller, int argc, char *const *argv,
-                                 const char *options, const struct option *names, int *index) {
-    before_call(caller->context, getopt, options);
-    return after_call(getopt_long_only(argc, argv, options, names, index));
-}
-
-#define PARSER(symbol, handler)                                                                    \
-    { (symbol), (any_function)(handler), HOOK_CALLER_FIRST, TRAIT_PARSES_OPTIONS }
+#define PARSER(symbol)                                                                             \
+    WRAPPING(symbol, hook_getopt, .traits = TRAIT_PARSES_OPTIONS, .flags = HOOK_NOT_IN_EXECUTABLES)
 
 void getopt_hooks(struct hook_table *table) {
     const struct hook rows[] = {
-        PARSER("getopt", hook_getopt),
-        PARSER("__posix_getopt", hook_posix_getopt),
-        PARSER("getopt_long", hook_getopt_long),
-        PARSER("getopt_long_only", hook_getopt_long_only),
+        PARSER("getopt"),
+        PARSER("__posix_getopt"),
+        PARSER("getopt_long"),
+        PARSER("getopt_long_only"),
+        WATCHED("optind", TRAIT_PARSES_OPTIONS),
+        WATCHED("opterr", TRAIT_PARSES_OPTIONS),
+        WATCHED("optopt", TRAIT_PARSES_OPTIONS),
+        WATCHED("optarg", TRAIT_PARSES_OPTIONS),
     };
     hooks_add(table, rows, COUNT(rows));
 }

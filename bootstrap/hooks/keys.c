@@ -3,10 +3,12 @@
  * other threads still have are dropped, as pthread_key_delete drops them. */
 #include "keys.h"
 
+#include "base/error.h"
 #include "base/list.h"
 #include "base/lock.h"
 #include "base/macros.h"
 #include "base/thread_end.h"
+#include "berth.h"
 #include "context/context.h"
 #include "context/frame.h"
 #include "context/modules.h"
@@ -31,9 +33,9 @@ struct key {
     _Atomic uint64_t serial; /* 0 while it is free; tells a thread's value from a stale one */
     struct context *context;
     void (*destroy)(void *);
-    size_t position;       /* in its context's list */
-    size_t next_free;      /* an index plus one */
-    uint64_t saved_serial; /* if a checkpoint has it; it then stays listed even when deleted */
+    size_t position;  /* in its context's list */
+    size_t next_free; /* an index plus one */
+    unsigned saves;   /* the checkpoints that have it; it stays listed for them even when deleted */
 };
 
 struct key_value {
@@ -82,7 +84,7 @@ static void delete_locked(size_t index) {
     struct key *key = key_at(index);
     struct list *keys = keys_of(key->context);
     key->serial = 0;
-    if (key->saved_serial)
+    if (key->saves)
         return;
     void *last = list_pop(keys);
     keys->items[key->position] = last;
@@ -195,6 +197,12 @@ static bool destroy_value(size_t index, const struct context *only) {
     return true;
 }
 
+void keys_forget_values(void) {
+    free(thread_values);
+    thread_values = NULL;
+    thread_capacity = 0;
+}
+
 static void end_thread(void) {
     bool again = true;
     for (int round = 0; again && round < PTHREAD_DESTRUCTOR_ITERATIONS; round++) {
@@ -202,87 +210,98 @@ static void end_thread(void) {
         for (size_t i = 0; i < thread_capacity; i++)
             again |= destroy_value(i, NULL);
     }
-    free(thread_values);
-    thread_values = NULL;
-    thread_capacity = 0;
+    keys_forget_values();
 }
 
-/* As the thread's own end would, so that loading and unloading in a loop leaks nothing. */
-static void destroy_own_values(struct context *context) {
+bool keys_destroy_values(struct context *context) {
     struct list indexes = {0};
+    bool has_run = false;
     if (!thread_values)
-        return;
+        return false;
     lock();
     list_push_all(&indexes, keys_of(context));
     unlock();
     for (size_t i = 0; i < indexes.count; i++)
-        destroy_value((uintptr_t)indexes.items[i], context);
+        has_run |= destroy_value((uintptr_t)indexes.items[i], context);
     list_free(&indexes);
+    return has_run;
 }
 
-static berth_status save_keys(struct context *context, void **saved) {
-    return save_bytes(saved, &keys_of(context)->count, sizeof(size_t));
+/* As the thread's own end would, so that loading and unloading in a loop leaks nothing. */
+static void destroy_own_values(struct context *context) {
+    keys_destroy_values(context);
 }
 
-static void keep_keys(struct context *context, void *saved) {
+/* Keys, or one thread's values of them. They end with one whose serial is 0. */
+struct saved_key {
+    size_t index;
+    struct key_value content;
+};
+
+static berth_status save_keys(struct context *context, void **out) {
     lock();
-    for (size_t i = keys_of(context)->count; i--;) {
+    struct saved_key *saved = *out = calloc(keys_of(context)->count + 1, sizeof *saved);
+    for (size_t i = 0; saved && i < keys_of(context)->count; i++) {
         size_t index = (uintptr_t)keys_of(context)->items[i];
-        key_at(index)->saved_serial = saved ? key_at(index)->serial : 0;
         if (!key_at(index)->serial)
-            delete_locked(index);
+            continue;
+        *saved++ = (struct saved_key){index, {key_at(index)->serial}};
+        key_at(index)->saves++;
     }
     unlock();
+    return *out ? BERTH_OK : fail_memory();
+}
+
+static void discard_keys(struct context *context, void *saved) {
+    (void)context;
+    lock();
+    for (const struct saved_key *each = saved; each->content.serial; each++)
+        if (!--key_at(each->index)->saves && !key_at(each->index)->serial)
+            delete_locked(each->index);
+    unlock();
+    free(saved);
 }
 
 static berth_status restore_keys(struct context *context, void *saved) {
-    (void)saved;
     lock();
-    for (size_t i = keys_of(context)->count; i--;) {
-        size_t index = (uintptr_t)keys_of(context)->items[i];
-        if (key_at(index)->saved_serial)
-            key_at(index)->serial = key_at(index)->saved_serial;
-        else
-            delete_locked(index);
-    }
+    for (size_t i = keys_of(context)->count; i--;)
+        delete_locked((uintptr_t)keys_of(context)->items[i]);
+    for (const struct saved_key *each = saved; each->content.serial; each++)
+        key_at(each->index)->serial = each->content.serial;
     unlock();
     return BERTH_OK;
 }
 
-/* Each key's index is followed by its serial number and its value. */
-bool keys_save_values(const struct context *context, struct list *values) {
+void *keys_save_values(const struct context *context) {
     lock();
-    values->count = 0;
-    bool has_room = list_reserve(values, 3 * keys_of(context)->count);
-    for (size_t i = 0; has_room && i < keys_of(context)->count; i++) {
+    struct saved_key *all = calloc(keys_of(context)->count + 1, sizeof *all);
+    for (size_t i = 0, count = 0; all && i < keys_of(context)->count; i++) {
         size_t index = (uintptr_t)keys_of(context)->items[i];
-        uint64_t serial = key_at(index)->saved_serial;
-        bool is_set = index < thread_capacity && thread_values[index].serial == serial;
-        if (serial && list_push(values, (void *)index) && list_push(values, (void *)serial))
-            list_push(values, is_set ? thread_values[index].value : NULL);
+        if (index < thread_capacity && thread_values[index].serial)
+            all[count++] = (struct saved_key){index, thread_values[index]};
     }
     unlock();
-    return has_room;
+    return all;
 }
 
-/* A later checkpoint may have let a key go. */
-bool keys_restore_values(const struct list *values) {
-    for (size_t i = 0; i < values->count; i += 3) {
-        size_t index = (uintptr_t)values->items[i];
-        struct key_value saved = {(uintptr_t)values->items[i + 1], values->items[i + 2]};
-        if (key_at(index)->saved_serial != saved.serial ||
-            (index >= thread_capacity && !saved.value))
-            continue;
-        if (index >= thread_capacity && !make_room(index))
-            return false;
-        thread_values[index] = saved;
-    }
-    return true;
+/* A key may have gone since, and its index be another context's. */
+bool keys_restore_values(const struct context *context, const void *saved) {
+    bool whole = true;
+    lock();
+    for (size_t i = 0; i < keys_of(context)->count; i++)
+        if ((uintptr_t)keys_of(context)->items[i] < thread_capacity)
+            thread_values[(uintptr_t)keys_of(context)->items[i]] = (struct key_value){0};
+    for (const struct saved_key *each = saved; each && each->content.serial; each++)
+        if (key_at(each->index)->serial == each->content.serial &&
+            (whole &= each->index < thread_capacity || make_room(each->index)))
+            thread_values[each->index] = each->content;
+    unlock();
+    return whole;
 }
 
 const struct resource key_resource = {RESOURCE_STATE(struct list), .destroy = destroy_own_values,
                                       .undo = delete_keys,         .save = save_keys,
-                                      .keep = keep_keys,           .restore = restore_keys};
+                                      .restore = restore_keys,     .discard = discard_keys};
 
 static int hook_tss_create(const struct module *caller, pthread_key_t *out,
                            void (*destroy)(void *)) {

@@ -12,9 +12,12 @@
 hook_family key_hooks;
 extern const struct resource key_resource;
 
-/* The calling thread's values of the keys that the context's checkpoint has. False if memory ran
- * out. */
-bool keys_save_values(const struct context *context, struct list *values);
-bool keys_restore_values(const struct list *values);
+/* These work on the calling thread's values. The first is true if a destructor has run. */
+bool keys_destroy_values(struct context *context);
+void keys_forget_values(void);
+/* The caller frees the result, which is NULL if memory ran out. */
+void *keys_save_values(const struct context *context);
+/* `saved` is NULL for a thread that had none. False if memory ran out. */
+bool keys_restore_values(const struct context *context, const void *saved);
 
 #endif

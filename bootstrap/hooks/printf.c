@@ -51,37 +51,15 @@ static void remove_locked(struct conversion *conversion) {
     register_printf_specifier(letter, next ? next->print : NULL, next ? next->describe : NULL);
 }
 
-static size_t count_locked(const struct context *context) {
-    size_t count = 0;
-    for (size_t i = 0; i < conversions.count; i++)
-        count += ((struct conversion *)conversions.items[i])->context == context;
-    return count;
-}
-
-static berth_status save_count(struct context *context, void **saved) {
-    lock();
-    size_t count = count_locked(context);
-    unlock();
-    return save_bytes(saved, &count, sizeof count);
-}
-
-static berth_status remove_beyond(struct context *context, void *kept) {
-    lock();
-    for (size_t i = conversions.count, count = count_locked(context); count > *(size_t *)kept;)
-        if (((struct conversion *)conversions.items[--i])->context == context) {
-            remove_locked(conversions.items[i]);
-            count--;
-        }
-    unlock();
-    return BERTH_OK;
-}
-
 static void remove_conversions(struct context *context) {
-    remove_beyond(context, &(size_t){0});
+    lock();
+    for (size_t i = conversions.count; i--;)
+        if (((struct conversion *)conversions.items[i])->context == context)
+            remove_locked(conversions.items[i]);
+    unlock();
 }
 
-const struct resource printf_resource = {NO_RESOURCE_STATE, .undo = remove_conversions,
-                                         .save = save_count, .restore = remove_beyond};
+const struct resource printf_resource = {NO_RESOURCE_STATE, .undo = remove_conversions};
 
 static int hook_printf_specifier(const struct module *caller, int letter, printf_function *print,
                                  printf_arginfo_size_function *describe) {

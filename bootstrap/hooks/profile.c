@@ -10,6 +10,7 @@
 
 #include <stdatomic.h>
 #include <sys/profil.h>
+#include <sys/time.h>
 
 int profile(unsigned short *counts, size_t size, size_t offset, unsigned scale) __asm__("profil");
 
@@ -20,8 +21,7 @@ static void stop_profile(struct context *context) {
         profile(NULL, 0, 0, 0);
 }
 
-const struct resource profile_resource = {NO_RESOURCE_STATE, .quiet = stop_profile,
-                                          .no_checkpoint = "used profil"};
+const struct resource profile_resource = {NO_RESOURCE_STATE, .quiet = stop_profile};
 
 static int hook_profil(const struct module *caller, unsigned short *counts, size_t size,
                        size_t offset, unsigned scale) {

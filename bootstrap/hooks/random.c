@@ -1,6 +1,5 @@
 #include "random.h"
 
-#include "base/lock.h"
 #include "base/macros.h"
 #include "context/context.h"
 #include "context/resource.h"
@@ -36,22 +35,8 @@ static void unlock_generators(struct context *context) {
         pthread_mutex_init(&own->lock, NULL);
 }
 
-static berth_status save_generators(struct context *context, void **saved) {
-    const struct generators *own = *place_of(context);
-    return own ? save_bytes(saved, own, sizeof *own) : BERTH_OK;
-}
-
-static berth_status restore_generators(struct context *context, void *saved) {
-    if (saved)
-        memcpy(*place_of(context), saved, sizeof(struct generators));
-    else
-        free_generators(context);
-    return BERTH_OK;
-}
-
-const struct resource random_resource = {
-    RESOURCE_STATE(struct generators *), .free = free_generators, .save = save_generators,
-    .restore = restore_generators, .after_fork = unlock_generators};
+const struct resource random_resource = {RESOURCE_STATE(struct generators *),
+                                         .free = free_generators, .after_fork = unlock_generators};
 
 /* NULL without memory, and then the host's generators serve. */
 static struct generators *generators_of(struct context *context) {
@@ -66,7 +51,7 @@ static struct generators *generators_of(struct context *context) {
 }
 
 static bool is_process(const struct context *context) {
-    return context->modules.executable || context->containment;
+    return context->modules.executable;
 }
 
 static struct generators *lock_random(const struct module *caller, bool seeds) {

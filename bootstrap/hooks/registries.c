@@ -1,6 +1,5 @@
 #include "registries.h"
 
-#include "base/error.h"
 #include "base/macros.h"
 #include "base/text.h"
 #include "context/context.h"
@@ -40,21 +39,8 @@ static void destroy_search_table(struct context *context) {
     hdestroy_r(&registries_of(context)->search_table);
 }
 
-static berth_status save_position(struct context *context, void **saved) {
-    const struct registries *own = registries_of(context);
-    return own->search_table.table ? fail(BERTH_INVALID, "it has a table from hcreate")
-                                   : save_bytes(saved, own, sizeof *own);
-}
-
-static berth_status restore_position(struct context *context, void *saved) {
-    destroy_search_table(context);
-    *registries_of(context) = *(const struct registries *)saved;
-    return BERTH_OK;
-}
-
 const struct resource registry_resource = {RESOURCE_STATE(struct registries),
-                                           .undo = destroy_search_table, .save = save_position,
-                                           .restore = restore_position};
+                                           .undo = destroy_search_table};
 
 static int hook_hcreate(const struct module *caller, size_t size) {
     return hcreate_r(size, &registries_of(caller->context)->search_table);

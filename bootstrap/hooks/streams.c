@@ -4,14 +4,11 @@
 #include "base/lock.h"
 #include "base/lock_files.h"
 #include "base/locked_list.h"
-#include "base/macros.h"
 #include "context/context.h"
 #include "context/frame.h"
 #include "context/modules.h"
 #include "context/resource.h"
-#include "glibc/standard_streams.h"
 #include "glibc/streams.h"
-#include "hooks/common/lent_descriptors.h"
 #include "image/hook.h"
 #include "image/module.h"
 
@@ -62,17 +59,12 @@ static int close_stream(const struct context *context, FILE *stream) {
 
 /* Tools close their standard streams to learn of write errors. The host needs them afterwards. */
 static int hook_fclose(const struct module *caller, FILE *stream) {
-    descriptors_forget(stream_number(stream));
     bool standard = stream == stdin || stream == stdout || stream == stderr;
-    if (!standard || stream_number(stream) > STDERR_FILENO || stream_number(stream) < 0 ||
-        run_is_final())
-        return run_is_final() ? fclose(stream) : close_stream(caller->context, stream);
-    int result = fflush(stream);
-    if (!standard_streams_are_lent())
-        return result;
-    result |= close(stream_number(stream));
-    stream_forget_number(stream);
-    return result;
+    if (run_is_final())
+        return fclose(stream);
+    if (standard && stream_number(stream) >= 0 && stream_number(stream) <= STDERR_FILENO)
+        return fflush(stream);
+    return close_stream(caller->context, stream);
 }
 
 /* The host may have been given the stream, so an unload closes the cookie and leaves the FILE,
@@ -110,11 +102,11 @@ static void leave_cookie(void *context) {
 static void call_and_clean_up(void (*function)(void *), struct cookie_call *call,
                               void (*clean_up)(void *), void *argument) {
     pthread_cleanup_push(clean_up, argument);
-    call_back_into(call->context, function, call);
+    function(call);
     pthread_cleanup_pop(1);
 }
 
-/* The call's result stays as it is if the context is gone or stopped. */
+/* The call's result stays as it is if the context is gone. */
 static ssize_t call_cookie(void (*function)(void *), struct cookie_call call) {
     if ((call.context = enter_cookie(call.cookie)))
         call_and_clean_up(function, &call, leave_cookie, call.context);
@@ -166,7 +158,7 @@ static void remember_standard_streams(void) {
         original_streams[i] = *streams[i];
 }
 
-void forget_standard_stream(const FILE *stream) {
+static void forget_standard_stream(const FILE *stream) {
     for (size_t i = 0; i < COUNT(streams); i++)
         if (*streams[i] == stream)
             *streams[i] = original_streams[i];
@@ -200,8 +192,8 @@ static void cut_off_all(struct context *context) {
 }
 
 static void flush(struct context *context) {
-    if (!context->containment)
-        streams_flush();
+    (void)context;
+    streams_flush();
 }
 
 const struct resource stream_resource = {RESOURCE_STATE(struct list),
@@ -232,8 +224,8 @@ static int cookie_close(void *argument) {
     return 0;
 }
 
-FILE *open_cookie(struct context *context, void *inner, const char *mode,
-                  cookie_io_functions_t functions) {
+static FILE *open_cookie(struct context *context, void *inner, const char *mode,
+                         cookie_io_functions_t functions) {
     struct cookie *cookie = malloc(sizeof *cookie);
     cookie_io_functions_t guards = {functions.read ? cookie_read : NULL,
                                     functions.write ? cookie_write : NULL,

@@ -10,10 +10,5 @@
 
 hook_family stream_hooks;
 extern const struct resource stream_resource;
-/* Puts stdin, stdout or stderr back if it is that stream. */
-void forget_standard_stream(const FILE *stream);
-/* fopencookie, for a stream that is cut off from the context's functions when that goes. */
-FILE *open_cookie(struct context *context, void *inner, const char *mode,
-                  cookie_io_functions_t functions);
 
 #endif

@@ -3,10 +3,11 @@
 #include "arch/thunk.h"
 #include "base/lock.h"
 #include "base/macros.h"
+#include "berth.h"
 #include "context/context.h"
-#include "context/exit.h"
 #include "context/frame.h"
 #include "context/holds.h"
+#include "context/main_thread.h"
 #include "context/modules.h"
 #include "context/thread_tasks.h"
 #include "context/threads.h"
@@ -19,6 +20,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <threads.h>
+#include <time.h>
 #include <unistd.h>
 
 #define LIBSTDCXX "libstdc++.so.6"
@@ -104,14 +106,11 @@ static int hook_clone(int (*start)(void *), void *stack, int flags, void *argume
     return child;
 }
 
-/* When main ends its thread, a process goes on until its other threads have ended. */
-static _Noreturn void hook_pthread_exit(const struct module *caller, void *result) {
-    const struct frame *frame = frame_of_this_process();
-    if (!frame || !frame->is_run || thread_home() == frame->context->id)
-        pthread_exit(result);
-    while (context_has_threads(frame->context) && !frame->context->life.stop)
-        usleep(1000);
-    context_exit(caller->context, (struct ending){0});
+static int hook_join(const struct module *caller, pthread_t thread, void **result) {
+    set_waiting(true);
+    int error = join_outsider(caller->context, thread, result, CLOCK_REALTIME, NULL);
+    set_waiting(false);
+    return error;
 }
 
 /* With the real function, glibc would never unload the module. */
@@ -127,14 +126,21 @@ static int hook_thread_atexit(const struct module *caller, void (*destroy)(void 
 
 void thread_hooks(struct hook_table *table) {
     const struct hook rows[] = {
-        WITH_CALLER("pthread_create", hook_pthread_create),
+        WITH_CALLER("pthread_create", hook_pthread_create, .flags = HOOK_NEEDS_MODULE),
         WITH_CALLER("thrd_create", hook_thrd_create),
         WITH_CALLER(CXX_START, hook_cxx_start),
-        VARIADIC("clone", hook_clone),
-        WITH_CALLER("pthread_exit", hook_pthread_exit),
-        WITH_CALLER("thrd_exit", hook_pthread_exit),
         PASSING("__cxa_thread_atexit", hook_thread_atexit),
         PASSING("__cxa_thread_atexit_impl", hook_thread_atexit),
+    };
+    hooks_add(table, rows, COUNT(rows));
+}
+
+void ordinary_thread_hooks(struct hook_table *table) {
+    const struct hook rows[] = {
+        VARIADIC("clone", hook_clone),
+        PLAIN("pthread_exit", thread_exit),
+        PLAIN("thrd_exit", thread_exit),
+        PASSING("pthread_join", hook_join),
     };
     hooks_add(table, rows, COUNT(rows));
 }

@@ -5,5 +5,6 @@
 #include "image/hook.h"
 
 hook_family thread_hooks;
+hook_family ordinary_thread_hooks;
 
 #endif

@@ -4,6 +4,7 @@
 
 #include "base/list.h"
 #include "base/text.h"
+#include "berth.h"
 #include "elf/file.h"
 #include "elf/gnu_hash.h"
 #include "elf/symbols.h"
@@ -59,7 +60,6 @@ static void bind_to_thunk(struct binder *binder, size_t index, const struct hook
 }
 
 static void bind_to_hook(struct binder *binder, size_t index, const struct hook *hook) {
-    binder->bindings->traits |= hook_traits(hook);
     if (hook->style == HOOK_PLAIN)
         bind_locally(binder, index, SHN_ABS, (uintptr_t)hook->function);
     else
@@ -91,20 +91,47 @@ static void *interposer_of(const struct binder *binder, size_t index, const char
     return address;
 }
 
+/* What the context's own libc has for a name, unless a `share` library has that first. */
+static void *in_own_libc(const struct binder *binder, const char *name, const char *version) {
+    const struct link_job *job = binder->job;
+    void *address = job->libc ? job->libc_symbol(job->libc, name, version) : NULL;
+    for (size_t i = 0; address && i < binder->local_libraries.count; i++) {
+        void *first = quiet_lookup(((struct shared *)binder->local_libraries.items[i])->handle,
+                                   name, version);
+        if (first && first != quiet_lookup(libc_handle(), name, version) &&
+            !hook_of_contained(name))
+            return NULL;
+    }
+    return address;
+}
+
+/* Gives false if glibc is to find the symbol. A copy of libc has its hooks in it, so the image
+ * needs a thunk only for one that must know the module. */
+static bool bind_elsewhere(struct binder *binder, size_t index, const char *name, bool is_import) {
+    const char *version = is_import ? elf_symbol_version(binder->elf, index) : NULL;
+    const struct hook *hook = hook_in_force(name, version, binder->hook_set);
+    void *address = hook && !hook_is_in_libc(hook) ? NULL : in_own_libc(binder, name, version);
+    if (!hook && !address && is_import)
+        address = interposer_of(binder, index, name);
+    if ((!hook && !address) || (is_import && is_defined_privately(binder, index, name)))
+        return false;
+    binder->bindings->traits |= hook ? hook_traits(hook) : 0;
+    if (address)
+        bind_locally(binder, index, SHN_ABS, (uintptr_t)address);
+    else
+        bind_to_hook(binder, index, hook);
+    return true;
+}
+
 /* A library that has its own `error` or `getopt` keeps it. */
 static void bind_import(struct binder *binder, size_t index, const char *name) {
     const struct hook *hook = hook_find(name);
-    if (hook && hook->style == HOOK_WATCHED)
+    /* A copy of libc keeps pointers just as the host's does. */
+    if (hook && binder->job->libc)
+        binder->bindings->traits |= hook_traits(hook) & TRAIT_LEAVES_POINTERS;
+    else if (hook && hook->style == HOOK_WATCHED)
         binder->bindings->traits |= hook_traits(hook);
-    if (hook || binder->job->is_contained)
-        hook = hook_in_force(name, elf_symbol_version(binder->elf, index), binder->hook_set);
-    void *address = hook ? NULL : interposer_of(binder, index, name);
-    if ((!hook && !address) || is_defined_privately(binder, index, name))
-        return;
-    if (hook)
-        bind_to_hook(binder, index, hook);
-    else
-        bind_locally(binder, index, SHN_ABS, (uintptr_t)address);
+    bind_elsewhere(binder, index, name, true);
 }
 
 /* A definition with a version of its own answers no request for glibc's, so it stays. */
@@ -156,11 +183,9 @@ static void bind_unique(struct binder *binder, size_t index, const char *name) {
         change(binder, index, symbol);
 }
 
-/* A contained context keeps these: its new must use its heap, and a crash leaves its record of
- * exceptions in any state. */
-static bool is_of_cxx_runtime(const char *name) {
-    return starts_with(name, "_Zn") || starts_with(name, "_Zd") ||
-           starts_with(name, "__cxa_get_globals");
+/* A contained context keeps its own, which use its heap. */
+static bool is_new_or_delete(const char *name) {
+    return starts_with(name, "_Zn") || starts_with(name, "_Zd");
 }
 
 static void bind_definition(struct binder *binder, size_t index, const Elf64_Sym *symbol) {
@@ -173,17 +198,13 @@ static void bind_definition(struct binder *binder, size_t index, const Elf64_Sym
         ELF64_ST_BIND(symbol->st_info) == STB_LOCAL || ELF64_ST_TYPE(symbol->st_info) == STT_TLS ||
         symbol->st_shndx == SHN_ABS)
         return;
-    void *address =
-        binder->may_be_replaced && !(binder->job->is_contained && is_of_cxx_runtime(name))
-            ? replacement_for(binder->elf, name)
-            : NULL;
+    void *address = binder->may_be_replaced && !(binder->job->libc && is_new_or_delete(name))
+                        ? replacement_for(binder->elf, name)
+                        : NULL;
     if (!address && !(address = definition_ahead(binder, index, name)))
         return;
-    const struct hook *hook = hook_in_force(name, NULL, binder->hook_set);
     binder->bindings->redirects = true;
-    if (hook)
-        bind_to_hook(binder, index, hook);
-    else
+    if (!bind_elsewhere(binder, index, name, false))
         redirect(binder, index, address);
 }
 
@@ -231,7 +252,7 @@ bool bindings_write(struct bindings *bindings, struct patcher *patcher, const st
                             job,
                             thunks,
                             .hook_set = (job->in_executable ? HOOKS_FOR_EXECUTABLE : 0U) |
-                                        (job->is_contained ? HOOKS_FOR_CONTAINED : 0U),
+                                        (job->libc ? HOOKS_FOR_CONTAINED : 0U),
                             .may_be_replaced = may_be_replaced(elf)};
     binder.failed = !list_libraries(&binder, module);
     *bindings = (struct bindings){0};

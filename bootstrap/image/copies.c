@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "base/list.h"
-#include "base/macros.h"
 #include "elf/file.h"
 #include "elf/symbols.h"
 #include "glibc/libraries.h"
@@ -26,7 +25,6 @@ struct redirect {
     void **slot;
     void *original;
     void *copy;
-    size_t size; /* to write back; 0 for a variable that the executable defines outright */
 };
 
 enum {
@@ -39,7 +37,7 @@ static const struct module *copies_owner;
 static _Atomic(const struct context *) owners_context;
 static struct list examined; /* of link maps */
 
-/* glibc's variables that are constant, or that a run's end puts right. */
+/* glibc's variables that are constant, or that libc reaches only through its GOT. */
 static bool is_known(const char *name) {
     static const char names[] =
         " stdin stdout stderr environ __environ _environ optind opterr optopt optarg"
@@ -95,7 +93,7 @@ const char *copies_first_unknown(const struct list *scope) {
 }
 
 /* glibc found the executable's own symbol first, and so copied each onto itself. */
-static bool fill(const struct list *scope) {
+static bool fill(const struct list *scope, const struct module *libc, libc_lookup *look_up) {
     const struct module *executable = scope->items[0];
     const struct elf *elf = module_elf(executable);
     if (!relro_protect(executable->base, elf->segments, elf->segment_count, PROT_READ | PROT_WRITE))
@@ -104,21 +102,16 @@ static bool fill(const struct list *scope) {
         const Elf64_Sym *symbol = elf_symbol(elf, ELF64_R_SYM(copy->r_info));
         const Elf64_Sym *source = symbol;
         const struct module *module = private_source(scope, ELF64_R_SYM(copy->r_info), &source);
-        const void *from = module ? (const void *)(module->base + source->st_value)
-                                  : host_symbol(elf_symbol_name(elf, symbol), NULL);
+        const char *name = elf_symbol_name(elf, symbol);
+        const void *from = module ? (const void *)(module->base + source->st_value) : NULL;
+        if (!from && !(libc && (from = look_up(libc, name, NULL))))
+            from = host_symbol(name, NULL);
         size_t size =
             module && source->st_size < symbol->st_size ? source->st_size : symbol->st_size;
         if (from)
             memcpy((void *)(executable->base + copy->r_offset), from, size);
     }
     return relro_protect(executable->base, elf->segments, elf->segment_count, PROT_READ);
-}
-
-static size_t copied_size(const struct elf *elf, const Elf64_Sym *symbol) {
-    for (const Elf64_Rela *copy = NULL; (copy = next_copy(elf, copy));)
-        if (copy->r_offset == symbol->st_value)
-            return symbol->st_size;
-    return 0;
 }
 
 struct search {
@@ -134,21 +127,20 @@ static void add_redirect(const char *name, void **slot, void *argument) {
     const Elf64_Sym *own = search->is_glibcs || is_known(name) ? elf_find(elf, name, NULL) : NULL;
     if (!own || (search->is_full = redirect_count == MAX_REDIRECTS))
         return;
-    redirects[redirect_count] =
-        (struct redirect){search->library, slot, *slot,
-                          (void *)(copies_owner->base + own->st_value), copied_size(elf, own)};
+    redirects[redirect_count] = (struct redirect){search->library, slot, *slot,
+                                                  (void *)(copies_owner->base + own->st_value)};
     redirect_count++;
 }
 
 /* The redirects of one library lie together. */
-static bool switch_slots(size_t first, bool to_copies) {
+static bool switch_slots(size_t first) {
     bool is_switched = true;
     for (size_t i = first; i < redirect_count;) {
         const struct link_map *library = redirects[i].library;
         bool is_writable = link_map_protect(library, PROT_READ | PROT_WRITE);
         for (; i < redirect_count && redirects[i].library == library; i++)
             if (is_writable)
-                *redirects[i].slot = to_copies ? redirects[i].copy : redirects[i].original;
+                *redirects[i].slot = redirects[i].copy;
         is_switched &= is_writable && link_map_protect(library, PROT_READ);
     }
     return is_switched;
@@ -179,40 +171,31 @@ static berth_status redirect_libraries(const struct list *scope) {
         const struct shared *shared = ((const struct module *)scope->items[i])->shared;
         is_whole = !shared || find_redirects(shared);
     }
-    is_whole = switch_slots(first, true) && is_whole;
+    is_whole = switch_slots(first) && is_whole;
     pthread_mutex_unlock(&one_at_a_time);
     return is_whole ? BERTH_OK
                     : fail_system("cannot give %s its copies of libc's variables",
                                   module_path(copies_owner));
 }
 
+berth_status copies_fill(const struct list *scope, const struct module *libc,
+                         libc_lookup *look_up) {
+    return fill(scope, libc, look_up)
+               ? BERTH_OK
+               : fail_system("cannot fill the variables of %s", module_path(scope->items[0]));
+}
+
 berth_status copies_install(const struct list *scope) {
+    berth_status status = copies_fill(scope, NULL, NULL);
     copies_owner = scope->items[0];
     owners_context = copies_owner->context;
-    berth_status status =
-        fill(scope) ? redirect_libraries(scope)
-                    : fail_system("cannot fill the variables of %s", module_path(copies_owner));
-    if (status)
-        copies_remove();
-    return status;
+    return status ? status : redirect_libraries(scope);
 }
 
 berth_status copies_extend(const struct context *context, struct module *library) {
     if (owners_context != context)
         return BERTH_OK;
     return redirect_libraries(&(struct list){(void *[]){library}, 1, 1});
-}
-
-void copies_remove(void) {
-    switch_slots(0, false);
-    for (size_t i = 0; i < redirect_count; i++) {
-        const struct redirect *each = &redirects[i];
-        if (memcmp(each->original, each->copy, each->size) != 0)
-            memcpy(each->original, each->copy, each->size);
-    }
-    redirect_count = 0;
-    owners_context = NULL;
-    list_free(&examined);
 }
 
 void *libc_variable(void *address) {

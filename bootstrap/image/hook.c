@@ -83,16 +83,20 @@ static size_t gather(bool is_contained, struct hook *rows) {
     return table.count;
 }
 
+static bool is_thunked(const struct hook *hook, bool is_contained) {
+    return hook->style != HOOK_WATCHED && hook->style != HOOK_PLAIN &&
+           !(is_contained && hook_is_in_libc(hook) &&
+             quiet_lookup(libc_handle(), hook->name, NULL));
+}
+
 bool hooks_prepare(bool is_contained) {
     if (installed[is_contained] || (is_contained && !hooks_prepare(false)))
         return installed[is_contained] != NULL;
-    const struct list *ordinary = is_contained ? hooks_with_thunks(0) : &(struct list){0};
     size_t count = gather(is_contained, NULL);
-    struct index *index = index_new(count, ordinary->count + count);
+    struct index *index = index_new(count, count);
     if (!index)
         return false;
     gather(is_contained, index->rows);
-    list_push_all(&index->with_thunks, ordinary);
     for (struct hook *hook = index->rows; hook < index->rows + count; hook++) {
         struct hook **bucket = bucket_for(index, hook->name);
         if (*bucket && (hook->flags & HOOK_FOR_EACH_VERSION)) {
@@ -101,7 +105,7 @@ bool hooks_prepare(bool is_contained) {
             hook->other = *bucket;
             *bucket = hook;
         }
-        if (hook->style != HOOK_WATCHED && hook->style != HOOK_PLAIN)
+        if (is_thunked(hook, is_contained))
             list_push(&index->with_thunks, hook);
     }
     if (!atomic_compare_exchange_strong(&installed[is_contained], &(struct index *){NULL}, index))
@@ -113,11 +117,12 @@ const struct hook *hook_find(const char *name) {
     return *bucket_for(installed[false], name);
 }
 
-static void *ordinary_function(const char *name) {
-    const struct hook *hook = hook_find(name);
-    return hook && hook->style == HOOK_PLAIN && !(hook->flags & HOOK_IN_EXECUTABLES)
-               ? as_address(hook->function)
-               : host_symbol(name, NULL);
+const struct hook *hook_of_contained(const char *name) {
+    return *bucket_for(installed[true], name);
+}
+
+bool hook_is_in_libc(const struct hook *hook) {
+    return hook->style != HOOK_PLAIN && !(hook->flags & HOOK_NEEDS_MODULE);
 }
 
 /* A wrapping hook's function is looked up here, since the hook may be called in a signal handler.
@@ -127,7 +132,7 @@ static bool applies(struct hook *hook, unsigned set) {
     if (!hook || hook->style == HOOK_WATCHED || (hook->flags & excluding))
         return false;
     if (hook->style == HOOK_WRAPPING && !hook->wrapped)
-        hook->wrapped = ordinary_function(hook->name);
+        hook->wrapped = host_symbol(hook->name, NULL);
     if (hook->style == HOOK_WRAPPING && !hook->wrapped)
         return false;
     return !(hook->flags & HOOK_YIELDS_TO_PRELOAD) || !preloaded_symbol(hook->name);
@@ -157,29 +162,23 @@ static const struct hook *for_version(struct hook *hook, const char *version) {
     return twin;
 }
 
-static struct hook *first_that_applies(bool is_contained, const char *name, unsigned set) {
+const struct hook *hook_in_force(const char *name, const char *version, unsigned set) {
+    bool is_contained = set & HOOKS_FOR_CONTAINED;
     struct hook *hook = *bucket_for(installed[is_contained], name);
+    if (is_contained)
+        return hook;
     while (hook && !applies(hook, set))
         hook = hook->other;
-    return hook;
-}
-
-const struct hook *hook_in_force(const char *name, const char *version, unsigned set) {
-    struct hook *hook = set & HOOKS_FOR_CONTAINED ? first_that_applies(true, name, set) : NULL;
-    hook = hook ? hook : first_that_applies(false, name, set);
     return hook ? for_version(hook, version) : NULL;
 }
 
-/* An executable's ordinary hook comes between, which keeps the host's descriptors from it. */
+/* A hook in a copy of libc has that copy as its caller, which has no object. */
 uintptr_t hook_wrapped(const struct wrapped_call *call) {
     typedef uintptr_t wrapped_function(uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t,
                                        uintptr_t);
     const uintptr_t *a = call->arguments;
-    const struct hook *inner = call->caller->image->in_executable && !call->hook->version
-                                   ? hook_find(call->hook->name)
-                                   : NULL;
-    any_function function =
-        inner && inner->style == HOOK_PLAIN ? inner->function : as_function(call->hook->wrapped);
+    uintptr_t function =
+        (uintptr_t)call->hook->wrapped + (call->caller->object ? 0 : call->caller->base);
     return ((wrapped_function *)function)(a[0], a[1], a[2], a[3], a[4], a[5]);
 }
 
@@ -193,12 +192,15 @@ const struct list *hooks_with_thunks(unsigned set) {
     return &installed[(set & HOOKS_FOR_CONTAINED) != 0]->with_thunks;
 }
 
-void hook_write_thunk(unsigned char *code, const struct hook *hook, struct module *const *caller) {
+enum thunk_kind hook_thunk_kind(const struct hook *hook) {
     if (hook->style == HOOK_WRAPPING)
-        thunk_write(code, THUNK_WRAPPING, hook, caller);
-    else
-        thunk_write(code, hook->style == HOOK_CALLER_ASIDE ? THUNK_ASIDE : THUNK_FIRST,
-                    as_address(hook->function), caller);
+        return THUNK_WRAPPING;
+    return hook->style == HOOK_CALLER_FIRST ? THUNK_FIRST : THUNK_ASIDE;
+}
+
+void hook_write_thunk(unsigned char *code, const struct hook *hook, struct module *const *caller) {
+    thunk_write(code, hook_thunk_kind(hook),
+                hook->style == HOOK_WRAPPING ? hook : as_address(hook->function), caller);
 }
 
 void *hook_address(const struct module *module, const struct hook *hook, unsigned set) {

@@ -2,6 +2,7 @@
 #ifndef BERTH_IMAGE_HOOK_H
 #define BERTH_IMAGE_HOOK_H
 
+#include "arch/thunk.h"
 #include "base/list.h"
 #include "base/macros.h"
 #include "module.h"
@@ -24,8 +25,7 @@ enum trait {
     TRAIT_SETS_VARIABLES = 1 << 1, /* may leave libc's variables pointing into itself */
     TRAIT_PARSES_OPTIONS = 1 << 2,
     TRAIT_LEAVES_POINTERS = 1 << 3, /* berth or libc may come to keep an address in it */
-    TRAIT_USES_ENVIRONMENT = 1 << 4,
-    TRAIT_LOCKS_FILES = 1 << 5
+    TRAIT_LOCKS_FILES = 1 << 4
 };
 
 enum hook_flag {
@@ -36,8 +36,15 @@ enum hook_flag {
     HOOK_NOT_IN_EXECUTABLES = 1 << 3,
     /* A hook calls the version of libc's function that berth was built with. An import that names
      * another one goes past the hook, unless the row has one of these two flags. */
-    HOOK_FOR_ANY_VERSION = 1 << 4, /* it replaces the function, and calls no version */
-    HOOK_FOR_EACH_VERSION = 1 << 5 /* it is wrapping, and gets a twin that wraps the other one */
+    HOOK_FOR_ANY_VERSION = 1 << 4,  /* it replaces the function, and calls no version */
+    HOOK_FOR_EACH_VERSION = 1 << 5, /* it is wrapping, and gets a twin that wraps the other one */
+    /* In a contained context a hook lies in the copy of libc, and its caller is that copy, unless:
+     */
+    HOOK_NEEDS_MODULE = 1 << 6,
+    /* These let the original run at once on a thread that is in the context; the second only if the
+     * first argument lies in the context's heap. */
+    HOOK_WHEN_OUTSIDE = 1 << 7,
+    HOOK_WHEN_FOREIGN = 1 << 8
 };
 
 struct hook {
@@ -46,8 +53,9 @@ struct hook {
     enum hook_style style;
     unsigned traits;
     unsigned flags;
-    int detail;              /* tells a wrapping hook's names apart */
-    _Atomic(void *) wrapped; /* libc's function, once the hook is in force */
+    int detail; /* tells a wrapping hook's names apart */
+    _Atomic(void *)
+        wrapped; /* libc's function once the hook is in force, or its offset in a copy */
     struct hook *twin;
     struct hook *other;            /* an earlier row of the same name, for other contexts */
     _Atomic(const char *) version; /* of a twin, once it is in force */
@@ -80,12 +88,16 @@ enum hook_set {
     HOOKS_FOR_CONTAINED = 1 << 1
 };
 
-/* Names the ordinary families, or those that replace and add to them in contained contexts. */
+/* Names the families of ordinary contexts, or those of contained ones. */
 void hooks_install(bool is_contained, hook_family *const *families, size_t count);
 /* Before the first search; a program that runs as a process needs none. False without memory. */
 bool hooks_prepare(bool is_contained);
 /* An ordinary one. */
 const struct hook *hook_find(const char *name);
+const struct hook *hook_of_contained(const char *name);
+/* Whether a contained module can do without a thunk for it, if libc has the name. */
+bool hook_is_in_libc(const struct hook *hook);
+enum thunk_kind hook_thunk_kind(const struct hook *hook);
 /* The hook that takes the place of that name for a module, or NULL. `version` may be NULL. */
 const struct hook *hook_in_force(const char *name, const char *version, unsigned set);
 /* The hooks that need a thunk, in the order that their thunks have in an image with all of them. */

@@ -24,12 +24,11 @@ struct image {
     char *glibc_name; /* glibc's own string, which other threads may still be comparing */
     struct link_map *map;
     uintptr_t base;
-    uintptr_t mapped; /* the start of its latest mapping */
-    uint64_t thunks;  /* where the thunks for all hooks are, if it has them all; otherwise 0 */
-    uint64_t spare;   /* where the job's spare code is */
-    unsigned traits;  /* of the hooks that it imports */
-    bool own_symbols; /* its definitions differ from the object's */
-    bool in_executable;
+    uintptr_t mapped;  /* the start of its latest mapping */
+    uint64_t thunks;   /* where the thunks for all hooks are, if it has them all; otherwise 0 */
+    uint64_t spare;    /* where the job's spare code is */
+    unsigned traits;   /* of the hooks that it imports */
+    bool own_symbols;  /* its definitions differ from the object's */
     bool redirects;    /* some of them lie in other modules */
     bool without_code; /* the object's pages are mapped over the gaps after linking */
     bool defers;       /* berth applies the relocations, but for those whose indexes follow */
@@ -43,11 +42,13 @@ struct link_job {
     /* Earlier modules of the context that have the one instance of a unique symbol of theirs. */
     struct list unique_owners;
     bool needs_scope_image; /* the scope is more than the root and what that needs */
-    /* Set if it is contained: the bytes that an image needs for code that is written after linking,
-     * within a jump's reach of the object's; SIZE_MAX if memory ran out. */
+    /* These are set if it is contained. `spare_code` gives the bytes that an image needs for code
+     * that is written after linking, within a jump's reach; or SIZE_MAX if memory ran out. */
+    const struct module *libc;
+    void *(*libc_symbol)(const struct module *libc, const char *name, const char *version);
     size_t (*spare_code)(struct object *object);
     bool in_executable;
-    bool is_contained;
+
     bool lazy;       /* undefined functions may stay so until they are called */
     bool host_first; /* the host's symbols come before the scope */
     bool cache;

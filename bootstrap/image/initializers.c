@@ -3,7 +3,6 @@
 #include "initializers.h"
 
 #include "base/macros.h"
-#include "copies.h"
 #include "module.h"
 #include "object/initializers.h"
 
@@ -14,7 +13,7 @@ static uintptr_t entry_of(const struct module *module, struct function_array arr
 }
 
 static void construct(uintptr_t function, struct arguments arguments) {
-    ((constructor)function)(arguments.count, arguments.words, libc_environment());
+    ((constructor)function)(arguments.count, arguments.words, arguments.environment);
 }
 
 void module_run_early_constructors(const struct module *module, struct arguments arguments) {

@@ -8,6 +8,7 @@
 struct arguments {
     int count;
     char **words;
+    char **environment; /* for constructors */
 };
 
 /* An executable's preinit array, which comes before its libraries' constructors. */

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/kept_file.h"
 #include "base/list.h"
+#include "base/memory_file.h"
 #include "base/tools.h"
 #include "code_pages.h"
 #include "glibc/complaints.h"
@@ -119,9 +120,8 @@ static berth_status find_maps(struct image_set *set) {
 /* With the real path itself as its name, the host's own dlopen of that file would get this
  * instance. An image that is no module gets no name, so that debuggers pass it over. Behind the
  * name lies the image's serial number, by which is_mapped knows it. */
-static char *name_to_show(const struct image *image) {
-    const char *path = image->module ? module_path(image->module) : "";
-    const char *prefix = !image->module ? "" : path[0] == '/' ? "/." : "/./";
+static char *name_to_show(const struct image *image, const char *path) {
+    const char *prefix = !*path ? "" : path[0] == '/' ? "/." : "/./";
     char *name = malloc(strlen(prefix) + strlen(path) + 1 + sizeof image->serial);
     if (name)
         memcpy(stpcpy(stpcpy(name, prefix), path) + 1, &image->serial, sizeof image->serial);
@@ -178,7 +178,8 @@ static berth_status map_and_name(const struct link_job *job, struct image_set *s
     struct list names = {0};
     berth_status status = list_reserve(&names, set->count) ? BERTH_OK : fail_memory();
     for (size_t i = 0; i < set->count && !status; i++) {
-        char *name = name_to_show(&set->images[i]);
+        char *name = name_to_show(&set->images[i],
+                                  set->images[i].module ? module_path(set->images[i].module) : "");
         status = name && list_push(&names, name) ? BERTH_OK : fail_memory();
     }
     status = status ? status : map_set(job, set, failure);
@@ -213,6 +214,42 @@ berth_status link_modules(const struct link_job *job, struct image_set **out,
     }
     image_set_settle(set, job->cache);
     *out = set;
+    return BERTH_OK;
+}
+
+static berth_status write_outline(const struct outline *outline, struct image_set *set) {
+    berth_status status = image_set_create_files(set);
+    status = status ? status : image_set_begin_writing(set, set->images);
+    int file = set->images[0].file.number;
+    bool whole = !status && write_fully(file, "", 1, (off_t)outline->size - 1, file_size_limit());
+    for (const struct span *part = outline->parts;
+         whole && part < outline->parts + outline->part_count; part++)
+        whole = write_fully(file, outline->bytes + part->start, part->end - part->start,
+                            (off_t)part->start, UINT64_MAX);
+    return status || whole ? status : fail_system("cannot write an image of %s", outline->path);
+}
+
+berth_status link_outline(const struct outline *outline, struct image_set **out) {
+    struct image_set *set = *out = image_set_single();
+    char *name = set ? name_to_show(set->images, outline->path) : NULL;
+    berth_status status = name ? write_outline(outline, set) : fail_memory();
+    errno = 0;
+    if (!status && !(set->handle = libc_dlopen(set->images[0].name, RTLD_NOW | RTLD_LOCAL))) {
+        const char *complaint = dlerror();
+        errno = !complaint || complaint_kind(complaint) == COMPLAINT_NO_MEMORY ? ENOMEM : errno;
+        status = fail_system("cannot link a copy of %s", outline->path);
+        image_set_unmap_leftovers(set);
+    }
+    status = status ? status : find_maps(set);
+    if (!status && !outline->map(set->images[0].base))
+        status = fail_system("cannot map a copy of %s", outline->path);
+    if (status) {
+        free(name);
+        return status;
+    }
+    show_name(set->images, name);
+    image_set_close_files(set);
+    link_maps_tell_debugger();
     return BERTH_OK;
 }
 

@@ -3,10 +3,15 @@
 #define BERTH_LINK_H
 
 #include "berth.h"
+#include "code_pages.h"
 #include "image.h"
 #include "link_errors.h"
 #include "module.h"
 #include "shared.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 
 berth_status link_modules(const struct link_job *job, struct image_set **out,
                           struct link_failure *failure);
@@ -18,5 +23,18 @@ const struct image *image_set_survivor(const struct image_set *set);
 void *module_real_handle(const struct module *module);
 /* Makes glibc take `name` to mean that library, from now on. */
 berth_status link_name_shared(const struct shared *shared, const char *name);
+
+/* A file of which glibc gets only the parts that it reads, and whose pages `map` then replaces. */
+struct outline {
+    const unsigned char *bytes;
+    size_t size;
+    const struct span *parts;
+    size_t part_count;
+    const char *path; /* for debuggers */
+    bool (*map)(uintptr_t base);
+};
+
+/* The caller closes and releases *out, unless that is NULL, whatever the result. */
+berth_status link_outline(const struct outline *outline, struct image_set **out);
 
 #endif

@@ -256,7 +256,7 @@ berth_status image_write(struct image *image, const struct link_job *job) {
     patcher_begin(&patcher, elf, image->file.number);
     struct writer writer = {image, image->module, elf, .extra_at = extra_address(elf),
                             .patcher = &patcher};
-    image->in_executable = job->in_executable;
+
     image->defers = may_defer_relocations(image, job);
     copy_contents(&writer);
     bool whole = bindings_write(&writer.bindings, &patcher, image->module, job, writer.extra_at);

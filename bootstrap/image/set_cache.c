@@ -51,7 +51,7 @@ static uint64_t identify(const struct link_job *job, const struct module *module
 
 /* It starts with a word for each fresh module, whose low bit says that it shares its code. */
 static uint64_t *sign(const struct link_job *job, size_t *length) {
-    *length = job->fresh.count + (job->needs_scope_image ? job->scope.count : 0) + 1;
+    *length = job->fresh.count + (job->needs_scope_image ? job->scope.count : 0) + 2;
     for (size_t i = 0; i < job->fresh.count; i++)
         *length += ((const struct module *)job->fresh.items[i])->needed_count;
     uint64_t *signature = malloc(*length * sizeof *signature);
@@ -60,8 +60,9 @@ static uint64_t *sign(const struct link_job *job, size_t *length) {
     bool needs_code = linker_needs_code(job);
     uint64_t *next = signature + job->fresh.count;
     /* A set that is not to be cached must not be taken from the cache either. */
-    *next++ = job->fresh.count << 4 | (uint64_t)job->is_contained << 3 |
-              (uint64_t)!job->cache << 2 | (uint64_t)job->lazy << 1 | job->in_executable;
+    *next++ = job->fresh.count << 3 | (uint64_t)!job->cache << 2 | (uint64_t)job->lazy << 1 |
+              job->in_executable;
+    *next++ = job->libc ? job->libc->base : 0;
     for (size_t i = 0; i < job->fresh.count; i++) {
         const struct module *module = job->fresh.items[i];
         signature[i] = module->object->serial << 1 | (!needs_code && can_share_code(module));
@@ -153,8 +154,10 @@ berth_status image_set_acquire(const struct link_job *job, struct image_set **ou
 
 static bool admit(struct image_set *set) {
     size_t alike = 0;
-    for (size_t i = 0; i < cached.count; i++)
-        alike += ((const struct image_set *)cached.items[i])->signature[0] == set->signature[0];
+    for (size_t i = 0; i < cached.count; i++) {
+        const struct image_set *other = cached.items[i];
+        alike += other->in_use && other->signature[0] == set->signature[0];
+    }
     if (set->folder || alike >= MAX_ALIKE || set->count > MAX_IDLE_IMAGES)
         return false;
     for (size_t i = 0; i < set->count; i++)

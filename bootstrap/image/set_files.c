@@ -181,3 +181,31 @@ void image_set_close_files(struct image_set *set) {
     free(set->folder);
     set->folder = NULL;
 }
+
+berth_status code_file_create(struct kept_file *out, const char *name, size_t size) {
+    enum {
+        OUT_OF_THE_WAY = 64
+    };
+    struct image_set *set = calloc(1, sizeof *set + sizeof *set->images);
+    if (!set)
+        return fail_memory();
+    struct image *image = &set->images[set->count++];
+    image->file.number = memory_is_no_code ? -1 : memory_file_create(name);
+    berth_status status = BERTH_OK;
+    if (image->file.number < 0 || image_set_was_refused_as_code(set)) {
+        kept_file_close(&image->file);
+        status = create_on_disk(set, "executable memory files are not available");
+        status = status ? status : image_set_begin_writing(set, image);
+    }
+    int number = status ? -1 : fcntl(image->file.number, F_DUPFD_CLOEXEC, OUT_OF_THE_WAY);
+    if (!status && number < 0)
+        number = fcntl(image->file.number, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    *out = (struct kept_file){number};
+    if (!status && (number < 0 || !kept_file_identify(out) ||
+                    !write_fully(number, "", 1, (off_t)size - 1, file_size_limit())))
+        status = fail_system("cannot make a file for a copy of %s", name);
+    image_set_close_files(set);
+    free(image->name);
+    free(set);
+    return status;
+}

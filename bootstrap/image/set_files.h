@@ -2,10 +2,12 @@
 #ifndef BERTH_IMAGE_SET_FILES_H
 #define BERTH_IMAGE_SET_FILES_H
 
+#include "base/kept_file.h"
 #include "berth.h"
 #include "image.h"
 
 #include <stdbool.h>
+#include <stddef.h>
 
 /* image_file.c */
 berth_status image_set_create_files(struct image_set *set);
@@ -18,5 +20,8 @@ bool image_set_was_refused_as_code(const struct image_set *set);
 /* After dlopen has failed. */
 void image_set_unmap_leftovers(const struct image_set *set);
 void image_set_close_files(struct image_set *set);
+
+/* A file of that size which has no name, and can be mapped as code. */
+berth_status code_file_create(struct kept_file *out, const char *name, size_t size);
 
 #endif

@@ -121,7 +121,7 @@ static void retire_closed(struct context *context) {
     for (struct batch *batch = context->modules.batches, *earlier; batch && !context->life.sealed;
          batch = earlier) {
         earlier = batch->previous;
-        if (!batch->is_saved && can_go_locked(context, batch))
+        if (!batch->saves && can_go_locked(context, batch))
             context_retire_batch_locked(context, batch);
     }
     unlock();

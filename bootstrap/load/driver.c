@@ -50,8 +50,11 @@ static berth_status is_loaded(const struct plan *plan, bool *loaded) {
 }
 
 static bool describe_job(const struct plan *plan, struct link_job *job) {
-    job->is_contained = plan->context->containment != NULL;
-    job->spare_code = job->is_contained ? plan->context->containment->spare_code : NULL;
+    const struct containment *containment = plan->context->containment;
+    if (containment)
+        *job = (struct link_job){.libc = plan->context->libc,
+                                 .libc_symbol = containment->libc_symbol,
+                                 .spare_code = containment->spare_code};
     job->host_first = plan->options->host_first;
     job->lazy = plan->options->lazy;
     job->cache = !(plan->context->runtime->flags & BERTH_RUNTIME_NO_CACHE);
@@ -180,18 +183,22 @@ berth_status driver_run(struct driver *driver, struct context *context) {
     return take_stages(driver, context, true);
 }
 
-void driver_free(struct driver *driver) {
+void driver_drop_batch(struct driver *driver) {
     struct batch *batch = driver->batch;
-    int cancellation = cancellation_off();
     if (batch && batch->set) {
-        image_set_close(batch->set);
+        batch_close(driver->context, batch);
         image_set_release(batch->set);
     }
     if (batch)
         batch_free(batch);
+    driver->batch = NULL;
+}
+
+void driver_free(struct driver *driver) {
+    int cancellation = cancellation_off();
+    driver_drop_batch(driver);
     plan_free(&driver->plan);
     free(driver->failure.words);
-    driver->batch = NULL;
     driver->failure = (struct link_failure){0};
     cancellation_restore(cancellation);
 }

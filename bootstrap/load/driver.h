@@ -56,4 +56,7 @@ berth_status driver_load_for_code(struct driver *driver, struct context *context
 /* LOAD_CONSTRUCT by itself, for a module that a reset has kept. */
 berth_status driver_construct(struct module *root);
 
+/* Unlinks what it has linked and not committed. The plan stays. */
+void driver_drop_batch(struct driver *driver);
+
 #endif

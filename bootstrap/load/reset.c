@@ -169,7 +169,9 @@ static berth_status start_over(struct context *context, struct list *repeats) {
     context_release_providers(context);
     context_renew_modules(context);
     context->life.stop = NOT_STOPPED;
-    berth_status status = last ? renew(last) : BERTH_OK;
+    berth_status status = context->containment ? context->containment->renew(context) : BERTH_OK;
+    if (!status && last)
+        status = renew(last);
     status = status ? status : renew_global_scope(context);
     lock();
     context->life.sealed = status != BERTH_OK;

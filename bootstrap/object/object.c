@@ -5,7 +5,6 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/kept_file.h"
-#include "base/list.h"
 #include "base/lock_files.h"
 #include "base/macros.h"
 #include "base/memory_file.h"
@@ -63,8 +62,7 @@ void object_free(struct object *object) {
     else
         free(object->bytes);
     kept_file_close(&object->source);
-    if (object->system_calls)
-        list_free(object->system_calls);
+
     free(object->system_calls);
     free(object->path);
     free(object->real_path);

@@ -2,6 +2,7 @@
 #ifndef BERTH_OBJECT_H
 #define BERTH_OBJECT_H
 
+#include "arch/system_calls.h"
 #include "base/kept_file.h"
 #include "base/list.h"
 #include "berth.h"
@@ -39,7 +40,7 @@ struct object {
     struct kept_file source;
 
     /* Where its code makes system calls, once a contained context has looked; or NULL. */
-    _Atomic(struct list *) system_calls;
+    _Atomic(struct sites *) system_calls;
 
     /* The cache's, under the lock. */
     unsigned references;

@@ -45,9 +45,9 @@ static bool add_words(struct list *words, const struct program *program, const c
 }
 
 /* An empty auxiliary vector follows it. */
-static bool add_environment(struct list *words) {
+static bool add_environment(struct list *words, char **environment) {
     bool whole = true;
-    for (char **entry = environ; entry && *entry; entry++)
+    for (char **entry = environment; entry && *entry; entry++)
         whole &= list_push(words, *entry);
     for (size_t i = 0; i < 3; i++)
         whole &= list_push(words, NULL);
@@ -80,7 +80,8 @@ berth_status arguments_copy(const struct program *program, const char *const *ar
     struct list words = {0};
     bool whole = add_words(&words, program, argv);
     out->count = (int)words.count - 1;
-    whole = whole && (program->route != ROUTE_EXECUTABLE || add_environment(&words));
+    whole = whole && (program->route != ROUTE_EXECUTABLE ||
+                      add_environment(&words, context_environment(program->context)));
     out->words = whole ? copy_words(&words) : NULL;
     list_free(&words);
     if (!out->words)

@@ -1,17 +1,19 @@
 #include "program.h"
 
 #include "base/error.h"
+#include "base/lock.h"
 #include "base/macros.h"
 #include "base/paths.h"
 #include "base/sized_struct.h"
 #include "base/text.h"
 #include "berth_loader.h"
 #include "config.h"
+#include "contain/containment.h"
 #include "context/context.h"
 #include "context/runtime.h"
 #include "entry.h"
 #include "environment.h"
-#include "executable.h"
+#include "glibc/preloads.h"
 #include "image/module.h"
 #include "inspect.h"
 #include "load/driver.h"
@@ -57,6 +59,30 @@ static bool links_services(const struct plan *plan) {
     return false;
 }
 
+static bool is_empty(const struct context *context) {
+    lock();
+    bool is = !context->modules.count && context->life.calls == 1 && LIST_EMPTY(&context->handles);
+    unlock();
+    return is;
+}
+
+/* A host that outlives an executable must lend it nothing, so the context has to be contained. */
+static berth_status require_containment(struct program *program, char **reason) {
+    if (program->context->containment || (program->options.flags & BERTH_RUN_FINAL))
+        return BERTH_OK;
+    if (!is_empty(program->context))
+        *reason = strdup("its context is not contained, and has modules already");
+    else if (has_preloads())
+        *reason = strdup("a preloaded library would not see its calls");
+    else if (containment_prepare())
+        *reason = strdup(berth_error());
+    else {
+        program->awaits_containment = program->purpose == TO_RUN;
+        return BERTH_OK;
+    }
+    return *reason ? BERTH_OK : fail_memory();
+}
+
 static berth_status route_executable(struct program *program) {
     char *reason = NULL;
     if (has_own_entry(program))
@@ -72,6 +98,8 @@ static berth_status route_executable(struct program *program) {
                          strdup(no_paths ? no_paths : "it is an executable"));
     }
     berth_status status = executable_inspect(&program->driver.plan, &reason);
+    if (!status && !reason)
+        status = require_containment(program, &reason);
     if (status || reason)
         return status ? status : set_route(program, ROUTE_PROCESS, reason);
     return set_route(
@@ -112,9 +140,7 @@ static berth_status check_permission(const struct program *program) {
 }
 
 static void forget_route(struct program *program) {
-    if (program->has_process_state)
-        executable_release_process();
-    program->has_process_state = false;
+
     free(program->reason);
     free(program->entry);
     program->reason = program->entry = NULL;
@@ -127,10 +153,6 @@ static berth_status review_plan(struct program *program, berth_status status) {
         return fail(status, "cannot run the script %s: %s", shown_name(program), berth_error());
     if (!status && (status = choose_route(program)) && plan->steps.count)
         status = plan_note_problem(plan, plan->steps.items[0], status);
-    if (!status && program->route == ROUTE_EXECUTABLE && program->purpose == TO_RUN &&
-        !(program->has_process_state = executable_claim_process()))
-        status = set_route(program, ROUTE_PROCESS,
-                           strdup("another executable is running in this process"));
     return status;
 }
 
@@ -153,7 +175,7 @@ static berth_status review(struct driver *driver, enum load_stage stage, berth_s
         status = review_link(program, status);
     if (program->route != ROUTE_PROCESS || !driver->plan.for_process || program->uses_services)
         start_forget();
-    driver->stopped = !program_is_in_context(program);
+    driver->stopped = !program_is_in_context(program) || program->awaits_containment;
     return status;
 }
 
@@ -189,6 +211,21 @@ berth_status program_begin(struct program *program, berth_context *reference, co
     return status;
 }
 
+static berth_status load_contained(struct program *program) {
+    struct context *context = program->context;
+    program->awaits_containment = false;
+    berth_status status = containment_begin(context, &(berth_context_options){0});
+    if (status)
+        return status;
+    context->life.is_contained_for_run = true;
+    status = driver_run(&program->driver, context);
+    if (status || program->route != ROUTE_EXECUTABLE) {
+        driver_drop_batch(&program->driver);
+        containment_end(context);
+    }
+    return status;
+}
+
 berth_status program_load(struct program *program) {
     if (!library_path_read(program->context))
         return fail_memory();
@@ -197,6 +234,8 @@ berth_status program_load(struct program *program) {
         program->driver.options.for_process = false;
         status = driver_run(&program->driver, program->context);
     }
+    if (!status && program->awaits_containment)
+        status = load_contained(program);
     return status || program->purpose == TO_EXPLAIN ? status : check_permission(program);
 }
 

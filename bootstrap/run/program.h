@@ -30,8 +30,8 @@ struct program {
     char *reason; /* for the route */
     char *entry;  /* a shared object's */
     bool instance_form;
-    bool uses_services;     /* so it is planned again, for a context */
-    bool has_process_state; /* see executable_claim_process */
+    bool uses_services;      /* so it is planned again, for a context */
+    bool awaits_containment; /* the same, once the context is contained */
     struct context *context;
 };
 

@@ -14,9 +14,9 @@
 #include "context/exit_handlers.h"
 #include "context/frame.h"
 #include "context/holds.h"
+#include "context/main_thread.h"
 #include "context/resource.h"
 #include "context/thread_tasks.h"
-#include "context/threads.h"
 #include "entry.h"
 #include "environment.h"
 #include "executable.h"
@@ -25,7 +25,6 @@
 #include "glibc/streams.h"
 #include "hooks/getopt.h"
 #include "hooks/variables.h"
-#include "image/hook.h"
 #include "image/initializers.h"
 #include "image/module.h"
 #include "launch.h"
@@ -38,6 +37,7 @@
 #include "services/services.h"
 #include "services/shutdown.h"
 #include "shutdown_signals.h"
+#include "signals/outside.h"
 #include "signals/stack_hooks.h"
 
 #include <alloca.h>
@@ -55,12 +55,11 @@ struct run {
     struct arguments arguments;
     const char *started_as; /* the path that exec would have been given */
     struct instance instance;
-    uint64_t mark;               /* exit handlers after this one are the run's */
-    bool parses_options;         /* it is a shared object that does */
-    struct option_state options; /* the host's */
-    struct float_state floats;   /* the host's */
-    int cancellation;            /* the host's state */
-    berth_status status;         /* of a failure before the entry point */
+    uint64_t mark;             /* exit handlers after this one are the run's */
+    int code;                  /* of the entry point */
+    struct float_state floats; /* the host's */
+    int cancellation;          /* the host's state */
+    berth_status status;       /* of a failure before the entry point */
 };
 
 static bool is_final(const struct run *run) {
@@ -77,8 +76,12 @@ static int call_entry(struct run *run) {
     if (run->program->instance_form)
         return instance_run(&run->instance, run->arguments);
     void *entry = module_symbol(run->module, run->program->entry, NULL);
-    return ((int (*)(int, char **, char **))as_function(entry))(run->arguments.count,
-                                                                run->arguments.words, environ);
+    return ((int (*)(int, char **, char **))as_function(entry))(
+        run->arguments.count, run->arguments.words, context_environment(run->context));
+}
+
+static void call_library(void *run) {
+    ((struct run *)run)->code = call_entry(run);
 }
 
 /* Returning from the entry point is exit() too, which keeps a forked child from the host's code. */
@@ -92,7 +95,10 @@ static OUT_OF_LINE void construct_and_call(struct run *run) {
         return;
     run->mark = exit_handlers_mark();
     cancellation_restore(run->cancellation);
-    context_exit(run->context, (struct ending){.code = call_entry(run)});
+    if (run->program->route == ROUTE_EXECUTABLE)
+        call_entry(run);
+    call_main(run->context, call_library, run);
+    context_exit(run->context, (struct ending){.code = run->code});
 }
 
 /* exit() leaves the program's frames alive for its other threads, while the host goes on using the
@@ -101,19 +107,17 @@ static void start(void *run) {
     enum {
         GAP = 256 << 10
     };
-    size_t room = stack_room() / 16;
+    size_t room = ((struct run *)run)->context->containment ? 0 : stack_room() / 16;
     volatile char *gap = alloca((room < GAP ? room : GAP) + 1);
     *gap = 0;
     construct_and_call(run);
     *gap = 1;
 }
 
-/* An executable's destructors expect its streams and its environment, so they cannot wait for the
- * unload; unless threads are still running, which exit() would have ended. */
+/* An executable ends as a process does, so its destructors do not wait for the unload. */
 static struct ending run_exit_work(struct run *run, struct ending ending) {
     struct context *context = run->context;
-    bool whole = run->program->route == ROUTE_EXECUTABLE &&
-                 (is_final(run) || context->containment || !context_has_threads(context));
+    bool whole = run->program->route == ROUTE_EXECUTABLE;
     if (!guarded(context, instance_destroy, &run->instance))
         ending = last_ending();
     if (whole && !ending.abrupt)
@@ -142,6 +146,8 @@ static void conclude(struct frame *frame) {
     frame->ending = run_exit_work(run, frame->ending);
     if (run->program->route != ROUTE_EXECUTABLE)
         variables_detach(run->context);
+    if (!frame->ending.abrupt && run->context->containment)
+        run->context->containment->flush(run->context);
     if (!frame->ending.abrupt)
         streams_flush();
 }
@@ -157,17 +163,15 @@ static void end_run(void *argument) {
         run->status = context_check_running(context);
     else if (run->frame.ending.is_stop)
         run->status = BERTH_OK;
-    if (run->program->route == ROUTE_EXECUTABLE && context->containment && !is_final(run))
+    if (context->containment)
+        outside_set_program(context, false);
+    if (run->program->route == ROUTE_EXECUTABLE && context->containment)
         containment_end_program(context, run->frame.ending.code);
+    else if (run->program->route == ROUTE_EXECUTABLE)
+        context_add_hold(context, "the process, which its program has taken over", NULL);
     resources_after_jump(context);
     signal_stack_restore(context);
-    if (run->parses_options)
-        options_end(run->options);
-    if (run->program->route == ROUTE_EXECUTABLE && is_final(run))
-        context_add_hold(context, "the process, which its program has taken over", NULL);
-    else if (run->program->route == ROUTE_EXECUTABLE)
-        executable_end(context, run->frame.ending.abrupt);
-    if (!is_final(run)) {
+    if (!is_final(run) && !context->containment) {
         program_name_end();
         float_state_restore(run->floats);
     }
@@ -181,6 +185,8 @@ static void call_program(struct run *run) {
                                 .before_jump = conclude,
                                 .before_process_ends = is_final(run) ? destroy_instance : NULL};
     run->mark = exit_handlers_mark();
+    if (run->context->containment && (run->program->options.flags & BERTH_RUN_SIGNALS))
+        outside_set_program(run->context, true);
     pthread_cleanup_push(end_run, run);
     if ((run->program->options.flags & BERTH_RUN_SIGNALS) && !shutdown_signals_begin(run->context))
         run->status = fail_memory();
@@ -192,11 +198,11 @@ static void call_program(struct run *run) {
 static berth_status begin_library(struct run *run) {
     berth_status status =
         run->program->instance_form ? instance_prepare(&run->instance, run->module) : BERTH_OK;
-    run->parses_options = run->context->modules.traits & TRAIT_PARSES_OPTIONS;
+
     if (status)
         free(run->instance.tables);
-    else if (run->parses_options)
-        run->options = options_begin(run->context);
+    else
+        options_begin(run->context);
     return status;
 }
 
@@ -204,7 +210,7 @@ static berth_status begin_executable(struct run *run) {
     lock();
     run->context->modules.executable = run->module;
     unlock();
-    return executable_begin(run->module, run->arguments, run->started_as, is_final(run));
+    return executable_begin(run->module, run->arguments, run->started_as);
 }
 
 static berth_status take_route(struct run *run, int *exit_code) {
@@ -214,12 +220,16 @@ static berth_status take_route(struct run *run, int *exit_code) {
     if (route == ROUTE_LOADER)
         return launch_run(run->program, run->arguments, exit_code);
     run->floats = float_state_current();
-    program_name_begin(run->arguments.words[0]);
+    bool is_contained = run->context->containment;
+    if (is_contained)
+        program_begin_contained(run->context, run->arguments);
+    else
+        program_name_begin(run->arguments.words[0]);
     berth_status status = route == ROUTE_LIBRARY ? begin_library(run) : begin_executable(run);
-    if (status) {
+    if (status && !is_contained)
         program_name_end();
+    if (status)
         return status;
-    }
     call_program(run);
     /* An executable's status is as its parent would see it. */
     *exit_code = route == ROUTE_LIBRARY ? run->frame.ending.code : run->frame.ending.code & 0xff;

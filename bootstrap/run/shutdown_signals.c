@@ -1,7 +1,6 @@
 #include "shutdown_signals.h"
 
 #include "base/lock.h"
-#include "base/macros.h"
 #include "base/process.h"
 #include "context/context.h"
 #include "context/resource.h"
@@ -9,6 +8,7 @@
 #include "services/services.h"
 #include "services/shutdown.h"
 #include "signals/layer_actions.h"
+#include "signals/state.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -73,6 +73,11 @@ static void start_relay_locked(struct services *services) {
     pthread_attr_destroy(&attributes);
 }
 
+static bool is_handled_by(struct context *context, int number) {
+    return context->containment ? signal_action(context, number)->handler != SIG_DFL
+                                : signal_is_set_by(context, number);
+}
+
 /* Without SA_RESTART, so that a waiting program gets to look at the request. A signal that the
  * process was started ignoring, or that the program handles itself, stays as it is. */
 static void install_locked(struct services *services) {
@@ -80,7 +85,7 @@ static void install_locked(struct services *services) {
     target = services;
     for (size_t i = 0; i < COUNT(numbers); i++)
         if (sigaction(numbers[i], NULL, &before[i]) == 0 && before[i].sa_handler != SIG_IGN &&
-            !signal_is_set_by(services->context, numbers[i]))
+            !is_handled_by(services->context, numbers[i]))
             sigaction(numbers[i], &(struct sigaction){.sa_handler = on_signal}, NULL);
 }
 

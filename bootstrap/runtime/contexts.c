@@ -4,6 +4,7 @@
 #include "base/sized_struct.h"
 #include "contain/checkpoint/checkpoint.h"
 #include "contain/containment.h"
+#include "contain/kernel/descriptors.h"
 #include "context/context.h"
 #include "context/modules.h"
 #include "context/resource.h"
@@ -14,6 +15,10 @@
 #include "wiring.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+#define SMALLEST_STACK ((size_t)64 << 10)
+#define LARGEST_STACK ((size_t)64 << 30)
 
 static berth_status read_context_options(const berth_runtime *runtime,
                                          const berth_context_options *given,
@@ -24,8 +29,25 @@ static berth_status read_context_options(const berth_runtime *runtime,
     options->flags |= runtime->config.contained ? BERTH_CONTEXT_CONTAINED : 0;
     if (!status && options->memory_limit && !options->flags)
         return fail(BERTH_INVALID, "only a contained context can have a memory_limit");
+    if (!status && !options->flags &&
+        (options->folder || options->environment || options->streams || options->stack_size))
+        return fail(BERTH_INVALID, "only a contained context can have a folder, an environment, "
+                                   "streams or a stack_size of its own");
+    if (!status && options->stack_size &&
+        (options->stack_size < SMALLEST_STACK || options->stack_size > LARGEST_STACK))
+        return fail(BERTH_INVALID, "a stack_size must lie between 64 KiB and 64 GiB");
     options->memory_limit =
         options->memory_limit ? options->memory_limit : runtime->config.memory_limit;
+    return status;
+}
+
+/* The error outlasts the unload, which may call the host. */
+static berth_status give_up(struct context *context, berth_status status) {
+    char *cause = strdup(berth_error());
+    context_unload(context, 0);
+    context_release(context);
+    status = cause ? fail(status, "%s", cause) : fail_memory();
+    free(cause);
     return status;
 }
 
@@ -34,12 +56,11 @@ static berth_status create(berth_runtime *runtime, berth_context_options options
     bool is_contained = options.flags & BERTH_CONTEXT_CONTAINED;
     wire_process();
     berth_status status = is_contained ? containment_prepare() : BERTH_OK;
-    status = status ? status
-                    : context_create(runtime, options.name, is_contained ? &containment : NULL,
-                                     resources_size(is_contained), out);
-    if (!status && is_contained)
-        containment_begin(*out, options.memory_limit);
-    return status;
+    status = status ? status : context_create(runtime, options.name, resources_size(false), out);
+    if (status || !is_contained)
+        return status;
+    status = containment_begin(*out, &options);
+    return status ? give_up(*out, status) : BERTH_OK;
 }
 
 berth_status berth_context_open_with(berth_runtime *runtime, const berth_context_options *given,
@@ -82,13 +103,52 @@ berth_status berth_context_reset(berth_context *reference) {
 }
 
 berth_status berth_context_checkpoint(berth_context *reference) {
-    return reference ? context_checkpoint(reference->context)
+    return reference ? context_save(reference->context, NULL)
                      : fail(BERTH_INVALID, "the context is NULL");
 }
 
 berth_status berth_context_restore(berth_context *reference) {
-    return reference ? context_restore(reference->context)
+    return reference ? context_restore(reference->context, NULL)
                      : fail(BERTH_INVALID, "the context is NULL");
+}
+
+berth_status berth_context_save(berth_context *reference, berth_checkpoint **out) {
+    if (!reference || !out)
+        return fail(BERTH_INVALID, "berth_context_save needs a context and a place for the result");
+    *out = NULL;
+    return context_save(reference->context, out);
+}
+
+berth_status berth_context_restore_to(berth_context *reference, berth_checkpoint *checkpoint) {
+    if (!reference || !checkpoint)
+        return fail(BERTH_INVALID, "berth_context_restore_to needs a context and a checkpoint");
+    return context_restore(reference->context, checkpoint);
+}
+
+void berth_checkpoint_close(berth_checkpoint *checkpoint) {
+    if (checkpoint)
+        checkpoint_close(checkpoint);
+}
+
+static berth_status pass_descriptor(berth_context *reference, int descriptor,
+                                    berth_status (*pass)(struct context *, int)) {
+    berth_status status = context_admit(reference);
+    if (status)
+        return status;
+    if (reference->context->containment)
+        status = pass(reference->context, descriptor);
+    else
+        status = fail(BERTH_INVALID, "only a contained context owns descriptors");
+    context_leave(reference->context);
+    return status;
+}
+
+berth_status berth_context_give_descriptor(berth_context *reference, int descriptor) {
+    return pass_descriptor(reference, descriptor, descriptor_give);
+}
+
+berth_status berth_context_take_descriptor(berth_context *reference, int descriptor) {
+    return pass_descriptor(reference, descriptor, descriptor_take);
 }
 
 berth_status berth_context_interrupt(berth_context *reference) {

@@ -88,4 +88,9 @@ const berth_contexts_service contexts_service = {
     .checkpoint = berth_context_checkpoint,
     .restore = berth_context_restore,
     .interrupt = berth_context_interrupt,
+    .save = berth_context_save,
+    .restore_to = berth_context_restore_to,
+    .checkpoint_close = berth_checkpoint_close,
+    .give_descriptor = berth_context_give_descriptor,
+    .take_descriptor = berth_context_take_descriptor,
 };

@@ -3,17 +3,29 @@
 #include "base/macros.h"
 #include "base/paths.h"
 #include "base/text.h"
-#include "contain/libc/host_hooks.h"
+#include "berth.h"
+#include "contain/libc/copy.h"
 #include "context/construction.h"
 #include "context/context.h"
 #include "context/frame.h"
 #include "context/handle.h"
 #include "context/modules.h"
+#include "glibc/libraries.h"
+#include "glibc/link_maps.h"
 #include "image/module.h"
 #include "run/launch.h"
 #include "run/served.h"
 
 #include <string.h>
+
+/* The host must get the context's own libc, or free() would be given a block that it does not know.
+ */
+static void *in_own_libc(const struct context *context, const char *symbol, void *address) {
+    void *own = address == host_symbol(symbol, NULL) || is_in_system_library((uintptr_t)address)
+                    ? libc_symbol(context->libc, symbol, NULL)
+                    : NULL;
+    return own ? own : address;
+}
 
 /* The host's pointer into a module keeps a dlclose in the context from closing it. */
 static berth_status find_native(struct context *context, const char *name, const char *symbol,
@@ -32,7 +44,7 @@ static berth_status find_native(struct context *context, const char *name, const
         status = fail(BERTH_NOT_FOUND, "%s exports no symbol %s",
                       path_for_people(module_path(only)), symbol);
     if (!status && only && context->containment && only->sharing == BERTH_MODULE_SHARED)
-        status = host_hook_for(context, symbol, address);
+        *address = in_own_libc(context, symbol, *address);
     modules_end_reading(context);
     return status;
 }
@@ -138,7 +150,7 @@ berth_status berth_context_resource(berth_context *reference, void *resource,
 }
 
 static bool reaches(const struct context *context, uintptr_t address) {
-    bool found = false;
+    bool found = context->libc && address - context->libc->base < context->libc_size;
     modules_begin_reading(context);
     FOR_EACH_MODULE (module, context)
         if (module_contains(module_real(module), address)) {

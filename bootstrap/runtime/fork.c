@@ -8,6 +8,7 @@
 #include "context/construction.h"
 #include "context/context.h"
 #include "context/holds.h"
+#include "context/members.h"
 #include "context/resource.h"
 #include "context/stacks.h"
 #include "hooks/fork.h"
@@ -21,11 +22,13 @@ static THREAD_LOCAL pid_t forking_thread;
 
 static void before_fork(void) {
     forking_thread = gettid();
+    count_fork();
     lock_files_before_fork();
     lock_before_fork();
 }
 
 static void after_fork_in_parent(void) {
+    count_fork();
     lock_after_fork_in_parent();
     lock_files_after_fork(false);
 }
@@ -34,6 +37,7 @@ static void after_fork_in_child(void) {
     struct context *context = NULL;
     lock_after_fork_in_child();
     record_process();
+    count_fork();
     lock_files_after_fork(true);
     set_cache_forget_after_fork();
     signals_reset_after_fork();
@@ -43,6 +47,7 @@ static void after_fork_in_child(void) {
         return;
     TAILQ_FOREACH (context, all_contexts(), in_process) {
         context_forget_other_threads(context);
+        members_forget_other_threads(context);
         construction_forget_other_threads(context);
         holds_forget_other_threads(context, forking_thread);
         resources_after_fork(context);

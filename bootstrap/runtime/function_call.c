@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/macros.h"
 #include "base/thread_end.h"
+#include "contain/stop/call_stacks.h"
 #include "contain/stop/kept_handlers.h"
 #include "contain/stop/stopping.h"
 #include "contain/stop/visit.h"
@@ -21,10 +22,10 @@
 #include <stdlib.h>
 
 /* A thread has one for each depth of calls that it has reached. */
-struct record {
+struct call_record {
     struct any_call any;
     struct frame frame;
-    struct record *inner;
+    struct call_record *inner;
     berth_handle handle;
     struct entered entered;
     bool has_lock;
@@ -34,10 +35,11 @@ struct record {
     struct watch watch;
 };
 
-_Static_assert(offsetof(struct record, frame.jump) == sizeof(struct any_call), "it must follow");
+_Static_assert(offsetof(struct call_record, frame.jump) == sizeof(struct any_call),
+               "it must follow");
 
 static THREAD_LOCAL struct {
-    struct record *outermost;
+    struct call_record *outermost;
     berth_status status;
     int code;
 } caller;
@@ -50,14 +52,14 @@ berth_status berth_function_status(int *code) {
 
 static void free_records(void) {
     next_any_call = NULL;
-    for (struct record *call; (call = caller.outermost); free(call))
+    for (struct call_record *call; (call = caller.outermost); free(call))
         caller.outermost = call->inner;
 }
 
 static struct any_call *make_record(void) {
     static const struct thread_end freeing = {THREAD_END_MEMORY, free_records};
     int error = errno;
-    struct record **link = &caller.outermost;
+    struct call_record **link = &caller.outermost;
     while (*link)
         link = &(*link)->inner;
     if ((*link = calloc(1, sizeof **link))) {
@@ -84,7 +86,7 @@ static bool has_lock(const berth_function_options *options) {
 /* A library that is given its own function as a callback may longjmp or throw out of it. A tail
  * call from a host's callback would look the same, so this is only for runtimes, which make none.
  */
-static bool comes_from_inside(const struct record *call) {
+static bool comes_from_inside(const struct call_record *call) {
     const struct frame *outer = innermost_frame();
     const struct context *context = call->frame.context;
     return outer && context && outer->context == context &&
@@ -96,22 +98,25 @@ static bool is_contained(const struct frame *frame) {
 }
 
 /* False if the call is refused. */
-static bool enter_handle(struct record *call, const struct function *function) {
+static bool enter_handle(struct call_record *call, const struct function *function) {
     next_any_call = (struct any_call *)call->inner;
     call->frame.watch = NULL;
+    call->any.copied = 0;
     call->handle = atomic_load_explicit(&function->handle, memory_order_relaxed);
     call->entered = handle_enter_with(call->handle, &call->frame);
     return USUALLY(call->entered.slot);
 }
 
-static void enter_frame(struct record *call) {
+static void enter_frame(struct call_record *call) {
     struct frame *frame = &call->frame;
     if ((call->exceptions = thread_exceptions()))
         call->exceptions_before = *call->exceptions;
-    frame->stack = call->any.stack;
+
     frame_prepare(frame);
     if (is_contained(frame))
         visit_begin(frame);
+    if (is_contained(frame) && USUALLY(frame->member))
+        any_call_use_contexts_stack(&call->any, frame);
     set_innermost_frame(frame);
     cleanup_register(frame->jump);
     frame->can_jump = true;
@@ -122,11 +127,12 @@ static bool has_stopped(const struct frame *frame) {
     return USUALLY(frame->context) && RARELY(frame->context->life.stop);
 }
 
-static struct any_target target_of(const struct record *call) {
+static struct any_target target_of(const struct call_record *call) {
     return (struct any_target){has_stopped(&call->frame) ? NULL : call->entered.resource, false};
 }
 
-static void watch_frame(struct record *call, uint32_t flags, uint64_t timeout, uint64_t cycles) {
+static void watch_frame(struct call_record *call, uint32_t flags, uint64_t timeout,
+                        uint64_t cycles) {
     if (!(flags || timeout) || !is_contained(&call->frame))
         return;
     if (flags)
@@ -134,7 +140,7 @@ static void watch_frame(struct record *call, uint32_t flags, uint64_t timeout, u
     watch_begin(call->frame.watch = &call->watch, flags, timeout);
 }
 
-static OUT_OF_LINE ALL_INLINE struct any_target begin_with_options(struct record *call) {
+static OUT_OF_LINE ALL_INLINE struct any_target begin_with_options(struct call_record *call) {
     const struct function *function = (const struct function *)call->any.callee;
     /* First, since after the atomic changes below it would take twice as long. */
     uint64_t cycles = function->options.flags ? cycle_count() : 0;
@@ -155,7 +161,7 @@ static OUT_OF_LINE ALL_INLINE struct any_target begin_with_options(struct record
     return target_of(call);
 }
 
-static OUT_OF_LINE ALL_INLINE struct any_target begin_plainly(struct record *call) {
+static OUT_OF_LINE ALL_INLINE struct any_target begin_plainly(struct call_record *call) {
     call->has_lock = false;
     if (!enter_handle(call, (const struct function *)call->any.callee))
         return (struct any_target){NULL, false};
@@ -164,7 +170,7 @@ static OUT_OF_LINE ALL_INLINE struct any_target begin_plainly(struct record *cal
 }
 
 static struct any_target begin_call(struct any_call *any) {
-    struct record *call = (struct record *)any;
+    struct call_record *call = (struct call_record *)any;
     const struct function *function = (const struct function *)any->callee;
     if ((uintptr_t)function->options.lock_holder | function->options.flags |
         atomic_load_explicit(&function->timeout, memory_order_relaxed))
@@ -184,7 +190,7 @@ static void leave_frame(struct frame *frame) {
         keeping_errno(watches_check);
 }
 
-static berth_status failure_of(const struct record *call) {
+static berth_status failure_of(const struct call_record *call) {
     const struct frame *frame = &call->frame;
     if (!call->entered.slot)
         return fail(BERTH_CLOSED, "the handle is closed");
@@ -196,7 +202,7 @@ static berth_status failure_of(const struct record *call) {
 }
 
 /* The handle is left with the lock taken, so that the result can be read before any unload. */
-static void finish(struct record *call, berth_status status) {
+static void finish(struct call_record *call, berth_status status) {
     const berth_function_options *options = &((const struct function *)call->any.callee)->options;
     if (call->has_lock)
         options->relock(call->lock_state);
@@ -208,7 +214,7 @@ static void finish(struct record *call, berth_status status) {
     next_any_call = &call->any;
 }
 
-static OUT_OF_LINE void end_badly(struct record *call, int jumped) {
+static OUT_OF_LINE void end_badly(struct call_record *call, int jumped) {
     struct frame *frame = &call->frame;
     int error = errno;
     if (call->entered.slot) {
@@ -231,8 +237,10 @@ static OUT_OF_LINE void end_badly(struct record *call, int jumped) {
 }
 
 static ALL_INLINE void end_call(struct any_call *any, int jumped) {
-    struct record *call = (struct record *)any;
+    struct call_record *call = (struct call_record *)any;
     struct frame *frame = &call->frame;
+    if (USUALLY(!jumped && call->entered.slot) && is_contained(frame) && !has_stopped(frame))
+        visit_flush(frame);
     frame->can_jump = false;
     atomic_signal_fence(memory_order_seq_cst);
     if (RARELY(jumped) || RARELY(!call->entered.slot) || has_stopped(frame)) {

@@ -5,6 +5,7 @@
 #include "base/lock.h"
 #include "base/sized_struct.h"
 #include "config.h"
+#include "contain/libc/copy.h"
 #include "context/context.h"
 #include "context/events.h"
 #include "context/unload.h"
@@ -34,6 +35,8 @@ static void age_caches(unsigned collections) {
     int cancellation = cancellation_off();
     set_cache_age(collections);
     object_cache_age(collections);
+    if (!collections)
+        libc_drop_idle();
     cancellation_restore(cancellation);
 }
 

@@ -3,24 +3,25 @@
 #include "base/macros.h"
 #include "base/process.h"
 #include "contain/checkpoint/checkpoint.h"
-#include "contain/checkpoint/saved_memory.h"
 #include "contain/containment.h"
-#include "contain/heap/allocation.h"
-#include "contain/heap/libc_heap.h"
+#include "contain/heap/mappings.h"
 #include "contain/kernel/children.h"
 #include "contain/kernel/descriptor_calls.h"
-#include "contain/kernel/descriptors.h"
-#include "contain/kernel/mappings.h"
-#include "contain/kernel/system_calls.h"
+#include "contain/kernel/folder.h"
+#include "contain/kernel/gates.h"
+#include "contain/kernel/kept_descriptors.h"
+#include "contain/kernel/settings.h"
+#include "contain/kernel/sites.h"
+#include "contain/libc/allocation.h"
+#include "contain/libc/copy.h"
 #include "contain/libc/environment.h"
-#include "contain/libc/host_hooks.h"
-#include "contain/libc/libc_objects.h"
-#include "contain/libc/libc_results.h"
-#include "contain/libc/locale.h"
 #include "contain/libc/module_list.h"
 #include "contain/libc/own_threads.h"
+#include "contain/libc/shared_frees.h"
+#include "contain/libc/shared_state.h"
 #include "contain/libc/streams.h"
-#include "contain/libc/time_zone.h"
+#include "contain/libc/thread_calls.h"
+#include "contain/libc/thread_data.h"
 #include "contain/stop/crashes.h"
 #include "contain/stop/stopping.h"
 #include "context/process_exit.h"
@@ -32,10 +33,8 @@
 #include "hooks/common/record_locks.h"
 #include "hooks/dl.h"
 #include "hooks/exec.h"
-#include "hooks/executable/descriptors.h"
 #include "hooks/executable/self.h"
 #include "hooks/executable/start.h"
-#include "hooks/executable/time_zone.h"
 #include "hooks/exit.h"
 #include "hooks/file_locks.h"
 #include "hooks/fork.h"
@@ -46,6 +45,7 @@
 #include "hooks/profile.h"
 #include "hooks/random.h"
 #include "hooks/registries.h"
+#include "hooks/static_results.h"
 #include "hooks/streams.h"
 #include "hooks/threads.h"
 #include "hooks/variables.h"
@@ -58,12 +58,15 @@
 #include "run/shutdown_signals.h"
 #include "services/registry.h"
 #include "signals/action_hooks.h"
-#include "signals/crash_actions.h"
+#include "signals/courier.h"
 #include "signals/layer_actions.h"
 #include "signals/mask_hooks.h"
 #include "signals/notifications.h"
+#include "signals/outside.h"
 #include "signals/stack_hooks.h"
+#include "signals/state.h"
 #include "signals/timer_hooks.h"
+#include "signals/timers.h"
 
 #include <pthread.h>
 
@@ -77,38 +80,61 @@ static void own_hooks(struct hook_table *table) {
 }
 
 static hook_family *const families[] = {
-    own_hooks,      file_lock_hooks, argp_hooks,   async_hooks,       descriptor_hooks,
-    dl_hooks,       exec_hooks,      exit_hooks,   fork_hooks,        getopt_hooks,
-    key_hooks,      message_hooks,   printf_hooks, profile_hooks,     random_hooks,
-    registry_hooks, self_hooks,      signal_hooks, signal_mask_hooks, signal_stack_hooks,
-    start_hooks,    stream_hooks,    thread_hooks, time_zone_hooks,   timer_hooks,
+    own_hooks,
+    argp_hooks,
+    async_hooks,
+    auxiliary_hooks,
+    dl_hooks,
+    exec_hooks,
+    exit_hooks,
+    file_lock_hooks,
+    fork_hooks,
+    getopt_hooks,
+    key_hooks,
+    message_hooks,
+    ordinary_exit_hooks,
+    ordinary_thread_hooks,
+    printf_hooks,
+    profile_hooks,
+    random_hooks,
+    registry_hooks,
+    self_hooks,
+    signal_hooks,
+    signal_mask_hooks,
+    signal_stack_hooks,
+    start_hooks,
+    static_result_hooks,
+    stream_hooks,
+    thread_hooks,
+    timer_hooks,
     variable_hooks,
 };
 
+/* A contained context's own libc leaves only what must be one in the whole process. */
 static hook_family *const contained_families[] = {
-    allocation_hooks,  child_hooks,       contained_descriptor_hooks, contained_stream_hooks,
-    environment_hooks, libc_object_hooks, libc_result_hooks,          locale_hooks,
-    mapping_hooks,     module_list_hooks, own_thread_hooks,           own_time_zone_hooks,
-    system_call_hooks,
+    own_hooks,   allocation_hooks,  auxiliary_hooks,   contained_stream_hooks, dl_hooks,
+    exit_hooks,  fork_hooks,        key_hooks,         module_list_hooks,      shared_state_hooks,
+    start_hooks, thread_call_hooks, thread_data_hooks, thread_hooks,
 };
 
 /* Each step is taken in this order. */
 static const struct resource *const resources[] = {
-    /* A checkpoint goes first, since it keeps the others from letting things go. */
+    /* Checkpoints go first, since they keep the others from letting things go. */
     &checkpoint_resource,
-    /* Streams are flushed while their functions can still run, and closed before their descriptors.
-     */
-    &libc_object_resource,
     &thread_ending_resource,
     &own_thread_resource,
     /* What sends signals comes before their actions, or one might meet its default action. */
     &timer_resource,
+    &own_timer_resource,
+    &courier_resource,
+    &outside_resource,
     &profile_resource,
     &queue_resource,
     &notification_resource,
     /* Streams come before what their functions may use while they are flushed. */
     &stream_resource,
     &signal_resource,
+    &signal_state_resource,
     &key_resource,
     &argp_resource,
     &fork_resource,
@@ -116,10 +142,14 @@ static const struct resource *const resources[] = {
     &printf_resource,
     &random_resource,
     &registry_resource,
+    &static_result_resource,
     &variable_resource,
     &record_lock_resource,
+    &children_resource,
+    &setting_resource,
+    &kernel_object_resource,
+    &current_folder_resource,
     &descriptor_resource,
-
     &launch_resource,
     &child_resource,
     &service_resource,
@@ -128,19 +158,18 @@ static const struct resource *const resources[] = {
     &run_resource,
     &folder_resource,
     &library_path_resource,
-
-    &call_resource,
-    &crash_resource,
-    &crash_action_resource,
-    &host_hook_resource,
+    &gate_resource,
+    &site_resource,
     &shared_library_resource,
-    &system_call_resource,
-    &environment_resource,
-    &locale_resource,
+    &own_stream_resource,
+    &unwind_table_resource,
+    &crash_resource,
+    &call_resource,
     /* Its memory goes last, since any of the others may point into it. */
-    &saved_memory_resource,
+    &libc_resource,
     &mapping_resource,
-    &heap_resource,
+    /* It runs the context's code as modules are linked, which needs all of the above. */
+    &environment_resource,
 };
 
 static void prepare_process(void) {

@@ -3,9 +3,10 @@
 #include "base/macros.h"
 #include "image/hook.h"
 #include "image/module.h"
-#include "signals/layer_actions.h"
+#include "layer_actions.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <signal.h>
 
 static int hook_sigaction(const struct module *caller, int number, const struct sigaction *action,

@@ -1,15 +1,13 @@
 #include "layer_actions.h"
 
 #include "arch/signal_stubs.h"
-#include "base/error.h"
 #include "base/lock.h"
 #include "base/macros.h"
 #include "base/process.h"
 #include "context/context.h"
+#include "context/frame.h"
 #include "context/holds.h"
 #include "context/resource.h"
-#include "context/threads.h"
-#include "crash_actions.h"
 #include "layer_delivery.h"
 #include "layer_visits.h"
 #include "layers.h"
@@ -22,12 +20,11 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-struct signal_state {
+struct own_layers {
     _Atomic(struct signal_layer *) layers;
-    unsigned changes;
 };
 
-static struct signal_state *state_of(const struct context *context) {
+static struct own_layers *state_of(const struct context *context) {
     return resource_state(context, &signal_resource);
 }
 
@@ -53,10 +50,8 @@ bool signal_interrupts(const struct context *context, int number) {
 
 void signal_set_interrupts(const struct context *context, int number, bool interrupts) {
     struct signal_layer *layer = layer_of(context, number);
-    if (layer && layer->interrupts != interrupts) {
+    if (layer)
         layer->interrupts = interrupts;
-        state_of(context)->changes++;
-    }
 }
 
 void signal_expect_late(const struct context *context, int number) {
@@ -122,14 +117,12 @@ static int set_action(struct context *context, int number, struct sigaction acti
         layer_put_on_top(layer, current);
     int needed = flags_for_others(context, number);
     layer->asked = action;
-    state_of(context)->changes++;
+
     if (!handler_is_stub(action.sa_handler) && (handler_is_function(action.sa_handler) || needed)) {
         layer->handler = action.sa_handler;
         action.sa_flags |= needed | (handler_is_function(action.sa_handler) ? 0 : SA_RESTART);
         action.sa_handler = layer_stub(layer);
-        for (int other = 1; other < NSIG; other++)
-            if (other == STOP_SIGNAL || (context->containment && is_crash_signal(other)))
-                sigdelset(&action.sa_mask, other);
+        sigdelset(&action.sa_mask, STOP_SIGNAL);
     }
     layer->state = LAYER_LIVE;
     layer->installed = action.sa_handler;
@@ -160,10 +153,6 @@ int signal_set_action(struct context *context, int number, const struct sigactio
                       struct sigaction *old) {
     struct sigaction current;
     sigset_t mask;
-    if (context->containment && (is_crash_signal(number) || number == STOP_SIGNAL)) {
-        crash_action_exchange(context, number, action, old);
-        return 0;
-    }
     /* A bad pointer is to fault before the lock is taken. */
     struct sigaction wanted = action ? *action : (struct sigaction){0};
     signal_lock(&mask);
@@ -239,60 +228,13 @@ static void take_out_layers(struct context *context) {
             restore_beneath(layer);
         layer_splice_out(layer);
         layer->state = LAYER_DRAINING;
-        state_of(context)->changes++;
+
         signal_unlock(&mask);
         hold_until_drained(context, layer);
     }
 }
 
-struct saved_actions {
-    unsigned changes;
-    bool may_reset; /* the kernel changes one without telling */
-    size_t count;
-    struct saved_action {
-        int number;
-        bool interrupts;
-        struct sigaction action;
-    } items[];
-};
+const struct resource signal_resource = {
+    RESOURCE_STATE(struct own_layers), .prepare = signal_delivery_prepare, .quiet = take_out_layers,
 
-static berth_status save_actions(struct context *context, void **out) {
-    size_t count = 0;
-    for (struct signal_layer *layer = *layers_of(context); layer; layer = layer->next_in_context)
-        count++;
-    struct saved_actions *saved = *out = malloc(sizeof *saved + count * sizeof *saved->items);
-    if (!saved)
-        return fail_memory();
-    *saved = (struct saved_actions){state_of(context)->changes, false, count};
-    for (struct signal_layer *layer = *layers_of(context); layer; layer = layer->next_in_context) {
-        struct saved_action *item = &saved->items[--count];
-        *item = (struct saved_action){layer->number, layer->interrupts, layer->asked};
-        if ((unsigned)item->action.sa_flags & SA_RESETHAND) {
-            saved->may_reset = true;
-            signal_set_action(context, item->number, NULL, &item->action);
-        }
-    }
-    return BERTH_OK;
-}
-
-static berth_status restore_actions(struct context *context, void *argument) {
-    struct saved_actions *saved = argument;
-    if (saved->changes == state_of(context)->changes && !saved->may_reset)
-        return BERTH_OK;
-    take_out_layers(context);
-    for (const struct saved_action *each = saved->items; each < saved->items + saved->count;
-         each++) {
-        if (signal_set_action(context, each->number, &each->action, NULL) != 0)
-            return fail_system("cannot set its action for signal %d", each->number);
-        signal_set_interrupts(context, each->number, each->interrupts);
-    }
-    saved->changes = state_of(context)->changes;
-    return BERTH_OK;
-}
-
-const struct resource signal_resource = {RESOURCE_STATE(struct signal_state),
-                                         .prepare = signal_delivery_prepare,
-                                         .quiet = take_out_layers,
-                                         .save = save_actions,
-                                         .restore = restore_actions,
-                                         .after_jump = leave_handlers};
+    .after_jump = leave_handlers};

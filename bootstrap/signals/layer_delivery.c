@@ -11,6 +11,7 @@
 #include "registers.h"
 
 #include <signal.h>
+#include <ucontext.h>
 
 typedef void (*handler_function)(int, siginfo_t *, void *);
 
@@ -70,21 +71,6 @@ static void act_by_default(int number) {
     }
 }
 
-/* The child may be any context's, and one signal may stand for several children. */
-static void tell_others_of_child(const struct signal_layer *told, siginfo_t *info, void *machine) {
-    for (struct signal_layer *layer = layer_at(0); layer < layer_at(SIGNAL_STUBS); layer++) {
-        if (layer == told || layer->state != LAYER_LIVE)
-            continue;
-        _Atomic uint64_t *visit = signal_visit_begin(layer_index(layer));
-        bool live = layer->state == LAYER_LIVE && layer->number == SIGCHLD;
-        sighandler_t handler = layer->handler;
-        if (live && layer->context->containment && !layer->context->life.stop &&
-            handler_is_function(handler) && !handler_is_stub(handler))
-            ((handler_function)(any_function)handler)(SIGCHLD, info, machine);
-        signal_visit_end(visit, layer_index(layer));
-    }
-}
-
 static void dispatch(int number, siginfo_t *info, void *machine, unsigned index) {
     struct signal_layer *layer = layer_at(index);
     if (layer->number == number && layer_count(number) > 1)
@@ -94,13 +80,9 @@ static void dispatch(int number, siginfo_t *info, void *machine, unsigned index)
     sighandler_t handler = layer->handler;
     if (IS_CALLED_BY_KERNEL(machine))
         frame_note_mask(&((ucontext_t *)machine)->uc_sigmask);
-    if (live && number == SIGINT && layer->context->containment)
-        layer->context->containment->note_interrupt();
     if (live && handler_is_function(handler) && !layer->context->life.stop)
         ((handler_function)(any_function)handler)(number, info, machine);
     signal_visit_end(visit, layer_index(layer));
-    if (number == SIGCHLD && IS_CALLED_BY_KERNEL(machine))
-        tell_others_of_child(layer, info, machine);
     if (!live)
         pass_down(layer, number, info, machine);
     else if (handler == SIG_DFL)

@@ -4,28 +4,22 @@
 #include "base/macros.h"
 #include "context/context.h"
 #include "context/frame.h"
-#include "context/threads.h"
 #include "image/hook.h"
-#include "signals/crash_actions.h"
 
 #include <errno.h>
 #include <limits.h>
 #include <poll.h>
+#include <pthread.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <time.h>
 
 static const sigset_t *keep_open(const sigset_t *mask, sigset_t *copy) {
-    const struct frame *frame = innermost_frame();
-    bool is_contained = frame && frame->context && frame->context->containment;
-    if (!mask || (!is_contained && !thread_home()))
+    if (!mask || !thread_home())
         return mask;
     *copy = *mask;
     sigdelset(copy, STOP_SIGNAL);
-    for (int number = 1; is_contained && number <= SIGSYS; number++)
-        if (is_crash_signal(number))
-            sigdelset(copy, number);
     return copy;
 }
 

@@ -1,5 +1,4 @@
-/* Signal masks. A thread that berth may have to stop never really blocks the signal for that, nor
- * in a contained context those of a crash. */
+/* Signal masks in an ordinary context. Its own threads never block the signal that stops them. */
 #ifndef BERTH_SIGNALS_MASK_HOOKS_H
 #define BERTH_SIGNALS_MASK_HOOKS_H
 

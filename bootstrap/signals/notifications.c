@@ -6,6 +6,7 @@
 #include "base/lock.h"
 #include "base/locked_list.h"
 #include "base/macros.h"
+#include "berth.h"
 #include "context/context.h"
 #include "context/holds.h"
 #include "context/modules.h"
@@ -46,9 +47,7 @@ static void withdraw_all(struct context *context) {
     unlock();
 }
 
-const struct resource notification_resource = {NO_RESOURCE_STATE, .quiet = withdraw_all,
-                                               .no_checkpoint =
-                                                   "asked libc to notify it on a thread"};
+const struct resource notification_resource = {NO_RESOURCE_STATE, .quiet = withdraw_all};
 
 void notification_withdraw(int64_t token) {
     lock();

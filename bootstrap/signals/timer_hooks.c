@@ -10,8 +10,9 @@
 #include "glibc/libraries.h"
 #include "image/hook.h"
 #include "image/module.h"
-#include "signals/layer_actions.h"
-#include "signals/notifications.h"
+#include "layer_actions.h"
+#include "notifications.h"
+#include "timers.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -167,20 +168,13 @@ static void stop_timers(struct context *context) {
     unlock();
 }
 
-static bool has_no_timer(struct context *context) {
-    for (unsigned which = 0; which < COUNT(intervals); which++)
-        if (intervals[which].owner == context->id && read_setting(which).runs)
-            return false;
-    return timers_of(context)->count == 0;
-}
-
 static void free_list(struct context *context) {
     list_free(timers_of(context));
 }
 
 const struct resource timer_resource = {RESOURCE_STATE(struct list), .quiet = stop_timers,
-                                        .undo = delete_timers,       .free = free_list,
-                                        .no_checkpoint = "a timer",  .is_idle = has_no_timer,
+                                        .undo = delete_timers, .free = free_list,
+
                                         .after_fork = forget_timers};
 
 static void own_interval(const struct module *caller, unsigned which) {

@@ -19,13 +19,17 @@ static unsigned char widest_vector(void) {
     return x86_cpu_active(x86_cpu_AVX) ? 32 : 16;
 }
 
+void vectors_measure(void) {
+    if (!vector_width)
+        vector_width = widest_vector();
+}
+
 void any_call_write_stubs(unsigned char *page) {
     static const unsigned char stub[ANY_CALL_STUB_SIZE] = {
         0xf3, 0x0f, 0x1e, 0xfa,             /* endbr64 */
         0x4c, 0x8b, 0x1d, 0xf5, 0x0f, 0, 0, /* mov a page further on(%rip), %r11 */
         0x41, 0xff, 0x23};                  /* jmp *(%r11) */
-    if (!vector_width)
-        vector_width = widest_vector();
+    vectors_measure();
     for (size_t at = 0; at < PAGE_BYTES; at += sizeof stub)
         memcpy(page + at, stub, sizeof stub);
 }

@@ -1,7 +1,7 @@
 /* Passing on a call of any signature, with work before and after it.
  *
- * The size of its arguments on the stack is not known, so the stack must stay as it is. The return
- * address and the registers wait in a record instead, and the target is called from the same depth.
+ * The size of its arguments on the stack is not known. So the return address and the registers wait
+ * in a record, and the target is called from the same depth, or on a copy of the caller's frame.
  */
 #ifndef BERTH_ANY_CALL_H
 #define BERTH_ANY_CALL_H
@@ -40,6 +40,9 @@ struct any_call {
     uintptr_t preserved[5]; /* the other registers that a jump must bring back */
     uintptr_t integers[7];  /* the arguments; the result replaces the second and third */
     uintptr_t width;        /* of each of the vectors, in bytes: 16 unless more are in use */
+    /* `begin` may have the target run on another stack, with so many bytes of this one copied. */
+    void *target_stack;
+    size_t copied;
     _Alignas(16) unsigned char vectors[8 * 64];
     /* A sigjmp_buf must follow. It is set before `begin`, without the signal mask. */
 };
@@ -47,6 +50,7 @@ struct any_call {
 _Static_assert(offsetof(struct any_callee, end) == ANY_CALLEE_END &&
                    offsetof(struct any_call, integers) == ANY_CALL_INTEGERS &&
                    offsetof(struct any_call, width) == ANY_CALL_WIDTH &&
+                   offsetof(struct any_call, copied) == ANY_CALL_COPIED &&
                    offsetof(struct any_call, vectors) == ANY_CALL_VECTORS &&
                    sizeof(struct any_call) == ANY_CALL_JUMP,
                "trampolines.S has these offsets");
@@ -54,8 +58,10 @@ _Static_assert(offsetof(struct any_callee, end) == ANY_CALLEE_END &&
 /* The record for the thread's next call. `begin` and `end` keep it up. */
 extern THREAD_LOCAL struct any_call *next_any_call;
 
-/* The widest vector register, in bytes. any_call_write_stubs sets it. */
+/* The widest vector register, in bytes. */
 extern unsigned char vector_width;
+/* Sets that, for pass_any_call and call_keeping_all_vectors. */
+void vectors_measure(void);
 
 /* What the stubs jump to. An exception that reaches its frame finds no handler. */
 void pass_any_call(void);
@@ -69,6 +75,11 @@ static inline void any_call_clear_result(struct any_call *call, bool is_in_memor
     call->integers[2] = 0;
     call->width = 16;
     __builtin_memset(call->vectors, 0, 2 * call->width);
+}
+
+/* What the caller had in its frame pointer. */
+static inline uintptr_t any_call_frame_pointer(const struct any_call *call) {
+    return call->preserved[0];
 }
 
 #endif

@@ -4,6 +4,7 @@
 #define BERTH_FLOAT_STATE_H
 
 #include <fpu_control.h>
+#include <stdbool.h>
 #include <xmmintrin.h>
 
 struct float_state {
@@ -31,6 +32,18 @@ static inline void float_state_restore(struct float_state state) {
         _mm_setcsr(state.sse);
     if (current.x87 != state.x87)
         _FPU_SETCW(state.x87);
+}
+
+/* Whether they round and trap alike, whatever exceptions each has seen. */
+static inline bool float_controls_agree(struct float_state a, struct float_state b) {
+    return !((a.sse ^ b.sse) & ~(unsigned)_MM_EXCEPT_MASK) && a.x87 == b.x87;
+}
+
+/* Sets the controls alone. An old exception of the x87 would trap as soon as it is unmasked. */
+static inline void float_controls_set(struct float_state state) {
+    _mm_setcsr((state.sse & ~(unsigned)_MM_EXCEPT_MASK) | (_mm_getcsr() & _MM_EXCEPT_MASK));
+    __asm__ volatile("fnclex");
+    _FPU_SETCW(state.x87);
 }
 
 #endif

@@ -5,6 +5,7 @@
 #include <elf.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #define MACHINE_NAME "x86-64"
 #define MACHINE_LINKER_FOLDER "/lib64/"
@@ -12,7 +13,13 @@
 enum {
     MACHINE_ELF_CODE = EM_X86_64,
     PAGE_BYTES = 4096,
-    THUNK_SIZE = 40
+    GRANULE_BITS = 32, /* a process has 2^15 times as many addresses */
+    THUNK_SIZE = 40,
+    MAP_LOW = 0x40, /* mmap's flag for an address below 2 GB */
+    /* As unwind tables number them. */
+    UNWIND_FRAME_REGISTER = 6,
+    UNWIND_STACK_REGISTER = 7,
+    UNWIND_CODE_REGISTER = 16
 };
 
 enum {
@@ -76,6 +83,21 @@ static inline uint64_t cycle_count(void) {
 /* What pthread_self gives, without the call. */
 static inline void *current_thread(void) {
     return __builtin_thread_pointer();
+}
+
+/* The ABI's dynamic thread vector. */
+static inline void *thread_block_table(void) {
+    return ((void **)current_thread())[1];
+}
+
+/* For the first argument of arch_prctl. */
+static inline bool moves_thread_pointer(uintptr_t request) {
+    return request == 0x1001 || request == 0x1002;
+}
+
+/* Runs the resolver of an indirect function, as the dynamic linker would. */
+static inline void *resolver_call(uintptr_t resolver) {
+    return ((void *(*)(void))resolver)();
 }
 
 static inline void spin_pause(void) {

@@ -38,4 +38,13 @@ static inline uintptr_t *return_address_at(uintptr_t stack) {
     return (uintptr_t *)stack - 1;
 }
 
+/* Has the thread go on as if an outer handler had returned, to `code` with that stack. The outer
+ * handler's record, which lies there, gets the mask and the signal stack that are in force. */
+static inline void resume_after_handler(void *machine, uintptr_t code, uintptr_t stack) {
+    const ucontext_t *inner = machine;
+    ((ucontext_t *)stack)->uc_stack = inner->uc_stack;
+    __builtin_memcpy(&((ucontext_t *)stack)->uc_sigmask, &inner->uc_sigmask, sizeof(uint64_t));
+    resume_at(machine, code, stack);
+}
+
 #endif

@@ -1,26 +1,11 @@
 /* What C cannot say. arch/calls.h, any_call.h and thunk.c describe each function. */
 
 #include "any_call_layout.h"
+#include "functions.inc"
 
 .hidden vector_width
 
 #define STACK_PROBE 4000 /* as in machine.h */
-
-.macro function name
-    .text
-    .globl \name
-    .hidden \name
-    .type \name, @function
-    .p2align 4
-\name:
-    .cfi_startproc
-    endbr64
-.endm
-
-.macro end name
-    .cfi_endproc
-    .size \name, . - \name
-.endm
 
 function pass_caller_first
     mov %r8, %r9
@@ -44,13 +29,6 @@ function pass_caller_aside
     jmp *%r10
 end pass_caller_aside
 
-.macro push_all registers:vararg
-    .irp register, \registers
-    push \register
-    .cfi_adjust_cfa_offset 8
-    .endr
-.endm
-
 function pass_wrapped_call
     test %rax, -STACK_PROBE(%rsp)
     push_all %rax, (%r11), %r10, %r9, %r8, %rcx, %rdx, %rsi, %rdi
@@ -60,29 +38,6 @@ function pass_wrapped_call
     .cfi_adjust_cfa_offset -72
     ret
 end pass_wrapped_call
-
-/* Called in place of a system call, with its registers. r11 points at a function and its first
- * argument; the function also gets the call's number and the address of its six arguments. */
-function pass_system_call
-    push_all %rbp
-    .cfi_offset rbp, -16
-    mov %rsp, %rbp
-    .cfi_def_cfa_register rbp
-    .irp register, %r9, %r8, %r10, %rdx, %rsi, %rdi
-    push \register
-    .endr
-    mov 8(%r11), %rdi
-    mov %rax, %rsi
-    mov %rsp, %rdx
-    and $-16, %rsp
-    call *(%r11)
-    lea -48(%rbp), %rsp
-    .irp register, %rdi, %rsi, %rdx, %r10, %r8, %r9, %rbp
-    pop \register
-    .endr
-    .cfi_def_cfa rsp, 8
-    ret
-end pass_system_call
 
 /* A return address is replaced by this one's. The byte before it is for unwinders to find. */
 function before_return_trap
@@ -255,8 +210,20 @@ function pass_any_call
     jz .Lreturned
     test %dl, %dl
     jnz .Lplain
-    move_arguments load, %rbx
+    /* DW_CFA_def_cfa_expression: the caller's stack pointer is in the record. */
+    .cfi_escape 0x0f, 3, 0x73, ANY_CALL_STACK, 0x06
+    mov ANY_CALL_COPIED(%rbx), %rcx
+    jrcxz 2f
+    mov %rsp, %rsi
+    mov ANY_CALL_TARGET_STACK(%rbx), %rsp
+1:  movups -16(%rsi, %rcx), %xmm0
+    movups %xmm0, -16(%rsp, %rcx)
+    sub $16, %rcx
+    ja 1b
+2:  move_arguments load, %rbx
     call *%r11
+    mov ANY_CALL_STACK(%rbx), %rsp
+    .cfi_def_cfa rsp, 0
 .Lreturned:
     move_result save
     xor %esi, %esi
@@ -316,7 +283,7 @@ function pass_any_call
     ret
 end pass_any_call
 
-function call_on_stack
+.macro call_on_other_stack
     push %rbp
     .cfi_adjust_cfa_offset 8
     .cfi_offset rbp, -16
@@ -329,7 +296,16 @@ function call_on_stack
     leave
     .cfi_def_cfa rsp, 8
     ret
+.endm
+
+function call_on_stack
+    call_on_other_stack
 end call_on_stack
+
+function call_behind_barrier_on
+    .cfi_personality 0x1b, refuse_exceptions
+    call_on_other_stack
+end call_behind_barrier_on
 
 /* _start pops argc and calls __libc_start_main, whose hook has the real arguments. */
 function jump_to_entry

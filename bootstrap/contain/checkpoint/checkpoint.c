@@ -1,47 +1,55 @@
 #include "checkpoint.h"
 
-#include "base/clock.h"
 #include "base/error.h"
 #include "base/list.h"
 #include "base/lock.h"
-#include "base/macros.h"
-#include "contain/containment.h"
-#include "contain/heap/regions.h"
+#include "contain/heap/addresses.h"
+#include "contain/libc/streams.h"
+#include "contain/stop/call_stacks.h"
 #include "context/context.h"
 #include "context/frame.h"
 #include "context/handle.h"
 #include "context/hold_report.h"
 #include "context/holds.h"
+#include "context/members.h"
+#include "context/modules.h"
 #include "context/resource.h"
 #include "context/saved_modules.h"
 #include "context/thread_tasks.h"
 #include "context/threads.h"
-#include "context/unload.h"
+#include "freezing.h"
 #include "glibc/shelter.h"
 #include "hooks/fork.h"
-#include "hooks/variables.h"
+#include "image/module.h"
+#include "saved_memory.h"
 #include "saved_threads.h"
+#include "snapshots.h"
 
 #include <errno.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
-enum {
-    PAUSE_NS = 50000,
-    WAIT_FOR_CALLS_NS = 250000000,
-    WAIT_FOR_THREADS_NS = 50000000
-};
-
-struct checkpoint {
+/* It is freed once the host has closed it and the context has dropped it, in either order. */
+struct berth_checkpoint {
+    struct context *context;
+    bool is_closed;
+    bool is_dropped;
     struct saved_resources resources;
     struct saved_modules *modules;
-    bool is_parked; /* between its fork handlers */
+    struct saved_threads threads;
+    struct saved_memory memory;
+    uint64_t handles;
+    uint64_t thread_tasks;
+    unsigned generation;
 };
 
 struct checkpoints {
-    struct checkpoint *latest;
-    _Atomic(const char *) lost;
-    struct list threads;
+    struct list all;
+    berth_checkpoint *callers; /* of berth_context_checkpoint */
+    atomic_bool has_closed_ones;
+    _Atomic(const char *) lost; /* why each restore is refused */
+    struct memory_keeper memory;
 };
 
 static struct checkpoints *state_of(const struct context *context) {
@@ -49,89 +57,84 @@ static struct checkpoints *state_of(const struct context *context) {
 }
 
 bool context_has_checkpoint(const struct context *context) {
-    return state_of(context)->latest != NULL;
+    return state_of(context)->all.count > 0;
 }
 
-void checkpoint_lose(struct context *context, const char *why) {
-    state_of(context)->lost = why;
+static void catch_up(struct context *context, struct member *member) {
+    uint64_t epoch = context_await_thaw(context);
+    forks_hold_off();
+    if (!snapshots_catch_up(context, member))
+        state_of(context)->lost = "there was no memory to save a thread's data";
+    forks_allow();
+    member->history.epoch = epoch == EPOCH_FROZEN ? 0 : epoch;
 }
 
-static THREAD_LOCAL uint64_t latest_epoch;
-
-/* The context's own threads begin after a checkpoint, and end at the restore. */
-static OUT_OF_LINE void catch_up(struct context *context) {
-    struct checkpoints *own = state_of(context);
+void checkpoint_admit(struct context *context) {
+    struct member *member = context->life.epoch ? member_of(context) : NULL;
+    if (!member || member->history.epoch == context->life.epoch)
+        return;
     int error = errno;
     int cancellation = cancellation_off();
-    lock();
-    while (context->life.epoch == EPOCH_FROZEN && !context_has_insider_locked(context))
-        lock_wait();
-    uint64_t epoch = context->life.epoch;
-    unlock();
-    forks_hold_off();
-    if (own->latest && thread_home() != context->id && !thread_catch_up(context, &own->threads))
-        checkpoint_lose(context, "there was no memory to save a thread's data");
-    forks_allow();
-    latest_epoch = epoch == EPOCH_FROZEN ? 0 : epoch;
+    catch_up(context, member);
     cancellation_restore(cancellation);
     errno = error;
 }
 
-void checkpoint_admit(struct context *context) {
-    uint64_t epoch = context->life.epoch;
-    if (epoch && epoch != latest_epoch)
-        catch_up(context);
-}
-
-static void thaw_locked(struct context *context) {
-    static uint64_t epochs;
-    context->life.epoch = context_has_checkpoint(context) ? ++epochs : 0;
-    context->life.busy = context->life.resetting = false;
-    context->life.sealed = false;
-    lock_notify();
-}
-
-/* A call counts itself and then looks at the epoch, so either it waits or it is seen here. Forks
- * wait too, or the child would have half of each state. */
-static bool try_to_freeze(struct context *context, bool *may_pass) {
-    forks_hold_off();
+static void release(berth_checkpoint *checkpoint, bool *side) {
     lock();
-    bool is_free = !context->life.busy && context->life.state == BERTH_STATE_OPEN;
-    *may_pass = context->life.state == BERTH_STATE_OPEN && !context_has_insider_locked(context);
-    if (is_free) {
-        context->life.epoch = EPOCH_FROZEN;
-        bool is_entered = handles_are_in_use_locked(context);
-        *may_pass &= !is_entered || context->life.stop;
-        is_free = !is_entered && !context->life.calls && !containment_has_calls(context) &&
-                  thread_home() != context->id;
-        context->life.busy = context->life.resetting = true;
-        context->life.sealed = true;
-        context->life.finisher = pthread_self();
-        if (!is_free)
-            thaw_locked(context);
-    }
+    *side = true;
+    bool is_last = checkpoint->is_closed && checkpoint->is_dropped;
+    if (!checkpoint->is_dropped)
+        state_of(checkpoint->context)->has_closed_ones = true;
     unlock();
-    if (!is_free)
-        forks_allow();
-    return is_free;
+    if (!is_last)
+        return;
+    context_release(checkpoint->context);
+    free(checkpoint);
 }
 
-/* It waits for what soon passes: a call that has been stopped, or the handlers of a fork. */
-static berth_status freeze(struct context *context) {
-    berth_status status = context_admit_code(context);
-    if (status)
-        return status;
-    context_leave(context);
-    bool may_pass = false;
-    for (uint64_t start = 0; !try_to_freeze(context, &may_pass); pause_ns(PAUSE_NS)) {
-        start = start ? start : monotonic_ns();
-        if (!may_pass || monotonic_ns() - start > WAIT_FOR_CALLS_NS)
-            return fail(BERTH_HELD, "a call is in progress");
+static void drop(struct context *context, berth_checkpoint *checkpoint) {
+    struct checkpoints *own = state_of(context);
+    list_remove(&own->all, checkpoint);
+    threads_discard(&checkpoint->threads);
+    memory_discard(context, &own->memory, &checkpoint->memory);
+    resources_discard(context, &checkpoint->resources);
+    saved_modules_free(context, checkpoint->modules);
+    release(checkpoint, &checkpoint->is_dropped);
+}
+
+static void drop_closed(struct context *context) {
+    struct checkpoints *own = state_of(context);
+    if (!own->has_closed_ones)
+        return;
+    own->has_closed_ones = false;
+    for (size_t i = own->all.count; i--;) {
+        berth_checkpoint *each = own->all.items[i];
+        lock();
+        bool is_closed = each->is_closed;
+        unlock();
+        if (is_closed)
+            drop(context, each);
     }
-    return BERTH_OK;
 }
 
-/* Threads' tasks are saved and restored, and the callers see to the context's own threads. */
+/* While a call is in progress, its memory waits for the next checkpoint, restore or unload. */
+void checkpoint_close(berth_checkpoint *checkpoint) {
+    struct context *context = checkpoint->context;
+    int cancellation = cancellation_off();
+    lock();
+    context->references++;
+    unlock();
+    release(checkpoint, &checkpoint->is_closed);
+    if (context_try_to_freeze(context)) {
+        drop_closed(context);
+        context_thaw(context);
+    }
+    context_release(context);
+    cancellation_restore(cancellation);
+}
+
+/* Threads and their tasks are saved and restored. */
 static bool is_held_otherwise(struct context *context) {
     const struct hold *hold = NULL;
     lock();
@@ -143,164 +146,189 @@ static bool is_held_otherwise(struct context *context) {
     return hold != NULL;
 }
 
-static void discard(struct checkpoint *checkpoint) {
-    if (!checkpoint)
-        return;
-    resources_discard(&checkpoint->resources);
-    saved_modules_free(checkpoint->modules);
-    free(checkpoint);
-}
-
-/* `checkpoint` may be NULL. */
-static void keep(struct context *context, struct checkpoint *checkpoint) {
+/* The memory comes last, since saving it cannot be taken back. */
+static berth_status record(struct context *context, berth_checkpoint **out) {
     struct checkpoints *own = state_of(context);
-    resources_keep(context, checkpoint ? &checkpoint->resources : NULL);
-    modules_keep(context, checkpoint != NULL);
-    thread_tasks_keep(context, checkpoint != NULL);
-    handles_mark_saved(context);
-    threads_note_checkpoint(&own->threads);
-    discard(own->latest);
-    own->latest = checkpoint;
-    own->lost = NULL;
-}
-
-static berth_status record(struct context *context, bool is_parked) {
-    if (context_has_threads(context) || is_held_otherwise(context))
-        return context_fail_held(context);
-    struct checkpoint *checkpoint = calloc(1, sizeof *checkpoint);
-    if (!checkpoint)
+    berth_checkpoint *checkpoint = calloc(1, sizeof *checkpoint);
+    if (!list_push_owned(&own->all, checkpoint))
         return fail_memory();
-    checkpoint->is_parked = is_parked;
-    berth_status status = (checkpoint->modules = modules_save(context))
-                              ? resources_save(context, &checkpoint->resources)
-                              : fail_memory();
-    if (status)
-        discard(checkpoint);
-    else
-        keep(context, checkpoint);
-    checkpoint_admit(context);
-    return status;
+    *checkpoint = (berth_checkpoint){context, .modules = modules_save(context),
+                                     .handles = handles_mark(), .thread_tasks = thread_tasks_mark(),
+                                     .generation = context->life.generation};
+    lock();
+    context->references++;
+    unlock();
+    berth_status status =
+        checkpoint->modules ? resources_save(context, &checkpoint->resources) : fail_memory();
+    status = status ? status : threads_save(context, &checkpoint->threads);
+    status = status ? status : memory_save(context, &own->memory, &checkpoint->memory);
+    if (status) {
+        checkpoint->is_closed = true;
+        drop(context, checkpoint);
+        return status;
+    }
+    if (!out && own->callers)
+        release(own->callers, &own->callers->is_closed);
+    *(out ? out : &own->callers) = checkpoint;
+    return BERTH_OK;
 }
 
-static void run_fork_handlers(struct context *context, bool prepares) {
+/* A module's handler for a forked child takes its threads for gone, but a restore brings them back.
+ */
+static bool has_threads(const struct module *module) {
+    const struct hold *hold = NULL;
+    lock();
+    LIST_FOREACH (hold, &module->context->holds.list, link)
+        if (hold->kind == HOLD_THREAD && !hold->is_idle &&
+            module_contains(module, (uintptr_t)hold->code))
+            break;
+    unlock();
+    return hold != NULL;
+}
+
+static void run_fork_handlers(struct context *context, enum fork_stage second) {
+    bool (*is_left_out)(const struct module *) = second == FORK_CHILD ? has_threads : NULL;
+    if (!(context->resources_used & fork_resource.slot->bit))
+        return;
     forks_allow();
-    fork_handlers_run_own(context, prepares);
+    fork_handlers_run_own(context, FORK_PREPARE, is_left_out);
+    fork_handlers_run_own(context, second, is_left_out);
     forks_hold_off();
 }
 
-/* A thread that has been told to end may need a moment. */
-static void park_threads(struct context *context) {
-    run_fork_handlers(context, true);
-    for (uint64_t start = monotonic_ns();
-         context_has_threads(context) && monotonic_ns() - start < WAIT_FOR_THREADS_NS;)
-        pause_ns(PAUSE_NS);
+static berth_status fail_to_pause(struct context *context) {
+    context_fail_held(context);
+    return fail(BERTH_HELD,
+                "a thread stays where it cannot be paused, as in a callback of the host's; %s",
+                berth_error());
 }
 
-/* Between its fork handlers a library may hold locks that only this thread can release. So it is
- * recorded there only if the second handler starts its threads again. */
-static berth_status take_checkpoint(struct context *context) {
+/* Libraries such as OpenBLAS end their pools before a fork, and those threads then cost a restore
+ * nothing. */
+static berth_status take_checkpoint(struct context *context, void *out) {
     if (context->modules.executable)
         return fail(BERTH_INVALID, "it has run an executable");
     lock();
     context->life.sealed = false; /* its threads go on as ever, should this be refused */
     unlock();
-    if (context_has_threads(context) && !context->life.stop) {
-        park_threads(context);
-        run_fork_handlers(context, false);
-    }
-    bool is_parked = context_has_threads(context);
-    if (is_parked)
-        park_threads(context);
+    if (context_has_threads(context))
+        run_fork_handlers(context, FORK_PARENT);
+    own_streams_flush(context);
+    bool are_paused = threads_pause(context);
     berth_status status = context_check_running(context);
-    status = status ? status : record(context, is_parked);
-    if (is_parked)
-        run_fork_handlers(context, false);
+    if (!status && !are_paused)
+        status = fail_to_pause(context);
+    if (!status && is_held_otherwise(context))
+        status = context_fail_held(context);
+    status = status ? status : record(context, out);
+    threads_go_on(context);
     return status;
 }
 
-static bool is_undone(const struct context *context, const void *address) {
-    return region_at(address) || is_in_unsaved_module(context, (uintptr_t)address);
+static bool is_undone(const void *argument, const void *resource) {
+    const berth_checkpoint *checkpoint = argument;
+    const struct context *context = checkpoint->context;
+    uintptr_t address = (uintptr_t)resource;
+    return address_owner(address) || (context_module_at(context, address) &&
+                                      !saved_modules_contain(checkpoint->modules, address));
 }
 
-static berth_status check_restore(struct context *context) {
-    const struct checkpoints *own = state_of(context);
-    if (!own->latest)
+static berth_status check_restore(struct context *context, const berth_checkpoint *checkpoint) {
+    if (!checkpoint)
         return fail(BERTH_INVALID, "it has no checkpoint");
-    if (own->lost)
-        return fail(BERTH_INVALID, "%s", own->lost);
-    return is_held_otherwise(context) ? context_fail_held(context)
-                                      : handles_check_restore(context, is_undone);
+    if (checkpoint->context != context)
+        return fail(BERTH_INVALID, "the checkpoint is another context's");
+    if (checkpoint->is_dropped)
+        return fail(BERTH_INVALID, "a reset has dropped the checkpoint");
+    if (state_of(context)->lost)
+        return fail(BERTH_INVALID, "%s", state_of(context)->lost);
+    if (is_held_otherwise(context))
+        return context_fail_held(context);
+    berth_status status = threads_check_restore(&checkpoint->threads);
+    status =
+        status ? status : memory_check_restore(context, &checkpoint->memory, checkpoint->modules);
+    return status ? status
+                  : handles_check_restore(context, checkpoint->handles, is_undone, checkpoint);
 }
 
-/* It is stopped meanwhile, so that closing a stream, say, runs none of its code. */
-static berth_status go_back(struct context *context) {
-    struct checkpoints *own = state_of(context);
-    berth_status status = check_restore(context);
+static berth_status restore_stopped(struct context *context, berth_checkpoint *checkpoint) {
+    thread_tasks_drop(context, checkpoint->thread_tasks);
+    threads_restore(context, &checkpoint->threads);
+    berth_status status = resources_restore(context, &checkpoint->resources);
+    status = status ? status : modules_restore(context, checkpoint->modules);
+    status =
+        status ? status : memory_restore(context, &state_of(context)->memory, &checkpoint->memory);
+    call_stacks_clear(context);
+    context->life.generation = checkpoint->generation + 1;
+    return status;
+}
+
+/* Generators of random numbers notice a fork by the process id, by a wiped page or by a fork
+ * handler. A restore gives them all three. */
+static berth_status go_back(struct context *context, void *wanted) {
+    berth_checkpoint *checkpoint = wanted ? wanted : state_of(context)->callers;
+    berth_status status = check_restore(context, checkpoint);
     if (status)
         return status;
+    own_streams_flush(context);
     if (!resources_end_threads(context) || !resources_let_go(context))
         return context_fail_held(context);
-    if (own->lost)
-        return check_restore(context);
-    if (modules_have_changed(context, own->latest->modules))
-        variables_detach(context);
-    status = resources_restore(context, &own->latest->resources);
-    status = status ? status : modules_restore(context, own->latest->modules);
-    if (status)
+    if ((status = restore_stopped(context, checkpoint)))
         return status;
-    threads_note_restore(&own->threads);
     context->life.stop = NOT_STOPPED;
-    checkpoint_admit(context);
-    if (own->latest->is_parked)
-        run_fork_handlers(context, false);
+    resources_resume(context, &checkpoint->resources);
+    threads_resume(&checkpoint->threads);
+    run_fork_handlers(context, FORK_CHILD);
     return context_check_running(context);
 }
 
-static berth_status while_frozen(struct context *context, berth_status (*work)(struct context *),
+static berth_status while_frozen(struct context *context,
+                                 berth_status (*work)(struct context *, void *), void *argument,
                                  const char *what) {
     int cancellation = cancellation_off();
-    berth_status status =
-        context->containment ? freeze(context) : fail(BERTH_INVALID, "it is not contained");
+    berth_status status = context_freeze(context);
     if (!status) {
-        status = work(context);
-        lock();
-        thaw_locked(context);
-        unlock();
-        forks_allow();
-        context_announce_if_due(context);
+        status = work(context, argument);
+        drop_closed(context);
+        checkpoint_admit(context);
+        context_thaw(context);
     }
     cancellation_restore(cancellation);
     return status ? fail(status, "cannot %s the context: %s", what, berth_error()) : BERTH_OK;
 }
 
-berth_status context_checkpoint(struct context *context) {
-    return while_frozen(context, take_checkpoint, "take a checkpoint of");
+berth_status context_save(struct context *context, berth_checkpoint **out) {
+    return while_frozen(context, take_checkpoint, out, "take a checkpoint of");
 }
 
-berth_status context_restore(struct context *context) {
-    return while_frozen(context, go_back, "restore");
+berth_status context_restore(struct context *context, berth_checkpoint *checkpoint) {
+    return while_frozen(context, go_back, checkpoint, "restore");
 }
 
-static void drop_checkpoint(struct context *context) {
+static void drop_all(struct context *context) {
     struct checkpoints *own = state_of(context);
-    if (!own->latest)
-        return;
-    keep(context, NULL);
-    thread_tasks_drop(context);
-    threads_forget(&own->threads);
+    if (own->callers)
+        release(own->callers, &own->callers->is_closed);
+    own->callers = NULL;
+    while (own->all.count)
+        drop(context, own->all.items[own->all.count - 1]);
+    list_free(&own->all);
+    memory_keeper_free(&own->memory);
+    FOR_EACH_MEMBER (member, context)
+        snapshots_forget(member);
     context->life.epoch = 0;
 }
 
 /* The thread that had it frozen does not exist in the child. */
 static void thaw_in_child(struct context *context) {
     if (context->life.epoch != EPOCH_FROZEN ||
-        pthread_equal(context->life.finisher, pthread_self()))
+        pthread_equal(context->life.finisher, pthread_self()) || thread_home() == context->id)
         return;
     context->life.epoch = 0;
     context->life.stop = STOPPED_BY_HOST;
-    checkpoint_lose(context, "the process was forked in the middle of a checkpoint or restore");
+    state_of(context)->lost = "the process was forked in the middle of a checkpoint or restore";
 }
 
 const struct resource checkpoint_resource = {RESOURCE_STATE(struct checkpoints),
-                                             .is_contained = true, .undo = drop_checkpoint,
+                                             .is_contained = true, .undo = drop_all,
                                              .after_fork = thaw_in_child};

@@ -3,19 +3,21 @@
 #define BERTH_CONTAIN_CHECKPOINT_CHECKPOINT_H
 
 #include "berth.h"
-#include "context/context.h"
 #include "context/resource.h"
 
 #include <stdbool.h>
+struct context;
 
 extern const struct resource checkpoint_resource;
 
-berth_status context_checkpoint(struct context *context);
-berth_status context_restore(struct context *context);
+/* NULL stands for the one that berth keeps for the caller, in both. */
+berth_status context_save(struct context *context, berth_checkpoint **out);
+berth_status context_restore(struct context *context, berth_checkpoint *checkpoint);
+void checkpoint_close(berth_checkpoint *checkpoint);
+
 bool context_has_checkpoint(const struct context *context);
+
 /* See struct containment. */
 void checkpoint_admit(struct context *context);
-/* Something has happened that no restore can undo, so each is refused. `why` is static. */
-void checkpoint_lose(struct context *context, const char *why);
 
 #endif

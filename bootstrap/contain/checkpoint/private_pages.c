@@ -25,10 +25,16 @@ enum {
     IS_SWAPPED = 1 << 4
 };
 
+void page_map_close(struct page_map *map) {
+    if (map->process)
+        kept_file_close(&map->file);
+    map->process = 0;
+}
+
 bool page_map_open(struct page_map *map) {
     if (map->process == getpid() && kept_file_is_open(&map->file))
         return true;
-    kept_file_close(&map->file);
+    page_map_close(map);
     map->file = (struct kept_file){open("/proc/thread-self/pagemap", O_RDONLY | O_CLOEXEC)};
     map->process = getpid();
     if (map->file.number >= 0 && !kept_file_identify(&map->file))

@@ -17,8 +17,9 @@ struct page_map {
 
 typedef void page_visitor(uintptr_t start, uintptr_t end, void *user);
 
-/* Before each round of questions; `map->file` begins as NO_FILE. False without /proc. */
+/* Before each round of questions; `map` begins zeroed. False without /proc. */
 bool page_map_open(struct page_map *map);
+void page_map_close(struct page_map *map);
 /* Visits runs of such pages. If the kernel does not say, it visits all that remain. */
 void private_pages_visit(struct page_map *map, uintptr_t start, uintptr_t end, page_visitor *visit,
                          void *user);

@@ -1,22 +1,51 @@
-/* A checkpoint's part in the modules' data, the heap and the mappings. */
+/* A checkpoint's part in the modules' data, the heap, the stacks and the mappings. Private memory
+ * comes back. A shared mapping stays as it is, and only gets its place and access back. */
 #ifndef BERTH_CONTAIN_CHECKPOINT_SAVED_MEMORY_H
 #define BERTH_CONTAIN_CHECKPOINT_SAVED_MEMORY_H
 
-#include "context/context.h"
-#include "context/resource.h"
+#include "areas.h"
+#include "base/list.h"
+#include "berth.h"
+#include "contain/heap/mappings.h"
+#include "contain/heap/spans.h"
+#include "page_store.h"
 
 #include <stdbool.h>
-#include <stdint.h>
+struct context;
+struct saved_modules;
 
-extern const struct resource saved_memory_resource;
+struct saved_memory {
+    struct spans spans;
+    struct memory_use use;
+    struct version *version;
+};
 
-/* These are called under mappings_lock. */
-bool memory_is_saved(const struct context *context, uintptr_t start, uintptr_t end);
-/* Whether some of it is a private mapping of a file, whose place a copy may have taken. */
-bool memory_has_left_its_file(const struct context *context, uintptr_t start, uintptr_t end);
-/* The protection of these pages is about to change, or with `is_replaced` their mapping. */
-void memory_disturb(struct context *context, uintptr_t start, uintptr_t end, bool is_replaced);
-/* munmap; but saved pages only lose their access, or somebody else could get their addresses. */
-int memory_unmap(struct context *context, uintptr_t start, uintptr_t end);
+/* What all of a context's checkpoints have in common. A zeroed one is empty. */
+struct memory_keeper {
+    struct page_store store;
+    struct areas areas;
+    const struct saved_memory *listed; /* whose spans the areas are; or NULL */
+    unsigned mapped_file;              /* which of the store's files the context has mapped */
+    struct list saved;
+};
+
+/* These are for a context in which no thread runs. A failed save changes nothing. */
+berth_status memory_save(struct context *context, struct memory_keeper *keeper,
+                         struct saved_memory *saved);
+/* Refuses a restore that could not undo what the context has done. */
+berth_status memory_check_restore(struct context *context, const struct saved_memory *saved,
+                                  const struct saved_modules *modules);
+berth_status memory_restore(struct context *context, struct memory_keeper *keeper,
+                            const struct saved_memory *saved);
+
+void memory_discard(struct context *context, struct memory_keeper *keeper,
+                    struct saved_memory *saved);
+void memory_keeper_free(struct memory_keeper *keeper);
+
+/* Whether a checkpoint copies its pages. */
+static inline bool mapping_has_contents(struct mapping mapping) {
+    return mapping.kind != MAPPING_SHARED &&
+           (mapping.marks & (MARK_WAS_WRITABLE | MARK_WIPED_ON_FORK)) == MARK_WAS_WRITABLE;
+}
 
 #endif

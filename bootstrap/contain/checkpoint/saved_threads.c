@@ -1,114 +1,168 @@
 #include "saved_threads.h"
 
-#include "base/list.h"
+#include "base/clock.h"
+#include "base/error.h"
 #include "base/lock.h"
-#include "base/macros.h"
-#include "contain/stop/visitors.h"
+#include "contain/libc/own_threads.h"
 #include "context/context.h"
-#include "context/modules.h"
-#include "hooks/keys.h"
-#include "image/module.h"
+#include "context/frame.h"
+#include "context/members.h"
+#include "context/threads.h"
+#include "glibc/libc_locals.h"
+#include "snapshots.h"
 
+#include <sched.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-struct saved_block {
-    void *address;
-    size_t size;
-    char bytes[];
+struct saved_member {
+    struct member *member;
+    unsigned serial;
+    struct libc_locals locals;
+    uint64_t mask;
+    uint64_t awaited;
+    pid_t awaited_child;
+    stack_t signal_stack;
+    char name[sizeof((struct member){0}.name)];
+    struct snapshot *data;
+    /* Of one of its own threads that runs, or that has not been joined. */
+    bool holds_thread;
+    bool is_claimed;
+    void *result;
+    struct paused_thread *paused;
 };
 
-struct saved_thread {
-    const struct visitor *visitor; /* which passes to a later thread, and this record with it */
-    uint64_t thread;
-    bool is_saved; /* for the present checkpoint */
-    bool is_stale; /* a restore has come since it was last in the context */
-    struct list blocks;
-    struct list key_values;
-};
-
-static uint64_t own_number(void) {
-    static _Atomic uint64_t numbers;
-    static THREAD_LOCAL uint64_t own;
-    return own ? own : (own = ++numbers);
+static void ring(pid_t thread) {
+    tgkill(getpid(), thread, STOP_SIGNAL);
 }
 
-static struct saved_thread *own_record(struct list *threads) {
-    const struct visitor *visitor = visitor_self();
-    struct saved_thread *own = NULL;
+bool threads_pause(struct context *context) {
+    enum {
+        RING_EVERY_NS = 100000,
+        LONGEST_WAIT_NS = 1000000000
+    };
+    uint64_t start = monotonic_ns();
+    context->life.is_pausing = true;
+    while (context_count_threads(context, ring) && !context->life.stop &&
+           monotonic_ns() - start < LONGEST_WAIT_NS)
+        pause_ns(RING_EVERY_NS);
+    context->life.is_pausing = false;
+    return !context_has_threads(context);
+}
+
+/* One that was just about to pause when the time ran out is waited for here. */
+void threads_go_on(struct context *context) {
+    while (context->life.threads_pausing)
+        sched_yield();
+    FOR_EACH_MEMBER (member, context) {
+        struct own_thread *own = member->own;
+        if (!own || !own->paused)
+            continue;
+        while (!own->hold->is_idle)
+            sched_yield();
+        own_thread_resume(member, own->paused);
+    }
+}
+
+static bool save_member(struct saved_member *saved, struct member *member) {
+    struct own_thread *own = member->thread > 0 ? member->own : NULL;
+    *saved = (struct saved_member){
+        member,          member->serial,        member->locals,      member->mask,
+        member->awaited, member->awaited_child, member->signal_stack};
+    memcpy(saved->name, member->name, sizeof saved->name);
     lock();
-    for (size_t i = 0; !own && i < threads->count; i++)
-        own = ((struct saved_thread *)threads->items[i])->visitor == visitor ? threads->items[i]
-                                                                             : NULL;
-    if (!own && visitor && list_push_owned(threads, calloc(1, sizeof *own)))
-        (own = threads->items[threads->count - 1])->visitor = visitor;
+    if ((saved->holds_thread = own && (own->paused || !own->is_claimed))) {
+        own->saves++;
+        saved->is_claimed = own->is_claimed;
+        saved->result = own->result;
+        if ((saved->paused = own->paused))
+            saved->paused->references++;
+    }
     unlock();
-    if (own && own->thread != own_number()) {
-        own->thread = own_number();
-        own->is_saved = own->is_stale = false;
-    }
-    return own;
+    return snapshot_promise(member, &saved->data);
 }
 
-static bool save_block(struct list *blocks, const struct module *module) {
-    size_t size = module_elf(module)->tls_size;
-    struct saved_block *block = malloc(sizeof *block + size);
-    if (block) {
-        *block = (struct saved_block){module_thread_data(module), size};
-        memcpy(block->bytes, block->address, size);
-    }
-    return list_push_owned(blocks, block);
+berth_status threads_save(struct context *context, struct saved_threads *saved) {
+    struct member *first = context->members.first;
+    size_t count = 0;
+    for (const struct member *member = first; member; member = member->next)
+        count++;
+    *saved = (struct saved_threads){calloc(count + 1, sizeof *saved->items), 0,
+                                    context->members.floats, context->members.has_floats};
+    bool is_whole = saved->items != NULL;
+    for (struct member *member = first; member && is_whole; member = member->next)
+        is_whole = save_member(&saved->items[saved->count++], member);
+    return is_whole ? BERTH_OK : fail_memory();
 }
 
-/* A thread that comes late finds modules that are not the checkpoint's. */
-static bool save(struct context *context, struct saved_thread *own) {
-    list_free_with_items(&own->blocks);
+berth_status threads_check_restore(const struct saved_threads *saved) {
+    for (size_t i = 0; i < saved->count; i++)
+        if (saved->items[i].paused && saved->items[i].member->thread < 0)
+            return fail(BERTH_INVALID,
+                        "the checkpoint's threads have stayed with the parent of this process");
+    return BERTH_OK;
+}
+
+/* A record that has passed to another thread still has malloc's cache of the last. */
+static void restore_member(struct member *member, const struct saved_member *saved) {
+    static const struct saved_member fresh = {.signal_stack.ss_flags = SS_DISABLE};
+    member->locals = saved ? saved->locals : fresh.locals;
+    if (!saved || saved->serial != member->serial || !member->thread) {
+        member->locals.locale = NULL;
+        saved = &fresh;
+    }
+    member->mask = saved->mask;
+    member->awaited = saved->awaited;
+    member->awaited_child = saved->awaited_child;
+    member->signal_stack = saved->signal_stack;
+    member->owes_flush = false;
+    memcpy(member->name, saved->name, sizeof member->name);
+    snapshot_make_due(member, saved->data);
+    if (!member->own || member->thread <= 0)
+        return;
     lock();
-    const struct batch *batch = context->modules.batches;
-    while (batch && !batch->is_saved)
-        batch = batch->previous;
+    member->own->result = saved->result;
+    member->own->is_claimed = saved->is_claimed;
+    if (!saved->holds_thread)
+        own_thread_claim_locked(member);
     unlock();
-    for (; batch; batch = batch->previous)
-        for (size_t i = 0; i < batch->job.fresh.count; i++)
-            if (module_elf(batch->job.fresh.items[i])->tls_size &&
-                !save_block(&own->blocks, batch->job.fresh.items[i]))
-                return false;
-    return keys_save_values(context, &own->key_values);
 }
 
-static bool put_back(const struct saved_thread *own) {
-    for (size_t i = 0; i < own->blocks.count; i++) {
-        const struct saved_block *block = own->blocks.items[i];
-        memcpy(block->address, block->bytes, block->size);
+/* Members are only ever added, at the front. */
+void threads_restore(struct context *context, const struct saved_threads *saved) {
+    const struct saved_member *next = saved->items;
+    FOR_EACH_MEMBER (member, context) {
+        if (!member->is_own)
+            member_abandon_mutexes(context, member);
+        restore_member(member, next->member == member ? next++ : NULL);
     }
-    return keys_restore_values(&own->key_values);
+    context->members.floats = saved->floats;
+    context->members.has_floats = saved->has_floats;
 }
 
-bool thread_catch_up(struct context *context, struct list *threads) {
-    struct saved_thread *own = own_record(threads);
-    if (!own || (own->is_stale && !put_back(own)))
-        return false;
-    own->is_stale = false;
-    return own->is_saved || (own->is_saved = save(context, own));
+/* None may be seen as ended by another that has gone on already. */
+void threads_resume(const struct saved_threads *saved) {
+    for (size_t i = 0; i < saved->count; i++)
+        if (saved->items[i].paused)
+            saved->items[i].member->own->has_ended = false;
+    for (size_t i = 0; i < saved->count; i++)
+        if (saved->items[i].paused)
+            own_thread_resume(saved->items[i].member, saved->items[i].paused);
 }
 
-void threads_note_checkpoint(const struct list *threads) {
-    for (size_t i = 0; i < threads->count; i++)
-        ((struct saved_thread *)threads->items[i])->is_saved = false;
-}
-
-void threads_note_restore(const struct list *threads) {
-    for (size_t i = 0; i < threads->count; i++) {
-        struct saved_thread *each = threads->items[i];
-        each->is_stale |= each->is_saved;
+void threads_discard(struct saved_threads *saved) {
+    for (struct saved_member *each = saved->items; saved->count; saved->count--, each++) {
+        snapshot_release(each->data);
+        paused_thread_release(each->paused);
+        if (!each->holds_thread)
+            continue;
+        lock();
+        each->member->own->saves--;
+        if (each->member->thread > 0)
+            own_thread_settle_locked(each->member);
+        unlock();
     }
-}
-
-void threads_forget(struct list *threads) {
-    for (size_t i = 0; i < threads->count; i++) {
-        struct saved_thread *each = threads->items[i];
-        list_free_with_items(&each->blocks);
-        list_free(&each->key_values);
-    }
-    list_free_with_items(threads);
+    free(saved->items);
 }

@@ -1,20 +1,32 @@
-/* Threads' own data in a context: its thread-local variables and the values of its keys.
- *
- * No thread can reach another's. But a thread's data changes only while that thread is in the
- * context, so each saves its own when it first comes after a checkpoint, and puts it back when it
- * first comes after a restore. */
+/* A checkpoint's part in a context's members. The context's own threads are paused for it, and go
+ * on from that place after each restore. */
 #ifndef BERTH_CONTAIN_CHECKPOINT_SAVED_THREADS_H
 #define BERTH_CONTAIN_CHECKPOINT_SAVED_THREADS_H
 
-#include "base/list.h"
-#include "context/context.h"
+#include "berth.h"
+#include "float_state.h"
 
 #include <stdbool.h>
+#include <stddef.h>
+struct context;
 
-/* `threads` has the context's records. False if memory ran out. */
-bool thread_catch_up(struct context *context, struct list *threads);
-void threads_note_checkpoint(const struct list *threads);
-void threads_note_restore(const struct list *threads);
-void threads_forget(struct list *threads);
+struct saved_threads {
+    struct saved_member *items;
+    size_t count;
+    struct float_state floats;
+    bool has_floats;
+};
+
+/* False if one reaches no place where it can be saved. */
+bool threads_pause(struct context *context);
+/* Lets those go on  that are paused. */
+void threads_go_on(struct context *context);
+
+berth_status threads_save(struct context *context, struct saved_threads *saved);
+berth_status threads_check_restore(const struct saved_threads *saved);
+/* For a context whose threads have all stopped. */
+void threads_restore(struct context *context, const struct saved_threads *saved);
+void threads_resume(const struct saved_threads *saved);
+void threads_discard(struct saved_threads *saved);
 
 #endif

@@ -58,8 +58,8 @@ static void join_with_next(struct spans *spans, size_t at) {
         return;
     struct mapping *a = &spans->items[at];
     const struct mapping *b = a + 1;
-    if (a->end == b->start && a->access == b->access && a->is_anonymous && b->is_anonymous &&
-        !a->is_shared && !b->is_shared) {
+    if (a->end == b->start && a->access == b->access && a->marks == b->marks &&
+        a->kind == MAPPING_ANONYMOUS && b->kind == MAPPING_ANONYMOUS) {
         a->end = b->end;
         shift(spans, at + 2, at + 1);
     }
@@ -73,6 +73,24 @@ void spans_add(struct spans *spans, struct mapping mapping) {
     join_with_next(spans, at);
     if (at)
         join_with_next(spans, at - 1);
+}
+
+bool spans_copy(struct spans *to, const struct spans *from) {
+    if (from->count > to->count && !spans_reserve(to, (from->count - to->count) / 3 + 1))
+        return false;
+    for (to->count = 0; to->count < from->count; to->count++)
+        to->items[to->count] = from->items[to->count];
+    return true;
+}
+
+struct mapping spans_first_within(const struct spans *spans, uintptr_t start, uintptr_t end) {
+    size_t at = spans_find(spans, start);
+    if (start >= end || at == spans->count || spans->items[at].start >= end)
+        return (struct mapping){end, end};
+    struct mapping piece = spans->items[at];
+    piece.start = piece.start > start ? piece.start : start;
+    piece.end = piece.end < end ? piece.end : end;
+    return piece;
 }
 
 void spans_free(struct spans *spans) {

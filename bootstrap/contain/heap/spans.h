@@ -6,13 +6,35 @@
 #include <stddef.h>
 #include <stdint.h>
 
+enum mapping_kind {
+    MAPPING_ANONYMOUS,
+    MAPPING_STACK,  /* of one of the context's threads */
+    MAPPING_MODULE, /* pages of a module or of libc, which glibc unmaps */
+    MAPPING_FILE,   /* a private one */
+    MAPPING_SHARED
+};
+
+enum mapping_mark {
+    MARK_LOCKED = 1 << 0,
+    MARK_NO_DUMP = 1 << 1,
+    MARK_NO_FORK = 1 << 2,
+    MARK_WIPED_ON_FORK = 1 << 3,
+    ADVICE_MARKS = (1 << 4) - 1,
+    MARK_WAS_WRITABLE = 1 << 4,
+    MARK_CHANGED =
+        1 << 5,          /* it is new, or its access has changed, since the last save or restore */
+    MARK_SAVED = 1 << 6, /* a checkpoint has it */
+    MARK_COPY = 1 << 7   /* it is now a private mapping of that checkpoint's file */
+};
+
+/* It has no padding, so two can be compared as bytes. */
 struct mapping {
     uintptr_t start;
     uintptr_t end;
-    int access; /* PROT_READ and so on */
-    bool is_anonymous;
-    bool is_shared;
-    bool was_writable;
+    uint32_t serial; /* of a file or shared memory; odd for shared memory without a file */
+    uint16_t marks;
+    uint8_t access; /* PROT_READ and so on */
+    uint8_t kind;
 };
 
 struct spans {
@@ -30,6 +52,15 @@ void spans_remove(struct spans *spans, uintptr_t start, uintptr_t end);
 void spans_add(struct spans *spans, struct mapping mapping);
 /* Splits those that cross either end, and gives the position of the first within. */
 size_t spans_isolate(struct spans *spans, uintptr_t start, uintptr_t end);
+bool spans_copy(struct spans *to, const struct spans *from);
+
+/* The part of the first one in a range that lies in it. It is empty, at `end`, if there is none. */
+struct mapping spans_first_within(const struct spans *spans, uintptr_t start, uintptr_t end);
+
+#define FOR_EACH_PIECE(piece, spans, from, until)                                                  \
+    for (struct mapping(piece) = spans_first_within(spans, from, until); (piece).start < (until);  \
+         (piece) = spans_first_within(spans, (piece).end, until))
+
 void spans_free(struct spans *spans);
 
 #endif

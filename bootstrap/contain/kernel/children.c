@@ -1,93 +1,323 @@
 #include "children.h"
 
+#include "arch/calls.h"
 #include "base/macros.h"
-#include "contain/libc/environment.h"
-#include "contain/libc/streams.h"
+#include "base/process.h"
+#include "berth.h"
+#include "call.h"
 #include "context/context.h"
 #include "context/frame.h"
-#include "hooks/common/own_path.h"
-#include "image/hook.h"
-#include "image/module.h"
+#include "context/members.h"
+#include "context/resource.h"
+#include "signals/courier.h"
+#include "signals/outside.h"
+#include "signals/sending.h"
+#include "signals/state.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
-#include <spawn.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
-int child_await(pid_t child) {
-    int status = 0;
-    set_waiting(true);
-    long ended = TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
-    set_waiting(false);
-    return ended < 0 ? -1 : status;
+enum {
+    MOST_CHILDREN = 1 << 15,
+    MOST_POLLED = 64,
+    /* No descriptor tells of a child that has stopped, so they are also looked at so often. */
+    LOOK_EVERY_NS = 10000000,
+    ANY_CHANGE = WEXITED | WSTOPPED | WCONTINUED
+};
+
+struct child {
+    _Atomic pid_t id; /* 0 while the record is free */
+    atomic_int descriptor;
+    atomic_int announced; /* the code of its last change */
+    bool is_saved;
+};
+
+struct children {
+    _Atomic(void *) table;
+    atomic_uint end;
+    atomic_uint count;
+    atomic_uint starting;
+    atomic_bool are_watched;
+    _Atomic pid_t recent[8]; /* that have gone, and whose last signal may still be on its way */
+};
+
+#define FOR_EACH_RECORD(child, context)                                                            \
+    for (struct child * (child) = children_of(context)->table;                                     \
+         (child) &&                                                                                \
+         (child) < (struct child *)children_of(context)->table + children_of(context)->end;        \
+         (child)++)
+
+static struct children *children_of(const struct context *context) {
+    return resource_state(context, &children_resource);
 }
 
-static int start_shell(struct context *context, const char *command,
-                       const posix_spawn_file_actions_t *actions, pid_t *child) {
-    char *words[] = {"sh", "-c", "--", (char *)command, NULL};
-    return posix_spawn(child, "/bin/sh", actions, NULL, words, environment_of(context));
+static void forget(const struct context *context, struct child *child) {
+    struct children *own = children_of(context);
+    int descriptor = atomic_exchange(&child->descriptor, 0);
+    pid_t id = atomic_exchange(&child->id, 0);
+    if (descriptor)
+        SYSTEM_CALL(SYS_close, descriptor);
+    own->recent[(unsigned)id % COUNT(own->recent)] = id;
+    own->count -= id != 0;
+    child->is_saved = false;
 }
 
-/* Unlike libc's, it leaves SIGINT and SIGQUIT alone meanwhile, since those are the host's too. */
-static int hook_system(const struct module *caller, const char *command) {
-    pid_t child = 0;
-    if (!command)
-        return access("/bin/sh", X_OK) == 0;
-    int error = start_shell(caller->context, command, NULL, &child);
-    errno = error ? error : errno;
-    return error ? W_EXITCODE(127, 0) : child_await(child);
+static bool has_ended(int code) {
+    return code == CLD_EXITED || code == CLD_KILLED || code == CLD_DUMPED;
 }
 
-static int start_at_pipe(struct context *context, const char *command, int end, int number,
-                         pid_t *child) {
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    int error = posix_spawn_file_actions_adddup2(&actions, end, number);
-    error = error ? error : start_shell(context, command, &actions, child);
-    posix_spawn_file_actions_destroy(&actions);
-    close(end);
-    return error;
+/* si_pid is 0 if nothing has happened. */
+static long look_at(const struct context *context, struct child *child, int options, siginfo_t *out,
+                    uintptr_t usage) {
+    *out = (siginfo_t){0};
+    pid_t id = child->id;
+    long result = id ? SYSTEM_CALL(SYS_waitid, P_PID, id, out, options | WNOHANG, usage) : -ECHILD;
+    if (id &&
+        (result == -ECHILD || (!(options & WNOWAIT) && out->si_pid && has_ended(out->si_code))))
+        forget(context, child);
+    return result;
 }
 
-/* The pipe is always close-on-exec, which keeps it from later children as popen must. */
-static FILE *hook_popen(const struct module *caller, const char *command, const char *mode) {
-    bool writes = strchr(mode, 'w');
-    int ends[2];
-    pid_t child = 0;
-    errno = mode[strspn(mode, "rwe")] || writes == (strchr(mode, 'r') != NULL) ? EINVAL : 0;
-    if (errno || pipe2(ends, O_CLOEXEC) != 0)
-        return NULL;
-    int error = start_at_pipe(caller->context, command, ends[!writes], !writes, &child);
-    FILE *stream = error ? NULL : fdopen(ends[writes], writes ? "w" : "r");
-    if (stream)
-        return stream_own(caller->context, stream, child);
-    close(ends[writes]);
-    if (!error)
-        child_await(child);
-    errno = error ? error : ENOMEM;
+static void announce(struct context *context, struct child *child) {
+    const struct action *action = signal_action(context, SIGCHLD);
+    siginfo_t info;
+    if (look_at(context, child, ANY_CHANGE | WNOWAIT | __WALL, &info, 0) || !info.si_pid ||
+        atomic_exchange(&child->announced, info.si_code) == info.si_code)
+        return;
+    if (has_ended(info.si_code) && (action->handler == SIG_IGN || (action->flags & SA_NOCLDWAIT)))
+        look_at(context, child, WEXITED | __WALL, &(siginfo_t){0}, 0);
+    if (action->handler != SIG_IGN && (has_ended(info.si_code) || !(action->flags & SA_NOCLDSTOP)))
+        signal_send(context, NULL, &info);
+}
+
+/* A thread that waits for the child gets it first, and then the signal, as in a process. */
+static bool is_awaited(const struct context *context, const struct child *child) {
+    FOR_EACH_MEMBER (member, context)
+        if (member->depth && (member->awaited_child == -1 || member->awaited_child == child->id))
+            return true;
+    return false;
+}
+
+void children_announce(struct context *context) {
+    FOR_EACH_RECORD (child, context)
+        if (child->id && !has_ended(child->announced) && !is_awaited(context, child))
+            announce(context, child);
+}
+
+/* The descriptors that become ready when a child ends. */
+static size_t list_living(const struct context *context, bool skips_awaited, struct pollfd *out) {
+    size_t count = 0;
+    FOR_EACH_RECORD (child, context) {
+        if (!child->id || has_ended(child->announced) || count == MOST_POLLED ||
+            (skips_awaited && is_awaited(context, child)))
+            continue;
+        long descriptor = child->descriptor ? 0 : SYSTEM_CALL(SYS_pidfd_open, child->id, 0);
+        if (descriptor > 0 &&
+            !atomic_compare_exchange_strong(&child->descriptor, &(int){0}, (int)descriptor))
+            SYSTEM_CALL(SYS_close, descriptor);
+        if (child->descriptor)
+            out[count++] = (struct pollfd){child->descriptor, POLLIN};
+    }
+    return count;
+}
+
+static void wait_as_courier(struct context *context, uint64_t mask) {
+    struct pollfd living[MOST_POLLED];
+    bool is_running = !context->life.stop && context->life.epoch != EPOCH_FROZEN;
+    SYSTEM_CALL(SYS_ppoll, living, is_running ? list_living(context, true, living) : 0,
+                children_of(context)->count ? &(struct timespec){.tv_nsec = LOOK_EVERY_NS} : NULL,
+                &mask, sizeof mask);
+    if (!context->life.stop && context->life.epoch != EPOCH_FROZEN)
+        children_announce(context);
+}
+
+void children_watch(struct context *context) {
+    children_of(context)->are_watched = true;
+    if (children_of(context)->count) {
+        children_announce(context);
+        courier_start(context, wait_as_courier);
+    }
+}
+
+bool children_begin_start(struct context *context) {
+    struct children *own = children_of(context);
+    if (!map_once(&own->table, MOST_CHILDREN * sizeof(struct child)) ||
+        own->count + own->starting >= MOST_CHILDREN)
+        return false;
+    outside_expect(context);
+    if (own->are_watched)
+        courier_start(context, wait_as_courier);
+    own->starting++;
+    return true;
+}
+
+/* A child that shares its parent's memory calls this itself. */
+void children_end_start(struct context *context, pid_t id) {
+    struct children *own = children_of(context);
+    struct child *child = own->table;
+    while (id > 0 && !atomic_compare_exchange_strong(&child->id, &(pid_t){0}, id))
+        child++;
+    unsigned after = id > 0 ? (unsigned)(child - (struct child *)own->table) + 1 : 0;
+    if (after)
+        child->announced = 0;
+    for (unsigned end = own->end;
+         end < after && !atomic_compare_exchange_weak(&own->end, &end, after);) {
+    }
+    own->count += id > 0;
+    own->starting--;
+    const struct member *courier = signals_of(context)->courier;
+    if (courier && own->are_watched)
+        SYSTEM_CALL(SYS_tgkill, recorded_process(), courier->thread, STOP_SIGNAL);
+}
+
+static bool matches(const struct child *child, idtype_t kind, pid_t id) {
+    if (!child->id || kind == P_ALL)
+        return child->id != 0;
+    return kind == P_PID ? child->id == id : getpgid(child->id) == (id ? id : getpgrp());
+}
+
+/* Gives how many there are to wait for, and one of them; or a negative errno. */
+static long look_at_all(struct call *call, idtype_t kind, pid_t *id, int options, siginfo_t *out,
+                        uintptr_t usage) {
+    pid_t wanted = *id;
+    long count = 0;
+    *out = (siginfo_t){0};
+    FOR_EACH_RECORD (child, call->context) {
+        if (!matches(child, kind, wanted))
+            continue;
+        announce(call->context, child);
+        *id = child->id;
+        long result = look_at(call->context, child, options, out, usage);
+        if (out->si_pid || (result && result != -ECHILD))
+            return result ? result : 1;
+        count += !result;
+    }
+    return count ? count : -ECHILD;
+}
+
+long children_wait(struct call *call, idtype_t kind, pid_t id, int options, siginfo_t *out,
+                   uintptr_t usage) {
+    struct pollfd living[MOST_POLLED];
+    struct member *member = call->member;
+    for (long waited = 0;;) {
+        pid_t one = id;
+        long count = look_at_all(call, kind, &one, options, out, usage);
+        member->awaited_child = 0;
+        if (count < 0 || out->si_pid || (options & WNOHANG))
+            return count < 0 ? count : 0;
+        if (waited == -EINTR)
+            return waited;
+        member->awaited_child = kind == P_PID ? id : -1;
+        if (count == 1 && (kind == P_PID || !call->context->life.threads_running)) {
+            waited = CALL_WAITING(call, SYS_waitid, P_PID, one, out, options | WNOWAIT);
+            continue;
+        }
+        /* The kernel does not repeat this call after a handler that asks for that, so berth does.
+         */
+        member->was_interrupted = false;
+        CALL_WAITING(call, SYS_ppoll, living, list_living(call->context, false, living),
+                     &(struct timespec){.tv_nsec = LOOK_EVERY_NS}, NULL, sizeof(uint64_t));
+        waited = member->was_interrupted ? -EINTR : 0;
+        FOR_EACH_RECORD (child, call->context)
+            if (child->id && !matches(child, kind, id))
+                announce(call->context, child);
+    }
+}
+
+void children_signal_group(const struct context *context, int number) {
+    FOR_EACH_RECORD (child, context)
+        if (matches(child, P_PGID, 0))
+            SYSTEM_CALL(SYS_kill, child->id, number);
+}
+
+static pid_t parent_of(pid_t process) {
+    char text[128];
+    snprintf(text, sizeof text, "/proc/%d/stat", process);
+    long file = SYSTEM_CALL(SYS_openat, AT_FDCWD, text, O_RDONLY | O_CLOEXEC);
+    long length = SYSTEM_CALL(SYS_read, file, text, sizeof text - 1);
+    SYSTEM_CALL(SYS_close, file);
+    text[length > 0 ? length : 0] = '\0';
+    const char *name_end = strrchr(text, ')');
+    return name_end && strlen(name_end) > 4 ? (pid_t)strtol(name_end + 4, NULL, 10) : 0;
+}
+
+bool children_include(const struct context *context, pid_t process) {
+    const struct children *own = children_of(context);
+    for (pid_t parent = 0; own->table && process > 1; process = parent) {
+        if (own->recent[(unsigned)process % COUNT(own->recent)] == process)
+            return true;
+        FOR_EACH_RECORD (child, context)
+            if (child->id == process)
+                return true;
+        if ((parent = parent_of(process)) == getpid())
+            return own->starting;
+    }
+    return false;
+}
+
+static void *collect(void *child) {
+    SYSTEM_CALL(SYS_waitid, P_PID, child, &(siginfo_t){0}, WEXITED | __WALL);
     return NULL;
 }
 
-static uintptr_t hook_spawnp(const struct wrapped_call *call) {
-    char found[PATH_MAX];
-    struct wrapped_call by_path = *call;
-    by_path.arguments[1] = (uintptr_t)found;
-    return find_in_own_path(environment_of(call->caller->context), (const char *)call->arguments[1],
-                            found)
-               ? hook_wrapped(&by_path)
-               : (uintptr_t)errno;
+/* They go on, as a process's do when it ends. A thread waits for each, so none becomes a zombie. */
+static void orphan(struct context *context, bool saved_too) {
+    pthread_t thread;
+    FOR_EACH_RECORD (child, context) {
+        if (child->is_saved && !saved_too)
+            continue;
+
+        look_at(context, child, WEXITED | __WALL, &(siginfo_t){0}, 0);
+        if (child->id && quiet_thread_start(&thread, collect, (void *)(uintptr_t)child->id) == 0)
+            pthread_detach(thread);
+        forget(context, child);
+    }
+    children_of(context)->starting = 0;
 }
 
-void child_hooks(struct hook_table *table) {
-    const struct hook rows[] = {
-        PASSING("system", hook_system),
-        PASSING("popen", hook_popen),
-        VERSIONED("posix_spawnp", hook_spawnp),
-        WRAPPING("pidfd_spawnp", hook_spawnp),
-    };
-    hooks_add(table, rows, COUNT(rows));
+static void orphan_all(struct context *context) {
+    orphan(context, true);
 }
+
+/* A restore leaves the context those that it had at a checkpoint. */
+static berth_status save(struct context *context, void **saved) {
+    FOR_EACH_RECORD (child, context)
+        child->is_saved = child->id != 0;
+    return save_bytes(saved, (void *)&children_of(context)->are_watched, sizeof(bool));
+}
+
+static berth_status restore(struct context *context, void *are_watched) {
+    orphan(context, false);
+    children_of(context)->are_watched = *(const bool *)are_watched;
+    return BERTH_OK;
+}
+
+static void free_table(struct context *context) {
+    if (children_of(context)->table)
+        munmap(children_of(context)->table, MOST_CHILDREN * sizeof(struct child));
+}
+
+static void forget_all(struct context *context) {
+    FOR_EACH_RECORD (child, context)
+        forget(context, child);
+}
+
+const struct resource children_resource = {RESOURCE_STATE(struct children),
+                                           .is_contained = true,
+                                           .undo = orphan_all,
+                                           .free = free_table,
+                                           .save = save,
+                                           .restore = restore,
+                                           .after_fork = forget_all};

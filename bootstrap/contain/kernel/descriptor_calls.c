@@ -1,186 +1,206 @@
 #include "descriptor_calls.h"
 
-#include "base/lock_files.h"
+#include "arch/calls.h"
+#include "base/list.h"
+#include "base/locked_list.h"
 #include "base/macros.h"
-#include "contain/heap/allocation.h"
-#include "contain/libc/libc_results.h"
+#include "base/process.h"
+#include "call.h"
 #include "context/context.h"
-#include "context/frame.h"
+#include "context/resource.h"
 #include "descriptors.h"
 #include "hooks/common/record_locks.h"
-#include "image/hook.h"
+#include "ledger.h"
+#include "machine.h"
+#include "signals/outside.h"
 
-#include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
-#include <sys/socket.h>
+#include <linux/bpf.h>
+#include <linux/close_range.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
-uintptr_t call_waiting(const struct wrapped_call *call) {
-    set_waiting(true);
-    uintptr_t result = hook_wrapped(call);
-    set_waiting(false);
+static long close_all_within(struct context *context, unsigned first, unsigned last,
+                             unsigned flags) {
+    if (first > last || (flags & ~(CLOSE_RANGE_CLOEXEC | CLOSE_RANGE_UNSHARE)))
+        return -EINVAL;
+    /* It cannot mean those that it has never heard of. */
+    for (unsigned at = first;
+         at <= last && (at <= STDERR_FILENO || at < (unsigned)descriptors_end(context)); at++) {
+        if (at > STDERR_FILENO && first != last && !descriptor_is_own(context, (int)at))
+            continue;
+        if (flags & CLOSE_RANGE_CLOEXEC)
+            descriptor_set_flags(context, (int)at, FD_CLOEXEC);
+        else
+            descriptor_close(context, (int)at);
+    }
+    return 0;
+}
+
+static long make_pair(struct call *call, size_t position) {
+    int pair[2];
+    uintptr_t out = call->a[position];
+    call->a[position] = (uintptr_t)pair;
+    if (!guest_read(pair, out, sizeof pair))
+        return -EFAULT;
+    long result = call_now(call);
+    for (size_t i = 0; result == 0 && i < COUNT(pair); i++)
+        pair[i] = (int)descriptor_adopt(call->context, pair[i], 0, true);
+    if (result == 0 && (pair[0] < 0 || pair[1] < 0)) {
+        descriptor_close(call->context, pair[pair[0] < 0]);
+        return -EMFILE;
+    }
+    return result ? result : guest_give(out, pair, sizeof pair, 0);
+}
+
+static THREAD_LOCAL const struct call *locking;
+
+static long call_for_lock(int number, int command, struct flock *lock) {
+    return CALL_WAITING(locking, SYS_fcntl, number, command, lock);
+}
+
+static long lock_records(const struct call *call, int real) {
+    struct flock lock;
+    if (!guest_read(&lock, call->a[2], sizeof lock))
+        return -EFAULT;
+    locking = call;
+    long result = record_lock_call(call->context, real, (int)call->a[1], &lock, call_for_lock);
+    return result || call->a[1] != F_GETLK ? result : guest_give(call->a[2], &lock, sizeof lock, 0);
+}
+
+static long control(struct call *call, int number) {
+    struct context *context = call->context;
+    int real = descriptor_real(context, number);
+    int command = (int)call->a[1];
+    call->a[0] = (uintptr_t)real;
+    if (is_record_lock_command(command))
+        return lock_records(call, real);
+    switch (command) {
+    case F_DUPFD:
+    case F_DUPFD_CLOEXEC:
+        return descriptor_adopt(context, call_now(call), (int)call->a[2], false);
+    case F_GETFD:
+        return descriptor_flags(context, number);
+    case F_SETFD:
+        return descriptor_set_flags(context, number, (int)call->a[2]);
+    case F_GETSIG:
+        return descriptor_has_mark(real) ? 0 : call_now(call);
+    case F_SETSIG:
+        descriptor_note_signal(real);
+        break;
+    case F_SETOWN:
+        call->a[2] = (uintptr_t)real_process_id((pid_t)call->a[2]);
+        /* fall through */
+    case F_SETOWN_EX:
+    case F_SETLEASE:
+    case F_NOTIFY:
+        outside_expect(context);
+    }
+    return call_waiting(call);
+}
+
+/* Few requests give a descriptor. These are a terminal's peer, the namespaces, KVM and udmabuf. */
+static long control_device(struct call *call, int number) {
+    static const unsigned opening[] = {TIOCGPTPEER, 0xb701, 0xb702,     0x894c,
+                                       0xae01,      0xae41, 0x40187542, 0x40087543};
+    unsigned request = (unsigned)call->a[1];
+    if (request == FIOCLEX || request == FIONCLEX)
+        return descriptor_set_flags(call->context, number, request == FIOCLEX ? FD_CLOEXEC : 0);
+    call->a[0] = (uintptr_t)descriptor_real(call->context, number);
+    long result = call_waiting(call);
+    for (size_t i = 0; i < COUNT(opening); i++)
+        if (request == opening[i])
+            return descriptor_adopt(call->context, result, 0, true);
     return result;
 }
 
-static int integer(const struct wrapped_call *call, size_t position) {
-    return (int)call->arguments[position];
+static long use_bpf(struct call *call) {
+    const uint64_t opening = 1U << BPF_MAP_CREATE | 1U << BPF_PROG_LOAD | 1U << BPF_OBJ_GET |
+                             1U << BPF_PROG_GET_FD_BY_ID | 1U << BPF_MAP_GET_FD_BY_ID |
+                             1U << BPF_RAW_TRACEPOINT_OPEN | 1U << BPF_BTF_LOAD |
+                             1U << BPF_BTF_GET_FD_BY_ID | 1U << BPF_LINK_CREATE;
+    long result = call_now(call);
+    bool opens = call->a[0] < 64 && (opening >> call->a[0] & 1);
+    return opens ? descriptor_adopt(call->context, result, 0, true) : result;
 }
 
-static uintptr_t hook_opener(const struct wrapped_call *call) {
-    return (uintptr_t)descriptor_own(call->caller->context, (int)call_waiting(call));
+static long open_ring(struct call *call) {
+    long number = descriptor_adopt(call->context, call_now(call), 0, true);
+    struct record *record = record_at(descriptor_real(call->context, (int)number));
+    if (record)
+        record->is_ring = true;
+    return number;
 }
 
-/* `detail` is the position, from 0, of the array. */
-static uintptr_t hook_pair(const struct wrapped_call *call) {
-    const int *pair = (const int *)call->arguments[call->hook->detail];
-    int result = (int)hook_wrapped(call);
-    for (size_t i = 0; result == 0 && i < 2; i++)
-        descriptor_own(call->caller->context, pair[i]);
-    return (uintptr_t)result;
+/* Contexts of asynchronous I/O, whose ids are addresses, and protection keys, which are small. */
+static struct list *objects_of(const struct context *context) {
+    return resource_state(context, &kernel_object_resource);
 }
 
-static uintptr_t hook_openpty(const struct wrapped_call *call) {
-    int result = (int)hook_wrapped(call);
-    for (size_t i = 0; result == 0 && i < 2; i++)
-        descriptor_own(call->caller->context, *(const int *)call->arguments[i]);
-    return (uintptr_t)result;
+static long destroy_object(uintptr_t id) {
+    return SYSTEM_CALL(id < PAGE_BYTES ? SYS_pkey_free : SYS_io_destroy, id);
 }
 
-static uintptr_t hook_fcntl(const struct wrapped_call *call) {
-    bool opens = integer(call, 1) == F_DUPFD || integer(call, 1) == F_DUPFD_CLOEXEC;
-    if (is_record_lock_command(integer(call, 1)))
-        return (uintptr_t)record_lock(call->caller->context, integer(call, 0), integer(call, 1),
-                                      (struct flock *)call->arguments[2]);
-    return opens ? hook_opener(call) : call_waiting(call);
+static long create_object(struct call *call) {
+    long result = call_now(call);
+    uintptr_t id = (uintptr_t)result;
+    if (result < 0 || (call->number == SYS_io_setup && !guest_read(&id, call->a[1], sizeof id)) ||
+        locked_push(objects_of(call->context), (void *)id))
+        return result;
+    destroy_object(id);
+    return -ENOMEM;
 }
 
-static uintptr_t hook_signalfd(const struct wrapped_call *call) {
-    return integer(call, 0) < 0 ? hook_opener(call) : hook_wrapped(call);
+static void destroy_objects(struct context *context) {
+    for (void *id; locked_pop(objects_of(context), &id);)
+        destroy_object((uintptr_t)id);
 }
 
-static uintptr_t hook_dup2(const struct wrapped_call *call) {
-    struct context *context = call->caller->context;
-    if (integer(call, 0) == integer(call, 1))
-        return hook_wrapped(call);
-    return descriptor_set_aside(context, integer(call, 1))
-               ? (uintptr_t)descriptor_replaced(context, (int)hook_wrapped(call))
-               : (uintptr_t)-1;
+static bool has_no_object(struct context *context) {
+    return objects_of(context)->count == 0;
 }
 
-static uintptr_t hook_recvmsg(const struct wrapped_call *call) {
-    struct msghdr *message = (struct msghdr *)call->arguments[1];
-    ssize_t size = (ssize_t)call_waiting(call);
-    for (struct cmsghdr *part = size < 0 ? NULL : CMSG_FIRSTHDR(message); part;
-         part = CMSG_NXTHDR(message, part))
-        for (size_t i = 0; part->cmsg_level == SOL_SOCKET && part->cmsg_type == SCM_RIGHTS &&
-                           CMSG_LEN((i + 1) * sizeof(int)) <= part->cmsg_len;
-             i++)
-            descriptor_own(call->caller->context, ((const int *)(void *)CMSG_DATA(part))[i]);
-    return (uintptr_t)size;
-}
+const struct resource kernel_object_resource = {
+    RESOURCE_STATE(struct list), .is_contained = true, .undo = destroy_objects,
+    .no_checkpoint = "a protection key, or asynchronous I/O in the kernel",
+    .is_idle = has_no_object};
 
-/* In a forked child, and in an executable's run, the descriptors are all the program's to close. */
-static bool is_among_hosts(const struct context *context) {
-    return frame_of_this_process() && !context->modules.executable;
-}
-
-static uintptr_t hook_close(const struct wrapped_call *call) {
-    const struct context *context = call->caller->context;
-    int number = integer(call, 0);
-    if (number >= 0 && number <= STDERR_FILENO && is_among_hosts(context) &&
-        !descriptor_is_own(context, number))
-        return 0;
-    return descriptor_retire(call->caller->context, number) || lock_files_take_over(context, number)
-               ? 0
-               : call_waiting(call);
-}
-
-/* `detail` says that it is closefrom, which has only the first argument. */
-static uintptr_t hook_close_range(const struct wrapped_call *call) {
-    struct context *context = call->caller->context;
-    unsigned last = call->hook->detail ? UINT_MAX : (unsigned)call->arguments[1];
-    bool only_marks = !call->hook->detail && (call->arguments[2] & CLOSE_RANGE_CLOEXEC);
-    if (!is_among_hosts(context) || (unsigned)call->arguments[0] > last)
-        return hook_wrapped(call);
-    for (int number = integer(call, 0);
-         number >= 0 && (number = descriptor_next_own(context, number)) >= 0 &&
-         (unsigned)number <= last;
-         number++)
-        if (only_marks)
-            fcntl(number, F_SETFD, FD_CLOEXEC);
-        else if (!descriptor_retire(context, number))
-            close(number);
-    return 0;
-}
-
-/* A DIR is plain memory around its descriptor, so it can lie in the heap. */
-static uintptr_t hook_opendir(const struct wrapped_call *call) {
-    DIR *folder = (DIR *)call_with_heap(call);
-    if (folder)
-        descriptor_own(call->caller->context, dirfd(folder));
-    return (uintptr_t)folder;
-}
-
-static uintptr_t hook_closedir(const struct wrapped_call *call) {
-    DIR *folder = (DIR *)call->arguments[0];
-    if (!folder || !descriptor_retire(call->caller->context, dirfd(folder)))
-        return hook_wrapped(call);
-    free_any(folder);
-    return 0;
-}
-
-#define OPENER(symbol) WRAPPING(symbol, hook_opener)
-#define OPENERS(symbol) OPENER(symbol), OPENER(symbol "64")
-
-void contained_descriptor_hooks(struct hook_table *table) {
-    const struct hook rows[] = {
-        OPENERS("open"),
-        OPENERS("openat"),
-        OPENERS("creat"),
-        OPENER("__open_2"),
-        OPENER("__open64_2"),
-        OPENER("__openat_2"),
-        OPENER("__openat64_2"),
-        OPENERS("mkstemp"),
-        OPENERS("mkostemp"),
-        OPENERS("mkstemps"),
-        OPENERS("mkostemps"),
-        OPENER("open_by_handle_at"),
-        OPENER("dup"),
-        OPENER("socket"),
-        OPENER("accept"),
-        OPENER("accept4"),
-        OPENER("eventfd"),
-        OPENER("epoll_create"),
-        OPENER("epoll_create1"),
-        OPENER("timerfd_create"),
-        OPENER("inotify_init"),
-        OPENER("inotify_init1"),
-        OPENER("fanotify_init"),
-        OPENER("memfd_create"),
-        OPENER("shm_open"),
-        OPENER("mq_open"),
-        OPENER("posix_openpt"),
-        OPENER("getpt"),
-        OPENER("pidfd_open"),
-        OPENER("pidfd_getfd"),
-        WRAPPING("pipe", hook_pair, .detail = 0),
-        WRAPPING("pipe2", hook_pair, .detail = 0),
-        WRAPPING("socketpair", hook_pair, .detail = 3),
-        WRAPPING("openpty", hook_openpty),
-        WRAPPING("fcntl", hook_fcntl),
-        WRAPPING("fcntl64", hook_fcntl),
-        WRAPPING("signalfd", hook_signalfd),
-        WRAPPING("dup2", hook_dup2),
-        WRAPPING("dup3", hook_dup2),
-        WRAPPING("recvmsg", hook_recvmsg),
-        WRAPPING("close", hook_close),
-        WRAPPING("close_range", hook_close_range),
-        WRAPPING("closefrom", hook_close_range, .detail = 1),
-        WRAPPING("opendir", hook_opendir),
-        WRAPPING("fdopendir", call_with_heap),
-        WRAPPING("closedir", hook_closedir),
-    };
-    hooks_add(table, rows, COUNT(rows));
+long descriptor_call(struct call *call) {
+    struct context *context = call->context;
+    int first = (int)call->a[0];
+    int second = (int)call->a[1];
+    switch (call->number) {
+    case SYS_close:
+        return descriptor_close(context, first);
+    case SYS_close_range:
+        return close_all_within(context, (unsigned)first, (unsigned)second, (unsigned)call->a[2]);
+    case SYS_fcntl:
+        return control(call, first);
+    case SYS_ioctl:
+        return control_device(call, first);
+    case SYS_pipe2:
+        return make_pair(call, 0);
+    case SYS_socketpair:
+        return make_pair(call, 3);
+    case SYS_bpf:
+        return use_bpf(call);
+    case SYS_io_uring_setup:
+        return open_ring(call);
+    case SYS_io_setup:
+    case SYS_pkey_alloc:
+        return create_object(call);
+    case SYS_io_destroy:
+    case SYS_pkey_free:
+        return locked_remove(objects_of(context), (void *)call->a[0]) ? call_now(call) : -EINVAL;
+    case SYS_dup3:
+        if (first == second || ((int)call->a[2] & ~O_CLOEXEC))
+            return -EINVAL;
+        return descriptor_replace(context, descriptor_real(context, first), second,
+                                  (int)call->a[2]);
+    }
+    if (first == second) /* dup2 */
+        return descriptor_flags(context, first) < 0 ? -EBADF : first;
+    return descriptor_replace(context, descriptor_real(context, first), second, false);
 }

@@ -1,14 +1,14 @@
-/* The calls of libc's that open and close descriptors. */
+/* The system calls that close, copy or configure descriptors, or make other objects of the
+ * kernel's.
+ */
 #ifndef BERTH_CONTAIN_KERNEL_DESCRIPTOR_CALLS_H
 #define BERTH_CONTAIN_KERNEL_DESCRIPTOR_CALLS_H
 
-#include "image/hook.h"
+#include "call.h"
+#include "context/resource.h"
 
-#include <stdint.h>
+extern const struct resource kernel_object_resource;
 
-hook_family contained_descriptor_hooks;
-
-/* Calls the wrapped function, which may block. A thread that is stopped there leaves nothing. */
-uintptr_t call_waiting(const struct wrapped_call *call);
+long descriptor_call(struct call *call);
 
 #endif

@@ -1,338 +1,320 @@
 #include "descriptors.h"
 
+#include "arch/calls.h"
 #include "base/error.h"
-#include "base/kept_file.h"
-#include "base/list.h"
-#include "base/lock.h"
 #include "base/lock_files.h"
-#include "base/locked_list.h"
-#include "base/process.h"
 #include "context/context.h"
-#include "context/resource.h"
-#include "hooks/common/lent_descriptors.h"
-#include "machine.h"
+#include "ledger.h"
 
+#include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
-#include <stdatomic.h>
-#include <stdio.h>
-#include <stdio_ext.h>
+#include <limits.h>
+#include <signal.h>
 #include <stdlib.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
-#include <unistd.h>
 
 enum {
-    TRACKED = 1 << 20, /* the kernel's usual ceiling */
-    FIRST_SPARE = 64
+    STANDARD = 3,
+    OUT_OF_THE_WAY = 64 /* of the numbers that programs and shells pick */
 };
 
-/* For each number, the low half of its context's id, and a hash of its file; or 0. */
-static _Atomic uint64_t *_Atomic records;
-
-/* For each number, what its context's checkpoint makes of it. They follow the records. */
-enum saving {
-    NOT_SAVED,
-    SAVED,
-    SAVED_AND_REPLACED,
-    SAVED_AND_CLOSED
-};
-
-#define SAVING(number) (((_Atomic uint8_t *)(records + TRACKED))[number])
-
-struct saved_descriptors {
-    size_t spares;
-    size_t count;
-    struct saved_descriptor {
-        int number;
-        int flags;
-        int status_flags;
-        off_t position;
-        struct kept_file copy;
-    } items[];
-};
-
-struct descriptors {
-    struct saved_descriptors *kept;
-    atomic_int end; /* past the highest that it has had */
-    struct list spares;
-};
-
-/* A copy of the host's descriptor, whose number the context has taken. */
-struct spare {
-    int number;
-    int flags;
-    struct kept_file copy;
-};
-
-static struct descriptors *descriptors_of(const struct context *context) {
-    return resource_state(context, &descriptor_resource);
+/* Closing one of the host's hides it only for as long as the host has that file there. */
+static struct view current_view(const struct context *context, int number) {
+    struct view view = view_of(context, number);
+    bool has_ended =
+        view.meaning != ALIAS && view.identity && view.identity != identity_of(number, false);
+    return has_ended ? (struct view){0} : view;
 }
 
-berth_status descriptors_prepare(void) {
-    const size_t size = TRACKED * (sizeof *records + 1);
-    if (records)
-        return BERTH_OK;
-    void *table = mmap(NULL, size, PROT_READ | PROT_WRITE,
-                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (table == MAP_FAILED)
-        return fail_system("cannot make the table of descriptors");
-    if (!atomic_compare_exchange_strong(&records, &(_Atomic uint64_t *){NULL}, table))
-        munmap(table, size);
-    return BERTH_OK;
-}
-
-/* These also stand in for a module's own system calls, so they do without libc. */
-GENERAL_REGISTERS_ONLY static uint64_t record_for(const struct context *context, int number) {
-    struct stat status;
-    status.st_ino = status.st_dev = 0;
-    if (system_call(SYS_fstat, (uintptr_t)number, (uintptr_t)&status, 0) != 0)
-        return 0;
-    return context->id << 32 | (uint32_t)(status.st_ino * 31 + status.st_dev) | 1;
-}
-
-GENERAL_REGISTERS_ONLY static bool is_tracked(int number) {
-    return number >= 0 && number < TRACKED &&
-           system_call(SYS_getpid, 0, 0, 0) == recorded_process();
-}
-
-GENERAL_REGISTERS_ONLY int descriptor_own(struct context *context, int number) {
-    if (!is_tracked(number))
+int descriptor_real(const struct context *context, int number) {
+    if (!descriptors_of(context)->has_view)
         return number;
-    atomic_int *end = &descriptors_of(context)->end;
-    records[number] = record_for(context, number);
-    if (SAVING(number))
-        SAVING(number) = SAVED_AND_REPLACED;
-    for (int old = *end; old <= number && !atomic_compare_exchange_weak(end, &old, number + 1);) {
+    struct view view = current_view(context, number);
+    if (view.meaning == ALIAS || view.meaning == CLOSED)
+        return view.meaning == ALIAS ? (int)view.real : -1;
+    const struct record *record = record_at(number);
+    return record && record->owner == (uint32_t)context->id && record->is_unseen ? -1 : number;
+}
+
+bool descriptors_have_view(const struct context *context) {
+    return descriptors_of(context)->has_view;
+}
+
+/* A copy at a number from `lowest` on that is no alias, so that a child can put all in place. */
+static long copy_from(const struct context *context, int real, int lowest, int command) {
+    long copy = SYSTEM_CALL(SYS_fcntl, real, command, lowest);
+    if (copy < 0 || view_of(context, (int)copy).meaning != ALIAS)
+        return copy;
+    long next = copy_from(context, real, (int)copy + 1, command);
+    SYSTEM_CALL(SYS_close, copy);
+    return next;
+}
+
+static long copy_aside(const struct context *context, int real) {
+    long copy = copy_from(context, real, OUT_OF_THE_WAY, F_DUPFD_CLOEXEC);
+    return copy < 0 ? copy_from(context, real, STANDARD, F_DUPFD_CLOEXEC) : copy;
+}
+
+static void set_alias(struct context *context, int number, int real, bool closes_on_exec) {
+    struct view old = view_set(context, number,
+                               (struct view){ALIAS, closes_on_exec, (unsigned)real & 0x1fffffff});
+    if (old.meaning == ALIAS && record_of_own(context, (int)old.real))
+        record_release(context, (int)old.real);
+}
+
+/* The number is about to be an alias, so it can no longer stand behind one. */
+static bool vacate(struct context *context, int real) {
+    const struct record *record = record_of_own(context, real);
+    for (int number = 0; record && record->is_unseen && record->is_in_use &&
+                         number < descriptors_of(context)->views_end;
+         number++) {
+        struct view view = view_of(context, number);
+        if (view.meaning != ALIAS || (int)view.real != real)
+            continue;
+        long copy = copy_aside(context, real);
+        if (copy < 0)
+            return false;
+        record_own(context, (int)copy, record->is_fresh, true);
+        set_alias(context, number, (int)copy, view.closes_on_exec);
+        break;
     }
+    return true;
+}
+
+/* A process gives the lowest free number. A library is given only 0, 1 and 2 that way, since it may
+ * hand any other to the host. */
+static int closed_number(const struct context *context, int lowest, int real) {
+    const struct descriptors *own = descriptors_of(context);
+    int end = own->is_executables ? own->views_end : STANDARD;
+    for (int number = lowest; number < end && number <= real; number++) {
+        enum meaning meaning = view_of(context, number).meaning;
+        if (meaning == CLOSED || (number == real && meaning != ALIAS && real < STANDARD))
+            return number;
+    }
+    return real < STANDARD && view_of(context, real).meaning != ALIAS ? real : -1;
+}
+
+long descriptor_adopt(struct context *context, long real, int lowest, bool is_fresh) {
+    if (real < 0)
+        return real;
+    int number = closed_number(context, lowest, (int)real);
+    if (real >= STANDARD && (number < 0 || number == real) &&
+        view_of(context, (int)real).meaning != ALIAS) {
+        view_set(context, (int)real, (struct view){0});
+        record_own(context, (int)real, is_fresh, false);
+        return real;
+    }
+    bool closes_on_exec = SYSTEM_CALL(SYS_fcntl, real, F_GETFD) & FD_CLOEXEC;
+    long copy = number >= 0 ? copy_aside(context, (int)real)
+                            : copy_from(context, (int)real, real < STANDARD ? STANDARD : (int)real,
+                                        closes_on_exec ? F_DUPFD_CLOEXEC : F_DUPFD);
+    if (!lock_files_take_over(NULL, (int)real))
+        SYSTEM_CALL(SYS_close, real);
+    if (copy < 0 || number < 0)
+        return descriptor_adopt(context, copy, INT_MAX, is_fresh);
+    record_own(context, (int)copy, is_fresh, true);
+    set_alias(context, number, (int)copy, closes_on_exec);
     return number;
 }
 
-GENERAL_REGISTERS_ONLY void descriptor_disown(int number) {
-    if (is_tracked(number))
-        records[number] = 0;
+long descriptor_adopt_unseen(struct context *context, long real) {
+    long copy = real < 0 ? real : copy_aside(context, (int)real);
+    SYSTEM_CALL(SYS_close, real);
+    if (copy >= 0)
+        record_own(context, (int)copy, false, true);
+    return copy;
+}
+
+static bool hides_for_good(const struct context *context, int number) {
+    return number < STANDARD || descriptors_of(context)->is_executables;
+}
+
+static struct view closed_view(const struct context *context, int number) {
+    if (hides_for_good(context, number))
+        return (struct view){CLOSED};
+    uint32_t identity = identity_of(number, true);
+    return (struct view){identity ? CLOSED : AS_IT_IS, .identity = identity};
+}
+
+long descriptor_close(struct context *context, int number) {
+    int real = descriptor_real(context, number);
+    if (real >= 0 && view_of(context, number).meaning == ALIAS) {
+        struct view old = view_set(context, number, closed_view(context, number));
+        if (old.meaning != ALIAS || !record_of_own(context, (int)old.real))
+            return -EBADF;
+        return record_release(context, (int)old.real);
+    }
+    if (record_of_own(context, real))
+        return record_release(context, real);
+    if (SYSTEM_CALL(SYS_fcntl, real, F_GETFD) < 0 || lock_files_have(real))
+        return -EBADF;
+    lock_files_drop_for(context, real);
+    view_set(context, number, closed_view(context, number));
+    return 0;
+}
+
+/* Another thread must never find the number closed, so its own file is replaced where it lies. But
+ * that would drop the host's locks on the file, or take it from a checkpoint. */
+static bool replace_in_place(struct context *context, int real, int old, int flags) {
+    struct record *record = record_of_own(context, old);
+    if (!record || record->saves || lock_files_matter(old) ||
+        SYSTEM_CALL(SYS_dup3, real, old, record->is_unseen ? O_CLOEXEC : flags) < 0)
+        return false;
+    record_own(context, old, false, record->is_unseen);
+    return true;
+}
+
+long descriptor_replace(struct context *context, int real, int number, bool closes_on_exec) {
+    struct rlimit limit = {0};
+    int old = descriptor_real(context, number);
+    bool is_alias = view_of(context, number).meaning == ALIAS;
+    if (SYSTEM_CALL(SYS_fcntl, real, F_GETFD) < 0 || number < 0 ||
+        (getrlimit(RLIMIT_NOFILE, &limit) == 0 && (rlim_t)number >= limit.rlim_cur))
+        return -EBADF;
+    if (replace_in_place(context, real, old, closes_on_exec ? O_CLOEXEC : 0)) {
+        if (is_alias)
+            view_set(context, number,
+                     (struct view){ALIAS, closes_on_exec, (unsigned)old & 0x1fffffff});
+        return number;
+    }
+    bool is_free = !is_alias && number >= STANDARD && SYSTEM_CALL(SYS_fcntl, number, F_GETFD) < 0;
+    long copy = is_free
+                    ? copy_from(context, real, number, closes_on_exec ? F_DUPFD_CLOEXEC : F_DUPFD)
+                    : copy_aside(context, real);
+    if (copy == number && is_free)
+        return descriptor_adopt(context, copy, INT_MAX, false);
+    if (copy < 0 || !view_has_room(context, number) || !vacate(context, number)) {
+        SYSTEM_CALL(SYS_close, copy);
+        return -EMFILE;
+    }
+    SYSTEM_CALL(SYS_fcntl, copy, F_SETFD, FD_CLOEXEC);
+    record_own(context, (int)copy, false, true);
+    set_alias(context, number, (int)copy, closes_on_exec);
+    if (!is_alias && record_of_own(context, old))
+        record_release(context, old);
+    else if (!is_alias)
+        lock_files_drop_for(context, old);
+    return number;
+}
+
+long descriptor_flags(const struct context *context, int number) {
+    struct view view = current_view(context, number);
+    long flags = SYSTEM_CALL(SYS_fcntl, descriptor_real(context, number), F_GETFD);
+    return flags >= 0 && view.meaning != AS_IT_IS ? view.closes_on_exec : flags;
+}
+
+long descriptor_set_flags(struct context *context, int number, int flags) {
+    struct view view = view_of(context, number);
+    int real = descriptor_real(context, number);
+    if (view.meaning != ALIAS && record_of_own(context, real))
+        return SYSTEM_CALL(SYS_fcntl, real, F_SETFD, flags);
+    if (SYSTEM_CALL(SYS_fcntl, real, F_GETFD) < 0)
+        return -EBADF;
+    if (view.meaning != ALIAS)
+        view = (struct view){FLAGGED, .identity = closed_view(context, number).identity};
+    view.closes_on_exec = (flags & FD_CLOEXEC) != 0;
+    view_set(context, number, view);
+    return 0;
+}
+
+void descriptor_note_signal(int real) {
+    if (record_at(real))
+        record_at(real)->has_signal = true;
+}
+
+bool descriptor_has_mark(int real) {
+    return !(record_at(real) && record_at(real)->has_signal) &&
+           SYSTEM_CALL(SYS_fcntl, real, F_GETSIG) == SIGIO;
 }
 
 bool descriptor_is_own(const struct context *context, int number) {
-    uint64_t record = number >= 0 && number < TRACKED ? records[number] : 0;
-    return record && record >> 32 == (uint32_t)context->id && record == record_for(context, number);
+    return record_of_own(context, descriptor_real(context, number)) != NULL;
 }
 
-static int open_nothing(void) {
-    return open("/", O_PATH | O_CLOEXEC);
+int descriptors_end(const struct context *context) {
+    const struct descriptors *own = descriptors_of(context);
+    return own->views_end > own->owned_end ? own->views_end : own->owned_end;
 }
 
-bool descriptor_retire(struct context *context, int number) {
-    int nothing = is_tracked(number) && SAVING(number) && descriptor_is_own(context, number)
-                      ? open_nothing()
-                      : -1;
-    if (nothing < 0) {
-        descriptor_disown(number);
-        return false;
-    }
-    dup3(nothing, number, O_CLOEXEC);
-    close(nothing);
-    descriptor_own(context, number);
-    SAVING(number) = SAVED_AND_CLOSED;
-    return true;
-}
-
-int descriptor_next_own(const struct context *context, int number) {
-    for (; number < descriptors_of(context)->end; number++)
-        if (descriptor_is_own(context, number))
-            return number;
-    return -1;
-}
-
-static bool has_spare(const struct context *context, int number) {
-    const struct list *spares = &descriptors_of(context)->spares;
-    bool has = false;
-    lock();
-    for (size_t i = 0; i < spares->count; i++)
-        has |= ((const struct spare *)spares->items[i])->number == number;
-    unlock();
-    return has;
-}
-
-/* An executable's run has set the host's descriptors aside already. */
-bool descriptor_set_aside(struct context *context, int number) {
-    int flags =
-        is_tracked(number) && !context->modules.executable && !descriptor_is_own(context, number)
-            ? fcntl(number, F_GETFD)
-            : -1;
-    if (flags < 0 || has_spare(context, number))
-        return true;
-    struct kept_file copy = {fcntl(number, F_DUPFD_CLOEXEC, FIRST_SPARE)};
-    struct spare *spare =
-        copy.number >= 0 && kept_file_identify(&copy) ? malloc(sizeof *spare) : NULL;
-    if (spare)
-        *spare = (struct spare){number, flags, copy};
-    if (locked_push_owned(&descriptors_of(context)->spares, spare))
-        return true;
-    kept_file_close(&copy);
-    return false;
-}
-
-int descriptor_replaced(struct context *context, int number) {
-    return context->modules.executable && number <= STDERR_FILENO ? number
-                                                                  : descriptor_own(context, number);
-}
-
-/* What a standard stream has buffered belongs to the file that is about to go. */
-static void empty_standard_stream(int number) {
-    FILE *const streams[] = {stdin, stdout, stderr};
-    FILE *stream = number <= STDERR_FILENO ? streams[number] : NULL;
-    if (!stream || ftrylockfile(stream) != 0)
-        return;
-    if (fileno(stream) == number) {
-        if (__fwriting(stream))
-            fflush(stream);
-        __fpurge(stream);
-        clearerr(stream);
-    }
-    funlockfile(stream);
-}
-
-static void put_back(const struct context *context, struct spare *spare) {
-    if ((descriptor_is_own(context, spare->number) || fcntl(spare->number, F_GETFD) < 0) &&
-        kept_file_is_open(&spare->copy)) {
-        if (descriptor_is_own(context, spare->number))
-            empty_standard_stream(spare->number);
-        descriptor_disown(spare->number);
-        dup3(spare->copy.number, spare->number, spare->flags & FD_CLOEXEC ? O_CLOEXEC : 0);
-    }
-    kept_file_close(&spare->copy);
-}
-
-static void close_one(int number) {
-    descriptor_disown(number);
-    descriptors_forget(number);
-    close_sparing_locks(number);
-}
-
-static void close_unsaved(struct context *context, size_t saved_spares) {
-    struct list *spares = &descriptors_of(context)->spares;
-    for (void *spare; spares->count > saved_spares && locked_pop(spares, &spare); free(spare))
-        put_back(context, spare);
-    for (int number = 0; number < descriptors_of(context)->end; number++)
-        if (!SAVING(number) && descriptor_is_own(context, number))
-            close_one(number);
-}
-
-static void close_all(struct context *context) {
-    close_unsaved(context, 0);
-    list_free(&descriptors_of(context)->spares);
-}
-
-static void discard(void *argument) {
-    struct saved_descriptors *saved = argument;
-    for (size_t i = 0; i < saved->count; i++)
-        kept_file_close(&saved->items[i].copy);
-    free(saved);
-}
-
-/* Closing a real copy would drop the process's locks on its file, so until the checkpoint is kept
- * there is only a number for it. */
-static int reserve_number(void) {
-    int nothing = open_nothing();
-    if (nothing < 0 || nothing >= FIRST_SPARE)
-        return nothing;
-    int number = fcntl(nothing, F_DUPFD_CLOEXEC, FIRST_SPARE);
-    close(nothing);
-    return number;
-}
-
-static berth_status save(struct context *context, void **out) {
-    size_t count = 0;
-    for (int number = 0; (number = descriptor_next_own(context, number)) >= 0; number++)
-        count++;
-    struct saved_descriptors *saved = *out = malloc(sizeof *saved + count * sizeof *saved->items);
-    if (!saved)
-        return fail_memory();
-    *saved = (struct saved_descriptors){descriptors_of(context)->spares.count};
-    for (int number = 0;
-         saved->count < count && (number = descriptor_next_own(context, number)) >= 0; number++) {
-        if (SAVING(number) == SAVED_AND_CLOSED)
-            continue;
-        struct saved_descriptor *item = &saved->items[saved->count++];
-        *item = (struct saved_descriptor){number,
-                                          fcntl(number, F_GETFD),
-                                          fcntl(number, F_GETFL),
-                                          lseek(number, 0, SEEK_CUR),
-                                          {reserve_number()}};
-        if (item->copy.number < 0 || !kept_file_identify(&item->copy))
-            return fail_system("cannot copy its descriptor %d", number);
-    }
+berth_status descriptor_give(struct context *context, int number) {
+    const struct record *record = record_at(number);
+    uint32_t identity = identity_of(number, false);
+    if (!identity)
+        return fail(BERTH_INVALID, "descriptor %d is not open", number);
+    if (number < STANDARD)
+        return fail(BERTH_INVALID, "a standard stream cannot be given; use the option `streams`");
+    if (record && record->owner && record->identity == identity)
+        return record->owner == (uint32_t)context->id && !record->is_unseen
+                   ? BERTH_OK
+                   : fail(BERTH_INVALID, "descriptor %d is not the host's to give", number);
+    if (view_of(context, number).meaning == ALIAS)
+        return fail(BERTH_INVALID, "the context has put a file of its own at number %d", number);
+    descriptor_adopt(context, number, INT_MAX, false);
     return BERTH_OK;
 }
 
-/* For the same reason, the last checkpoint's copy serves again if it can. */
-static void take_copy(struct saved_descriptor *item, struct saved_descriptors *old) {
-    struct kept_file reserved = item->copy;
-    for (size_t i = 0; old && SAVING(item->number) == SAVED && i < old->count; i++)
-        if (old->items[i].number == item->number && kept_file_is_open(&old->items[i].copy)) {
-            item->copy = old->items[i].copy;
-            old->items[i].copy = reserved;
-            return;
-        }
-    dup3(item->number, reserved.number, O_CLOEXEC);
-    kept_file_identify(&item->copy);
-}
-
-static void keep(struct context *context, void *argument) {
-    struct saved_descriptors *old = descriptors_of(context)->kept;
-    struct saved_descriptors *saved = descriptors_of(context)->kept = argument;
-    for (size_t i = 0; saved && i < saved->count; i++)
-        take_copy(&saved->items[i], old);
-    for (size_t i = 0; old && i < old->count; i++) {
-        int number = old->items[i].number;
-        if (atomic_exchange(&SAVING(number), NOT_SAVED) == SAVED_AND_CLOSED &&
-            descriptor_is_own(context, number))
-            close_one(number);
-    }
-    for (size_t i = 0; saved && i < saved->count; i++)
-        SAVING(saved->items[i].number) = SAVED;
-}
-
-/* The host may have closed it, and the number be somebody else's. Closing drops the process's
- * locks on a file, so one that is still in its place stays. */
-static bool reopen(struct context *context, const struct saved_descriptor *saved) {
-    bool is_own = descriptor_is_own(context, saved->number);
-    if (is_own && SAVING(saved->number) == SAVED)
-        return true;
-    if (!kept_file_is_open(&saved->copy))
-        return false;
-    int number = is_own ? dup3(saved->copy.number, saved->number, O_CLOEXEC)
-                        : fcntl(saved->copy.number, F_DUPFD_CLOEXEC, saved->number);
-    if (number != saved->number) {
-        close(number);
-        return false;
-    }
-    descriptor_own(context, number);
-    SAVING(number) = SAVED;
-    return true;
-}
-
-static berth_status restore(struct context *context, void *argument) {
-    const struct saved_descriptors *saved = argument;
-    close_unsaved(context, saved->spares);
-    for (const struct saved_descriptor *each = saved->items; each < saved->items + saved->count;
-         each++) {
-        if (!reopen(context, each))
-            return fail(BERTH_SYSTEM, "its descriptor %d has been taken by other code",
-                        each->number);
-        fcntl(each->number, F_SETFD, each->flags);
-        fcntl(each->number, F_SETFL, each->status_flags);
-        if (each->position >= 0)
-            lseek(each->number, each->position, SEEK_SET);
-    }
+berth_status descriptor_take(struct context *context, int number) {
+    struct record *record = record_of_own(context, number);
+    if (!record || record->is_unseen)
+        return fail(BERTH_INVALID, "descriptor %d is not the context's", number);
+    if (record->saves)
+        return fail(BERTH_HELD, "a checkpoint of the context has descriptor %d", number);
+    record->owner = 0;
+    if (!record->has_signal)
+        fcntl(number, F_SETSIG, 0);
     return BERTH_OK;
 }
 
-const struct resource descriptor_resource = {RESOURCE_STATE(struct descriptors),
-                                             .is_contained = true,
-                                             .undo = close_all,
-                                             .save = save,
-                                             .keep = keep,
-                                             .restore = restore,
-                                             .discard = discard};
+berth_status descriptor_set_stream(struct context *context, int number, int hosts) {
+    long copy = copy_aside(context, hosts);
+    errno = (int)-copy;
+    if (copy == -EBADF)
+        return fail(BERTH_INVALID, "descriptor %d, for its stream %d, is not open", hosts, number);
+    if (copy < 0)
+        return fail_system("cannot copy descriptor %d", hosts);
+    record_own(context, (int)copy, false, true);
+    record_at((int)copy)->saves++;
+    descriptors_of(context)->streams[number] = (int)copy;
+    set_alias(context, number, (int)copy, false);
+    return BERTH_OK;
+}
+
+void descriptors_hide_hosts(struct context *context) {
+    DIR *folder = opendir("/proc/thread-self/fd");
+    descriptors_of(context)->is_executables = true;
+    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+        int number = (int)strtol(entry->d_name, NULL, 10);
+        const struct record *record = record_at(number);
+        bool is_a_contexts =
+            record && record->owner && record->identity == identity_of(number, false);
+        if (entry->d_name[0] != '.' && number != dirfd(folder) &&
+            view_of(context, number).meaning == AS_IT_IS && !record_of_own(context, number) &&
+            (is_a_contexts || fcntl(number, F_GETFD) == FD_CLOEXEC))
+            view_set(context, number, (struct view){CLOSED});
+    }
+    if (folder)
+        closedir(folder);
+}
+
+/* Those of other contexts go at the child's exec. Otherwise it could hold their pipes open. */
+void descriptors_apply_view(const struct context *context) {
+    for (int number = 0; number < descriptors_of(context)->views_end; number++) {
+        struct view view = current_view(context, number);
+        if (view.meaning == ALIAS)
+            SYSTEM_CALL(SYS_dup3, view.real, number, view.closes_on_exec ? O_CLOEXEC : 0);
+        else if (view.meaning == FLAGGED)
+            SYSTEM_CALL(SYS_fcntl, number, F_SETFD, view.closes_on_exec);
+    }
+    for (int number = 0; number < descriptors_end(context); number++)
+        if (descriptor_real(context, number) < 0)
+            SYSTEM_CALL(SYS_close, number);
+    for (int number = 0; number < records_limit(); number++) {
+        const struct record *record = record_at(number);
+        if (record->owner && record->owner != (uint32_t)context->id &&
+            view_of(context, number).meaning != ALIAS &&
+            record->identity == identity_of(number, false))
+            SYSTEM_CALL(SYS_fcntl, number, F_SETFD, FD_CLOEXEC);
+    }
+}

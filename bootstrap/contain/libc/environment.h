@@ -1,16 +1,16 @@
-/* A context's own environment: a copy of the host's, in its heap, made when it first loads a module
- * that has a use for one. An executable is lent the process's instead. */
+/* A contained context's first environment. It is copied into the context's heap as its first module
+ * is linked, and is its own libc's from then on. */
 #ifndef BERTH_CONTAIN_LIBC_ENVIRONMENT_H
 #define BERTH_CONTAIN_LIBC_ENVIRONMENT_H
 
-#include "context/context.h"
+#include "berth.h"
 #include "context/resource.h"
-#include "image/hook.h"
 
-hook_family environment_hooks;
+struct context;
+
 extern const struct resource environment_resource;
 
-/* Its variables as they stand. */
-char **environment_of(struct context *context);
+/* Has it begin with those variables and not the host's, also after each reset. */
+berth_status environment_give(struct context *context, const char *const *variables);
 
 #endif

@@ -1,163 +1,401 @@
 #include "own_threads.h"
 
-#include "base/clock.h"
-#include "base/list.h"
-#include "base/locked_list.h"
+#include "arch/calls.h"
+#include "arch/pages.h"
+#include "arch/signal_frames.h"
+#include "base/lock.h"
 #include "base/macros.h"
-#include "contain/stop/crashes.h"
-#include "contain/stop/stopping.h"
-#include "contain/stop/visitors.h"
+#include "berth.h"
+#include "contain/heap/addresses.h"
+#include "contain/heap/mappings.h"
+#include "contain/kernel/dispatch.h"
+#include "contain/kernel/settings.h"
 #include "context/context.h"
 #include "context/frame.h"
+#include "context/holds.h"
+#include "context/members.h"
+#include "context/modules.h"
 #include "context/resource.h"
-#include "image/hook.h"
-#include "image/module.h"
+#include "context/thread_tasks.h"
+#include "context/threads.h"
+#include "glibc/cancellation.h"
+#include "glibc/robust_list.h"
+#include "glibc/shelter.h"
+#include "glibc/thread_record.h"
+#include "hooks/keys.h"
+#include "machine.h"
+#include "signals/sending.h"
+#include "signals/state.h"
 
+#include <alloca.h>
 #include <errno.h>
+#include <limits.h>
+#include <linux/futex.h>
 #include <pthread.h>
+#include <sched.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <threads.h>
-#include <time.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <ucontext.h>
 
-struct own_threads {
-    struct list joinable;
-    bool has_lost_one;
+static bool is_contexts_memory(void *context, uintptr_t address) {
+    return address_owner(address) == context || context_contains(context, address);
+}
+
+void member_abandon_mutexes(struct context *context, const struct member *member) {
+    if (member->thread > 0)
+        robust_list_abandon(member->robust_list, is_contexts_memory, context);
+}
+
+static void wake(atomic_int *word) {
+    SYSTEM_CALL(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX);
+}
+
+void own_thread_settle_locked(struct member *member) {
+    struct own_thread *own = member->own;
+    if (own->saves || !own->has_ended)
+        return;
+    if (!own->has_left) {
+        own->orders++;
+        wake(&own->orders);
+    } else if (own->is_claimed && member->thread) {
+        pthread_detach((pthread_t)member->handle);
+        member_release(member);
+    }
+}
+
+void own_thread_claim_locked(struct member *member) {
+    member->own->is_claimed = true;
+    own_thread_settle_locked(member);
+}
+
+void paused_thread_release(struct paused_thread *paused) {
+    if (!paused || --paused->references)
+        return;
+    free(paused->machine);
+    free(paused->real_stack_bytes);
+    free(paused);
+}
+
+bool own_thread_pause(struct frame *frame, void *machine) {
+    struct own_thread *own = frame->member->own;
+    struct paused_thread *paused = malloc(sizeof *paused);
+    size_t size = own->real_stack_start - own->real_stack_end;
+    if (!paused)
+        return false;
+    signal_frame_repeat_call(machine);
+    *paused = (struct paused_thread){signal_frame_copy(machine),
+                                     frame,
+                                     {own->real_stack_end, own->real_stack_start},
+                                     malloc(size),
+                                     thread_record_read(),
+                                     .side_stack = side_stack_exchange((struct side_stack){0}),
+                                     .error = errno,
+                                     .references = 1};
+    side_stack_exchange(paused->side_stack);
+    if (!paused->machine || !paused->real_stack_bytes) {
+        paused_thread_release(paused);
+        return false;
+    }
+    memcpy(paused->real_stack_bytes, (void *)own->real_stack_end, size);
+    cleanup_register(paused->cleanups); /* which notes the latest handler there */
+    cleanup_unregister(paused->cleanups);
+    own->paused = paused;
+    return true;
+}
+
+static void return_from_signal(void *error, siginfo_t *info, ucontext_t *machine) {
+    (void)info, (void)machine;
+    errno = *(int *)error;
+}
+
+/* It enters the frame again that it had then. A ring waits until it is back in the context's code.
+ */
+static OUT_OF_LINE _Noreturn void go_on(struct member *member, const struct paused_thread *from) {
+    struct context *context = member->own->context;
+    struct frame *frame = from->frame;
+    real_mask_set(SIG_BLOCK, ~CRASH_SIGNALS);
+    memcpy((void *)from->real_stack.low, from->real_stack_bytes,
+           from->real_stack.high - from->real_stack.low);
+    context->life.threads_running++;
+    context->containment->enter(frame);
+    frame->before.stack = stack_bounds_exchange(member->stack);
+    set_innermost_frame(frame);
+    cleanup_unregister((struct __jmp_buf_tag *)from->cleanups);
+    thread_record_revive(from->record);
+    side_stack_exchange(from->side_stack);
+    if (context->life.stop || signal_is_due(context, member))
+        member_ring(member);
+    signal_frame_move(from->machine, &(siginfo_t){0},
+                      (uintptr_t)__builtin_frame_address(0) - PAGE_BYTES, return_from_signal,
+                      &from->error, sizeof from->error);
+}
+
+/* The thread has a reference until it next pauses or ends, since it reads the record to the last.
+ */
+void own_thread_resume(struct member *member, struct paused_thread *from) {
+    struct own_thread *own = member->own;
+    from->references += from != own->paused;
+    paused_thread_release(own->resumed);
+    lock();
+    own->next = own->resumed = from;
+    own->paused = NULL;
+    own->has_ended = own->hold->is_idle = false;
+    own->orders++;
+    unlock();
+    wake(&own->orders);
+}
+
+/* Gives where the thread is to go on, or NULL once nothing needs it. Its record may then be gone.
+ */
+static const struct paused_thread *await_orders(struct member *member) {
+    struct own_thread *own = member->own;
+    lock();
+    own->hold->is_idle = true;
+    if (!own->paused) {
+        own->has_ended = true;
+        wake(&own->has_ended);
+    }
+    while (!own->next && (own->saves || !own->has_ended)) {
+        int orders = own->orders;
+        unlock();
+        SYSTEM_CALL(SYS_futex, &own->orders, FUTEX_WAIT_PRIVATE, orders);
+        lock();
+    }
+    const struct paused_thread *next = own->next;
+    own->next = NULL;
+    own->has_left = !next;
+    if (!next) {
+        paused_thread_release(own->resumed);
+        own->resumed = NULL;
+        own_thread_settle_locked(member);
+    }
+    unlock();
+    return next;
+}
+
+static void unmap_stack(struct context *context, const struct member *member) {
+    struct mappings *ledger = mappings_lock(context);
+    if (mappings_allow(ledger, 0, 0))
+        mappings_unmap(ledger, member->own->mapped.low, member->own->mapped.high);
+    mappings_unlock(ledger);
+}
+
+/* Its destructors run here, while the thread still counts as the context's. */
+static void finish(struct context *context, struct member *member) {
+    for (int round = 0; round < PTHREAD_DESTRUCTOR_ITERATIONS && !context->life.stop; round++)
+        if (!(thread_tasks_run(context) | keys_destroy_values(context)))
+            break;
+    member_abandon_mutexes(context, member);
+    /* After a stop, another thread may be using the stack until it stops too. */
+    if (!context->life.stop)
+        unmap_stack(context, member);
+}
+
+static void call_start(void *argument) {
+    struct own_thread *own = argument;
+    own->result = own->start(own->argument);
+}
+
+/* pthread_exit and a cancellation end here, so the real thread can go on. */
+static OUT_OF_LINE void run(struct own_thread *own) {
+    sigjmp_buf ending;
+    struct thread_record fresh = thread_record_read();
+    own->real_stack_start = (uintptr_t)__builtin_dwarf_cfa();
+    if (!sigsetjmp(ending, false)) {
+        cleanup_register(ending);
+        thread_run(own->context, call_start, own);
+    }
+    cleanup_unregister(ending);
+    thread_record_revive(fresh);
+    cancellation_off();
+}
+
+/* The frames that go_on brings back lie where its own would, so it is called from further down. */
+static OUT_OF_LINE void go_on_from_below(struct member *member, const struct paused_thread *from) {
+    *(volatile char *)alloca(from->real_stack.high - from->real_stack.low) = 0;
+    go_on(member, from);
+}
+
+/* Signals from outside are the host's, so the thread blocks them all. */
+static void *live(void *argument) {
+    struct member *member = argument;
+    struct own_thread *own = member->own;
+    struct context *context = own->context;
+    thread_hold_begin(own->hold, context->id);
+    member_begin(member);
+    real_mask_set(SIG_SETMASK, own->real_mask);
+    side_stack_exchange((struct side_stack){(void *)own->mapped.high});
+    run(own);
+    side_stack_exchange((struct side_stack){0});
+    if (!own->paused)
+        finish(context, member);
+    const struct paused_thread *next = await_orders(member);
+    if (next)
+        go_on_from_below(member, next);
+    thread_tasks_forget(context);
+    keys_forget_values();
+    return NULL;
+}
+
+/* The real thread gets all but the stack, and is joinable. */
+static void copy_attributes(pthread_attr_t *to, const pthread_attr_t *from) {
+    struct sched_param priority;
+    cpu_set_t processors;
+    int value = 0;
+    if (pthread_attr_getinheritsched(from, &value) == 0 && value == PTHREAD_EXPLICIT_SCHED) {
+        pthread_attr_setinheritsched(to, value);
+        if (pthread_attr_getschedpolicy(from, &value) == 0)
+            pthread_attr_setschedpolicy(to, value);
+        if (pthread_attr_getschedparam(from, &priority) == 0)
+            pthread_attr_setschedparam(to, &priority);
+    }
+    if (pthread_attr_getaffinity_np(from, sizeof processors, &processors) == 0 &&
+        CPU_COUNT(&processors) < CPU_SETSIZE)
+        pthread_attr_setaffinity_np(to, sizeof processors, &processors);
+}
+
+static int start_real(struct member *member, pthread_t *thread, const pthread_attr_t *attributes) {
+    enum {
+        REAL_STACK = 512 << 10
+    };
+    pthread_attr_t real;
+    int error = EINVAL;
+    uint64_t mask = real_mask_set(SIG_BLOCK, ~CRASH_SIGNALS);
+    if (member->own->context->life.has_process && member->own->real_mask == UINT64_MAX)
+        member->own->real_mask = mask;
+    /* The host's thread-local data lies on that stack, and may need more. */
+    for (size_t size = REAL_STACK; error == EINVAL && size <= (size_t)REAL_STACK << 8; size <<= 4) {
+        pthread_attr_init(&real);
+        pthread_attr_setstacksize(&real, size);
+        if (attributes)
+            copy_attributes(&real, attributes);
+        error = pthread_create(thread, &real, live, member);
+        pthread_attr_destroy(&real);
+    }
+    real_mask_set(SIG_SETMASK, mask);
+    return error;
+}
+
+struct request {
+    struct context *context;
+    pthread_t *thread;
+    const pthread_attr_t *attributes;
+    const struct thread_start *start;
+    struct stack_bounds stack; /* `low` is 0 unless the caller has given it */
+    uint64_t mask;
+    bool has_mask;
+    int detach_state;
+    int error;
 };
 
-static struct own_threads *state_of(const struct context *context) {
+static bool prepare_member(const struct request *request, struct member *member) {
+    const uint64_t for_glibc = (uint64_t)3 << 31;
+    struct context *context = request->context;
+    if (!member->own && !(member->own = malloc(sizeof *member->own)))
+        return false;
+    *member->own =
+        (struct own_thread){context,
+                            request->start->function,
+                            request->start->argument,
+                            PTHREAD_CANCELED,
+                            .real_mask = ~(CRASH_SIGNALS | for_glibc),
+                            .is_claimed = request->detach_state == PTHREAD_CREATE_DETACHED};
+    if (context->life.has_process)
+        member->own->real_mask = request->has_mask ? request->mask & ~for_glibc : UINT64_MAX;
+    member->mask = request->mask & ~UNBLOCKABLE;
+    size_t size = request->stack.low ? 0 : page_up(request->stack.high);
+    struct stack_bounds mapped = mappings_add_stack(context, size + SIDE_STACK_SIZE);
+    member->own->mapped = mapped;
+    member->stack = size ? (struct stack_bounds){mapped.low, mapped.low + size} : request->stack;
+    return mapped.low &&
+           (member->own->hold = thread_hold_new(HOLD_THREAD, as_address(request->start->shown)));
+}
+
+static berth_status start_thread(void *argument) {
+    struct request *request = argument;
+    struct member *member = member_reserve(request->context, true);
+    if (member && prepare_member(request, member)) {
+        struct hold *hold = member->own->hold;
+        unsigned serial = member->serial;
+        lock();
+        hold_add_locked(request->context, hold);
+        unlock();
+        request->error = start_real(member, request->thread, request->attributes);
+        /* The record must show the thread before the caller can name it, unless it is gone again.
+         */
+        while (!request->error && member->serial == serial)
+            sched_yield();
+        if (!request->error)
+            return BERTH_OK;
+        thread_hold_drop(hold);
+    }
+    if (member && member->own)
+        unmap_stack(request->context, member);
+    if (member)
+        member_release(member);
+    return BERTH_OK;
+}
+
+int own_thread_start(struct context *context, pthread_t *thread, const pthread_attr_t *attributes,
+                     const struct thread_start *start) {
+    struct member *creator = member_of(context);
+    struct request request = {context,
+                              thread,
+                              attributes,
+                              start,
+                              {0, setting_stack_size(context)},
+                              creator ? creator->mask : 0,
+                              .error = EAGAIN};
+    sigset_t mask;
+    void *stack = NULL;
+    size_t size = 0;
+    if (attributes) {
+        pthread_attr_getdetachstate(attributes, &request.detach_state);
+        pthread_attr_getstack(attributes, &stack, &size);
+        if ((uintptr_t)stack + size)
+            request.stack =
+                (struct stack_bounds){(uintptr_t)stack, ((uintptr_t)stack + size) & ~(uintptr_t)15};
+        else if (size)
+            request.stack.high = size;
+        if ((request.has_mask = pthread_attr_getsigmask_np(attributes, &mask) == 0))
+            memcpy(&request.mask, &mask, sizeof request.mask);
+    }
+    if (!context->life.stop)
+        call_sheltered(start_thread, &request);
+    return request.error;
+}
+
+static bool *has_lost_one(const struct context *context) {
     return resource_state(context, &own_thread_resource);
 }
 
-static struct list *joinable_of(const struct context *context) {
-    return &state_of(context)->joinable;
-}
-
-static bool is_joinable(void) {
-    pthread_attr_t attributes;
-    int state = PTHREAD_CREATE_DETACHED;
-    if (pthread_getattr_np(pthread_self(), &attributes) != 0)
-        return false;
-    pthread_attr_getdetachstate(&attributes, &state);
-    pthread_attr_destroy(&attributes);
-    return state == PTHREAD_CREATE_JOINABLE;
-}
-
-/* Another thread may be detaching this one meanwhile, and does so before it looks at the list. */
-void own_thread_begin(struct context *context) {
-    if (locked_push(joinable_of(context), (void *)pthread_self()) && !is_joinable())
-        locked_remove(joinable_of(context), (void *)pthread_self());
-}
-
-static void join_all(struct context *context) {
-    for (void *thread; locked_pop(joinable_of(context), &thread);)
-        pthread_join((pthread_t)thread, NULL);
-}
-
-static void forget_all(struct context *context) {
-    list_free(joinable_of(context));
-}
-
 void own_threads_note_loss(struct context *context) {
-    state_of(context)->has_lost_one = true;
+    *has_lost_one(context) = true;
 }
 
 /* A destructor would wait for ever for the lost thread, or for a lock that it had. */
 static void skip_destructors_after_loss(struct context *context) {
-    if (state_of(context)->has_lost_one)
-        context_begin_stop(context, STOPPED_FOR_UNLOAD, 0);
+    if (*has_lost_one(context) && !context->life.has_process)
+        context->containment->stop(context, STOPPED_FOR_UNLOAD, 0);
 }
 
-static bool has_none(struct context *context) {
-    return joinable_of(context)->count == 0;
+/* They have all ended or been stopped, and no checkpoint is left. */
+static void let_all_go(struct context *context) {
+    lock();
+    FOR_EACH_MEMBER (member, context)
+        if (member->own && member->thread > 0)
+            own_thread_claim_locked(member);
+    unlock();
+    while (context_has_real_threads(context))
+        sched_yield();
+    FOR_EACH_MEMBER (member, context)
+        if (!member->is_own)
+            member_abandon_mutexes(context, member);
 }
 
-const struct resource own_thread_resource = {RESOURCE_STATE(struct own_threads),
-                                             .is_contained = true,
+const struct resource own_thread_resource = {RESOURCE_STATE(bool), .is_contained = true,
                                              .destroy = skip_destructors_after_loss,
-                                             .undo = join_all,
-                                             .free = forget_all,
-                                             .no_checkpoint =
-                                                 "a thread that has ended and is yet to be joined",
-                                             .is_idle = has_none,
-                                             .after_fork = forget_all};
-
-/* Its id may be a new thread's by now, whose entry is later in the list. Either serves. */
-static int forget(const struct module *caller, pthread_t thread, int result) {
-    if (result == 0)
-        locked_remove(joinable_of(caller->context), (void *)thread);
-    return result;
-}
-
-/* A thread that was stopped inside pthread_join would leave the other one unjoinable, so it waits
- * in steps, and is stopped between two of them. */
-static int hook_join(const struct module *caller, pthread_t thread, void **result) {
-    enum {
-        STEP_NS = 20000000
-    };
-    int error = ETIMEDOUT;
-    while (error == ETIMEDOUT && !(caller->context->life.stop && innermost_frame())) {
-        uint64_t until = monotonic_ns() + STEP_NS;
-        error = pthread_clockjoin_np(
-            thread, result, CLOCK_MONOTONIC,
-            &(struct timespec){(time_t)(until / 1000000000), (long)(until % 1000000000)});
-    }
-    if (error == ETIMEDOUT)
-        context_stop(caller->context, STOPPED_BY_HOST, 0);
-    return forget(caller, thread, error);
-}
-
-static int hook_thrd_join(const struct module *caller, pthread_t thread, int *result) {
-    void *value = NULL;
-    if (hook_join(caller, thread, &value) != 0)
-        return thrd_error;
-    if (result)
-        *result = (int)(intptr_t)value;
-    return thrd_success;
-}
-
-static uintptr_t hook_let_go(const struct wrapped_call *call) {
-    return (uintptr_t)forget(call->caller, call->arguments[0], (int)hook_wrapped(call));
-}
-
-/* std::thread of a shared libstdc++, which is just the id. */
-static void hook_cxx_join(const struct module *caller, pthread_t *thread) {
-    if (!*thread || hook_join(caller, *thread, NULL) != 0)
-        abort();
-    *thread = 0;
-}
-
-static void hook_cxx_detach(const struct module *caller, pthread_t *thread) {
-    if (!*thread || forget(caller, *thread, pthread_detach(*thread)) != 0)
-        abort();
-    *thread = 0;
-}
-
-/* A crash must not be handled on a stack in the context's own memory. */
-static int hook_sigaltstack(const stack_t *wanted, stack_t *old) {
-    enum {
-        KERNELS_LEAST = 2048
-    };
-    if (wanted && !(wanted->ss_flags & SS_DISABLE) && wanted->ss_size < KERNELS_LEAST) {
-        errno = ENOMEM;
-        return -1;
-    }
-    visitor_ready();
-    return sigaltstack(NULL, old);
-}
-
-void own_thread_hooks(struct hook_table *table) {
-    const struct hook rows[] = {
-        PASSING("pthread_join", hook_join),
-        PASSING("thrd_join", hook_thrd_join),
-        WRAPPING("pthread_tryjoin_np", hook_let_go),
-        WRAPPING("pthread_timedjoin_np", hook_let_go),
-        WRAPPING("pthread_clockjoin_np", hook_let_go),
-        WRAPPING("pthread_detach", hook_let_go),
-        WRAPPING("thrd_detach", hook_let_go),
-        PASSING("_ZNSt6thread4joinEv", hook_cxx_join),
-        PASSING("_ZNSt6thread6detachEv", hook_cxx_detach),
-        PLAIN("sigaltstack", hook_sigaltstack),
-    };
-    hooks_add(table, rows, COUNT(rows));
-}
+                                             .undo = let_all_go};

@@ -1,17 +1,84 @@
-/* The threads of a context that nobody has joined or detached. Each keeps a stack until somebody
- * does, so the unload joins them. Signal stacks are berth's on all of a context's threads. */
+/* The threads that a contained context starts.
+ *
+ * Each is a real thread of the host's libc, whose start function runs on a stack in the context.
+ * Joining is berth's own work, since the real thread may have to outlast the context's: a
+ * checkpoint that has the thread brings it back with the same pthread_t and the same id. */
 #ifndef BERTH_CONTAIN_LIBC_OWN_THREADS_H
 #define BERTH_CONTAIN_LIBC_OWN_THREADS_H
 
-#include "context/context.h"
+#include "contain/kernel/dispatch.h"
+#include "context/frame.h"
+#include "context/holds.h"
 #include "context/resource.h"
-#include "image/hook.h"
+#include "context/threads.h"
+#include "glibc/shelter.h"
+#include "glibc/thread_record.h"
 
-hook_family own_thread_hooks;
+#include <pthread.h>
+#include <setjmp.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+struct context;
+struct member;
+struct thread_start;
+
+/* What only the thread itself can record of where it stands. */
+struct paused_thread {
+    void *machine;
+    struct frame *frame;
+    struct stack_bounds
+        real_stack; /* its part between the thread's start and the context's stack */
+    void *real_stack_bytes;
+    struct thread_record record;
+    sigjmp_buf cleanups;
+    struct side_stack side_stack;
+    int error;
+    atomic_uint references;
+};
+
+/* It is changed under the lock. */
+struct own_thread {
+    struct context *context;
+    void *(*start)(void *);
+    void *argument;
+    void *result;
+    struct hold *hold;
+    struct stack_bounds mapped; /* its stack, and its side stack above that */
+    uint64_t real_mask;
+    uintptr_t real_stack_start;
+    uintptr_t real_stack_end;     /* where it has left that for the context's */
+    atomic_int has_ended;         /* a joining thread waits for this word */
+    bool is_claimed;              /* it has been joined or detached */
+    bool has_left;                /* the real thread has */
+    unsigned saves;               /* the checkpoints that have it */
+    struct paused_thread *paused; /* while it is */
+    struct paused_thread *resumed;
+    const struct paused_thread *next; /* where it is to go on */
+    atomic_int orders;                /* the real thread waits for this word */
+};
+
 extern const struct resource own_thread_resource;
 
-/* For one of its threads that is starting. */
-void own_thread_begin(struct context *context);
+/* See struct containment. */
+int own_thread_start(struct context *context, pthread_t *thread, const pthread_attr_t *attributes,
+                     const struct thread_start *start);
+
+/* Says that nobody will join it, and lets it go once it has ended and no checkpoint has it. */
+void own_thread_claim_locked(struct member *member);
+/* The same once `saves` has fallen. */
+void own_thread_settle_locked(struct member *member);
+
+/* For a handler of STOP_SIGNAL that has found one at a safe point. False without memory. */
+bool own_thread_pause(struct frame *frame, void *machine);
+/* Has one that waits go on from there. */
+void own_thread_resume(struct member *member, struct paused_thread *from);
+void paused_thread_release(struct paused_thread *paused);
+
+/* Marks the robust mutexes that a thread holds in the context's memory, as if it had died. */
+void member_abandon_mutexes(struct context *context, const struct member *member);
+
 /* In a forked child: a thread that was in the context has stayed with the parent. */
 void own_threads_note_loss(struct context *context);
 

@@ -1,176 +1,251 @@
-/* A descriptor that the host has lent stays open, and one of the context's is closed with the rest.
- */
 #include "streams.h"
 
-#include "base/error.h"
+#include "arch/calls.h"
 #include "base/macros.h"
-#include "contain/heap/allocation.h"
-#include "contain/kernel/children.h"
-#include "contain/kernel/descriptor_calls.h"
+#include "berth.h"
+#include "contain/heap/addresses.h"
 #include "contain/kernel/descriptors.h"
 #include "context/context.h"
 #include "context/frame.h"
+#include "context/members.h"
+#include "context/modules.h"
+#include "context/resource.h"
+#include "copy.h"
 #include "glibc/streams.h"
-#include "growing_stream.h"
-#include "hooks/streams.h"
 #include "image/hook.h"
-#include "image/module.h"
-#include "libc_objects.h"
+#include "machine.h"
+#include "signals/state.h"
 
 #include <errno.h>
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdio_ext.h>
-#include <sys/wait.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
-#include <wchar.h>
 
-static void close_stream(FILE *stream) {
-    forget_standard_stream(stream);
-    __fpurge(stream);
-    if (stream_number(stream) >= 0)
-        stream_forget_number(stream);
-    fclose(stream);
+struct own_streams {
+    FILE *output; /* first; see own_output */
+    bool is_salvaged;
+};
+
+static struct own_streams *state_of(const struct context *context) {
+    return resource_state(context, &own_stream_resource);
 }
 
-static void discard_lent(struct context *context, struct libc_object *object) {
-    if (context->life.stop != STOPPED_BY_CRASH && __fwriting(object->key))
-        fflush(object->key);
-    close_stream(object->key);
+/* Two buffers for one descriptor would mix up the order of the host's and the context's output. So
+ * while they share descriptor 1, the context's stdout has no buffer and writes into the host's. */
+static bool passes_through(const struct context *context, const FILE *stream) {
+    return stream == own_output(context) && stream_is_unbuffered(stream) &&
+           stream_number(stream) == STDOUT_FILENO && !context->construction.arguments.words &&
+           !context->life.has_process && descriptor_real(context, STDOUT_FILENO) == STDOUT_FILENO &&
+           stream_number(stdout) == STDOUT_FILENO && stream_orientation(stdout) <= 0;
 }
 
-/* The code may have closed its descriptor, and the number be somebody else's by now. */
-static void discard_file(struct context *context, struct libc_object *object) {
-    if (descriptor_is_own(context, stream_number(object->key)))
-        discard_lent(context, object);
-    else
-        close_stream(object->key);
-    if (object->child)
-        waitpid(object->child, NULL, WNOHANG);
+void own_streams_begin(struct context *context) {
+    *state_of(context) = (struct own_streams){libc_symbol(context->libc, "_IO_2_1_stdout_", NULL)};
+    stream_set_unbuffered(own_output(context),
+                          descriptor_real(context, STDOUT_FILENO) == STDOUT_FILENO);
 }
 
-/* Its memory may be on a stack that is gone. */
-static void discard_unflushed(struct context *context, struct libc_object *object) {
-    (void)context;
-    close_stream(object->key);
+void own_streams_begin_run(struct context *context) {
+    streams_flush();
+    if (libc_cells(context)->output_mode != _IONBF)
+        stream_set_unbuffered(own_output(context), false);
 }
 
-/* Once it is flushed, its descriptor's position is all that it has. */
-static berth_status save_stream(struct libc_object *object) {
-    FILE *stream = object->key;
-    int number = stream_number(stream);
-    object->state = stream_state_of(stream);
-    if (object->child)
-        return fail(BERTH_INVALID, "it has a stream from popen");
-    if (fwide(stream, 0) <= 0 && stream_has_pushed_back(stream))
-        return fail(BERTH_INVALID, "its stream on descriptor %d holds a character from ungetc",
-                    number);
-    if (fwide(stream, 0) > 0 || (stream_has_read_ahead(stream) && lseek(number, 0, SEEK_CUR) < 0))
-        return fail(BERTH_INVALID,
-                    "its stream on descriptor %d is wide, or has read ahead in a pipe", number);
-    return fflush(stream) == 0 ? BERTH_OK : fail_system("cannot flush its descriptor %d", number);
-}
-
-static void restore_stream(struct context *context, struct libc_object *object) {
-    if (context->life.stop != STOPPED_BY_CRASH && __fwriting(object->key) && !object->is_closed)
-        fflush(object->key);
-    stream_start_over(object->key, &object->saved_state);
-}
-
-static const struct libc_object_kind file_kind = {discard_file, .save = save_stream,
-                                                  .restore = restore_stream};
-static const struct libc_object_kind lent_kind = {discard_lent, .save = save_stream,
-                                                  .restore = restore_stream};
-static const struct libc_object_kind memory_kind = {discard_unflushed,
-                                                    .no_checkpoint = "a stream in memory"};
-static const struct libc_object_kind cookie_kind = {discard_unflushed, .calls_the_context = true,
-                                                    .no_checkpoint = "a stream from fopencookie"};
-
-static FILE *add(struct context *context, const struct libc_object_kind *kind, FILE *stream) {
-    return stream && libc_object_add(context, (struct libc_object){kind, stream}) ? stream : NULL;
-}
-
-FILE *stream_own(struct context *context, FILE *stream, pid_t child) {
-    if (stream)
-        descriptor_own(context, stream_number(stream));
-    return stream && libc_object_add(context, (struct libc_object){&file_kind, stream, child})
-               ? stream
-               : NULL;
-}
-
-static uintptr_t hook_fopen(const struct wrapped_call *call) {
-    return (uintptr_t)stream_own(call->caller->context, (FILE *)call_waiting(call), 0);
-}
-
-static uintptr_t hook_fdopen(const struct wrapped_call *call) {
-    struct context *context = call->caller->context;
-    bool is_own = descriptor_is_own(context, (int)call->arguments[0]);
-    return (uintptr_t)add(context, is_own ? &file_kind : &lent_kind, (FILE *)hook_wrapped(call));
-}
-
-/* libc puts the new file at the old one's number. */
-static uintptr_t hook_freopen(const struct wrapped_call *call) {
-    struct context *context = call->caller->context;
-    FILE *stream = (FILE *)call->arguments[2];
-    int number = stream_number(stream);
-    if (!descriptor_set_aside(context, number))
-        return 0;
-    uintptr_t result = call_waiting(call);
-    descriptor_replaced(context, result ? stream_number(stream) : -1);
+static int flush_hosts(void) {
+    set_waiting(true);
+    int result = fflush(stdout);
+    set_waiting(false);
     return result;
 }
 
-/* What can block or crash is done while the stream is still on the context's list. */
-static uintptr_t hook_fclose(const struct wrapped_call *call) {
-    FILE *stream = (FILE *)call->arguments[0];
+/* The host must still be able to make its stdout wide, if it has never used that. */
+static size_t write_to_hosts(struct context *context, const char *bytes, size_t size) {
+    int mode = libc_cells(context)->output_mode;
+    struct member *member = stream_orientation(stdout) ? NULL : member_of(context);
+    if (member && member->depth && !member->is_own)
+        member->owes_flush = true;
     set_waiting(true);
-    int result = __fwriting(stream) ? fflush(stream) : 0;
+    size_t written = fwrite(bytes, 1, size, stdout);
     set_waiting(false);
+    bool is_due = mode == _IONBF || __flbf(stdout) || (mode == _IOLBF && memchr(bytes, '\n', size));
+    return is_due && flush_hosts() != 0 ? 0 : written;
+}
+
+static uintptr_t hook_write(const struct wrapped_call *call) {
+    struct context *context = call->caller->context;
+    FILE *stream = (FILE *)call->arguments[0];
+    if (passes_through(context, stream)) {
+        size_t written =
+            write_to_hosts(context, (const char *)call->arguments[1], call->arguments[2]);
+        if (written < call->arguments[2])
+            stream->_flags |= _IO_ERR_SEEN;
+        return written;
+    }
+    uintptr_t written = hook_wrapped(call);
+    if (stream != own_output(context) || !stream_is_unbuffered(stream) ||
+        libc_cells(context)->output_mode != _IOFBF || stream_orientation(stream) > 0)
+        return written;
+    /* It has been redirected since it began to pass through. */
     int error = errno;
-    struct libc_object object = libc_object_take(call->caller->context, stream);
-    bool is_retired =
-        object.kind && descriptor_retire(call->caller->context, stream_number(stream));
-    if (is_retired && !object.is_saved)
-        stream_forget_number(stream);
-    uintptr_t closed = object.is_saved ? 0
-                       : object.child  ? (uintptr_t)fclose(stream)
-                                       : hook_wrapped(call);
-    closed = is_retired ? 0 : closed;
-    errno = result ? error : errno;
-    return object.child ? (uintptr_t)child_await(object.child)
-           : result     ? (uintptr_t)result
-                        : closed;
+    char *buffer =
+        OWN(context, isatty)(stream_number(stream)) ? NULL : OWN(context, malloc)(PAGE_BYTES);
+    if (buffer)
+        stream_give_buffer_amid_write(stream, buffer, PAGE_BYTES);
+    errno = error;
+    return written;
 }
 
-static uintptr_t hook_fmemopen(const struct wrapped_call *call) {
-    return (uintptr_t)add(call->caller->context, &memory_kind, (FILE *)hook_wrapped(call));
+static uintptr_t hook_flush(const struct wrapped_call *call) {
+    const struct context *context = call->caller->context;
+    const FILE *stream = (const FILE *)call->arguments[0];
+    int result = (int)hook_wrapped(call);
+    if (passes_through(context, stream ? stream : own_output(context)))
+        result |= flush_hosts();
+    return (uintptr_t)result;
 }
 
-static FILE *hook_fopencookie(const struct module *caller, void *inner, const char *mode,
-                              cookie_io_functions_t functions) {
-    return add(caller->context, &cookie_kind, open_cookie(caller->context, inner, mode, functions));
+static bool is_hosts(const struct context *context, const FILE *stream) {
+    uintptr_t address = (uintptr_t)stream;
+    return stream && !address_was_owned(address) && !context_contains(context, address);
 }
 
-static FILE *hook_open_memstream(const struct module *caller, char **text, size_t *size) {
-    return add(caller->context, &memory_kind,
-               growing_stream_open(heap_of(caller->context), text, size));
+/* A lent stream must not keep a buffer of the context's. `detail` says that it is setbuffer. */
+static uintptr_t hook_set_buffer(const struct wrapped_call *call) {
+    const struct context *context = call->caller->context;
+    FILE *stream = (FILE *)call->arguments[0];
+    int mode = (int)call->arguments[2];
+    if (call->hook->detail)
+        mode = call->arguments[1] ? _IOFBF : _IONBF;
+    if (is_hosts(context, stream))
+        return (uintptr_t)setvbuf(stream, NULL, mode, 0);
+    if (stream != own_output(context) || (mode != _IOFBF && mode != _IOLBF && mode != _IONBF))
+        return hook_wrapped(call);
+    libc_cells(context)->output_mode = mode;
+    return passes_through(context, stream) ? 0 : hook_wrapped(call);
+}
+
+/* Only the libc that has a stream on its list can take it off. The host goes on using its own
+ * three. */
+static uintptr_t hook_close(const struct wrapped_call *call) {
+    FILE *stream = (FILE *)call->arguments[0];
+    struct context *owner = address_owner(call->arguments[0]);
+    if (is_hosts(call->caller->context, stream)) {
+        bool is_standard = stream == stdin || stream == stdout || stream == stderr;
+        return (uintptr_t)(is_standard ? fflush(stream) : fclose(stream));
+    }
+    if (owner && owner != call->caller->context)
+        return (uintptr_t)OWN(owner, fclose)(stream);
+    int result = passes_through(call->caller->context, stream) ? flush_hosts() : 0;
+    return (uintptr_t)((int)hook_wrapped(call) | result);
+}
+
+static uintptr_t hook_reopen(const struct wrapped_call *call) {
+    const uintptr_t *a = call->arguments;
+    if (is_hosts(call->caller->context, (FILE *)a[2]))
+        return (uintptr_t)freopen((const char *)a[0], (const char *)a[1], (FILE *)a[2]);
+    if (passes_through(call->caller->context, (FILE *)a[2]))
+        flush_hosts();
+    return hook_wrapped(call);
 }
 
 void contained_stream_hooks(struct hook_table *table) {
     const struct hook rows[] = {
-        WRAPPING("fopen", hook_fopen),
-        WRAPPING("fopen64", hook_fopen),
-        WRAPPING("tmpfile", hook_fopen),
-        WRAPPING("tmpfile64", hook_fopen),
-        WRAPPING("setmntent", hook_fopen),
-        WRAPPING("fdopen", hook_fdopen),
-        WRAPPING("freopen", hook_freopen),
-        WRAPPING("freopen64", hook_freopen),
-        WRAPPING("fclose", hook_fclose),
-        WRAPPING("pclose", hook_fclose),
-        WRAPPING("endmntent", hook_fclose),
-        VERSIONED("fmemopen", hook_fmemopen),
-        WITH_CALLER("fopencookie", hook_fopencookie),
-        PASSING("open_memstream", hook_open_memstream),
+        WRAPPING("_IO_file_write", hook_write),
+        WRAPPING("fflush", hook_flush),
+        WRAPPING("fflush_unlocked", hook_flush),
+        WRAPPING("setvbuf", hook_set_buffer),
+        WRAPPING("setbuffer", hook_set_buffer, .detail = 1),
+        WRAPPING("fclose", hook_close),
+        WRAPPING("freopen", hook_reopen),
+        WRAPPING("freopen64", hook_reopen),
     };
     hooks_add(table, rows, COUNT(rows));
 }
+
+/* Another thread may have the stream, and be blocked in reading. */
+static void flush_if_free(const struct context *context, FILE *stream) {
+    if (OWN(context, ftrylockfile)(stream) != 0)
+        return;
+    if (stream_may_have_output(stream) ||
+        (stream_number(stream) == STDIN_FILENO && __freading(stream)))
+        OWN(context, fflush_unlocked)(stream);
+    OWN(context, funlockfile)(stream);
+}
+
+void own_output_flush(struct context *context, struct member *member) {
+    int error = errno;
+    if (member->owes_flush && flush_hosts() == 0 && stream_orientation(stdout) < 0)
+        stream_forget_orientation(stdout);
+    member->owes_flush = false;
+    if (stream_may_have_output(own_output(context)))
+        flush_if_free(context, own_output(context));
+    errno = error;
+}
+
+static FILE *first_of(const struct context *context) {
+    return *(FILE **)libc_symbol(context->libc, "_IO_list_all", NULL);
+}
+
+static void flush_all(void *argument) {
+    const struct context *context = argument;
+    as_function(libc_symbol(context->libc, "_IO_list_lock", NULL))();
+    for (FILE *stream = first_of(context); stream; stream = stream_next(stream))
+        flush_if_free(context, stream);
+    as_function(libc_symbol(context->libc, "_IO_list_unlock", NULL))();
+}
+
+/* It never waits, and raises no SIGPIPE. */
+static void write_if_ready(int real, const char *bytes, size_t size) {
+    uint64_t mask = real_mask_set(SIG_BLOCK, SIGNAL_BIT(PIPE));
+    struct pollfd ready = {real, POLLOUT};
+    long written = 1;
+    for (; size && written > 0; bytes += written, size -= (size_t)written) {
+        SYSTEM_CALL(SYS_ppoll, &ready, 1, &(struct timespec){0});
+        written = ready.revents == POLLOUT
+                      ? SYSTEM_CALL(SYS_write, real, bytes, size < PIPE_BUF ? size : PIPE_BUF)
+                      : 0;
+        if (written < 0)
+            break;
+    }
+    if (written == -EPIPE)
+        SYSTEM_CALL(SYS_rt_sigtimedwait, &(uint64_t){SIGNAL_BIT(PIPE)}, NULL, &(struct timespec){0},
+                    sizeof mask);
+    real_mask_set(SIG_SETMASK, mask);
+}
+
+/* The host has stopped it anywhere, so none of its code can run, and its list may be half changed.
+ */
+static void salvage(struct context *context) {
+    const void *of_files = libc_symbol(context->libc, "_IO_file_jumps", NULL);
+    struct stream_peek each = {.next = first_of(context)};
+    for (int left = descriptors_end(context) + 64;
+         left && each.next && stream_peek(each.next, &each); left--)
+        if (each.size && each.functions == of_files)
+            write_if_ready(descriptor_real(context, each.number), each.bytes, each.size);
+    state_of(context)->is_salvaged = true;
+}
+
+void own_streams_flush(struct context *context) {
+    if (!context->libc || !own_output(context))
+        return;
+    if (!context->life.stop)
+        guarded(context, flush_all, context);
+    else if (context->life.stop == STOPPED_BY_HOST && !state_of(context)->is_salvaged)
+        salvage(context);
+}
+
+static berth_status restore(struct context *context, void *saved) {
+    (void)saved;
+    state_of(context)->is_salvaged = false;
+    return BERTH_OK;
+}
+
+const struct resource own_stream_resource = {RESOURCE_STATE(struct own_streams),
+                                             .is_contained = true, .restore = restore};

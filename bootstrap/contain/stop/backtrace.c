@@ -82,7 +82,8 @@ static _Unwind_Reason_Code add_frame(struct _Unwind_Context *frame, void *argume
     uintptr_t function =
         code ? (uintptr_t)_Unwind_FindEnclosingFunction((void *)(code + (is_interrupted != 0))) : 0;
     out->is_whole =
-        (function == (uintptr_t)call_behind_barrier || function == (uintptr_t)pass_any_call) &&
+        (function == (uintptr_t)call_behind_barrier ||
+         function == (uintptr_t)call_behind_barrier_on || function == (uintptr_t)pass_any_call) &&
         !is_interrupted;
     if (out->is_whole || !code)
         return _URC_NORMAL_STOP;

@@ -73,17 +73,34 @@ struct frame *frame_to_leave(void) {
 void context_stop(struct context *context, enum stop why, int code) {
     struct frame *frame = frame_to_leave();
     context_begin_stop(context, why, code);
-    if (frame && frame->context == context)
+    if (frame && frame->context == context && !frame->is_unstoppable)
         leave_stopped(frame);
 }
 
-void context_crash(struct context *context, const char *what, const void *address) {
+/* The frames of berth's own that lie above the context's would only hide those. */
+static void record_here(struct context *context, struct crash crash) {
     struct backtrace trace;
+    size_t first = 0;
     backtrace_take(&trace, NULL);
-    record(context,
-           (struct crash){.signal = SIGABRT, .what = what, .address = address, .has_address = true},
-           &trace);
+    while (first < trace.count && !context_contains(context, trace.frames[first].code))
+        first++;
+    memmove(trace.frames, trace.frames + first, (trace.count -= first) * sizeof *trace.frames);
+    record(context, crash, &trace);
+}
+
+void context_crash(struct context *context, const char *what, const void *address) {
+    record_here(
+        context,
+        (struct crash){.signal = SIGABRT, .what = what, .address = address, .has_address = true});
     context_stop(context, STOPPED_BY_CRASH, 0);
+}
+
+void context_kill(struct context *context, int signal) {
+    if (context->life.stop)
+        return;
+    record_here(context, (struct crash){.signal = signal});
+    if (innermost_frame() && innermost_frame()->context == context)
+        stop_self_soon();
 }
 
 static void add_frame(struct text *text, const struct context *context, uintptr_t code) {
@@ -122,8 +139,11 @@ static berth_status add_frames(void *argument) {
 
 void crash_describe(struct text *text, const struct context *context) {
     const struct crash *crash = crash_of(context);
-    text_add(text, " has crashed with SIG%s (%s)", sigabbrev_np(crash->signal),
-             crash->what ? crash->what : sigdescr_np(crash->signal));
+    if (sigabbrev_np(crash->signal))
+        text_add(text, " has crashed with SIG%s (%s)", sigabbrev_np(crash->signal),
+                 crash->what ? crash->what : sigdescr_np(crash->signal));
+    else
+        text_add(text, " has crashed with signal %d", crash->signal);
     if (crash->has_address)
         text_add(text, " at address 0x%lx", (unsigned long)crash->address);
     call_sheltered(add_frames, (void *[]){text, (void *)context});
@@ -164,7 +184,7 @@ bool crash_by_signal(struct frame *frame, const siginfo_t *info, void *machine) 
         return false;
     record(frame->context, crash, &trace);
     if (cannot_go_on)
-        leave_stopped(frame);
+        leave_stopped_from_handler(frame, machine);
     stop_self_soon();
     return true;
 }

@@ -24,6 +24,8 @@ void context_stop(struct context *context, enum stop why, int code);
 /* Stops the context for damage that berth has noticed. It returns only if the calling thread is not
  * in a frame of that context. `what` is a constant. */
 void context_crash(struct context *context, const char *what, const void *address);
+/* See struct containment. */
+void context_kill(struct context *context, int signal);
 void crash_describe(struct text *text, const struct context *context);
 
 #endif

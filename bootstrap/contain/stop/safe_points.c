@@ -1,15 +1,10 @@
-/* A thread is safe in the context's code, and while it is blocked in a call that this code has made
- * to libc: the locks that libc holds there are those of streams, which can be released. Anywhere
- * else in libc it may hold the allocator's. */
 #include "safe_points.h"
 
 #include "arch/calls.h"
 #include "backtrace.h"
 #include "base/lock.h"
-#include "base/macros.h"
-#include "contain/heap/heap_lock.h"
+#include "contain/kernel/call.h"
 #include "context/context.h"
-#include "context/events.h"
 #include "context/frame.h"
 #include "context/modules.h"
 #include "glibc/abandoning.h"
@@ -17,24 +12,10 @@
 #include "glibc/shelter.h"
 #include "registers.h"
 
-#include <gnu/lib-names.h>
-#include <pthread.h>
-
-static struct library_range system_libraries[3];
-
-void safe_points_prepare(void) {
-    static const char *const names[COUNT(system_libraries)] = {LIBC_SO, LD_SO, "linux-vdso.so"};
-    for (size_t i = 0; i < COUNT(names); i++)
-        if (!system_libraries[i].end)
-            system_libraries[i] = library_range_named(names[i]);
-}
-
-bool is_in_system_library(uintptr_t address) {
-    for (size_t i = 0; i < COUNT(system_libraries); i++)
-        if (library_contains(system_libraries[i], address))
-            return true;
-    return false;
-}
+/* A thread is safe in the context's code, which includes its own libc. It is also safe while it is
+ * blocked in a call that this code has made, to berth or to the host's libc: the locks that libc
+ * holds there are those of streams, which can be released. Anywhere else it may hold the
+ * allocator's. */
 
 static bool is_systems(const struct stack_frame *frame) {
     return is_in_system_library(frame->code);
@@ -47,7 +28,7 @@ static bool is_contexts(const struct context *context, const struct stack_frame 
 }
 
 bool is_in_berths_work(void) {
-    return lock_is_mine() || is_sheltered() || forks_held_off() > (unsigned)heap_lock_is_mine();
+    return lock_is_mine() || is_sheltered() || forks_held_off();
 }
 
 static bool is_cancellable(void) {
@@ -61,6 +42,7 @@ struct stretch {
     size_t end;
     bool has_foreign; /* the host's code, or berth's */
     bool waits_for_libc;
+    bool waits_for_context; /* in a system call that berth makes for it */
 };
 
 static struct stretch stretch_from(const struct backtrace *trace, size_t start,
@@ -69,6 +51,7 @@ static struct stretch stretch_from(const struct backtrace *trace, size_t start,
     for (; stretch.end < trace->count && !is_contexts(context, &trace->frames[stretch.end]);
          stretch.end++) {
         stretch.has_foreign |= !is_systems(&trace->frames[stretch.end]);
+        stretch.waits_for_context |= trace->frames[stretch.end].function == (uintptr_t)call_waiting;
         stretch.waits_for_libc |= is_waiting_for_libc(trace->frames[stretch.end].function);
     }
     return stretch;
@@ -77,7 +60,7 @@ static struct stretch stretch_from(const struct backtrace *trace, size_t start,
 /* With none of the context's frames on the stack, its function has ended in a jump to libc's. */
 static bool may_leave_wait(const struct frame *frame, const struct backtrace *trace,
                            struct stretch stretch) {
-    if (stretch.waits_for_libc || is_in_berths_work() || heap_lock_is_mine())
+    if (stretch.waits_for_libc || is_in_berths_work())
         return false;
     return !stretch.has_foreign || frame->is_waiting ||
            (stretch.end == trace->count && trace->is_whole && is_cancellable());
@@ -89,8 +72,9 @@ static bool may_leave_wait(const struct frame *frame, const struct backtrace *tr
 static bool leave_signal_handler(const struct backtrace *trace, size_t start,
                                  const struct context *context, void *machine) {
     for (size_t i = start + 1; i < trace->count; i++)
-        if (trace->frames[i].is_interrupted && !is_contexts(context, &trace->frames[i])) {
-            resume_at(machine, trace->frames[i - 1].code, trace->frames[i - 1].stack);
+        if (trace->frames[i].is_interrupted && !is_contexts(context, &trace->frames[i]) &&
+            !stretch_from(trace, i, context).waits_for_context) {
+            resume_after_handler(machine, trace->frames[i - 1].code, trace->frames[i - 1].stack);
             return true;
         }
     return false;
@@ -98,21 +82,31 @@ static bool leave_signal_handler(const struct backtrace *trace, size_t start,
 
 enum readiness safe_point_seek(const struct frame *frame, void *machine) {
     struct backtrace trace;
-    if (unwinder_is_busy())
+    if (unwinder_is_busy() || frame->is_unstoppable)
         return NOT_YET;
     backtrace_take(&trace, machine);
     struct stretch stretch = stretch_from(&trace, 0, frame->context);
     bool is_blocked = was_blocked(machine);
     if (stretch.end == 0 || (is_blocked && may_leave_wait(frame, &trace, stretch))) {
-        bool is_busy = is_in_berths_work() || heap_lock_is_mine();
-        return leave_signal_handler(&trace, stretch.end, frame->context, machine) || is_busy
-                   ? NOT_YET
-                   : READY;
+        bool has_left_handler = leave_signal_handler(&trace, stretch.end, frame->context, machine);
+        return has_left_handler || is_in_berths_work() ? NOT_YET : READY;
     }
     const struct stack_frame *caller =
         stretch.end < trace.count ? &trace.frames[stretch.end] : NULL;
-    if (caller && !caller->is_interrupted && !is_sheltered() &&
+    if (caller && !caller->is_interrupted && !is_in_berths_work() &&
         *return_address_at(caller->stack) == caller->code)
         *return_address_at(caller->stack) = (uintptr_t)return_trap;
     return is_blocked && stretch.has_foreign && !stretch.waits_for_libc ? IN_THE_HOST : NOT_YET;
+}
+
+/* Any frame of the host's would have state that a restore does not bring back. */
+bool may_be_saved_at(const struct frame *frame, const void *machine) {
+    struct backtrace trace;
+    if (!frame->is_thread || frame->is_unstoppable || unwinder_is_busy() || is_in_berths_work())
+        return false;
+    if (context_contains(frame->context, interrupted_code(machine)))
+        return true;
+    backtrace_take(&trace, machine);
+    struct stretch stretch = stretch_from(&trace, 0, frame->context);
+    return stretch.end == 0 || (was_blocked(machine) && stretch.waits_for_context);
 }

@@ -13,14 +13,13 @@ enum readiness {
     IN_THE_HOST /* it waits in a callback, which may take long and should not be disturbed */
 };
 
-/* Finds what the next function needs. */
-void safe_points_prepare(void);
 /* Unless it is READY, the thread is made to return to return_trap instead of the context's code, or
  * to leave the signal handler that it is in. */
 enum readiness safe_point_seek(const struct frame *frame, void *machine);
 /* Whether berth's own work is under way on this thread, which a jump would leave half done. */
 bool is_in_berths_work(void);
-/* Whether the address is libc's, the dynamic linker's or the kernel's. */
-bool is_in_system_library(uintptr_t address);
+
+/* Whether a checkpoint can have one of the context's own threads as it stands. */
+bool may_be_saved_at(const struct frame *frame, const void *machine);
 
 #endif

@@ -1,24 +1,33 @@
 #include "stopping.h"
 
 #include "arch/calls.h"
+#include "arch/signal_frames.h"
 #include "backtrace.h"
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/lock_files.h"
 #include "base/macros.h"
-#include "contain/heap/heap_lock.h"
-#include "contain/heap/libc_heap.h"
+#include "contain/kernel/dispatch.h"
+#include "contain/libc/own_threads.h"
 #include "context/context.h"
 #include "context/frame.h"
+#include "context/members.h"
 #include "context/resource.h"
 #include "context/thread_tasks.h"
 #include "context/threads.h"
-#include "float_state.h"
 #include "glibc/abandoning.h"
+#include "glibc/cancellation.h"
+#include "glibc/link_maps.h"
+#include "glibc/thread_record.h"
 #include "safe_points.h"
+#include "signals/delivery.h"
+#include "signals/timers.h"
 #include "visitors.h"
 #include "watch.h"
 
 #include <errno.h>
+#include <pthread.h>
+#include <sched.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -67,7 +76,8 @@ void stop_self_soon(void) {
     raise(STOP_SIGNAL);
 }
 
-/* The context's other threads may be using variables on this stack, which the jump gives up. */
+/* The context's other threads may be using variables on this stack, which the jump gives up. The
+ * stack of a contained context's own thread stays. */
 static void wait_for_own_threads(struct frame *frame) {
     struct context *context = frame->context;
     for (struct frame *each = frame; each; each = each->outer)
@@ -75,26 +85,34 @@ static void wait_for_own_threads(struct frame *frame) {
             each->is_counted = false;
             context->life.threads_running--;
         }
-    for (uint64_t start = monotonic_ns();
-         context->life.threads_running && monotonic_ns() - start < WAIT_FOR_OTHERS_NS;)
+    for (uint64_t start = monotonic_ns(); context->life.threads_running &&
+                                          !(context->containment && frame->is_thread) &&
+                                          monotonic_ns() - start < WAIT_FOR_OTHERS_NS;)
         pause_ns(PAUSE_NS);
 }
 
 void leave_stopped(struct frame *frame) {
+    struct context *context = frame->context;
     frame->can_jump = false;
     stop_self_no_more();
-    heap_lock_abandon();
     unwinder_abandon();
-    libc_heap_lend(NULL);
-    abandon_cleanups(frame->stack);
-    abandon_streams(frame->context->containment ? frame->before.locks : (struct stream_locks){{0}});
+    thread_record_restore(context->containment ? frame->before.record : (struct thread_record){0});
+    abandon_streams(context->containment ? frame->before.locks : (struct stream_locks){{0}});
     wait_for_own_threads(frame);
-    resources_after_jump(frame->context);
-    if (frame->context->containment)
-        float_state_restore(frame->before.floats);
-    else /* the thread is about to end, and its signal stack may be the context's */
+    resources_after_jump(context);
+    if (context->containment) {
+        side_stack_abandon();
+        signals_release();
+    } else { /* the thread is about to end, and its signal stack may be the context's */
         pthread_sigmask(SIG_BLOCK, &all_signals, NULL);
-    siglongjmp(frame->jump, FRAME_JUMP);
+    }
+    jump_across_stacks(frame->jump, FRAME_JUMP);
+}
+
+void leave_stopped_from_handler(struct frame *frame, const void *machine) {
+    frame_note_mask(&((const ucontext_t *)machine)->uc_sigmask);
+    signal_frame_restore_keys(machine);
+    leave_stopped(frame);
 }
 
 /* A child that was being forked has no frame of its own to go back to. */
@@ -105,21 +123,42 @@ static void on_trapped_return(void) {
     leave_stopped(frame);
 }
 
+static void seek_way_out(struct frame *frame, void *machine) {
+    enum readiness readiness = safe_point_seek(frame, machine);
+    if (readiness == READY)
+        leave_stopped_from_handler(frame, machine);
+    remind_after(readiness == IN_THE_HOST ? MUCH_LATER_NS : SOON_NS);
+}
+
+/* Whoever takes the checkpoint rings again, until the thread has paused. */
+static void try_to_pause(struct frame *frame, void *machine) {
+    struct context_life *life = &frame->context->life;
+    life->threads_pausing++;
+    bool has_paused = life->is_pausing && frame->member->own && may_be_saved_at(frame, machine) &&
+                      own_thread_pause(frame, machine);
+    life->threads_pausing--;
+    if (!has_paused)
+        return;
+    frame->can_jump = false;
+    stop_self_no_more();
+    thread_record_restore(frame->before.record);
+    jump_across_stacks(frame->jump, FRAME_JUMP);
+}
+
 static void on_stop_signal(int number, siginfo_t *info, void *machine) {
     struct frame *frame = innermost_frame();
+    bool is_inside = frame && frame->can_jump && frame->context && frame->process == getpid();
     int error = errno;
-    (void)number, (void)info;
+    (void)number;
+    timers_note_signal(info);
     watches_check();
-    if (frame && frame->can_jump && frame->context && frame->context->life.stop &&
-        frame->process == getpid()) {
-        enum readiness readiness = safe_point_seek(frame, machine);
-        /* No sooner, since the mask may be that of a handler of the host's, which will return. */
-        if (readiness == READY) {
-            frame_note_mask(&((ucontext_t *)machine)->uc_sigmask);
-            leave_stopped(frame);
-        }
-        remind_after(readiness == IN_THE_HOST ? MUCH_LATER_NS : SOON_NS);
-    }
+    errno = error;
+    if (is_inside && frame->context->life.stop)
+        seek_way_out(frame, machine);
+    else if (is_inside && frame->context->life.is_pausing && frame->is_thread)
+        try_to_pause(frame, machine);
+    else if (!signals_deliver(machine, is_in_berths_work() || (frame && frame->is_unstoppable)))
+        remind_after(SOON_NS);
     errno = error;
 }
 
@@ -130,7 +169,7 @@ berth_status stopping_prepare(void) {
     if (!abandoning_prepare())
         return fail(BERTH_SYSTEM, "threads cannot be stopped: this glibc keeps its locks in a way "
                                   "that berth does not know");
-    safe_points_prepare();
+    system_libraries_find();
     sigfillset(&all_signals);
     sigfillset(&action.sa_mask);
     sigdelset(&action.sa_mask, SIGSEGV);
@@ -151,7 +190,19 @@ bool context_begin_stop(struct context *context, enum stop why, int code) {
     if (why != STOPPED_FOR_UNLOAD) /* which comes only when no handle is entered */
         visitors_settle();
     visitors_signal(context);
+    context_settle_stop(context);
     return true;
+}
+
+bool context_has_visits(const struct context *context) {
+    return context->life.visits || visitors_are_lightly_in(context);
+}
+
+void context_settle_stop(struct context *context) {
+    if (!context->containment || context->life.threads_running || context_has_visits(context))
+        return;
+    timers_stop(context);
+    lock_files_drop_all(context);
 }
 
 static void signal_thread(pid_t thread) {
@@ -160,18 +211,29 @@ static void signal_thread(pid_t thread) {
 
 /* An ordinary context's threads are no visitors, and are signalled until they have gone. */
 static bool end_threads(struct context *context) {
+    enum {
+        SPIN_NS = 300000 /* a sleep would take longer than most threads do */
+    };
     context_begin_stop(context, STOPPED_FOR_UNLOAD, 0);
     uint64_t start = monotonic_ns();
-    for (uint64_t pause = PAUSE_NS;
+    for (uint64_t waited = 0;
          context_count_threads(context, context->containment ? NULL : signal_thread);
-         pause += pause / 4) {
-        if (monotonic_ns() - start > WAIT_FOR_THE_END_NS)
+         waited = monotonic_ns() - start) {
+        if (waited > WAIT_FOR_THE_END_NS)
             return false;
-        pause_ns(pause);
+        if (context->containment && waited < SPIN_NS)
+            sched_yield();
+        else
+            pause_ns(PAUSE_NS + waited / 4);
     }
-    if (context->containment)
-        thread_tasks_drop(context);
     return true;
 }
 
-const struct resource thread_ending_resource = {NO_RESOURCE_STATE, .end_threads = end_threads};
+/* The host's other threads cannot come to run them. */
+static void drop_thread_tasks(struct context *context) {
+    if (context->containment)
+        thread_tasks_drop(context, 0);
+}
+
+const struct resource thread_ending_resource = {NO_RESOURCE_STATE, .end_threads = end_threads,
+                                                .undo = drop_thread_tasks};

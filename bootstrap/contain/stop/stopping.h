@@ -19,6 +19,12 @@ berth_status stopping_prepare(void);
 bool context_begin_stop(struct context *context, enum stop why, int code);
 /* Jumps to the frame of a context that has stopped, from a place that is known to be safe. */
 _Noreturn void leave_stopped(struct frame *frame);
+_Noreturn void leave_stopped_from_handler(struct frame *frame, const void *machine);
+/* Whether a thread that is not its own has a frame in it. */
+bool context_has_visits(const struct context *context);
+/* Once no thread is left in a stopped context, it loses its record locks and timers, as a process
+ * that has ended does. Async-signal-safe. */
+void context_settle_stop(struct context *context);
 /* Has the calling thread leave its innermost frame at the next safe point. */
 void stop_self_soon(void);
 /* Has STOP_SIGNAL sent to the calling thread, in place of any that was asked for before. */

@@ -1,14 +1,21 @@
 #include "visit.h"
 
 #include "base/macros.h"
-#include "contain/checkpoint/checkpoint.h"
-#include "contain/libc/locale.h"
+#include "contain/kernel/child_calls.h"
+#include "contain/kernel/settings.h"
+#include "contain/libc/copy.h"
 #include "contain/libc/own_threads.h"
+#include "contain/libc/streams.h"
 #include "context/context.h"
 #include "context/frame.h"
+#include "context/members.h"
 #include "float_state.h"
 #include "glibc/abandoning.h"
-#include "glibc/thread_locale.h"
+#include "glibc/libc_locals.h"
+#include "glibc/shelter.h"
+#include "glibc/streams.h"
+#include "glibc/thread_record.h"
+#include "signals/sending.h"
 #include "stopping.h"
 #include "visitors.h"
 
@@ -34,20 +41,75 @@ static void show_visit(const struct frame *frame, struct context *innermost, int
         frame->context->life.visits += (unsigned)change;
 }
 
-static locale_t take_locale(const struct context *context) {
-    return RARELY(context->modules.executable) ? NULL : thread_locale_exchange(locale_of(context));
-}
-
 static OUT_OF_LINE void begin_in_full(struct frame *frame, struct context *context) {
     struct thread_state *before = &frame->before;
     if (!frame->has_handle) /* handle_enter_with has done it */
         float_state_save(&before->floats);
     before->context = before->visitor ? before->visitor->context : NULL;
     frame->is_at_home = thread_home() == context->id;
-    before->locale = before->context == context ? NULL : take_locale(context);
-    if (frame->is_thread)
-        own_thread_begin(context);
+
     show_visit(frame, context, 1);
+}
+
+/* Together the host's threads stand for a process's first thread, so each finds the signal mask and
+ * the floating-point controls that the last has left. */
+static void take_first_threads_part(struct frame *frame, struct member *member) {
+    struct context *context = frame->context;
+    struct thread_state *before = &frame->before;
+    before->contexts_mask =
+        atomic_load_explicit(&context->members.outside_mask, memory_order_relaxed);
+    atomic_store_explicit(&member->mask, before->contexts_mask, memory_order_relaxed);
+    atomic_store_explicit(&member->is_bare, false, memory_order_relaxed);
+    before->contexts_floats = before->floats;
+    if (RARELY(context->members.has_floats))
+        float_controls_set(before->contexts_floats = context->members.floats);
+}
+
+static void leave_first_threads_part(const struct frame *frame, struct member *member) {
+    struct context *context = frame->context;
+    const struct thread_state *before = &frame->before;
+    struct float_state floats = float_state_current();
+    if (RARELY(!float_controls_agree(floats, before->contexts_floats))) {
+        context->members.floats = floats;
+        context->members.has_floats = true;
+    }
+    if (RARELY(!float_controls_agree(floats, before->floats)))
+        float_controls_set(before->floats);
+    if (RARELY(member->mask != before->contexts_mask))
+        context->members.outside_mask = member->mask;
+    if (RARELY(member->hosts_affinity))
+        settings_restore_affinity(member);
+    if (RARELY(context->members.signals_queued))
+        signals_send_on(context);
+}
+
+/* Only the thread itself changes it, so this needs no atomic change. */
+static unsigned change_depth(struct member *member, int change) {
+    unsigned depth = atomic_load_explicit(&member->depth, memory_order_relaxed) + (unsigned)change;
+    atomic_store_explicit(&member->depth, depth, memory_order_relaxed);
+    return depth;
+}
+
+static void join_members(struct frame *frame, struct member *member) {
+    struct context *context = frame->context;
+    frame->before.locals = libc_enter(context, member);
+    bool is_outermost = change_depth(member, 1) == 1;
+    if (is_outermost && !member->is_own)
+        take_first_threads_part(frame, member);
+    if (RARELY(context->members.signals_queued) && !frame->is_handler &&
+        signal_is_due(context, member))
+        member_ring(member);
+}
+
+static void leave_members(struct frame *frame, struct member *member) {
+    if (frame->before.stack.high)
+        stack_bounds_exchange(frame->before.stack);
+    if (RARELY(frame->is_run))
+        member->stack = frame->before.members_stack;
+    child_calls_settle();
+    libc_locals_switch(frame->before.locals);
+    if (change_depth(member, -1) == 0 && !member->is_own)
+        leave_first_threads_part(frame, member);
 }
 
 void visit_begin(struct frame *frame) {
@@ -57,26 +119,39 @@ void visit_begin(struct frame *frame) {
     struct visitor *visitor = before->visitor = visitor_ready();
     if (USUALLY(frame->has_handle && visitor && !visitor->context && !thread_home())) {
         frame->is_light = true;
-        before->locale = take_locale(context);
+
         show_light_visit(visitor, context);
     } else {
         frame->is_light = false;
         begin_in_full(frame, context);
     }
-    if (context->life.epoch)
-        checkpoint_admit(context);
+    struct member *member = frame->member = member_of(context);
+    if (member && context->life.epoch != member->history.epoch)
+        context->containment->admit(context);
+    before->record = thread_record_read();
+    before->stack.high = 0;
+    if (USUALLY(member)) {
+        before->members_stack = member->stack;
+        join_members(frame, member);
+    } else
+        context_begin_stop(context, STOPPED_BY_HOST, 0);
     if (RARELY(context->life.is_terminated) && frame->restores_mask)
         context_begin_stop(context, STOPPED_BY_HOST, 0);
 }
 
 /* A signal that is on its way is taken here, where it finds nothing to do. */
-static OUT_OF_LINE void leave_after_stop(const struct visitor *visitor) {
+static OUT_OF_LINE void leave_after_stop(const struct frame *frame) {
+    const struct visitor *visitor = frame->before.visitor;
     int error = errno;
     atomic_thread_fence(memory_order_seq_cst);
     while (visitor && visitor->signallers)
         sched_yield();
     stop_self_no_more();
-    sched_yield();
+    if (frame->member && !frame->member->depth)
+        member_abandon_mutexes(frame->context, frame->member);
+    context_settle_stop(frame->context);
+    if (!frame->is_thread)
+        sched_yield();
     errno = error;
 }
 
@@ -84,20 +159,27 @@ static OUT_OF_LINE void end_in_full(const struct frame *frame) {
     struct context *outer = frame->before.context;
     show_visit(frame, outer, -1);
     if (frame->context->life.stop)
-        leave_after_stop(frame->before.visitor);
+        leave_after_stop(frame);
     if (outer && outer->life.stop)
         stop_self_soon();
 }
 
 void visit_end(struct frame *frame) {
     const struct context *context = frame->context;
-    if (USUALLY(frame->before.locale))
-        thread_locale_exchange(frame->before.locale);
+    if (USUALLY(frame->member))
+        leave_members(frame, frame->member);
     if (RARELY(!frame->is_light)) {
         end_in_full(frame);
         return;
     }
     show_light_visit(frame->before.visitor, NULL);
     if (RARELY(context->life.stop))
-        leave_after_stop(frame->before.visitor);
+        leave_after_stop(frame);
+}
+
+void visit_flush(const struct frame *frame) {
+    struct member *member = frame->member;
+    if (RARELY(member->owes_flush || stream_may_have_output(own_output(frame->context))) &&
+        member->depth == 1 && !member->is_own)
+        own_output_flush(frame->context, member);
 }

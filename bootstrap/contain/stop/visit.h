@@ -2,10 +2,13 @@
 #ifndef BERTH_CONTAIN_STOP_VISIT_H
 #define BERTH_CONTAIN_STOP_VISIT_H
 
-#include "context/frame.h"
+struct frame;
 
 /* `enter` and `leave` of struct containment. */
 void visit_begin(struct frame *frame);
 void visit_end(struct frame *frame);
+
+/* The last thing in a call that returns, while its frame can still take a crash. */
+void visit_flush(const struct frame *frame);
 
 #endif

@@ -5,10 +5,10 @@
 #include "base/thread_end.h"
 #include "contain/libc/own_threads.h"
 #include "context/context.h"
-#include "context/threads.h"
+#include "context/frame.h"
 #include "glibc/shelter.h"
 #include "machine.h"
-#include "signals/crash_actions.h"
+#include "signals/state.h"
 
 #include <errno.h>
 #include <linux/membarrier.h>
@@ -21,7 +21,7 @@
 #include <unistd.h>
 
 enum {
-    SIGNAL_STACK = 256 << 10, /* the context's own handlers run on it too */
+    SIGNAL_STACK = 256 << 10, /* the context's own handlers may run on it too */
     SMALLEST_USABLE = 64 << 10,
     SETTLING_NS = 1000000
 };
@@ -42,11 +42,11 @@ static void give_record_up(void) {
 }
 
 static struct visitor *new_record(pid_t thread) {
-    static atomic_uint numbers;
+
     struct visitor *record = calloc(1, sizeof *record);
     if (!record)
         return NULL;
-    *record = (struct visitor){all, numbers++, thread};
+    *record = (struct visitor){all, thread};
     while (!atomic_compare_exchange_weak(&all, &record->next, record)) {
     }
     return record;
@@ -84,15 +84,10 @@ static bool give_signal_stack(struct visitor *record) {
 }
 
 static OUT_OF_LINE struct visitor *make_ready(void) {
-    sigset_t open;
     int error = errno;
     if (!visitor_self())
         return NULL;
-    sigemptyset(&open);
-    for (int number = 1; number < NSIG; number++)
-        if (is_crash_signal(number) || number == STOP_SIGNAL)
-            sigaddset(&open, number);
-    pthread_sigmask(SIG_UNBLOCK, &open, NULL);
+    real_mask_set(SIG_UNBLOCK, CRASH_SIGNALS | signal_bit(STOP_SIGNAL));
     stack_room(); /* so that a handler finds the stack's bounds known */
     own->is_ready = give_signal_stack(own);
     errno = error;
@@ -101,14 +96,6 @@ static OUT_OF_LINE struct visitor *make_ready(void) {
 
 struct visitor *visitor_ready(void) {
     return USUALLY(own && own->is_ready) ? own : make_ready();
-}
-
-GENERAL_REGISTERS_ONLY void *visitor_spare_stack(void) {
-    stack_t current = {0};
-    system_call(SYS_sigaltstack, 0, (uintptr_t)&current, 0);
-    return current.ss_flags & SS_DISABLE
-               ? NULL
-               : (void *)(((uintptr_t)current.ss_sp + current.ss_size) & ~(uintptr_t)15);
 }
 
 static bool has_others(void) {

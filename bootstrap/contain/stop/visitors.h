@@ -11,7 +11,7 @@
 
 struct visitor {
     struct visitor *next;
-    unsigned number;
+
     _Atomic pid_t thread;                      /* 0 while the record is free */
     _Atomic(struct context *) context;         /* of its innermost contained frame, or NULL */
     _Atomic(struct context *) lightly_visited; /* see visit.c; or NULL */
@@ -26,8 +26,6 @@ struct visitor *visitor_self(void);
 /* The same, once the thread has a signal stack and does not block the signals of a crash or stop.
  */
 struct visitor *visitor_ready(void);
-/* The top of a stack that the calling thread may use if it is never to return; or NULL. */
-void *visitor_spare_stack(void);
 /* A fence on every visitor's behalf: afterwards a light visit either shows in its record, or will
  * see what the caller has stored. It is async-signal-safe. */
 void visitors_settle(void);

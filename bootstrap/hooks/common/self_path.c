@@ -9,15 +9,9 @@
 #include <unistd.h>
 
 static _Atomic(const char *) executable;
-static _Atomic(const char *) started_as;
 
-void self_set_executable(const char *real_path, const char *as_started) {
+void self_set_executable(const char *real_path) {
     executable = real_path;
-    started_as = as_started;
-}
-
-const char *self_started_as(void) {
-    return started_as;
 }
 
 static bool is_self(const char *path) {
@@ -34,14 +28,18 @@ const char *self_translate(const char *path) {
 }
 
 /* The kernel guards only the host's file against writing. */
-const char *self_translate_open(const char *path, int flags) {
+bool is_refused_as_running(const char *program, int flags) {
     bool makes_new = (flags & O_CREAT) && (flags & O_EXCL);
     bool writes = !(flags & O_PATH) && ((flags & O_ACCMODE) != O_RDONLY || (flags & O_TRUNC));
+    if (!writes || makes_new || (flags & (O_DIRECTORY | O_NOFOLLOW)))
+        return false;
+    if (eaccess(program, W_OK) == 0)
+        errno = ETXTBSY;
+    return true;
+}
+
+const char *self_translate_open(const char *path, int flags) {
     if ((flags & O_NOFOLLOW) || !is_self(path))
         return path;
-    if (!writes || makes_new || (flags & O_DIRECTORY))
-        return executable;
-    if (eaccess(executable, W_OK) == 0)
-        errno = ETXTBSY;
-    return NULL;
+    return is_refused_as_running(executable, flags) ? NULL : executable;
 }

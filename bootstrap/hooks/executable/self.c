@@ -7,9 +7,11 @@
 #include "image/hook.h"
 #include "image/module.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <spawn.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
@@ -117,7 +119,7 @@ static int hook_pidfd_spawn(int *child, const char *path, const posix_spawn_file
 
 static unsigned long hook_getauxval(const struct module *caller, unsigned long type) {
     const struct module *program = caller->context->modules.executable;
-    const char *name = self_started_as();
+    const char *name = caller->context->construction.started_as;
     if (!program || !name)
         return getauxval(type);
     const struct elf *elf = module_elf(program);
@@ -129,7 +131,59 @@ static unsigned long hook_getauxval(const struct module *caller, unsigned long t
     return type == AT_EXECFN ? (uintptr_t)name : getauxval(type);
 }
 
-/* Opening the file is in descriptors.c. */
+int fortified_openat(int folder, const char *path, int flags) __asm__("__openat_2");
+
+/* The mode is passed on whether or not the caller gave one. */
+static int hook_openat(int folder, const char *path, int flags, mode_t mode) {
+    const char *file = self_translate_open(path, flags);
+    return path && !file ? -1 : openat(folder, file, flags, mode);
+}
+
+static int hook_open(const char *path, int flags, mode_t mode) {
+    return hook_openat(AT_FDCWD, path, flags, mode);
+}
+
+/* It has no mode, and libc ends a program whose flags need one. */
+static int hook_openat_2(int folder, const char *path, int flags) {
+    const char *file = self_translate_open(path, flags);
+    return path && !file ? -1 : fortified_openat(folder, file, flags);
+}
+
+static int hook_open_2(const char *path, int flags) {
+    return hook_openat_2(AT_FDCWD, path, flags);
+}
+
+static const char *file_for_stream(const char *path, const char *mode) {
+    return self_translate_open(path, *mode == 'r' && !strchr(mode, '+') ? O_RDONLY : O_RDWR);
+}
+
+static FILE *hook_fopen(const char *path, const char *mode) {
+    const char *file = file_for_stream(path, mode);
+    return path && !file ? NULL : fopen(file, mode);
+}
+
+/* The stream loses its descriptor if the call fails, as with an empty path. */
+static FILE *hook_freopen(const char *path, const char *mode, FILE *stream) {
+    const char *file = file_for_stream(path, mode);
+    int error = errno;
+    FILE *result = freopen(path && !file ? "" : file, mode, stream);
+    errno = path && !file ? error : errno;
+    return result;
+}
+
+#define WITH_64(symbol, handler)                                                                   \
+    IN_EXECUTABLES(symbol, handler), IN_EXECUTABLES(symbol "64", handler)
+
+void auxiliary_hooks(struct hook_table *table) {
+    const struct hook rows[] = {
+        WITH_CALLER("__getauxval", hook_getauxval,
+                    .flags = HOOK_IN_EXECUTABLES | HOOK_LEAVES_NOTHING),
+        WITH_CALLER("getauxval", hook_getauxval,
+                    .flags = HOOK_IN_EXECUTABLES | HOOK_LEAVES_NOTHING),
+    };
+    hooks_add(table, rows, COUNT(rows));
+}
+
 void self_hooks(struct hook_table *table) {
     const struct hook rows[] = {
         IN_EXECUTABLES("readlink", hook_readlink),
@@ -154,10 +208,15 @@ void self_hooks(struct hook_table *table) {
         IN_EXECUTABLES("pidfd_spawn", hook_pidfd_spawn),
         IN_EXECUTABLES("pidfd_spawnp", hook_pidfd_spawnp),
 #endif
-        WITH_CALLER("__getauxval", hook_getauxval,
-                    .flags = HOOK_IN_EXECUTABLES | HOOK_LEAVES_NOTHING),
-        WITH_CALLER("getauxval", hook_getauxval,
-                    .flags = HOOK_IN_EXECUTABLES | HOOK_LEAVES_NOTHING),
+        WITH_64("open", hook_open),
+        WITH_64("openat", hook_openat),
+        WITH_64("__open", hook_open),
+        IN_EXECUTABLES("__open_2", hook_open_2),
+        IN_EXECUTABLES("__open64_2", hook_open_2),
+        IN_EXECUTABLES("__openat_2", hook_openat_2),
+        IN_EXECUTABLES("__openat64_2", hook_openat_2),
+        WITH_64("fopen", hook_fopen),
+        WITH_64("freopen", hook_freopen),
     };
     hooks_add(table, rows, COUNT(rows));
 }

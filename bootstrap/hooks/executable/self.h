@@ -5,6 +5,8 @@
 
 #include "image/hook.h"
 
+hook_family auxiliary_hooks;
+/* A contained context's table of system calls does this for it. */
 hook_family self_hooks;
 
 #endif

@@ -5,19 +5,31 @@
 #include "context/context.h"
 #include "context/exit.h"
 #include "context/frame.h"
-#include "image/copies.h"
+#include "context/main_thread.h"
 #include "image/hook.h"
 #include "image/initializers.h"
 
 #include <errno.h>
 
-static int hook_start_main(int (*main_function)(int, char **, char **)) {
-    struct context *context = frame_of_run()->context;
-    struct arguments arguments = context->construction.arguments;
-    char **environment = libc_environment();
+struct start {
+    struct context *context;
+    int (*function)(int, char **, char **);
+    int code;
+};
+
+static void call_function(void *argument) {
+    struct start *start = argument;
+    struct arguments arguments = start->context->construction.arguments;
+    char **environment = context_environment(start->context);
     errno = 0;
-    int code = main_function(arguments.count, arguments.words, environment);
-    context_exit(context, (struct ending){.code = code});
+    start->code = start->function(arguments.count, arguments.words, environment);
+}
+
+/* libc has started long ago, so this only calls main and exits. */
+static int hook_start_main(int (*main_function)(int, char **, char **)) {
+    struct start start = {frame_of_run()->context, main_function};
+    call_main(start.context, call_function, &start);
+    context_exit(start.context, (struct ending){.code = start.code});
 }
 
 void start_hooks(struct hook_table *table) {

@@ -1,0 +1,83 @@
+#include "addresses.h"
+
+#include "arch/calls.h"
+#include "base/macros.h"
+#include "context/context.h"
+#include "machine.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+enum {
+    GRANULES = 12288,
+    FIRST_GRANULE = 8192, /* mimalloc asks for addresses below this one */
+    WIDEST_STEP = 32
+};
+
+/* NULL if it has never been used. */
+static _Atomic(struct context *) owners[GRANULES] LARGE;
+#define RELEASED ((struct context *)1)
+
+static size_t index_of(uintptr_t address) {
+    return (address >> GRANULE_BITS) - FIRST_GRANULE;
+}
+
+static uintptr_t start_of(size_t index) {
+    return (FIRST_GRANULE + index) << GRANULE_BITS;
+}
+
+struct context *address_owner(uintptr_t address) {
+    struct context *owner = address_was_owned(address) ? owners[index_of(address)] : NULL;
+    return owner == RELEASED ? NULL : owner;
+}
+
+bool address_was_owned(uintptr_t address) {
+    return index_of(address) < GRANULES &&
+           atomic_load_explicit(&owners[index_of(address)], memory_order_relaxed);
+}
+
+/* The host may have asked for addresses there. The kernel looks for those before it applies any
+ * limit, and then refuses a mapping that is neither shared nor private. */
+static bool has_hosts_mapping(size_t index) {
+    return SYSTEM_CALL(SYS_mmap, start_of(index), GRANULE, PROT_NONE,
+                       MAP_FIXED_NOREPLACE | MAP_ANONYMOUS, -1, 0) == -EEXIST;
+}
+
+static bool claim(struct context *context, size_t first, size_t count) {
+    for (size_t i = first; i < first + count; i++) {
+        struct context *owner = i < GRANULES ? owners[i] : context;
+        if (owner > RELEASED || has_hosts_mapping(i) ||
+            !atomic_compare_exchange_strong(&owners[i], &owner, context)) {
+            addresses_release(context, start_of(first), i - first);
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Each step has a ring of its own: the granules halfway between those of the wider one. */
+uintptr_t addresses_claim(struct context *context, uintptr_t wanted, size_t count) {
+    static atomic_size_t turns[WIDEST_STEP + 1];
+    if (index_of(wanted) < GRANULES && claim(context, index_of(wanted), count))
+        return wanted;
+    for (size_t step = WIDEST_STEP; step; step /= 2) {
+        size_t stride = step == WIDEST_STEP ? step : 2 * step;
+        size_t turn = turns[step];
+        for (size_t tries = GRANULES / stride; tries; tries--) {
+            size_t index = (turn++ * stride + step) % GRANULES;
+            if (owners[index] <= RELEASED && claim(context, index, count)) {
+                turns[step] = turn;
+                return start_of(index);
+            }
+        }
+    }
+    return 0;
+}
+
+void addresses_release(const struct context *context, uintptr_t start, size_t count) {
+    for (size_t i = index_of(start); i < index_of(start) + count; i++)
+        if (owners[i] == context)
+            owners[i] = RELEASED;
+}

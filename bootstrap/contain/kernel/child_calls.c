@@ -1,0 +1,261 @@
+#include "child_calls.h"
+
+#include "arch/calls.h"
+#include "base/macros.h"
+#include "base/process.h"
+#include "call.h"
+#include "children.h"
+#include "context/context.h"
+#include "context/exit.h"
+#include "context/frame.h"
+#include "context/members.h"
+#include "descriptors.h"
+#include "folder.h"
+#include "gates.h"
+#include "kept_descriptors.h"
+#include "ledger.h"
+#include "settings.h"
+#include "signals/delivery.h"
+#include "signals/state.h"
+#include "signals/timers.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+/* A child that is started at its site comes back there, and so does its parent. Until each has made
+ * another call, this record, which they share or copy, is all that tells them apart. */
+static THREAD_LOCAL struct {
+    struct context *context; /* NULL unless a start is under way */
+    struct member *member;
+    bool shares_memory;
+    pid_t parent;
+    pid_t child;
+    int *descriptor_at; /* for CLONE_PIDFD */
+    int descriptor;
+} start;
+
+/* A child that shares its parent's memory must run none of the handlers. */
+static void apply_signals(const struct context *context, const struct member *member,
+                          bool has_handlers) {
+    for (int number = 1; number < NSIG; number++) {
+        struct action action = *signal_action(context, number);
+        if (!has_handlers && action_is_handler(&action))
+            action = (struct action){0};
+        if (number < __SIGRTMIN || number >= SIGRTMIN)
+            SYSTEM_CALL(SYS_rt_sigaction, number, &action, NULL, sizeof action.mask);
+    }
+    SYSTEM_CALL(SYS_sigaltstack,
+                has_handlers ? &member->signal_stack : &(stack_t){.ss_flags = SS_DISABLE});
+}
+
+static void apply_all(const struct context *context, const struct member *member,
+                      bool has_handlers) {
+    real_mask_set(SIG_BLOCK, UINT64_MAX);
+    folder_apply(context);
+    descriptors_apply_view(context);
+    settings_apply(context);
+    apply_signals(context, member, has_handlers);
+    if (member->name[0])
+        SYSTEM_CALL(SYS_prctl, PR_SET_NAME, member->name);
+    real_mask_set(SIG_SETMASK, member->mask);
+}
+
+void child_take_process(struct context *context, const struct member *member) {
+    context->life.has_process = true;
+    gates_set(context, GATES_OF_PROCESS);
+    apply_all(context, member, true);
+}
+
+static void finish_start(void) {
+    struct context *context = start.context;
+    start.context = NULL;
+    if (!start.shares_memory || !start.child)
+        children_end_start(context, start.child);
+    if (start.descriptor > 0)
+        record_own(context, start.descriptor, true, false);
+}
+
+bool call_is_childs(struct context *context) {
+    if (USUALLY(!start.context))
+        return context->life.has_process;
+    if (getpid() == start.parent) {
+        finish_start();
+        return context->life.has_process;
+    }
+    if (!start.shares_memory) {
+        child_take_process(start.context, start.member);
+        start.context = NULL;
+    } else if (!start.child) {
+        start.descriptor = start.descriptor_at ? *start.descriptor_at : 0;
+        children_end_start(start.context, start.child = getpid());
+        apply_all(start.context, start.member, false);
+    }
+    return true;
+}
+
+void child_calls_settle(void) {
+    if (RARELY(start.context) && getpid() == start.parent)
+        finish_start();
+}
+
+static long start_child(struct call *call) {
+    struct context *context = call->context;
+    uintptr_t flags = call->a[0];
+    bool shares_memory = flags & CLONE_VM;
+    if ((flags & (CLONE_THREAD | CLONE_SIGHAND | CLONE_FILES | CLONE_FS | CLONE_PARENT)) ||
+        (shares_memory && !(flags & CLONE_VFORK)))
+        return -EPERM;
+    if (!children_begin_start(context))
+        return -EAGAIN;
+    if (!shares_memory)
+        count_fork();
+    if (shares_memory || call->a[1]) {
+        start =
+            (__typeof__(start)){context, call->member, shares_memory, getpid(),
+                                .descriptor_at = flags & CLONE_PIDFD ? (int *)call->a[2] : NULL};
+        if ((call->changes_registers =
+                 !shares_memory && !(flags & (CLONE_PARENT_SETTID | CLONE_PIDFD)))) {
+            call->a[0] |= CLONE_PARENT_SETTID;
+            call->a[2] = (uintptr_t)&start.child;
+        }
+        return AT_SITE;
+    }
+    long child = call_now(call);
+    if (child == 0)
+        child_take_process(context, call->member);
+    else
+        children_end_start(context, (pid_t)child);
+    if (child > 0 && (flags & CLONE_PIDFD))
+        record_own(context, *(int *)call->a[2], true, false);
+    return child;
+}
+
+static int status_of(const siginfo_t *info) {
+    switch (info->si_code) {
+    case CLD_EXITED:
+        return W_EXITCODE(info->si_status, 0);
+    case CLD_KILLED:
+        return info->si_status;
+    case CLD_DUMPED:
+        return info->si_status | WCOREFLAG;
+    case CLD_CONTINUED:
+        return __W_CONTINUED;
+    }
+    return W_STOPCODE(info->si_status);
+}
+
+static long wait_for_status(struct call *call) {
+    pid_t id = (pid_t)call->a[0];
+    int options = (int)call->a[2];
+    siginfo_t info;
+    if (options & (WEXITED | WNOWAIT))
+        return -EINVAL;
+    idtype_t kind = id > 0 ? P_PID : P_PGID;
+    long result =
+        children_wait(call, id == -1 ? P_ALL : kind, abs(id), options | WEXITED, &info, call->a[3]);
+    if (result || !info.si_pid)
+        return result;
+    return guest_give(call->a[1], &(int){status_of(&info)}, sizeof(int), info.si_pid);
+}
+
+/* Only its own child can have given it a descriptor to wait on. */
+static long wait_for_information(struct call *call) {
+    idtype_t kind = (idtype_t)call->a[0];
+    siginfo_t info;
+    if (kind > P_PGID) {
+        call->a[1] = (uintptr_t)descriptor_real(call->context, (int)call->a[1]);
+        long result = call_waiting(call);
+        children_announce(call->context);
+        return result;
+    }
+    if (!(call->a[3] & (WEXITED | WSTOPPED | WCONTINUED)) ||
+        (kind == P_PID && (pid_t)call->a[1] <= 0))
+        return -EINVAL;
+    long result = children_wait(call, kind, (pid_t)call->a[1], (int)call->a[3], &info, call->a[4]);
+    return result ? result : guest_give(call->a[2], &info, sizeof info, 0);
+}
+
+struct succession {
+    const struct call *call;
+    struct itimerval alarm;
+    pid_t parent;
+    long error;
+};
+
+/* It stands for this process, so it ends with it. */
+static void become_successor(void *argument) {
+    struct succession *succession = argument;
+    struct call exec = *succession->call;
+    if (exec.number == SYS_execveat && (int)exec.a[0] == folder_number(exec.context))
+        exec.a[0] = (uintptr_t)AT_FDCWD;
+    else if (exec.number == SYS_execveat)
+        exec.a[0] = (uintptr_t)SYSTEM_CALL(SYS_fcntl, exec.a[0], F_DUPFD_CLOEXEC,
+                                           descriptors_end(exec.context));
+    apply_all(exec.context, exec.member, false);
+    SYSTEM_CALL(SYS_setitimer, ITIMER_REAL, &succession->alarm);
+    SYSTEM_CALL(SYS_prctl, PR_SET_PDEATHSIG, SIGTERM);
+    succession->error = getppid() == succession->parent ? call_now(&exec) : -ESRCH;
+}
+
+static _Noreturn void exit_context(int code) {
+    signals_release();
+    context_exit(NULL, (struct ending){code & 0xff, .abrupt = true});
+}
+
+/* exec would replace the host. So the new program runs as a child, and the call ends with its
+ * status. A run is over by then, and its pipes must not stay open. */
+static long replace_program(struct call *call) {
+    enum {
+        STATUS_LOST = 125
+    };
+    struct context *context = call->context;
+    struct itimerspec alarm = timer_setting(context, ITIMER_REAL);
+    struct succession succession = {call, .parent = getpid()};
+    siginfo_t info = {0};
+    TIMESPEC_TO_TIMEVAL(&succession.alarm.it_value, &alarm.it_value);
+    TIMESPEC_TO_TIMEVAL(&succession.alarm.it_interval, &alarm.it_interval);
+    uint64_t mask = real_mask_set(SIG_BLOCK, UINT64_MAX);
+    long child =
+        call_on_brief_thread(become_successor, &succession, CLONE_VM | CLONE_VFORK | SIGCHLD);
+    real_mask_set(SIG_SETMASK, mask);
+    if (child > 0 && succession.error)
+        SYSTEM_CALL(SYS_waitid, P_PID, child, &info, WEXITED);
+    if (child < 0 || succession.error)
+        return child < 0 ? child : succession.error;
+    if (children_begin_start(context))
+        children_end_start(context, (pid_t)child);
+    signals_of(context)->successor = (pid_t)child;
+    if (frame_of_run() && frame_of_run()->context == context && !context->life.threads_running) {
+        timers_stop(context);
+        descriptors_close_all(context);
+    }
+    long result = -EINTR;
+    while (result == -EINTR && !context->life.stop)
+        result = CALL_WAITING(call, SYS_waitid, P_PID, child, &info, WEXITED);
+    signals_of(context)->successor = 0;
+    if (result)
+        exit_context(STATUS_LOST);
+    exit_context(info.si_code == CLD_EXITED ? info.si_status : 128 + info.si_status);
+}
+
+long child_call(struct call *call) {
+    switch (call->number) {
+    case SYS_clone:
+        return start_child(call);
+    case SYS_wait4:
+        return wait_for_status(call);
+    case SYS_waitid:
+        return wait_for_information(call);
+    case SYS_exit_group:
+        exit_context((int)call->a[0]);
+    }
+    return replace_program(call);
+}

@@ -1,0 +1,275 @@
+#include "dispatch.h"
+
+#include "arch/calls.h"
+#include "arch/system_calls.h"
+#include "base/lock_files.h"
+#include "base/macros.h"
+#include "base/process.h"
+#include "base/thread_end.h"
+#include "call.h"
+#include "child_calls.h"
+#include "context/context.h"
+#include "context/members.h"
+#include "descriptor_calls.h"
+#include "descriptors.h"
+#include "folder.h"
+#include "gates.h"
+#include "glibc/second_libc.h"
+#include "glibc/thread_record.h"
+#include "machine.h"
+#include "memory_calls.h"
+#include "older_calls.h"
+#include "own_paths.h"
+#include "settings.h"
+#include "signal_calls.h"
+#include "signals/delivery.h"
+#include "sockets.h"
+#include "table.h"
+#include "waits.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+static long call_family(struct call *call, const struct row *row) {
+    switch ((enum family)row->family) {
+    case MEMORY:
+        return memory_call(call);
+    case DESCRIPTORS:
+        return descriptor_call(call);
+    case WAITS:
+        return wait_call(call);
+    case SOCKETS:
+        return socket_call(call);
+    case FOLDER:
+        return folder_call(call);
+    case SIGNALS:
+        return signal_call(call);
+    case TIMERS:
+        return timer_call(call);
+    case CHILDREN:
+        return child_call(call);
+    case SETTINGS:
+        return setting_call(call);
+    default:
+        return AT_SITE;
+    }
+}
+
+static bool is_relative(uintptr_t path) {
+    char first = '/';
+    return guest_read(&first, path, 1) && first != '/';
+}
+
+/* Replaces what the context has called by its own names. True if a path depends on its folder, and
+ * the call has no place for that. */
+static bool translate(struct call *call, const struct row *row) {
+    bool needs_folder = false;
+    for (size_t i = 0; i < COUNT(call->a); i++) {
+        int value = (int)call->a[i];
+        if (row->folders >> i & 1 && value == AT_FDCWD)
+            call->a[i] = (uintptr_t)folder_number(call->context);
+        else if ((row->descriptors | row->folders) >> i & 1)
+            call->a[i] = (uintptr_t)descriptor_real(call->context, value);
+        else if (row->processes >> i & 1)
+            call->a[i] = (uintptr_t)real_process_id(value);
+        else if (row->paths >> i & 1)
+            needs_folder |= is_relative(call->a[i]);
+    }
+    return needs_folder;
+}
+
+static long translate_paths(struct call *call, const struct row *row, bool is_child,
+                            char room[2][OWN_PATH_SIZE]) {
+    long result = AT_SITE;
+    size_t count = 0;
+    for (unsigned left = (unsigned)row->folders << 1 | row->paths; left && result == AT_SITE;
+         left &= left - 1)
+        result = own_path_translate(call, (size_t)__builtin_ctz(left), room[count++], is_child);
+    return result;
+}
+
+static long follow(struct call *call) {
+    char room[2][OWN_PATH_SIZE];
+    const struct row *row = row_of(call->number);
+    if (row->family == OLDER_FORM && call_modernize(call))
+        row = row_of(call->number);
+    if (row->treatment == UNKNOWN || row->treatment == REFUSED)
+        return row->error ? -row->error : -ENOSYS;
+    long result = translate_paths(call, row, false, room);
+    if (result != AT_SITE)
+        return result;
+    bool needs_folder = translate(call, row);
+    if (row->family > OLDER_FORM)
+        return call_family(call, row);
+    result = -1;
+    if (call->number == SYS_openat)
+        result = lock_files_reopen((int)call->a[0], (const char *)call->a[1], (int)call->a[2]);
+    if (result < 0)
+        result = folder_make_call(call, needs_folder, row->effects & CREATES);
+    if (row->effects & OPENS)
+        result = descriptor_adopt(call->context, result, 0,
+                                  call->number != SYS_dup && call->number != SYS_pidfd_getfd);
+    return result;
+}
+
+/* The kernel keeps all that a child has. It must only find its program and its parent. A child that
+ * shares its parent's memory never comes back from an exec, so that runs at its site. */
+static long follow_in_child(struct call *call) {
+    char room[2][OWN_PATH_SIZE];
+    const struct row *row = row_of(call->number);
+    if (row->family == MEMORY)
+        return memory_call(call);
+    struct call asked = *call;
+    if (row->family == OLDER_FORM && call_modernize(call))
+        row = row_of(call->number);
+    struct call before = *call;
+    long result = translate_paths(call, row, true, room);
+    for (size_t i = 0; i < COUNT(call->a); i++)
+        if (row->processes >> i & 1 && (pid_t)call->a[i] > 0)
+            call->a[i] = (uintptr_t)real_process_id((pid_t)call->a[i]);
+    if (result != AT_SITE || memcmp(call->a, before.a, sizeof call->a) == 0) {
+        *call = asked;
+        return result;
+    }
+    call->changes_registers = call->number == SYS_execve && call->a[0] != (uintptr_t)room[0];
+    return call->changes_registers ? AT_SITE : call_now(call);
+}
+
+/* A cancellation, a handler or a stop may come only where the call waits, or once it is done. */
+static long serve(struct call *call) {
+    struct context *context = call->context;
+    if (RARELY(call_is_childs(context)))
+        return follow_in_child(call);
+    if ((call->is_cancelled_at_once = thread_is_cancelled_at_once()))
+        pthread_setcanceltype(PTHREAD_CANCEL_DEFERRED, NULL);
+    signals_hold();
+    long result = -ENOMEM;
+    if ((call->member = member_of(context))) {
+        atomic_store_explicit(&call->member->is_bare, !call->member->depth, memory_order_relaxed);
+        call->member->awaited_child = 0;
+        result = follow(call);
+    }
+    signals_release();
+    if (RARELY(context->life.stop) && !context->life.has_process)
+        context->containment->stop(context, context->life.stop, context->life.stop_code);
+    if (call->is_cancelled_at_once) /* NOLINTNEXTLINE(cert-pos47-c): as libc had it */
+        pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, NULL);
+    return result;
+}
+
+long dispatch_cancellable(struct context *context, cancellable_call *make,
+                          volatile int *cancellation, const uintptr_t registers[7]) {
+    const uintptr_t *a = registers + 1;
+    struct call call = {(long)registers[0],
+                        {a[0], a[1], a[2], a[3], a[4], a[5]},
+                        context,
+                        .make = make,
+                        .cancellation = cancellation};
+    int error = errno;
+    long result = AT_SITE;
+    if (registers[0] >= SYSTEM_CALL_NUMBERS ||
+        !gates_of(context)->of_libc.gate.passes[registers[0]]) {
+        /* A request that is waiting must end the thread, even if the call would not block. */
+        pthread_testcancel();
+        result = serve(&call);
+    }
+    errno = error;
+    if (result != AT_SITE)
+        return result;
+    signals_hold();
+    result = call_waiting(&call);
+    signals_release();
+    return result;
+}
+
+struct arrival {
+    struct context_gate *gate;
+    uintptr_t *registers;
+    bool has_result;
+};
+
+static void arrive(void *argument) {
+    struct arrival *arrival = argument;
+    uintptr_t *a = arrival->registers + 1;
+    struct call call = {(long)a[-1],
+                        {a[0], a[1], a[2], a[3], a[4], a[5]},
+                        arrival->gate->context,
+                        .stack = (uintptr_t)a};
+    int error = errno;
+    long result = serve(&call);
+    errno = error;
+    if ((arrival->has_result = result != AT_SITE))
+        a[-1] = (uintptr_t)result;
+    else if (call.changes_registers)
+        memcpy(a, call.a, sizeof call.a);
+}
+
+GENERAL_REGISTERS_ONLY static bool arrive_from_libc(struct gate *gate, uintptr_t registers[7]) {
+    struct arrival arrival = {(struct context_gate *)gate, registers};
+    call_keeping_vectors(arrive, &arrival);
+    return arrival.has_result;
+}
+
+static THREAD_LOCAL struct side_stack side_stack;
+static THREAD_LOCAL void *mapped_side_stack;
+
+struct side_stack side_stack_exchange(struct side_stack next) {
+    struct side_stack previous = side_stack;
+    side_stack = next;
+    return previous;
+}
+
+void side_stack_abandon(void) {
+    side_stack.is_in_use = false;
+}
+
+static void unmap_side_stack(void) {
+    munmap(mapped_side_stack, SIDE_STACK_SIZE);
+    side_stack.top = mapped_side_stack = NULL;
+}
+
+static void arrive_on_new_stack(void *arrival) {
+    static const struct thread_end unmapping = {THREAD_END_MEMORY, unmap_side_stack};
+    mprotect(mapped_side_stack, PAGE_BYTES, PROT_NONE);
+    at_thread_end(&unmapping);
+    arrive(arrival);
+}
+
+GENERAL_REGISTERS_ONLY static void keep_all_and_arrive(void *arrival) {
+    bool is_new = !side_stack.top && mapped_side_stack;
+    if (is_new)
+        side_stack.top = (char *)mapped_side_stack + SIDE_STACK_SIZE;
+    call_keeping_all_vectors(is_new ? arrive_on_new_stack : arrive, arrival);
+}
+
+/* One that is in use has been interrupted by a handler, whose own stack is then large enough. */
+GENERAL_REGISTERS_ONLY static bool arrive_from_module(struct gate *gate, uintptr_t registers[7]) {
+    static const uintptr_t request[6] = {0, SIDE_STACK_SIZE, PROT_READ | PROT_WRITE,
+                                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, UINTPTR_MAX};
+    struct arrival arrival = {(struct context_gate *)gate, registers};
+    char *top = side_stack.top;
+    long memory = top ? -1 : system_call_with(SYS_mmap, request);
+    if (memory > 0)
+        top = (char *)(mapped_side_stack = (void *)memory) + SIDE_STACK_SIZE;
+    if (!top || side_stack.is_in_use) {
+        keep_all_and_arrive(&arrival);
+        return arrival.has_result;
+    }
+    side_stack.is_in_use = true;
+    call_on_stack(keep_all_and_arrive, &arrival, top);
+    side_stack.is_in_use = false;
+    return arrival.has_result;
+}
+
+void dispatch_begin(struct context *context) {
+    struct gates *gates = gates_of(context);
+    gates->of_libc = (struct context_gate){{pass_system_call, NULL, arrive_from_libc}, context};
+    gates->of_modules =
+        (struct context_gate){{pass_system_call, NULL, arrive_from_module}, context};
+    gates_set(context, descriptors_have_view(context) ? GATES_WITH_VIEW : GATES_PLAIN);
+}

@@ -1,0 +1,106 @@
+/* What follows a component in a path; NULL if the path begins otherwise. */
+#include "own_paths.h"
+
+#include "base/macros.h"
+#include "base/process.h"
+#include "call.h"
+#include "context/context.h"
+#include "descriptors.h"
+#include "folder.h"
+#include "hooks/common/self_path.h"
+#include "image/module.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static const char *after(const char *path, const char *component) {
+    size_t length = strlen(component);
+    return path && strncmp(path, component, length) == 0 && (!path[length] || path[length] == '/')
+               ? path + length
+               : NULL;
+}
+
+/* The same for a number. */
+static const char *after_number(const char *path, int *number) {
+    size_t length = path && *path == '/' ? strspn(path + 1, "0123456789") : 0;
+    if (!length || length > 10 || (path[1 + length] && path[1 + length] != '/'))
+        return NULL;
+    *number = (int)strtol(path + 1, NULL, 10);
+    return path + 1 + length;
+}
+
+static const char *after_self(const char *path) {
+    int process = 0;
+    const char *rest = after(path, "/proc/self");
+    if (rest || (rest = after(path, "/proc/thread-self")))
+        return rest;
+    rest = after_number(after(path, "/proc"), &process);
+    return rest && real_process_id(process) == getpid() ? rest : NULL;
+}
+
+static const char *after_descriptor(const char *path, int *number) {
+    static const char *const streams[] = {"/dev/stdin", "/dev/stdout", "/dev/stderr"};
+    for (*number = 0; *number < (int)COUNT(streams); ++*number)
+        if (after(path, streams[*number]))
+            return after(path, streams[*number]);
+    const char *rest = after(path, "/dev/fd");
+    return after_number(rest ? rest : after(after_self(path), "/fd"), number);
+}
+
+static bool follows_link(const struct call *call) {
+    if (call->number == SYS_openat)
+        return !(call->a[2] & O_NOFOLLOW);
+    if (call->number == SYS_statx || call->number == SYS_newfstatat)
+        return !(call->a[call->number == SYS_statx ? 2 : 3] & AT_SYMLINK_NOFOLLOW);
+    return call->number != SYS_unlinkat && call->number != SYS_renameat &&
+           call->number != SYS_renameat2;
+}
+
+static long name_program(struct call *call, size_t position, const char *program) {
+    size_t length = strlen(program);
+    if (call->number == SYS_readlinkat) {
+        length = length < (unsigned)call->a[3] ? length : (unsigned)call->a[3];
+        return (int)call->a[3] <= 0 ? -EINVAL
+                                    : guest_give(call->a[2], program, length, (long)length);
+    }
+    if (call->number == SYS_openat && is_refused_as_running(program, (int)call->a[2]))
+        return -errno;
+    if (follows_link(call))
+        call->a[position] = (uintptr_t)program;
+    return AT_SITE;
+}
+
+long own_path_translate(struct call *call, size_t position, char room[OWN_PATH_SIZE],
+                        bool is_child) {
+    char path[OWN_PATH_SIZE - 32];
+    if (!call->a[position] ||
+        guest_read_text(path, call->a[position], sizeof "/dev") != sizeof "/dev" ||
+        (memcmp(path, "/dev/", 5) != 0 && memcmp(path, "/proc", 5) != 0) ||
+        (size_t)guest_read_text(path, call->a[position], sizeof path) >= sizeof path)
+        return AT_SITE;
+    const struct module *program = call->context->modules.executable;
+    const char *own = after_self(path);
+    if (program && own && strcmp(own, "/exe") == 0)
+        return name_program(call, position, module_path(program));
+    int number = 0;
+    const char *rest = is_child ? NULL : after_descriptor(path, &number);
+    int real = rest ? descriptor_real(call->context, number) : 0;
+    if (!is_child && after(own, "/cwd") && (real = folder_number(call->context)) != AT_FDCWD)
+        rest = after(own, "/cwd");
+    else if (real == number || real == AT_FDCWD ||
+             (call->number == SYS_readlinkat && path[5] == 's'))
+        rest = NULL;
+    if (rest)
+        snprintf(room, OWN_PATH_SIZE, "/proc/thread-self/fd/%d%s", real, rest);
+    else if (own && path[6] > '0' && path[6] <= '9')
+        snprintf(room, OWN_PATH_SIZE, "/proc/%d%s", getpid(), own);
+    else
+        return AT_SITE;
+    call->a[position] = (uintptr_t)room;
+    return AT_SITE;
+}

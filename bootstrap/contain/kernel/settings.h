@@ -1,0 +1,31 @@
+/* The system calls that would change the whole process, or a thread of the host's. A limit or a
+ * priority is kept for the context, and binds its children. The others fail with EPERM. */
+#ifndef BERTH_CONTAIN_KERNEL_SETTINGS_H
+#define BERTH_CONTAIN_KERNEL_SETTINGS_H
+
+#include "call.h"
+#include "context/members.h"
+#include "context/resource.h"
+
+#include <stddef.h>
+#include <stdint.h>
+
+struct context;
+
+extern const struct resource setting_resource;
+
+long setting_call(struct call *call);
+
+/* For setuid and its kin, which succeed only if they change nothing. */
+long setting_keep_ids(long number, const uintptr_t *arguments);
+
+/* The limit on the size of its stack, in bytes. */
+size_t setting_stack_size(const struct context *context);
+
+/* In a child of the context. It writes no memory. */
+void settings_apply(const struct context *context);
+
+/* For a thread of the host's that leaves the context. */
+void settings_restore_affinity(struct member *member);
+
+#endif

@@ -1,0 +1,10 @@
+/* The system calls for signals and for timers, which work on the records of signals/. */
+#ifndef BERTH_CONTAIN_KERNEL_SIGNAL_CALLS_H
+#define BERTH_CONTAIN_KERNEL_SIGNAL_CALLS_H
+
+#include "call.h"
+
+long signal_call(struct call *call);
+long timer_call(struct call *call);
+
+#endif

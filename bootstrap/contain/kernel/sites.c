@@ -1,0 +1,84 @@
+/* A file is searched once, for all its instances. */
+#include "sites.h"
+
+#include "arch/pages.h"
+#include "arch/system_calls.h"
+#include "base/error.h"
+#include "base/paths.h"
+#include "berth.h"
+#include "context/context.h"
+#include "context/modules.h"
+#include "context/resource.h"
+#include "elf/functions.h"
+#include "gates.h"
+#include "image/module.h"
+#include "object/object.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+static const struct sites *sites_in(struct object *object) {
+    struct sites *sites = object->system_calls ? NULL : elf_find_sites(&object->elf);
+    if (sites &&
+        !atomic_compare_exchange_strong(&object->system_calls, &(struct sites *){NULL}, sites))
+        free(sites);
+    return object->system_calls;
+}
+
+/* It begins with the pointer to the gate. */
+size_t sites_room(struct object *object) {
+    const struct sites *sites = sites_in(object);
+    if (!sites)
+        return SIZE_MAX;
+    return sites->count ? sizeof(void *) + sites->count * TRAMPOLINE_SIZE : 0;
+}
+
+/* It stays code meanwhile, so a system that forbids changing code refuses before any harm. */
+static bool set_writable(uintptr_t start, uintptr_t end, bool is_writable) {
+    return mprotect((void *)page_down(start), page_up(end) - page_down(start),
+                    PROT_READ | PROT_EXEC | (is_writable ? PROT_WRITE : 0)) == 0;
+}
+
+static bool divert_all(const struct module *module, const struct sites *sites, void *gate) {
+    uintptr_t base = module->base;
+    uint64_t cell = module->image->spare;
+    uintptr_t end = base + cell + sites_room(module->object);
+    struct code_writer writer = {(unsigned char *)base, cell + sizeof gate};
+    if (!set_writable(base + cell, end, true))
+        return false;
+    memcpy(writer.base + cell, &gate, sizeof gate);
+    for (const struct site *site = sites->items; site < sites->items + sites->count; site++) {
+        if (!set_writable(base + site->start, base + site->end, true))
+            return false;
+        site_divert(&writer, site, cell);
+        if (!set_writable(base + site->start, base + site->end, false))
+            return false;
+    }
+    return set_writable(base + cell, end, false);
+}
+
+static berth_status divert_module(struct context *context, const struct module *module) {
+    const struct sites *sites = module->object->system_calls;
+    const char *path = path_for_people(module_path(module));
+    if (sites->misfit)
+        return fail(BERTH_BAD_MODULE,
+                    "cannot contain %s: its system call at offset %#llx has no room for a jump",
+                    path, (unsigned long long)sites->misfit);
+    if (sites->count && module->image->spare > INT32_MAX)
+        return fail(BERTH_LIMIT, "cannot contain %s: it makes system calls and is over 2 GB", path);
+    if (sites->count && !divert_all(module, sites, &gates_of(context)->of_modules))
+        return fail_system("cannot contain %s: its system calls cannot be diverted", path);
+    return BERTH_OK;
+}
+
+static berth_status divert_batch(struct context *context, const struct batch *batch) {
+    berth_status status = BERTH_OK;
+    for (size_t i = 0; i < batch->job.fresh.count && !status; i++)
+        status = divert_module(context, batch->job.fresh.items[i]);
+    return status;
+}
+
+const struct resource site_resource = {NO_RESOURCE_STATE, .is_contained = true,
+                                       .linked = divert_batch};

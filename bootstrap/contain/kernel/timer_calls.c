@@ -1,0 +1,89 @@
+#include "arch/calls.h"
+#include "arch/system_calls.h"
+#include "call.h"
+#include "context/context.h"
+#include "signal_calls.h"
+#include "signals/timers.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <signal.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+#include <time.h>
+
+static struct timeval in_microseconds(struct timespec time) {
+    long rounded = (time.tv_nsec + 999) / 1000;
+    return (struct timeval){time.tv_sec + rounded / 1000000, rounded % 1000000};
+}
+
+static struct itimerval interval_of(const struct context *context, unsigned which) {
+    struct itimerspec setting = timer_setting(context, which);
+    return (struct itimerval){in_microseconds(setting.it_interval),
+                              in_microseconds(setting.it_value)};
+}
+
+static long set_interval(struct context *context, unsigned which, struct itimerval next) {
+    struct itimerspec setting = {{next.it_interval.tv_sec, next.it_interval.tv_usec * 1000},
+                                 {next.it_value.tv_sec, next.it_value.tv_usec * 1000}};
+    struct itimerval old = interval_of(context, which);
+    if ((unsigned long)next.it_value.tv_usec >= 1000000 ||
+        (unsigned long)next.it_interval.tv_usec >= 1000000)
+        return -EINVAL;
+    if (!timerisset(&next.it_value) && !timerisset(&old.it_value) && !timerisset(&old.it_interval))
+        return 0;
+    long real = timer_real_id(context, which);
+    return real < 0 ? -ENOMEM : SYSTEM_CALL(SYS_timer_settime, real, 0, &setting);
+}
+
+static long exchange_interval(struct call *call, uintptr_t next_at, uintptr_t old_at) {
+    unsigned which = (unsigned)call->a[0];
+    struct itimerval next = {0};
+    if (which >= INTERVAL_TIMERS)
+        return -EINVAL;
+    struct itimerval old = interval_of(call->context, which);
+    if (next_at && !guest_read(&next, next_at, sizeof next))
+        return -EFAULT;
+    long result = call->number == SYS_setitimer ? set_interval(call->context, which, next) : 0;
+    return result ? result : guest_give(old_at, &old, sizeof old, 0);
+}
+
+static long set_alarm(struct call *call) {
+    struct timeval left = interval_of(call->context, ITIMER_REAL).it_value;
+    set_interval(call->context, ITIMER_REAL,
+                 (struct itimerval){.it_value = {(unsigned)call->a[0]}});
+    return left.tv_sec + (left.tv_usec >= 500000 || (left.tv_usec && !left.tv_sec));
+}
+
+static long create(struct call *call) {
+    struct sigevent event;
+    if (call->a[1] && !guest_read(&event, call->a[1], sizeof event))
+        return -EFAULT;
+    long id = timer_add(call->context, (clockid_t)call->a[0], call->a[1] ? &event : NULL);
+    if (id >= 0 && !copy_checked((void *)call->a[2], &(int){(int)id}, sizeof(int))) {
+        timer_remove(call->context, (unsigned)id);
+        return -EFAULT;
+    }
+    return id < 0 ? id : 0;
+}
+
+long timer_call(struct call *call) {
+    unsigned id = (unsigned)call->a[0] < INTERVAL_TIMERS ? UINT_MAX : (unsigned)call->a[0];
+    switch (call->number) {
+    case SYS_getitimer:
+        return exchange_interval(call, 0, call->a[1]);
+    case SYS_setitimer:
+        return exchange_interval(call, call->a[1], call->a[2]);
+    case SYS_timer_create:
+        return create(call);
+    case SYS_timer_delete:
+        return timer_remove(call->context, id);
+    case SYS_timer_getoverrun:
+        return timer_overrun(call->context, id);
+    case SYS_timer_settime:
+    case SYS_timer_gettime:
+        call->a[0] = (uintptr_t)timer_real_id(call->context, id);
+        return call_now(call);
+    }
+    return set_alarm(call);
+}

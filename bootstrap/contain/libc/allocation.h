@@ -1,0 +1,22 @@
+/* A contained context's allocator is its own libc's, so it behaves as in a process. These hooks see
+ * only the calls from a thread that has no frame in the context, and the blocks of other heaps. */
+#ifndef BERTH_CONTAIN_LIBC_ALLOCATION_H
+#define BERTH_CONTAIN_LIBC_ALLOCATION_H
+
+#include "image/hook.h"
+
+#include <stddef.h>
+#include <stdint.h>
+
+hook_family allocation_hooks;
+
+/* These take a block of any heap, the host's too. */
+void free_any(void *block);
+void *realloc_any(void *block, size_t size);
+size_t usable_size_any(void *block);
+void delete_any(void *block);
+
+/* Makes the wrapped call with the context's thread-local variables in place. */
+uintptr_t call_with_locals(const struct wrapped_call *call);
+
+#endif

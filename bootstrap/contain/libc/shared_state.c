@@ -1,0 +1,171 @@
+#include "shared_state.h"
+
+#include "base/macros.h"
+#include "contain/kernel/child_calls.h"
+#include "contain/kernel/children.h"
+#include "contain/kernel/settings.h"
+#include "context/context.h"
+#include "context/exit.h"
+#include "context/frame.h"
+#include "context/members.h"
+#include "copy.h"
+#include "glibc/libc_locals.h"
+#include "glibc/libraries.h"
+#include "hooks/fork.h"
+#include "image/hook.h"
+#include "machine.h"
+
+#include <errno.h>
+#include <grp.h>
+#include <locale.h>
+#include <resolv.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+
+uintptr_t call_unstoppable(const struct wrapped_call *call) {
+    struct frame *frame = innermost_frame();
+    bool was_unstoppable = frame && frame->is_unstoppable;
+    probe_stack();
+    if (frame)
+        frame->is_unstoppable = true;
+    uintptr_t result = hook_wrapped(call);
+    if (frame)
+        frame->is_unstoppable = was_unstoppable;
+    return result;
+}
+
+/* For a number that it does not know, libc keeps a block from its heap in the thread's record. */
+static uintptr_t hook_describe_error(const struct wrapped_call *call) {
+    int number = (int)call->arguments[0];
+    return strerrordesc_np(number) ? hook_wrapped(call) : (uintptr_t)strerror(number);
+}
+
+static uintptr_t hook_describe_signal(const struct wrapped_call *call) {
+    int number = (int)call->arguments[0];
+    return sigdescr_np(number) ? hook_wrapped(call) : (uintptr_t)strsignal(number);
+}
+
+/* A thread gets its state for the resolver at the first need. */
+static uintptr_t hook_resolver(const struct wrapped_call *call) {
+    struct context *context = call->caller->context;
+    struct member *member = member_of(context);
+    if (!member)
+        return 0;
+    struct libc_locals *before = libc_enter(context, member);
+    void *state =
+        libc_locals_lack_resolver() ? OWN(context, calloc)(1, sizeof(struct __res_state)) : NULL;
+    if (state)
+        libc_locals_current()->resolver = state;
+    uintptr_t result = libc_locals_lack_resolver() ? 0 : hook_wrapped(call);
+    libc_locals_switch(before);
+    return result;
+}
+
+/* Outside a frame, the copy's global locale would stay with the thread after the context has gone.
+ */
+static uintptr_t hook_use_locale(const struct wrapped_call *call) {
+    uintptr_t before = hook_wrapped(call);
+    if (!libc_locals_current()->owner && (locale_t)call->arguments[0] == LC_GLOBAL_LOCALE)
+        libc_locals_renew();
+    return before;
+}
+
+/* libc would signal every thread, and the host's handler knows nothing of the copy's request. */
+static uintptr_t hook_set_ids(const struct wrapped_call *call) {
+    const uintptr_t *a = call->arguments;
+    struct context *context = call->caller->context;
+    if (context->life.has_process)
+        return ((uintptr_t(*)(uintptr_t, uintptr_t, uintptr_t))as_function(
+            quiet_lookup(libc_handle(), call->hook->name, NULL)))(a[0], a[1], a[2]);
+    long result = setting_keep_ids(call->hook->detail, a);
+    errno = result ? (int)-result : errno;
+    return result ? UINTPTR_MAX : 0;
+}
+
+/* The copy would load the unwinder for itself. */
+static void *hook_unwind_link(void) {
+    static _Atomic(void *) hosts;
+    if (!hosts)
+        hosts = quiet_lookup(libc_handle(), "__libc_unwind_link_get", "GLIBC_PRIVATE");
+    return ((void *(*)(void))as_function(hosts))();
+}
+
+static THREAD_LOCAL bool is_forking;
+
+/* The copy's fork sees to the copy's locks. Only the context's own handlers run, as in a process.
+ */
+static uintptr_t hook_fork(const struct wrapped_call *call) {
+    struct context *context = call->caller->context;
+    fork_handlers_run_own(context, FORK_PREPARE, NULL);
+    is_forking = true;
+    pid_t child = (pid_t)call_unstoppable(call);
+    int error = errno;
+    is_forking = false;
+    fork_handlers_run_own(context, child ? FORK_PARENT : FORK_CHILD, NULL);
+    errno = error;
+    return (uintptr_t)child;
+}
+
+/* The host's libc calls exit once the last thread has ended. */
+static void end_process(int status, void *context) {
+    context_end_process(context, (struct ending){status});
+}
+
+/* In the middle of that, the host's fork sees to the host's locks and to berth's. */
+static uintptr_t hook_bare_fork(const struct wrapped_call *call) {
+    struct context *context = call->caller->context;
+    struct member *member = is_forking ? member_of(context) : NULL;
+    bool had_process = context->life.has_process;
+    if (!member)
+        return hook_wrapped(call);
+    is_forking = false;
+    if (!had_process && !children_begin_start(context)) {
+        errno = EAGAIN;
+        return UINTPTR_MAX;
+    }
+    pid_t child = fork_without_handlers();
+    if (had_process)
+        return (uintptr_t)child;
+    if (child) {
+        children_end_start(context, child);
+        return (uintptr_t)child;
+    }
+    on_exit(end_process, context);
+    child_take_process(context, member);
+    return 0;
+}
+
+#define SETS_IDS(symbol, call) WRAPPING(symbol, hook_set_ids, .detail = (call))
+
+void shared_state_hooks(struct hook_table *table) {
+    const struct hook rows[] = {
+        WRAPPING("fork", hook_fork),
+        WRAPPING("_Fork", hook_bare_fork),
+        WRAPPING("strerror_l", hook_describe_error),
+        WRAPPING("strsignal", hook_describe_signal),
+        WRAPPING("uselocale", hook_use_locale),
+        WRAPPING("__res_state", hook_resolver),
+        WRAPPING("__res_init", hook_resolver),
+        WRAPPING("__resolv_context_get", hook_resolver),
+        WRAPPING("__resolv_context_get_preinit", hook_resolver),
+        WRAPPING("__resolv_context_get_override", hook_resolver),
+        WRAPPING("__resolv_context_put", hook_resolver),
+        WRAPPING("backtrace_symbols", call_unstoppable),
+        WRAPPING("backtrace_symbols_fd", call_unstoppable),
+        WRAPPING("pthread_getschedparam", call_unstoppable),
+        WRAPPING("pthread_setschedparam", call_unstoppable),
+        WRAPPING("pthread_setschedprio", call_unstoppable),
+        PLAIN("__libc_unwind_link_get", hook_unwind_link),
+        SETS_IDS("setuid", SYS_setuid),
+        SETS_IDS("seteuid", SYS_setuid),
+        SETS_IDS("setreuid", SYS_setreuid),
+        SETS_IDS("setresuid", SYS_setresuid),
+        SETS_IDS("setgid", SYS_setgid),
+        SETS_IDS("setegid", SYS_setgid),
+        SETS_IDS("setregid", SYS_setregid),
+        SETS_IDS("setresgid", SYS_setresgid),
+        SETS_IDS("setgroups", SYS_setgroups),
+    };
+    hooks_add(table, rows, COUNT(rows));
+}

@@ -1,0 +1,180 @@
+#include "thread_calls.h"
+
+#include "base/lock.h"
+#include "base/macros.h"
+#include "context/context.h"
+#include "context/main_thread.h"
+#include "context/members.h"
+#include "copy.h"
+#include "glibc/abandoning.h"
+#include "image/hook.h"
+#include "image/module.h"
+#include "own_threads.h"
+#include "shared_state.h"
+
+#include <errno.h>
+#include <linux/futex.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <threads.h>
+#include <time.h>
+#include <unistd.h>
+
+static struct member *own_member(const struct context *context, pthread_t thread) {
+    struct member *member = thread ? member_with_handle(context, (void *)thread) : NULL;
+    return member && member->is_own ? member : NULL;
+}
+
+/* It waits in the context's libc, where a thread can be stopped or saved. */
+static int await_end(struct context *context, struct own_thread *own, clockid_t clock,
+                     const struct timespec *deadline) {
+    int operation =
+        FUTEX_WAIT_BITSET_PRIVATE | (clock == CLOCK_REALTIME ? FUTEX_CLOCK_REALTIME : 0);
+    int error = errno;
+    int type = 0;
+    int result = 0;
+    while (!own->has_ended && result != ETIMEDOUT && result != EINVAL) {
+        pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, &type); /* NOLINT(cert-pos47-c) */
+        result = OWN(context, syscall)(SYS_futex, &own->has_ended, operation, 0, deadline, NULL, -1)
+                     ? errno
+                     : 0;
+        pthread_setcanceltype(type, NULL);
+    }
+    errno = error;
+    return own->has_ended ? 0 : result;
+}
+
+static int hook_clock_join(const struct module *caller, pthread_t thread, void **result,
+                           clockid_t clock, const struct timespec *deadline) {
+    struct member *member = own_member(caller->context, thread);
+    if (pthread_equal(thread, pthread_self()))
+        return EDEADLK;
+    if (!member)
+        return thread ? join_outsider(caller->context, thread, result, clock, deadline) : ESRCH;
+    if (member->own->is_claimed || (clock != CLOCK_REALTIME && clock != CLOCK_MONOTONIC))
+        return EINVAL;
+    int error = await_end(caller->context, member->own, clock, deadline);
+    if (error)
+        return error;
+    if (result)
+        *result = member->own->result;
+    lock();
+    own_thread_claim_locked(member);
+    unlock();
+    return 0;
+}
+
+static int hook_timed_join(const struct module *caller, pthread_t thread, void **result,
+                           const struct timespec *deadline) {
+    return hook_clock_join(caller, thread, result, CLOCK_REALTIME, deadline);
+}
+
+static int hook_join(const struct module *caller, pthread_t thread, void **result) {
+    return hook_timed_join(caller, thread, result, NULL);
+}
+
+static int hook_try_join(const struct module *caller, pthread_t thread, void **result) {
+    int error = hook_timed_join(caller, thread, result, &(struct timespec){0});
+    return error == ETIMEDOUT ? EBUSY : error;
+}
+
+static int hook_thrd_join(const struct module *caller, pthread_t thread, int *result) {
+    void *value = NULL;
+    if (hook_join(caller, thread, &value) != 0)
+        return thrd_error;
+    if (result)
+        *result = (int)(intptr_t)value;
+    return thrd_success;
+}
+
+/* A thread of the host's stays as it is. */
+static int hook_detach(const struct module *caller, pthread_t thread) {
+    struct member *member = own_member(caller->context, thread);
+    if (!member)
+        return member_with_handle(caller->context, (void *)thread) && thread ? 0 : ESRCH;
+    lock();
+    bool was_claimed = member->own->is_claimed;
+    if (!was_claimed)
+        own_thread_claim_locked(member);
+    unlock();
+    return was_claimed ? EINVAL : 0;
+}
+
+/* std::thread of a shared libstdc++, which is just the id. */
+static void hook_cxx_join(const struct module *caller, pthread_t *thread) {
+    if (hook_join(caller, *thread, NULL) != 0)
+        abort();
+    *thread = 0;
+}
+
+static void hook_cxx_detach(const struct module *caller, pthread_t *thread) {
+    if (hook_detach(caller, *thread) != 0)
+        abort();
+    *thread = 0;
+}
+
+static _Noreturn void hook_exit(const struct module *caller, void *result) {
+    struct member *member = own_member(caller->context, pthread_self());
+    if (member)
+        member->own->result = result;
+    thread_exit(result);
+}
+
+/* The host's libc has the handler for a cancellation. */
+static int hook_cancel(const struct module *caller, pthread_t thread) {
+    const struct member *member = own_member(caller->context, thread);
+    probe_read((void *)thread);
+    return member && member->own->has_ended ? 0 : pthread_cancel(thread);
+}
+
+/* libc's own would hold a lock that the other thread needs in order to end. */
+static int hook_kill(const struct module *caller, pthread_t thread, int number) {
+    const struct member *member = member_with_handle(caller->context, (void *)thread);
+    if (number >= __SIGRTMIN && number < SIGRTMIN)
+        return EINVAL;
+    if (caller->context->life.has_process)
+        return pthread_kill(thread, number);
+    if (!member &&
+        !(pthread_equal(thread, pthread_self()) && (member = member_of(caller->context))))
+        return ESRCH;
+    int error = errno;
+    int result = OWN(caller->context, tgkill)(getpid(), member->thread, number) ? errno : 0;
+    errno = error;
+    return result;
+}
+
+/* A collector asks where the stack is, and must hear of the one that the context's code runs on. */
+static uintptr_t hook_get_attributes(const struct wrapped_call *call) {
+    const struct member *member =
+        member_with_handle(call->caller->context, (void *)call->arguments[0]);
+    pthread_attr_t *attributes = (pthread_attr_t *)call->arguments[1];
+    probe_read((void *)call->arguments[0]);
+    probe_write(attributes);
+    int error = (int)call_unstoppable(call);
+    if (!error && member && member->stack.high && (member->depth || member->is_own))
+        pthread_attr_setstack(attributes, (void *)member->stack.low,
+                              member->stack.high - member->stack.low);
+    if (!error && member && member->is_own && member->own->is_claimed)
+        pthread_attr_setdetachstate(attributes, PTHREAD_CREATE_DETACHED);
+    return (uintptr_t)error;
+}
+
+void thread_call_hooks(struct hook_table *table) {
+    const struct hook rows[] = {
+        PASSING("pthread_join", hook_join),
+        PASSING("pthread_tryjoin_np", hook_try_join),
+        PASSING("pthread_timedjoin_np", hook_timed_join),
+        PASSING("pthread_clockjoin_np", hook_clock_join),
+        PASSING("thrd_join", hook_thrd_join),
+        PASSING("pthread_detach", hook_detach),
+        PASSING("_ZNSt6thread4joinEv", hook_cxx_join),
+        PASSING("_ZNSt6thread6detachEv", hook_cxx_detach),
+        PASSING("pthread_exit", hook_exit),
+        PASSING("pthread_cancel", hook_cancel),
+        PASSING("pthread_kill", hook_kill),
+        WRAPPING("pthread_getattr_np", hook_get_attributes),
+    };
+    hooks_add(table, rows, COUNT(rows));
+}

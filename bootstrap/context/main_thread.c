@@ -1,0 +1,95 @@
+#include "main_thread.h"
+
+#include "base/clock.h"
+#include "base/macros.h"
+#include "context.h"
+#include "context/context.h"
+#include "frame.h"
+#include "glibc/cancellation.h"
+#include "glibc/thread_record.h"
+#include "machine.h"
+#include "members.h"
+#include "resource.h"
+#include "threads.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <setjmp.h>
+
+enum {
+    PAUSE_NS = 500000
+};
+
+static THREAD_LOCAL bool has_exited;
+
+void thread_exit(void *result) {
+    const struct frame *frame = frame_of_this_process();
+    if (frame && frame->is_run && thread_home() != frame->context->id && thread_record_prepare()) {
+        frame->context->life.main_result = result;
+        has_exited = true;
+    }
+    pthread_exit(result);
+}
+
+/* False if it has called pthread_exit, once the cleanup handlers have run. */
+static bool call_until_end(struct context *context, void (*function)(void *), void *argument) {
+    sigjmp_buf ending;
+    struct thread_record before =
+        thread_record_prepare() ? thread_record_read() : (struct thread_record){0};
+    context->life.main = current_thread();
+    if (!sigsetjmp(ending, false)) {
+        cleanup_register(ending);
+        function(argument);
+    } else if (!has_exited) {
+        cleanup_go_on(ending); /* the host has cancelled the thread */
+    }
+    cleanup_unregister(ending);
+    if (!has_exited)
+        return true;
+    thread_record_revive(before);
+    has_exited = false;
+    return false;
+}
+
+static void pause_in(const struct context *context) {
+    set_waiting(true);
+    pause_ns(PAUSE_NS);
+    set_waiting(false);
+    if (context->life.stop && context->containment)
+        context->containment->stop((struct context *)context, context->life.stop,
+                                   context->life.stop_code);
+}
+
+void call_main(struct context *context, void (*function)(void *), void *argument) {
+    if (call_until_end(context, function, argument))
+        return;
+    resources_destroy(context);
+    struct member *member = context->containment ? member_of(context) : NULL;
+    if (member)
+        member->mask = ~(uint64_t)0;
+    context->life.main_has_ended = true;
+    while (context_has_threads(context) && !context->life.stop)
+        pause_in(context);
+}
+
+static bool has_passed(clockid_t clock, const struct timespec *deadline) {
+    struct timespec now;
+    return deadline && clock_gettime(clock, &now) == 0 &&
+           (now.tv_sec != deadline->tv_sec ? now.tv_sec > deadline->tv_sec
+                                           : now.tv_nsec >= deadline->tv_nsec);
+}
+
+int join_outsider(struct context *context, pthread_t thread, void **result, clockid_t clock,
+                  const struct timespec *deadline) {
+    if ((void *)thread != context->life.main || pthread_equal(thread, pthread_self()))
+        return deadline ? pthread_clockjoin_np(thread, result, clock, deadline)
+                        : pthread_join(thread, result);
+    for (; !context->life.main_has_ended; pause_in(context)) {
+        pthread_testcancel();
+        if (has_passed(clock, deadline))
+            return ETIMEDOUT;
+    }
+    if (result)
+        *result = context->life.main_result;
+    return 0;
+}

@@ -1,0 +1,23 @@
+/* pthread_exit in a program's main. The thread is the host's and must go on, so to the program it
+ * only seems to end. */
+#ifndef BERTH_CONTEXT_MAIN_THREAD_H
+#define BERTH_CONTEXT_MAIN_THREAD_H
+
+#include <pthread.h>
+#include <stdbool.h>
+#include <time.h>
+
+struct context;
+
+/* pthread_exit, for a context's code. */
+_Noreturn void thread_exit(void *result);
+
+/* If main calls pthread_exit, its keys are destroyed and other threads can join it. This then
+ * returns once they have all ended. */
+void call_main(struct context *context, void (*function)(void *), void *argument);
+
+/* pthread_clockjoin_np for a thread that the context has not started. `deadline` may be NULL. */
+int join_outsider(struct context *context, pthread_t thread, void **result, clockid_t clock,
+                  const struct timespec *deadline);
+
+#endif

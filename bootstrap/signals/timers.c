@@ -1,0 +1,200 @@
+#include "timers.h"
+
+#include "arch/calls.h"
+#include "base/error.h"
+#include "berth.h"
+#include "context/context.h"
+#include "context/frame.h"
+#include "context/members.h"
+#include "context/resource.h"
+#include "courier.h"
+#include "sending.h"
+#include "state.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+enum {
+    MOST_TIMERS = 4096
+};
+
+struct own_timer {
+    atomic_bool is_used;
+    int real;
+    clockid_t clock;
+    struct sigevent event;
+    int overrun;
+    struct itimerspec left; /* in a checkpoint */
+};
+
+struct timers {
+    _Atomic(void *) table;
+    atomic_uint end;
+};
+
+static struct timers *timers_of(const struct context *context) {
+    return resource_state(context, &own_timer_resource);
+}
+
+static struct own_timer *timer_at(const struct context *context, unsigned id) {
+    struct own_timer *table = timers_of(context)->table;
+    return id < timers_of(context)->end && table[id].is_used ? &table[id] : NULL;
+}
+
+/* -EEXIST if the id is in use. */
+static long create(struct context *context, unsigned id, clockid_t clock, struct sigevent event) {
+    struct timers *timers = timers_of(context);
+    struct own_timer *table = map_once(&timers->table, MOST_TIMERS * sizeof *table);
+    if (table && atomic_exchange(&table[id].is_used, true))
+        return -EEXIST;
+    pid_t courier = table ? courier_start(context, NULL) : 0;
+    struct sigevent ring = {{.sival_int = (int)id}, STOP_SIGNAL, SIGEV_THREAD_ID};
+    ring._sigev_un._tid = courier;
+    if (event.sigev_notify == SIGEV_NONE)
+        ring.sigev_notify = SIGEV_NONE;
+    long result = courier ? SYSTEM_CALL(SYS_timer_create, clock, &ring, &table[id].real) : -EAGAIN;
+    if (table)
+        table[id] = (struct own_timer){result == 0, table[id].real, clock, event};
+    for (unsigned end = timers->end;
+         table && end <= id && !atomic_compare_exchange_weak(&timers->end, &end, id + 1);) {
+    }
+    return result ? result : id;
+}
+
+static bool is_valid(const struct context *context, const struct sigevent *event) {
+    if (event->sigev_notify == SIGEV_THREAD_ID && !member_with_id(context, event->_sigev_un._tid))
+        return false;
+    return event->sigev_notify == SIGEV_NONE ||
+           ((event->sigev_notify == SIGEV_SIGNAL || event->sigev_notify == SIGEV_THREAD_ID) &&
+            event->sigev_signo > 0 && event->sigev_signo < NSIG);
+}
+
+long timer_add(struct context *context, clockid_t clock, const struct sigevent *event) {
+    long result = event && !is_valid(context, event) ? -EINVAL : -EEXIST;
+    for (unsigned id = INTERVAL_TIMERS; result == -EEXIST && id < MOST_TIMERS; id++)
+        result = create(context, id, clock,
+                        event ? *event : (struct sigevent){{.sival_int = (int)id}, SIGALRM});
+    return result == -EEXIST ? -EAGAIN : result;
+}
+
+long timer_remove(struct context *context, unsigned id) {
+    struct own_timer *timer = timer_at(context, id);
+    if (!timer)
+        return -EINVAL;
+    SYSTEM_CALL(SYS_timer_delete, timer->real);
+    timer->is_used = false;
+    return 0;
+}
+
+long timer_real_id(struct context *context, unsigned id) {
+    /* The last two are the kernel's clocks for the calling process's user time, and all its time.
+     */
+    static const clockid_t clocks[] = {CLOCK_MONOTONIC, -7, -8};
+    static const int signals[] = {SIGALRM, SIGVTALRM, SIGPROF};
+    if (id < INTERVAL_TIMERS && !timer_at(context, id))
+        create(context, id, clocks[id], (struct sigevent){.sigev_signo = signals[id]});
+    return timer_at(context, id) ? timer_at(context, id)->real : -EINVAL;
+}
+
+long timer_overrun(struct context *context, unsigned id) {
+    return timer_at(context, id) ? timer_at(context, id)->overrun : -EINVAL;
+}
+
+struct itimerspec timer_setting(const struct context *context, unsigned id) {
+    struct itimerspec setting = {0};
+    if (timer_at(context, id))
+        SYSTEM_CALL(SYS_timer_gettime, timer_at(context, id)->real, &setting);
+    return setting;
+}
+
+void timers_note_signal(const siginfo_t *info) {
+    struct context *context = info->si_code == SI_TIMER ? courier_context() : NULL;
+    struct own_timer *timer = context ? timer_at(context, (unsigned)info->si_int) : NULL;
+    if (!timer || timer->real != info->si_timerid)
+        return;
+    siginfo_t own = {.si_signo = timer->event.sigev_signo, .si_code = SI_KERNEL};
+    if (info->si_int >= INTERVAL_TIMERS) {
+        own.si_code = SI_TIMER;
+        own.si_timerid = info->si_int;
+        own.si_overrun = info->si_overrun;
+        own.si_value = timer->event.sigev_value;
+    }
+    bool is_for_thread = timer->event.sigev_notify == SIGEV_THREAD_ID;
+    struct member *target =
+        is_for_thread ? member_with_id(context, timer->event._sigev_un._tid) : NULL;
+    if (target || !is_for_thread)
+        timer->overrun = signal_send(context, target, &own);
+}
+
+void timers_stop(const struct context *context) {
+    for (unsigned id = 0; id < timers_of(context)->end; id++)
+        if (timer_at(context, id))
+            SYSTEM_CALL(SYS_timer_settime, timer_at(context, id)->real, 0,
+                        &(struct itimerspec){.it_value.tv_sec = 0});
+}
+
+static void remove_all(struct context *context) {
+    for (unsigned id = 0; id < timers_of(context)->end; id++)
+        timer_remove(context, id);
+}
+
+static void free_table(struct context *context) {
+    if (timers_of(context)->table)
+        munmap(timers_of(context)->table, MOST_TIMERS * sizeof(struct own_timer));
+}
+
+/* A child inherits no timers. */
+static void forget_all(struct context *context) {
+    for (unsigned id = 0; id < timers_of(context)->end; id++)
+        ((struct own_timer *)timers_of(context)->table)[id].is_used = false;
+}
+
+struct saved_timers {
+    unsigned count;
+    struct own_timer items[];
+};
+
+static berth_status save(struct context *context, void **out) {
+    unsigned count = timers_of(context)->end;
+    struct saved_timers *saved = *out = calloc(1, sizeof *saved + count * sizeof *saved->items);
+    if (!saved)
+        return fail_memory();
+    for (; saved->count < count; saved->count++)
+        if (timer_at(context, saved->count)) {
+            saved->items[saved->count] = *timer_at(context, saved->count);
+            saved->items[saved->count].left = timer_setting(context, saved->count);
+        }
+    return BERTH_OK;
+}
+
+/* Each gets the time that it had left. It is made anew, so that a late signal is known as such. */
+static berth_status restore(struct context *context, void *argument) {
+    const struct saved_timers *saved = argument;
+    remove_all(context);
+    for (unsigned id = 0; id < saved->count; id++) {
+        const struct own_timer *timer = &saved->items[id];
+        if (timer->is_used && create(context, id, timer->clock, timer->event) < 0)
+            return fail(BERTH_SYSTEM, "its timers cannot be made again");
+    }
+    return BERTH_OK;
+}
+
+static void resume(struct context *context, void *argument) {
+    const struct saved_timers *saved = argument;
+    for (unsigned id = 0; id < saved->count; id++)
+        if (saved->items[id].is_used)
+            SYSTEM_CALL(SYS_timer_settime, timer_real_id(context, id), 0, &saved->items[id].left);
+}
+
+const struct resource own_timer_resource = {RESOURCE_STATE(struct timers),
+                                            .is_contained = true,
+                                            .undo = remove_all,
+                                            .free = free_table,
+                                            .save = save,
+                                            .restore = restore,
+                                            .resume = resume,
+                                            .after_fork = forget_all};

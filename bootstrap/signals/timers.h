@@ -1,0 +1,36 @@
+/* A contained context's timers. Each is a real one that rings the courier, which then sends the
+ * context's signal. Those of alarm and setitimer are among them, so each context has its own. All
+ * give a negative errno on failure. */
+#ifndef BERTH_SIGNALS_TIMERS_H
+#define BERTH_SIGNALS_TIMERS_H
+
+#include "context/resource.h"
+
+#include <signal.h>
+#include <time.h>
+
+struct context;
+
+extern const struct resource own_timer_resource;
+
+enum {
+    INTERVAL_TIMERS = 3 /* they have the first ids, as setitimer numbers them */
+};
+
+/* Gives its id. `event` may be NULL. */
+long timer_add(struct context *context, clockid_t clock, const struct sigevent *event);
+long timer_remove(struct context *context, unsigned id);
+
+/* The kernel's id for it. An interval timer is made at its first use. */
+long timer_real_id(struct context *context, unsigned id);
+long timer_overrun(struct context *context, unsigned id);
+/* How one stands; all zero if it has never been used. */
+struct itimerspec timer_setting(const struct context *context, unsigned id);
+
+/* For the handler of STOP_SIGNAL. */
+void timers_note_signal(const siginfo_t *info);
+
+/* Async-signal-safe. */
+void timers_stop(const struct context *context);
+
+#endif
