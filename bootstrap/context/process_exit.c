@@ -7,6 +7,7 @@
 #include "context.h"
 #include "context/context.h"
 #include "exit_handlers.h"
+#include "frame.h"
 #include "holds.h"
 #include "thread_tasks.h"
 
@@ -27,7 +28,9 @@ static void finalize_locked(struct context *context, int status) {
         finalize_locked(dependent, status);
     unlock();
     thread_tasks_run(context);
-    exit_handlers_run_ahead(context, status);
+    struct ending ending = exit_handlers_run_ahead(context, status);
+    if (ending.abrupt && !context->containment)
+        _exit(ending.code); /* as under dlopen */
     context_run_destructors(context);
     exit_handlers_run_all(context, status);
     if (context->containment)

@@ -59,6 +59,7 @@ struct image_set {
     void *handle;
     uint64_t *signature; /* all that the images' contents depend on */
     size_t signature_length;
+    void *anchor; /* a mapping that only keeps its file in being; or NULL */
     char *folder; /* of temporary files, until they are linked; NULL for files in memory */
     size_t bytes;
     unsigned generation;        /* of the process, for fork */

@@ -247,6 +247,9 @@ berth_status link_outline(const struct outline *outline, struct image_set **out)
         free(name);
         return status;
     }
+    /* glibc matches files by inode, and a folder's file system reuses that of one that has gone. */
+    if (set->folder)
+        set->anchor = mmap(NULL, PAGE_BYTES, PROT_NONE, MAP_PRIVATE, set->images[0].file.number, 0);
     show_name(set->images, name);
     image_set_close_files(set);
     link_maps_tell_debugger();

@@ -7,12 +7,14 @@
 #include "base/macros.h"
 #include "code_pages.h"
 #include "image.h"
+#include "machine.h"
 #include "module.h"
 #include "set_files.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 enum {
     MAX_IDLE_IMAGES = 48,
@@ -232,6 +234,8 @@ static void evict(unsigned collections) {
 }
 
 void image_set_release(struct image_set *set) {
+    if (set->anchor && set->anchor != MAP_FAILED)
+        munmap(set->anchor, PAGE_BYTES);
     if (!set->cached) {
         image_set_free(set);
         return;

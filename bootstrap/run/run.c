@@ -101,6 +101,11 @@ static OUT_OF_LINE void construct_and_call(struct run *run) {
     context_exit(run->context, (struct ending){.code = run->code});
 }
 
+/* So that the gap below does not count against a limit that the program lowers. */
+static OUT_OF_LINE void grow_stack(size_t size) {
+    *(volatile char *)alloca(size + 1) = 0;
+}
+
 /* exit() leaves the program's frames alive for its other threads, while the host goes on using the
  * same stack. So the program starts some way down, where the host's later calls do not reach. */
 static void start(void *run) {
@@ -110,6 +115,7 @@ static void start(void *run) {
     size_t room = ((struct run *)run)->context->containment ? 0 : stack_room() / 16;
     volatile char *gap = alloca((room < GAP ? room : GAP) + 1);
     *gap = 0;
+    grow_stack(4 * (room < GAP ? room : GAP));
     construct_and_call(run);
     *gap = 1;
 }

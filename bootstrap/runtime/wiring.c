@@ -71,8 +71,12 @@
 #include <pthread.h>
 
 static void own_hooks(struct hook_table *table) {
+    const struct hook rows[] = {WITH_CALLER("berth_service", service_for_module)};
+    hooks_add(table, rows, COUNT(rows));
+}
+
+static void protection_hooks(struct hook_table *table) {
     const struct hook rows[] = {
-        WITH_CALLER("berth_service", service_for_module),
         WATCHED("mprotect", TRAIT_PROTECTS_MEMORY),
         WATCHED("pkey_mprotect", TRAIT_PROTECTS_MEMORY),
     };
@@ -96,6 +100,7 @@ static hook_family *const families[] = {
     ordinary_thread_hooks,
     printf_hooks,
     profile_hooks,
+    protection_hooks,
     random_hooks,
     registry_hooks,
     self_hooks,

@@ -55,10 +55,19 @@ int quiet_thread_start(pthread_t *thread, void *(*function)(void *), void *argum
     return error;
 }
 
+static bool has_caller(const struct context *context) {
+    FOR_EACH_MEMBER (member, context)
+        if (member->depth && !member->is_own)
+            return true;
+    return false;
+}
+
 static void run_handlers(struct context *context, struct member *member) {
     ucontext_t machine;
+    if (!context->members.signals_queued || context->life.stop || has_caller(context))
+        return;
     member->mask = context->members.outside_mask;
-    if (!signal_is_due(context, member) || context->life.stop)
+    if (!signal_is_due(context, member))
         return;
     uint64_t mask = real_mask_set(SIG_BLOCK, 0);
     getcontext(&machine);

@@ -15,8 +15,7 @@ berth_context *shell_context(const struct shell *shell, const char *name) {
     return entry ? entry->context : NULL;
 }
 
-/* `module` may be NULL. The context takes the place of one of that name that is gone. */
-static bool add_context(struct shell *shell, berth_context_options options, const char *module) {
+bool shell_add_context(struct shell *shell, berth_context_options options, const char *module) {
     struct named *entry = named_find(shell->contexts, options.name);
     berth_context *context = NULL;
     if (!shell_check(shell, berth_context_open_with(shell->runtime, &options, &context)) ||
@@ -34,19 +33,7 @@ bool shell_load(struct shell *shell, char **words) {
     const struct named *entry = named_find(shell->contexts, words[0]);
     if (entry && berth_context_state(entry->context) != BERTH_STATE_GONE)
         return shell_check(shell, berth_context_load(entry->context, words[1]));
-    return add_context(shell, app_context_options(shell->app, words[0]), words[1]);
-}
-
-bool shell_contain(struct shell *shell, char **words) {
-    const struct named *entry = named_find(shell->contexts, words[0]);
-    berth_context_options options = app_context_options(shell->app, words[0]);
-    options.flags |= BERTH_CONTEXT_CONTAINED;
-    if (entry && berth_context_state(entry->context) != BERTH_STATE_GONE)
-        return shell_fail(shell,
-                          "there is already a context '%s'; contain comes before its first load",
-                          words[0]);
-    return (!words[1] || shell_check(shell, berth_parse_size(words[1], &options.memory_limit))) &&
-           add_context(shell, options, NULL);
+    return shell_add_context(shell, app_context_options(shell->app, words[0]), words[1]);
 }
 
 bool shell_usage(struct shell *shell, char **words) {
@@ -114,16 +101,6 @@ bool shell_terminate(struct shell *shell, char **words) {
 bool shell_reset(struct shell *shell, char **words) {
     berth_context *context = shell_context(shell, words[0]);
     return context && shell_check(shell, berth_context_reset(context));
-}
-
-bool shell_checkpoint(struct shell *shell, char **words) {
-    berth_context *context = shell_context(shell, words[0]);
-    return context && shell_check(shell, berth_context_checkpoint(context));
-}
-
-bool shell_restore(struct shell *shell, char **words) {
-    berth_context *context = shell_context(shell, words[0]);
-    return context && shell_check(shell, berth_context_restore(context));
 }
 
 static void collect_from(const struct shell *shell, const struct named *entry) {

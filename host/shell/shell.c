@@ -13,10 +13,6 @@
 #include <string.h>
 #include <unistd.h>
 
-enum {
-    ANY = 100
-};
-
 static bool shell_help(struct shell *shell, char **words);
 
 static bool shell_quit(struct shell *shell, char **words) {
@@ -33,16 +29,21 @@ static const struct command {
     const char *purpose;
 } commands[] = {
     {"load", "CONTEXT FILE", 2, 2, shell_load, "load a module, making the context if need be"},
-    {"contain", "CONTEXT [MEMORY-LIMIT]", 1, 2, shell_contain, "make a contained context"},
-    {"call", "CONTEXT FUNCTION[:TYPE] [ARG...]", 2, ANY, shell_call, "call and print the result"},
+    {"contain", "CONTEXT [MEMORY-LIMIT] [SETTING...]", 1, MOST_WORDS, shell_contain,
+     "make a contained context"},
+    {"call", "CONTEXT FUNCTION[:TYPE] [ARG...]", 2, MOST_WORDS, shell_call,
+     "call and print the result"},
     {"new", "CONTEXT OBJECT FACTORY DESTROY [ARG]", 4, 5, shell_new, "make an object and keep it"},
     {"drop", "OBJECT", 1, 1, shell_drop, "destroy an object"},
     {"list", "", 0, 0, shell_list, "show the contexts, their modules and the objects"},
     {"why", "CONTEXT", 1, 1, shell_why, "show what holds a context"},
     {"usage", "CONTEXT", 1, 1, shell_usage, "show what a contained context has"},
     {"unload", "CONTEXT", 1, 1, shell_unload, "request the unload"},
-    {"checkpoint", "CONTEXT", 1, 1, shell_checkpoint, "record a contained context"},
-    {"restore", "CONTEXT", 1, 1, shell_restore, "go back to that"},
+    {"checkpoint", "CONTEXT [STATE]", 1, 2, shell_checkpoint, "save a contained context"},
+    {"restore", "CONTEXT [STATE]", 1, 2, shell_restore, "go back to that"},
+    {"forget", "STATE", 1, 1, shell_forget, "drop a saved state"},
+    {"give", "CONTEXT DESCRIPTOR", 2, 2, shell_give, "make a descriptor the context's"},
+    {"take", "CONTEXT DESCRIPTOR", 2, 2, shell_take, "make it the shell's"},
     {"terminate", "CONTEXT", 1, 1, shell_terminate, "unload, and end its threads"},
     {"collect", "", 0, 0, shell_collect, "finish the unloads that nothing holds up"},
     {"reset", "CONTEXT", 1, 1, shell_reset, "give a context fresh globals"},
@@ -56,7 +57,9 @@ static bool shell_help(struct shell *shell, char **words) {
     for (const struct command *each = commands; each < commands + COUNT(commands); each++)
         printf("%-10s %-37s %s\n", each->name, each->operands, each->purpose);
     puts("\nTYPE is int (the default), long, double, string or void.\n"
-         "ARG is an integer, a number with a point, @OBJECT or text; =TEXT is always text.");
+         "ARG is an integer, a number with a point, @OBJECT or text; =TEXT is always text.\n"
+         "SETTING is folder=PATH, env=NAME=VALUE, stdin=FILE, stdout=FILE, stderr=FILE or "
+         "stack=SIZE.");
     return true;
 }
 
@@ -98,6 +101,7 @@ void named_remove(struct named **list, struct named *entry) {
         list = &(*list)->next;
     *list = entry->next;
     berth_handle_close(entry->object);
+    berth_checkpoint_close(entry->state);
     berth_context_close(entry->context);
     free(entry->name);
     free(entry);
@@ -155,6 +159,8 @@ int command_shell(const struct options *options) {
     struct shell shell = {&app, app.runtime};
     if (!code && !run_lines(&shell))
         code = EXIT_BERTH;
+    while (shell.states)
+        named_remove(&shell.states, shell.states);
     while (shell.objects)
         named_remove(&shell.objects, shell.objects);
     while (shell.contexts)

@@ -9,12 +9,17 @@
 #include <berth.h>
 #include <stdbool.h>
 
-/* A context or an object, by the name that the user gave it. */
+/* A context, an object or a saved state, by the name that the user gave it. */
 struct named {
     struct named *next;
     char *name;
-    berth_context *context; /* NULL for an object */
+    berth_context *context;
     berth_handle object;
+    berth_checkpoint *state;
+};
+
+enum {
+    MOST_WORDS = 100
 };
 
 struct shell {
@@ -22,6 +27,7 @@ struct shell {
     berth_runtime *runtime;
     struct named *contexts;
     struct named *objects;
+    struct named *states;
     unsigned line; /* 0 at a terminal */
     bool ended;
 };
@@ -37,7 +43,9 @@ void named_remove(struct named **list, struct named *entry);
 
 /* Commands get the words after their name. */
 
-/* shell_contexts.c */
+/* contexts.c */
+/* `module` may be NULL. The context takes the place of one of that name that is gone. */
+bool shell_add_context(struct shell *shell, berth_context_options options, const char *module);
 /* Reports a name that is unknown. */
 berth_context *shell_context(const struct shell *shell, const char *name);
 bool shell_load(struct shell *shell, char **words);
@@ -45,14 +53,21 @@ bool shell_list(struct shell *shell, char **words);
 bool shell_why(struct shell *shell, char **words);
 bool shell_unload(struct shell *shell, char **words);
 bool shell_reset(struct shell *shell, char **words);
-bool shell_contain(struct shell *shell, char **words);
+
 bool shell_usage(struct shell *shell, char **words);
-bool shell_checkpoint(struct shell *shell, char **words);
-bool shell_restore(struct shell *shell, char **words);
+
 bool shell_terminate(struct shell *shell, char **words);
 bool shell_collect(struct shell *shell, char **words);
 
-/* shell_calls.c */
+/* contained.c */
+bool shell_contain(struct shell *shell, char **words);
+bool shell_checkpoint(struct shell *shell, char **words);
+bool shell_restore(struct shell *shell, char **words);
+bool shell_forget(struct shell *shell, char **words);
+bool shell_give(struct shell *shell, char **words);
+bool shell_take(struct shell *shell, char **words);
+
+/* calls.c */
 bool shell_call(struct shell *shell, char **words);
 bool shell_new(struct shell *shell, char **words);
 bool shell_drop(struct shell *shell, char **words);

@@ -6,3 +6,8 @@ abi: core
 
 # The check of the layers needs each source's own object, which CALL_SOURCES otherwise lack.
 test-programs: $(LIBRARY_OBJECTS)
+
+test-programs: $(BUILD)/tests/inspect
+$(BUILD)/tests/inspect: tests/fixtures/internals/inspect.c $(LIBRARY_OBJECTS)
+	@mkdir -p $(@D)
+	$(COMPILE) $(LIBRARY_FLAGS) $(LDFLAGS) $^ -linih -o $@

@@ -34,11 +34,11 @@ object() {
 }
 
 @test "no variable is shared between files" {
-    run -0 objdump -t "$BUILD"/obj/bootstrap/*/*.c.o "$BUILD"/obj/bootstrap/hooks/*/*.c.o
+    run -0 objdump -t "$BUILD"/obj/bootstrap/*/*.c.o "$BUILD"/obj/bootstrap/*/*/*.c.o
     contains "$output" berth_error
-    # Assembly writes the first, and free() reads the second without a call.
+    # Assembly uses these.
     run -1 grep -E ' g .* \.t?(bss|data)(\.rel(\.local)?)?\s.* [a-z_]+$' \
-        < <(grep -vE ' (caller_aside|region_leaves)$' <<<"$output")
+        < <(grep -vE ' (caller_aside|latest_system_call|next_any_call|vector_width)$' <<<"$output")
 }
 
 @test "the check notices an import from a later layer, a loose source, a hook's import and a cycle" {

@@ -221,25 +221,20 @@ static int try_from_inside(void) {
            berth_context_restore(inherited) == BERTH_HELD && strstr(berth_error(), "a call");
 }
 
-static void assert_refused(const char *function, berth_status status, const char *cause) {
-    berth_context *context = started();
-    call(context, function);
-    assert_int_equal(call(context, "counts"), 3);
-    assert_status(berth_context_checkpoint(context), status);
-    assert_error(cause);
-    assert_int_equal(call(context, "counts"), 4);
-    undo_everything(context, 1);
-    unload_and_close(context);
-}
-
 TEST(a_refusal_names_its_cause_and_changes_nothing) {
     berth_context *ordinary = context_with("contexts/counter.so");
     assert_status(berth_context_checkpoint(ordinary), BERTH_INVALID);
     assert_error("not contained");
     assert_status(berth_context_interrupt(ordinary), BERTH_INVALID);
     unload_and_close(ordinary);
-    assert_refused("starts_a_thread", BERTH_HELD, "idle in");
-    assert_refused("opens_a_stream_in_memory", BERTH_INVALID, "a stream in memory");
+    berth_context *context = started();
+    call(context, "sets_up_asynchronous_io");
+    assert_int_equal(call(context, "counts"), 3);
+    assert_status(berth_context_checkpoint(context), BERTH_INVALID);
+    assert_error("asynchronous I/O");
+    assert_int_equal(call(context, "counts"), 4);
+    undo_everything(context, 1);
+    unload_and_close(context);
     inherited = contained_with(FAULTY, 0);
     callback = try_from_inside;
     assert_ok(berth_context_checkpoint(inherited));
@@ -269,22 +264,21 @@ static bool is_locked(int file) {
     return fcntl(file, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }
 
-TEST(a_lock_outlasts_later_and_refused_checkpoints) {
+TEST(a_lock_outlasts_checkpoints_but_no_restore) {
     int file = -1;
     berth_context *context = with_file(&file);
     assert_int_equal(call(context, "locks"), 0);
     for (int i = 0; i < 3; i++) {
         assert_ok(berth_context_checkpoint(context));
-        assert_ok(berth_context_restore(context));
         assert_true(is_locked(file));
     }
     assert_int_equal(call(context, "maps_past_the_end"), 0);
     assert_status(berth_context_checkpoint(context), BERTH_INVALID);
     assert_error("past the end");
-    assert_ok(berth_context_restore(context));
     assert_true(is_locked(file));
-    unload_and_close(context);
+    assert_ok(berth_context_restore(context));
     assert_false(is_locked(file));
+    unload_and_close(context);
     close(file);
 }
 
@@ -340,11 +334,10 @@ TEST(a_stream_comes_back_whole) {
     }
     assert_int_equal(call(context, "reads"), 'a');
     call(context, "pushes_back");
-    assert_status(berth_context_checkpoint(context), BERTH_INVALID);
-    assert_error("ungetc");
-    assert_int_equal(call(context, "reads"), 'x');
     assert_ok(berth_context_checkpoint(context));
+    assert_int_equal(call(context, "reads"), 'x');
     assert_ok(berth_context_restore(context));
+    assert_int_equal(call(context, "reads"), 'x');
     assert_int_equal(call(context, "reads"), 'b');
     unload_and_close(context);
     close(file);
@@ -361,7 +354,7 @@ static void *restore_often(void *context) {
 
 TEST(contexts_restore_in_parallel_and_stay_flat) {
     berth_context *contexts[] = {started(), started()};
-    assert_true(restore_often(contexts[0]));
+    assert_true(restore_often(contexts[0]) && restore_often(contexts[1]));
     long memory = memory_in_use();
     int descriptors = count_descriptors();
     pthread_t threads[2];
@@ -373,7 +366,7 @@ TEST(contexts_restore_in_parallel_and_stay_flat) {
         pthread_join(threads[i], &result);
         assert_non_null(result);
     }
-    assert_true(memory_in_use() - memory < 256);
+    assert_in_range(memory_in_use(), 0, memory + 256);
     assert_int_equal(count_descriptors(), descriptors);
     unload_and_close(contexts[0]);
     unload_and_close(contexts[1]);
@@ -391,7 +384,7 @@ int main(void) {
         PROBED_TEST(each_thread_gets_its_own_variables_back),
         PROBED_TEST(a_refusal_names_its_cause_and_changes_nothing),
         PROBED_TEST(a_change_to_pages_that_are_not_saved_refuses_the_restore),
-        PROBED_TEST(a_lock_outlasts_later_and_refused_checkpoints),
+        PROBED_TEST(a_lock_outlasts_checkpoints_but_no_restore),
         PROBED_TEST(a_private_mapping_comes_back_when_its_file_has_shrunk),
         PROBED_TEST(what_a_job_has_redirected_does_not_reach_the_host),
         PROBED_TEST(a_stream_comes_back_whole),

@@ -3,6 +3,8 @@ CONTAINED := $(BUILD)/tests/fixtures/contained
 $(CONTAINED)/busy.so: private EXTRA_FLAGS = -lsqlite3 -lz
 $(CONTAINED)/rusty.so: private EXTRA_FLAGS = -C panic=abort
 $(CONTAINED)/faulty.so: private EXTRA_FLAGS = -Wno-pedantic
+$(CONTAINED)/steps.so: private EXTRA_FLAGS = -lm
+$(CONTAINED)/process.so: private EXTRA_FLAGS = -fno-stack-clash-protection -Wl,-z,now
 
 JOBS := $(BUILD)/tests/fixtures/jobs
 
@@ -10,5 +12,6 @@ $(JOBS)/python.so: private EXTRA_FLAGS = $(PYTHON_FLAGS)
 $(JOBS)/lua.so: private EXTRA_FLAGS = -llua5.4
 $(JOBS)/sqlite.so: private EXTRA_FLAGS = -lsqlite3
 
-$(patsubst %,$(BUILD)/tests/api/%_test,checkpoint contained contained_libc crashes functions heap jobs): \
+$(patsubst %,$(BUILD)/tests/api/%_test,checkpoint contained contained_libc crashes differential functions heap \
+	jobs process): \
 	tests/api/contained.c

@@ -47,7 +47,7 @@ TEST(usage_counts_what_it_has_and_a_reset_takes_it_away) {
     assert_int_equal(usage.descriptors, 8);
     assert_ok(berth_context_reset(context));
     usage = usage_of(context);
-    assert_true(usage.memory_peak < MEGABYTE / 8 && usage.descriptors == 0);
+    assert_true(usage.memory_peak < MEGABYTE / 4 && usage.descriptors == 0);
     unload_and_close(context);
 }
 

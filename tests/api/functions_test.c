@@ -293,7 +293,7 @@ TEST(sigint_reaches_the_host_and_ends_only_a_call_that_goes_on) {
     assert_ended(BERTH_INTERRUPTED, 0);
     assert_int_equal(interrupts, 2);
     assert_ok(berth_context_restore(context));
-    GUARDED(hang_with_own_handler)();
+    GUARDED(hang_with_own_handler)(interrupt);
     assert_ended(BERTH_INTERRUPTED, 0);
     end();
     signal(SIGINT, SIG_DFL);

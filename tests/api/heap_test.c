@@ -93,7 +93,7 @@ TEST(blocks_keep_their_bytes_across_threads_and_heaps) {
         berth_free(slots[i].block);
     for (int i = 0; i < HEAPS; i++) {
         berth_usage usage = usage_of(contexts[i]);
-        assert_true(usage.memory < usage.memory_peak);
+        assert_true(usage.memory <= usage.memory_peak && usage.memory_peak > 1 << 20);
         unload_and_close(contexts[i]);
     }
 }

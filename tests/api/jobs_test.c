@@ -99,7 +99,7 @@ static void fill_in(char *code, const char *pattern, unsigned *seed) {
 
 static void end_badly(berth_context *context, const struct interpreter *interpreter, int way) {
     if (way == 0)
-        assert_status(try_call(context, "smashes_the_heap", NULL, NULL), BERTH_CRASHED);
+        assert_status(try_call(context, "smashes_and_aborts", NULL, NULL), BERTH_CRASHED);
     if (way == 1 && interpreter->crash)
         assert_status(run(context, interpreter->crash, false).status, BERTH_CRASHED);
 }

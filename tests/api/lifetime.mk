@@ -4,11 +4,11 @@ LIFETIME := $(BUILD)/tests/fixtures/lifetime
 LIFETIME_TESTS := $(patsubst %,$(BUILD)/tests/api/%_test,checkpoint functions jobs \
 	contexts imports handles holders stacks \
 	signals resources languages dlopen process_exit scale model concurrency hosts contained \
-	crashes heap contained_libc cache)
+	crashes heap contained_libc cache differential process)
 
 $(LIFETIME_TESTS): $(BUILD)/tests/api/lifetime.o
 $(LIFETIME_TESTS): private EXTRA_FLAGS = -rdynamic -Wl,-rpath,'$$ORIGIN/../fixtures/lifetime'
-$(BUILD)/tests/api/functions_test: private EXTRA_FLAGS += -lm
+$(BUILD)/tests/api/functions_test $(BUILD)/tests/api/differential_test: private EXTRA_FLAGS += -lm
 $(BUILD)/tests/api/lifetime.o: tests/api/lifetime.c $(wildcard tests/api/*.h) $(HEADERS) \
 		$(FLAGS_RECORD)
 	@mkdir -p $(@D)

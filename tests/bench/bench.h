@@ -84,9 +84,25 @@ struct library contained_library(const char *file, const char *function);
 int invoke(void *function, void *unused);
 int guarded_call(berth_handle handle);
 bool row_malloc(void), row_malloc_two(void), row_contained_python(void), row_contained_sql(void);
-bool row_contained_tiny(void), row_guarded(void), row_contained_live(void);
+bool row_contained_cycle(void), row_guarded(void), row_contained_many(void);
+bool row_system_calls(void), row_relative_stat(void), row_contained_first(void);
+
+/* states.c */
+bool row_restore_after_reading(void), row_restore_after_writing(void), row_states(void);
+bool row_restore_threads(void);
 
 /* restores.c */
+/* A process of its own forks the jobs, so that the context does not make its forks dearer. */
+struct server {
+    int requests[2];
+    int answers[2];
+};
+enum {
+    SERVER_REPEATS = 4 /* for each request */
+};
+struct server server_start(void (*serve)(const struct server *, const void *), const void *subject);
+void server_repeat(const struct server *server, void (*work)(const void *), const void *subject);
+void ask_server(const void *subject);
 bool row_restore_python(void), row_restore_sql(void), row_restore_growth(void);
 
 /* processes.c */
@@ -100,6 +116,7 @@ bool row_pack_warm(void), row_pack_warm_app(void), row_pack_warm_tiny(void), row
 bool row_pack_memory(void);
 
 /* crowds.c */
+double memory_in_use(void); /* in kilobytes */
 bool measure_live(struct goal goal, const struct library *library, unsigned count);
 bool row_live(void), row_growth(void), row_growth_dlopen(void);
 /* growth.c */

@@ -2,7 +2,7 @@
 
 BENCH := $(BUILD)/bench
 BENCH_PROGRAMS := $(addprefix $(BENCH)/,bench call calls.py crowd.so hello hello.c hello.so query.so tiny.so \
-	keeper.so mix.so script.so) $(addprefix $(BUILD)/tests/fixtures/jobs/,python.so sqlite.so)
+	files.so keeper.so mix.so model.so script.so) $(addprefix $(BUILD)/tests/fixtures/jobs/,python.so sqlite.so)
 
 .PHONY: bench
 bench: all $(BENCH_PROGRAMS) $(if $(DOTNET_SDK),$(addprefix $(BUILD)/tests/dotnet/,hello.dll cycle.dll))

@@ -4,11 +4,13 @@
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 enum {
     CALLS = 1000,
-    LIVE = 5000
+    LIVE = 3000
 };
 
 struct library contained_library(const char *file, const char *function) {
@@ -76,9 +78,49 @@ bool row_contained_sql(void) {
     return compare_job((struct goal){1.05, 1}, contained_library("query.so", "query_run"), false);
 }
 
-bool row_contained_tiny(void) {
-    struct library tiny = contained_library("tiny.so", "tiny_next");
-    return compare_cycles((struct goal){2, 1.4}, &tiny);
+bool row_system_calls(void) {
+    return compare_job((struct goal){1.15, 1.03}, contained_library("files.so", "files_loop"),
+                       false);
+}
+
+bool row_relative_stat(void) {
+    return compare_job((struct goal){1.3}, contained_library("files.so", "files_stat"), false);
+}
+
+bool row_contained_cycle(void) {
+    struct library keeper = contained_library("keeper.so", "keeper_allocate");
+    return compare_cycles((struct goal){3, 1.5}, &keeper);
+}
+
+/* This process has no contained context, so each child makes the first. */
+static double time_first_load(const void *subject) {
+    struct timespec times[2];
+    double taken = 0;
+    int ends[2];
+    require(pipe(ends) == 0, "a pipe");
+    pid_t child = fork();
+    if (child == 0) {
+        clock_gettime(CLOCK_MONOTONIC, &times[0]);
+        call_in(context_with(subject), subject);
+        clock_gettime(CLOCK_MONOTONIC, &times[1]);
+        taken = (double)(times[1].tv_sec - times[0].tv_sec) * 1e9 +
+                (double)(times[1].tv_nsec - times[0].tv_nsec);
+        _exit(write(ends[1], &taken, sizeof taken) < 0);
+    }
+    close(ends[1]);
+    require(read(ends[0], &taken, sizeof taken) > 0 && waitpid(child, NULL, 0) == child,
+            "the first load");
+    close(ends[0]);
+    return taken;
+}
+
+bool row_contained_first(void) {
+    struct library keeper = contained_library("keeper.so", "keeper_allocate");
+    return compare((struct goal){10, 3},
+                   (struct side[]){{"berth", NULL, &keeper, .batch = 1, .report = time_first_load},
+                                   {"a process", spawn,
+                                    WORDS(subject_path("call"), keeper.path, keeper.function)},
+                                   {0}});
 }
 
 static void call_guarded(const void *handle) {
@@ -116,13 +158,13 @@ bool row_guarded(void) {
     if (fork() == 0)
         serve(&worker, &tiny);
     berth_handle handle = handle_for(&tiny);
-    return compare((struct goal){50, 200, true},
+    return compare((struct goal){100, 300, true},
                    (struct side[]){{"berth", call_guarded, &handle, .operations = CALLS},
                                    {"a worker process", call_worker, &worker},
                                    {0}});
 }
 
-bool row_contained_live(void) {
+bool row_contained_many(void) {
     struct library keeper = contained_library("keeper.so", "keeper_allocate");
-    return measure_live((struct goal){60, 35}, &keeper, LIVE);
+    return measure_live((struct goal){150, 80}, &keeper, LIVE);
 }

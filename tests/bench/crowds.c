@@ -27,7 +27,7 @@ static double kilobytes(const char *path, const char *key) {
 }
 
 /* Images count whether they are mapped in or not, which only the system's total shows. */
-static double memory_in_use(void) {
+double memory_in_use(void) {
     return kilobytes("/proc/self/status", "RssAnon:") + kilobytes("/proc/self/status", "VmPTE:") +
            kilobytes("/proc/meminfo", "Shmem:");
 }

@@ -42,7 +42,8 @@ static struct worker with_checkpoint(const struct work *work) {
     return worker;
 }
 
-static void job_in_child(const struct worker *worker) {
+static void job_in_child(const void *subject) {
+    const struct worker *worker = subject;
     int status = 0;
     struct job job = {worker->work->job};
     pid_t child = fork();
@@ -51,31 +52,37 @@ static void job_in_child(const struct worker *worker) {
     require(child > 0 && waitpid(child, &status, 0) == child && status == 0, "the forked job");
 }
 
-/* A process of its own forks the jobs, so that the context does not make its forks dearer. */
-struct server {
-    int requests[2];
-    int answers[2];
-};
+void server_repeat(const struct server *server, void (*work)(const void *), const void *subject) {
+    close(server->requests[1]);
+    for (char byte = 0; read(server->requests[0], &byte, 1) == 1;) {
+        for (int i = 0; i < SERVER_REPEATS; i++)
+            work(subject);
+        require(write(server->answers[1], &byte, 1) == 1, "the answer");
+    }
+}
 
-enum {
-    FORKS = 4 /* for each request */
-};
+struct server server_start(void (*serve)(const struct server *, const void *),
+                           const void *subject) {
+    struct server server;
+    require(pipe(server.requests) == 0 && pipe(server.answers) == 0, "pipes");
+    if (fork() == 0) {
+        serve(&server, subject);
+        _exit(0);
+    }
+    close(server.answers[1]);
+    return server;
+}
 
-static _Noreturn void serve(const struct server *server, const struct work *work) {
+static void serve_work(const struct server *server, const void *subject) {
+    const struct work *work = subject;
     void *handle = dlopen(subject_path(work->module), RTLD_NOW | RTLD_GLOBAL);
     require(handle, work->module);
     struct worker worker = {work, .address = dlsym(handle, "do_job")};
     require(call_job(worker.address, &(struct job){work->start}) == 0, work->start);
-    close(server->requests[1]);
-    for (char byte = 0; read(server->requests[0], &byte, 1) == 1;) {
-        for (int i = 0; i < FORKS; i++)
-            job_in_child(&worker);
-        require(write(server->answers[1], &byte, 1) == 1, "the answer");
-    }
-    _exit(0);
+    server_repeat(server, job_in_child, &worker);
 }
 
-static void ask_server(const void *subject) {
+void ask_server(const void *subject) {
     const struct server *server = subject;
     char byte = 0;
     require(write(server->requests[1], &byte, 1) == 1 && read(server->answers[0], &byte, 1) == 1,
@@ -83,16 +90,12 @@ static void ask_server(const void *subject) {
 }
 
 static bool compare_with_fork(struct goal goal, const struct work *work) {
-    struct server server;
-    require(pipe(server.requests) == 0 && pipe(server.answers) == 0, "pipes");
-    if (fork() == 0)
-        serve(&server, work);
-    close(server.answers[1]);
+    struct server server = server_start(serve_work, work);
     struct worker worker = with_checkpoint(work);
-    return compare(goal,
-                   (struct side[]){{"berth", job_and_restore, &worker},
-                                   {"a forked child", ask_server, &server, .operations = FORKS},
-                                   {0}});
+    return compare(
+        goal, (struct side[]){{"berth", job_and_restore, &worker},
+                              {"a forked child", ask_server, &server, .operations = SERVER_REPEATS},
+                              {0}});
 }
 
 bool row_restore_python(void) {

@@ -361,7 +361,7 @@ END
         void *finder = dlopen("./finder.so", RTLD_NOW), *found = dlopen("./found.so", RTLD_NOW | RTLD_GLOBAL);
         ((void (*)(void))dlsym(finder, "go"))(); dlclose(finder); dlclose(found); }'
     like_native found ./app
-    run -0 valgrind -q --error-exitcode=9 berth run --check-unload ./app
+    run -0 valgrind -q --error-exitcode=9 berth run --context ./app
 }
 
 @test "of the modules that define a unique symbol, only the first outlasts dlclose" {

@@ -71,8 +71,8 @@ fuzz() {
     contains "$output" "inputs accepted"
 }
 
-@test "fuzzing a contained context's heap" {
-    fuzz heap 20000
+@test "fuzzing the search for system calls" {
+    fuzz sites 20000
     contains "$output" "inputs accepted"
 }
 

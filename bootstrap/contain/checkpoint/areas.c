@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/kept_file.h"
-#include "base/macros.h"
+#include "contain/heap/mappings.h"
 #include "contain/heap/spans.h"
 #include "machine.h"
 #include "page_store.h"
@@ -38,23 +38,6 @@ struct area {
     unsigned allowed_run;
 };
 
-void piece_mark(struct mapping piece, unsigned present_marks) {
-    static const struct {
-        unsigned mark;
-        int on, off;
-    } advice[] = {{MARK_NO_DUMP, MADV_DONTDUMP, MADV_DODUMP},
-                  {MARK_NO_FORK, MADV_DONTFORK, MADV_DOFORK},
-                  {MARK_WIPED_ON_FORK, MADV_WIPEONFORK, MADV_KEEPONFORK}};
-    unsigned changed = piece.marks ^ present_marks;
-    size_t size = piece.end - piece.start;
-    for (size_t i = 0; i < COUNT(advice); i++)
-        if (changed & advice[i].mark)
-            madvise((void *)piece.start, size,
-                    piece.marks & advice[i].mark ? advice[i].on : advice[i].off);
-    if (changed & MARK_LOCKED)
-        (piece.marks & MARK_LOCKED ? mlock : munlock)((void *)piece.start, size);
-}
-
 bool piece_map(const struct page_store *store, struct mapping piece, int placing) {
     bool is_copy = piece.marks & MARK_COPY;
     if ((is_copy && !kept_file_is_open(&store->file)) ||
@@ -62,7 +45,7 @@ bool piece_map(const struct page_store *store, struct mapping piece, int placing
              placing | MAP_PRIVATE | MAP_NORESERVE | (is_copy ? 0 : MAP_ANONYMOUS),
              is_copy ? store->file.number : -1, is_copy ? (off_t)piece.start : 0) == MAP_FAILED)
         return false;
-    piece_mark(piece, 0);
+    mapping_apply_marks(piece, 0);
     return true;
 }
 

@@ -29,8 +29,6 @@ static inline bool mapping_is_small(struct mapping mapping) {
 /* Maps a piece anew, with its marks: from the store if it has MARK_COPY, and otherwise as zeros.
  * `placing` is MAP_FIXED or its kin. */
 bool piece_map(const struct page_store *store, struct mapping piece, int placing);
-/* Gives a piece the marks that it should have, in place of those that it has. */
-void piece_mark(struct mapping piece, unsigned present_marks);
 
 /* Lists those of a checkpoint's spans, which must be the store's present version. */
 bool areas_make(struct areas *areas, const struct page_store *store, const struct spans *spans);

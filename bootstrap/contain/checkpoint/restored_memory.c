@@ -85,7 +85,7 @@ static bool reuse_in_place(struct mapping live, struct mapping wanted) {
     size_t size = wanted.end - wanted.start;
     if (wanted.kind == MAPPING_FILE && (live.marks & MARK_WAS_WRITABLE))
         madvise((void *)wanted.start, size, MADV_DONTNEED);
-    piece_mark(wanted, live.marks);
+    mapping_apply_marks(wanted, live.marks);
     return mprotect((void *)wanted.start, size, wanted.access) == 0;
 }
 

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/list.h"
 #include "base/lock.h"
+#include "base/macros.h"
 #include "berth.h"
 #include "context/context.h"
 #include "context/modules.h"
@@ -136,6 +137,23 @@ void mappings_add(struct mappings *ledger, struct mapping mapping) {
     ledger->use.charged += charge_of(mapping, 0);
     if (ledger->use.charged > ledger->peak)
         ledger->peak = ledger->use.charged;
+}
+
+void mapping_apply_marks(struct mapping piece, unsigned present_marks) {
+    static const struct {
+        unsigned mark;
+        int on, off;
+    } advice[] = {{MARK_NO_DUMP, MADV_DONTDUMP, MADV_DODUMP},
+                  {MARK_NO_FORK, MADV_DONTFORK, MADV_DOFORK},
+                  {MARK_WIPED_ON_FORK, MADV_WIPEONFORK, MADV_KEEPONFORK}};
+    unsigned changed = piece.marks ^ present_marks;
+    size_t size = piece.end - piece.start;
+    for (size_t i = 0; i < COUNT(advice); i++)
+        if (changed & advice[i].mark)
+            madvise((void *)piece.start, size,
+                    piece.marks & advice[i].mark ? advice[i].on : advice[i].off);
+    if (changed & MARK_LOCKED)
+        (piece.marks & MARK_LOCKED ? mlock : munlock)((void *)piece.start, size);
 }
 
 bool mappings_park(struct mappings *ledger, struct mapping piece) {

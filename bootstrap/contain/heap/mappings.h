@@ -83,6 +83,9 @@ void mappings_unmap(struct mappings *ledger, uintptr_t start, uintptr_t end);
 /* Moves a piece out of the way, if a checkpoint needs it and cannot map it again. */
 bool mappings_park(struct mappings *ledger, struct mapping piece);
 
+/* Has the kernel give a piece the marks that it should have, in place of those that it has. */
+void mapping_apply_marks(struct mapping piece, unsigned present_marks);
+
 /* Records the pages of a module that can be written. */
 bool mappings_add_module(struct context *context, uintptr_t start, uintptr_t end, int access);
 

@@ -67,6 +67,10 @@ static long lock_records(const struct call *call, int real) {
         return -EFAULT;
     locking = call;
     long result = record_lock_call(call->context, real, (int)call->a[1], &lock, call_for_lock);
+    /* lockf takes a lock with the caller's process id for its own, so a neighbour gets another form
+     * of that id. */
+    if (real_process_id(lock.l_pid) == getpid())
+        lock.l_pid = context_process_id(call->context) ^ 1 << PROCESS_ID_BITS;
     return result || call->a[1] != F_GETLK ? result : guest_give(call->a[2], &lock, sizeof lock, 0);
 }
 

@@ -20,7 +20,8 @@
 enum {
     READ_WRITE = PROT_READ | PROT_WRITE,
     ANONYMOUS = MAP_PRIVATE | MAP_ANONYMOUS,
-    DROPPABLE = 8 /* a type of mapping from Linux 6.11, which a fork wipes */
+    GIVE_UP_LOCKED = 24, /* MADV_DONTNEED_LOCKED */
+    DROPPABLE = 8        /* a type of mapping from Linux 6.11, which a fork wipes */
 };
 
 struct request {
@@ -33,7 +34,7 @@ struct request {
 };
 
 static bool is_in_module(const struct context *context, uintptr_t start, uintptr_t end) {
-    return context_contains(context, start) && context_contains(context, end - 1);
+    return context_contains(context, start) && context_contains(context, page_down(end - 1));
 }
 
 /* Takes the parts of a range that the context does not have, unless somebody else has any. */
@@ -193,6 +194,7 @@ static bool leave_copy(struct context *context, uintptr_t start, uintptr_t end) 
         mprotect((void *)piece.start, size, piece.access | PROT_READ);
         mprotect(memcpy(copy, (void *)piece.start, size), size, piece.access);
         mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, piece.start);
+        mapping_apply_marks(piece, 0);
         change(ledger, piece.start, piece.end, -1, 0, MARK_COPY);
     }
     return true;
@@ -231,6 +233,17 @@ static long remap(struct context *context, const uintptr_t *a) {
     return to ? move(context, old, size, to, flags | MREMAP_FIXED) : result;
 }
 
+static long zero_piece(const struct call *call, struct mapping piece) {
+    if ((piece.marks & MARK_LOCKED) && (int)call->a[2] != GIVE_UP_LOCKED)
+        return -EINVAL;
+    long result = map_zeros(call->context, piece.start, piece.end, piece.access);
+    if (is_failure(result) || !(piece.marks & ADVICE_MARKS))
+        return result;
+    mapping_apply_marks(piece, 0);
+    change(mappings_of(call->context), piece.start, piece.end, -1, piece.marks & ADVICE_MARKS, 0);
+    return result;
+}
+
 /* A page of a checkpoint's file would come back as that has it, and not as zeros. */
 static long give_up(struct call *call, uintptr_t start, uintptr_t end) {
     struct mappings *ledger = mappings_of(call->context);
@@ -243,7 +256,7 @@ static long give_up(struct call *call, uintptr_t start, uintptr_t end) {
         else if (piece.kind == MAPPING_FILE)
             result = -EINVAL;
         else
-            result = map_zeros(call->context, piece.start, piece.end, piece.access);
+            result = zero_piece(call, piece);
         if (is_failure(result))
             return result;
         if (!(piece.access & PROT_WRITE))
@@ -265,7 +278,8 @@ static long advise(struct call *call, uintptr_t start, uintptr_t end) {
     int advice = (int)call->a[2];
     if (start % PAGE_BYTES || end < start)
         return -EINVAL;
-    if (advice == MADV_DONTNEED || advice == MADV_FREE || advice == MADV_REMOVE)
+    if (advice == MADV_DONTNEED || advice == GIVE_UP_LOCKED || advice == MADV_FREE ||
+        advice == MADV_REMOVE)
         return give_up(call, start, end);
     if (advice == MADV_WIPEONFORK && !leave_copy(call->context, start, end))
         return -ENOMEM;

@@ -106,7 +106,7 @@ void context_kill(struct context *context, int signal) {
 static void add_frame(struct text *text, const struct context *context, uintptr_t code) {
     Dl_info info;
     text_add(text, "\n  ");
-    if (context_contains(context, code)) {
+    if (context_module_at(context, code)) {
         context_add_place(text, context, code);
     } else if (!dladdr((void *)code, &info)) {
         text_add(text, "%#lx", (unsigned long)code);
@@ -115,7 +115,8 @@ static void add_frame(struct text *text, const struct context *context, uintptr_
             text_add_demangled(text, info.dli_sname);
         else
             text_add(text, "offset %#lx", (unsigned long)(code - (uintptr_t)info.dli_fbase));
-        text_add(text, " in %s", path_for_people(info.dli_fname));
+        text_add(text, " in %s",
+                 context_contains(context, code) ? "its libc" : path_for_people(info.dli_fname));
     }
 }
 

@@ -75,12 +75,11 @@ static void leave_first_threads_part(const struct frame *frame, struct member *m
     }
     if (RARELY(!float_controls_agree(floats, before->floats)))
         float_controls_set(before->floats);
-    if (RARELY(member->mask != before->contexts_mask))
-        context->members.outside_mask = member->mask;
+
     if (RARELY(member->hosts_affinity))
         settings_restore_affinity(member);
-    if (RARELY(context->members.signals_queued))
-        signals_send_on(context);
+    if (RARELY(member->mask != before->contexts_mask))
+        context->members.outside_mask = member->mask;
 }
 
 /* Only the thread itself changes it, so this needs no atomic change. */
@@ -108,8 +107,10 @@ static void leave_members(struct frame *frame, struct member *member) {
         member->stack = frame->before.members_stack;
     child_calls_settle();
     libc_locals_switch(frame->before.locals);
-    if (change_depth(member, -1) == 0 && !member->is_own)
+    if (member->depth == 1 && !member->is_own)
         leave_first_threads_part(frame, member);
+    if (change_depth(member, -1) == 0 && RARELY(frame->context->members.signals_queued))
+        signals_send_on(frame->context);
 }
 
 void visit_begin(struct frame *frame) {

@@ -4,9 +4,11 @@
 #include "base/process.h"
 #include "context/context.h"
 #include "context/frame.h"
+#include "context/resource.h"
 #include "image/hook.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 struct record_locks {
@@ -86,8 +88,8 @@ long record_lock_call(struct context *context, int number, int command, struct f
     struct flock wanted = *lock;
     int access = access_for(command, &wanted);
     wanted.l_pid = 0;
-    if (!is_allowed(number, access))
-        return -EBADF;
+    if (!is_allowed(number, access)) /* the kernel refuses it, and knows which error comes first */
+        return call(number, F_OFD_SETLK, &wanted);
     if (!make_absolute(number, &wanted))
         return -EOVERFLOW;
     resource_use(context, &record_lock_resource);

@@ -8,13 +8,14 @@ CDLL stands in for ctypes.CDLL. The manual's page python.md has the rest.
 """
 
 from . import _native
+from ._checkpoint import Checkpoint
 from ._context import Usage
 from ._errors import (Closed, Crashed, Error, Exited, Held, Interrupted, LoadError, NoSymbol,
                       TimedOut)
 from ._library import CDLL, free
 
-__all__ = ["CDLL", "Closed", "Crashed", "Error", "Exited", "Held", "Interrupted", "LoadError",
-           "NoSymbol", "TimedOut", "Usage", "free"]
+__all__ = ["CDLL", "Checkpoint", "Closed", "Crashed", "Error", "Exited", "Held", "Interrupted",
+           "LoadError", "NoSymbol", "TimedOut", "Usage", "free"]
 # Tracebacks and pickles name them as users do.
 for _name in __all__:
     globals()[_name].__module__ = __name__

@@ -3,10 +3,12 @@
 import ctypes
 import math
 import os
+import sys
 from types import TracebackType
 from typing import Any, Iterable, Optional, Union
 
 from . import _native
+from ._checkpoint import Checkpoint
 from ._context import Context, Usage
 from ._errors import Error, Held, check
 from ._lifetime import Lifetime, may_give_address
@@ -40,14 +42,19 @@ def _encode(path: Path) -> bytes:
     return encoded
 
 
-def _bytes_in(limit: Union[int, str, None]) -> int:
+def _bytes_in(limit: Union[int, str, None], name: str) -> int:
     size = ctypes.c_size_t()
     if isinstance(limit, str):
         check(libberth.berth_parse_size(_encode(limit), size))
         return size.value
     if limit is not None and not 0 < limit < 2 ** 63:
-        raise ValueError("memory_limit is a number of bytes above 0, or a size such as '512M'")
+        raise ValueError(f"{name} is a number of bytes above 0, or a size such as '512M'")
     return limit or 0
+
+
+def _usual_stack_size() -> int:
+    """From 3.14 on, Python ends the process if a callback comes on a stack that it does not know."""
+    return 8 << 20 if sys.version_info < (3, 14) else 0
 
 
 class CDLL(ctypes.CDLL):
@@ -64,7 +71,8 @@ class CDLL(ctypes.CDLL):
                  winmode: Optional[int] = None, *,
                  paths: Iterable[Path] = (), config: Optional[Path] = None,
                  contained: bool = False, memory_limit: Union[int, str, None] = None,
-                 timeout: Optional[float] = None, interruptible: bool = True) -> None:
+                 timeout: Optional[float] = None, interruptible: bool = True,
+                 stack_size: Union[int, str, None] = None) -> None:
         """Loads a shared object, a C or C++ source file, or a .NET library.
 
         paths: folders to search first, for it and for all that it needs.
@@ -73,14 +81,18 @@ class CDLL(ctypes.CDLL):
         memory_limit: in bytes, or as "512M". This and a timeout imply contained.
         timeout: the seconds that each call may take.
         interruptible: whether Ctrl-C ends a contained call.
+        stack_size: of the stack on which a contained library's calls run. It implies contained.
         """
         if handle is not None:
             raise ValueError("a berth.CDLL loads its own instance, and cannot take a handle")
         folders = [paths] if isinstance(paths, (str, bytes, os.PathLike)) else paths
-        contains = contained or memory_limit is not None or timeout is not None
+        contains = contained or any(each is not None for each in (memory_limit, timeout, stack_size))
         options = _native.ContextOptions(
             flags=_native.CONTEXT_CONTAINED if contains else 0,
-            name=os.path.basename(_encode(name)) or None, memory_limit=_bytes_in(memory_limit))
+            name=os.path.basename(_encode(name)) or None,
+            memory_limit=_bytes_in(memory_limit, "memory_limit"),
+            stack_size=_bytes_in(stack_size, "stack_size") or contains * _usual_stack_size())
+        self._latest: Optional[Checkpoint] = None
         flags = _native.FUNCTION_INTERRUPTIBLE if interruptible else 0
         self._name = os.fsdecode(name)
         self._FuncPtr = _function_type(self._func_flags_, self._func_restype_, use_errno)
@@ -178,13 +190,31 @@ class CDLL(ctypes.CDLL):
         """Gives fresh globals, also after a crash. Functions stay valid; variables do not."""
         self._context.reset()
 
-    def checkpoint(self) -> None:
-        """Records the state of a contained library, for restore()."""
-        self._context.perform(libberth.berth_context_checkpoint)
+    def checkpoint(self) -> Checkpoint:
+        """Saves the state of a contained library, with its threads, for restore()."""
+        state = Checkpoint()
+        self._context.perform(lambda context: libberth.berth_context_save(context, state._pointer))
+        self._latest = state
+        return state
 
-    def restore(self) -> None:
-        """Goes back to the checkpoint, also after a crash, an exit or a timeout."""
-        self._context.perform(libberth.berth_context_restore)
+    def restore(self, state: Optional[Checkpoint] = None) -> None:
+        """Goes to that state, or to the latest, also after a crash, an exit or a timeout."""
+        chosen = state or self._latest
+        self._context.require_open()
+        if chosen is None:
+            raise Error("cannot restore the context: it has no checkpoint")
+        self._context.perform(
+            lambda context: libberth.berth_context_restore_to(context, chosen._pointer))
+
+    def give_descriptor(self, descriptor: int) -> None:
+        """Makes a descriptor a contained library's, which may then close it."""
+        self._context.perform(
+            lambda context: libberth.berth_context_give_descriptor(context, descriptor))
+
+    def take_descriptor(self, descriptor: int) -> None:
+        """Makes one of a contained library's descriptors Python's, so that it outlives it."""
+        self._context.perform(
+            lambda context: libberth.berth_context_take_descriptor(context, descriptor))
 
     def interrupt(self) -> None:
         """Stops a contained library: calls on other threads, and later ones, raise Closed."""

@@ -55,7 +55,9 @@ class RuntimeOptions(Sized):
 
 
 class ContextOptions(Sized):
-    _fields_ = [("flags", c_uint32), ("name", c_char_p), ("memory_limit", c_size_t)]
+    _fields_ = [("flags", c_uint32), ("name", c_char_p), ("memory_limit", c_size_t),
+                ("folder", c_char_p), ("environment", POINTER(c_char_p)),
+                ("streams", POINTER(c_int)), ("stack_size", c_size_t)]
 
 
 class FunctionOptions(Sized):
@@ -95,8 +97,11 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "berth_context_reset": (c_int, c_void_p),
     "berth_context_unload": (c_int, c_void_p, c_int),
     "berth_context_terminate": (c_int, c_void_p, c_int),
-    "berth_context_checkpoint": (c_int, c_void_p),
-    "berth_context_restore": (c_int, c_void_p),
+    "berth_context_save": (c_int, c_void_p, POINTER(c_void_p)),
+    "berth_context_restore_to": (c_int, c_void_p, c_void_p),
+    "berth_checkpoint_close": (None, c_void_p),
+    "berth_context_give_descriptor": (c_int, c_void_p, c_int),
+    "berth_context_take_descriptor": (c_int, c_void_p, c_int),
     "berth_context_interrupt": (c_int, c_void_p),
     "berth_context_close": (None, c_void_p),
     "berth_context_state": (c_int, c_void_p),

@@ -1,10 +1,15 @@
+/* A small module that really uses stdio and malloc. */
+#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 int keeper_allocate(void);
 
 char *keeper_block;
 
 int keeper_allocate(void) {
-    return (keeper_block = malloc(100)) && memset(keeper_block, 1, 100);
+    FILE *sink = fopen("/dev/null", "w");
+    if (!sink || !(keeper_block = malloc(100)))
+        return 0;
+    snprintf(keeper_block, 100, "%d %g", 42, 1.5);
+    return (fprintf(sink, "%s\n", keeper_block) == 7) & (fclose(sink) == 0);
 }

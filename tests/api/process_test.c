@@ -1,0 +1,299 @@
+/* A contained context has what a process has, and a restore acts as a fork does. */
+#include "contained.h"
+#include "lifetime.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define PROCESS fixture("contained/process.so")
+
+static berth_context *opened_with(berth_context_options options) {
+    berth_context *context = NULL;
+    options.size = sizeof options;
+    options.flags = BERTH_CONTEXT_CONTAINED;
+    assert_ok(berth_context_open_with(runtime, &options, &context));
+    assert_ok(berth_context_load(context, PROCESS));
+    return context;
+}
+
+static const char *text_of(int file) {
+    static char text[256];
+    ssize_t length = pread(file, text, sizeof text - 1, 0);
+    text[length > 0 ? length : 0] = '\0';
+    return text;
+}
+
+TEST(the_host_gives_it_a_folder_an_environment_and_streams) {
+    int streams[] = {memfd_create("in", 0), memfd_create("out", 0), memfd_create("err", 0)};
+    assert_int_equal(pwrite(streams[0], "x", 1, 0), 1);
+    berth_context *context =
+        opened_with((berth_context_options){.folder = "/usr/lib",
+                                            .environment = (const char *[]){"COLOUR=red", NULL},
+                                            .streams = streams});
+    assert_int_equal(call(context, "reports"), 0);
+    assert_ok(berth_context_reset(context));
+    lseek(streams[0], 0, SEEK_SET);
+    assert_int_equal(call(context, "reports"), 0);
+    unload_and_close(context);
+    assert_string_equal(text_of(streams[1]), "lib red x\nchild red\nlib red x\nchild red\n");
+    assert_string_equal(text_of(streams[2]), "raw\nraw\n");
+    for (int i = 0; i < 3; i++)
+        assert_int_equal(close(streams[i]), 0);
+}
+
+TEST(bad_options_are_refused_with_the_cause) {
+    const struct {
+        berth_context_options options;
+        const char *cause;
+    } cases[] = {
+        {{.folder = "/"}, "only a contained"},
+        {{.flags = BERTH_CONTEXT_CONTAINED, .folder = "/none"}, "/none"},
+        {{.flags = BERTH_CONTEXT_CONTAINED, .environment = (const char *[]){"BARE", NULL}}, "BARE"},
+        {{.flags = BERTH_CONTEXT_CONTAINED, .streams = (int[]){-1, 1, 999}}, "999"},
+        {{.flags = BERTH_CONTEXT_CONTAINED, .stack_size = 100}, "stack_size"}};
+    unload_and_close(contained_with(PROCESS, 0));
+    int descriptors = count_descriptors();
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        berth_context *context = NULL;
+        berth_context_options options = cases[i].options;
+        options.size = sizeof options;
+        assert_int_not_equal(berth_context_open_with(runtime, &options, &context), BERTH_OK);
+        assert_error(cases[i].cause);
+    }
+    assert_int_equal(count_descriptors(), descriptors);
+}
+
+TEST(only_the_owner_closes_a_descriptor) {
+    berth_context *context = contained_with(PROCESS, 0);
+    long lent = open("/dev/null", O_RDONLY);
+    long given = open("/dev/null", O_RDONLY);
+    int taken = call(context, "opens");
+    assert_ok(berth_context_give_descriptor(context, (int)given));
+    assert_ok(berth_context_take_descriptor(context, taken));
+    assert_status(berth_context_take_descriptor(context, (int)lent), BERTH_INVALID);
+    assert_int_equal(call_with(context, "closes", (void *)lent) |
+                         call_with(context, "closes", (void *)given),
+                     0);
+    assert_int_equal(call_with(context, "closes", (void *)lent), -1);
+    assert_int_equal(fcntl((int)given, F_GETFD), -1);
+    unload_and_close(context);
+    assert_int_equal(close((int)lent) | close(taken), 0);
+}
+
+static int print_between(void) {
+    return printf("c");
+}
+
+static void print_in_turns(void) {
+    int file = memfd_create("out", 0);
+    fflush(stdout);
+    dup2(file, STDOUT_FILENO);
+    berth_context *context = contained_with(PROCESS, 0);
+    callback = print_between;
+    printf("a");
+    call(context, "prints_around_a_callback");
+    printf("e");
+    call_with(context, "writes_to", stdout);
+    try_call(context, "overruns", (void *)5000, NULL);
+    fflush(stdout);
+    if (strcmp(text_of(file), "abcdelent") != 0)
+        _exit(1);
+}
+
+TEST(output_keeps_its_order_and_outlives_a_crash) {
+    assert_int_equal(in_child(print_in_turns), 0);
+}
+
+static berth_status call_by_pointer(berth_context *context, const char *name, size_t argument) {
+    berth_handle handle = handle_for(context, name);
+    berth_function function = NULL;
+    assert_ok(berth_handle_function(handle, NULL, &function));
+    berth_function_set_timeout(function, 100000000);
+    ((int (*)(size_t))function)(argument);
+    berth_function_free(function);
+    berth_handle_close(handle);
+    return berth_function_status(NULL);
+}
+
+TEST(an_overrun_of_the_stack_stops_only_the_context) {
+    const struct {
+        size_t stack_size;
+        const char *function;
+        size_t size;
+    } cases[] = {{0, "overruns", 128},
+                 {0, "overruns", 5000},
+                 {1 << 20, "overruns", 100000},
+                 {1 << 20, "has_a_frame_of", 200 << 20}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        berth_context *context =
+            opened_with((berth_context_options){.stack_size = cases[i].stack_size});
+        assert_ok(berth_context_checkpoint(context));
+        assert_status(try_call(context, cases[i].function, (void *)cases[i].size, NULL),
+                      BERTH_CRASHED);
+        assert_ok(berth_context_restore(context));
+        assert_status(call_by_pointer(context, cases[i].function, cases[i].size), BERTH_CRASHED);
+        unload_and_close(context);
+        assert_host_works();
+    }
+}
+
+struct large {
+    long words[300];
+};
+
+TEST(a_large_argument_reaches_the_other_stack) {
+    struct large large;
+    for (int i = 0; i < 300; i++)
+        large.words[i] = i;
+    for (size_t size = 0; size <= 1 << 20; size += 1 << 20) {
+        berth_context *context = opened_with((berth_context_options){.stack_size = size});
+        berth_handle handle = handle_for(context, "adds");
+        berth_function adds = NULL;
+        assert_ok(berth_handle_function(handle, NULL, &adds));
+        assert_int_equal(((long (*)(struct large, long))adds)(large, 7), 299 * 150 + 7);
+        berth_function_free(adds);
+        berth_handle_close(handle);
+        unload_and_close(context);
+    }
+}
+
+TEST(its_own_fatal_signals_and_a_timeout_in_libc_stop_it_alone) {
+    int code = 0;
+    signal(SIGPIPE, SIG_DFL);
+    berth_context *context = contained_with(PROCESS, 0);
+    assert_true(call(context, "makes_an_unknown_call"));
+    assert_ok(berth_context_checkpoint(context));
+    assert_status(try_call(context, "writes_to_a_closed_pipe", NULL, &code), BERTH_CRASHED);
+    assert_int_equal(code, 128 + SIGPIPE);
+    assert_ok(berth_context_restore(context));
+    assert_status(try_call(context, "is_woken_fatally", NULL, &code), BERTH_CRASHED);
+    assert_int_equal(code, 128 + SIGALRM);
+    assert_ok(berth_context_restore(context));
+    assert_status(call_by_pointer(context, "matches_for_ever", 0), BERTH_TIMED_OUT);
+    unload_and_close(context);
+}
+
+static void await_ring(berth_context *context) {
+    for (int i = 0; i < 10000 && !call(context, "counts_rings"); i++)
+        usleep(1000);
+    assert_int_equal(call(context, "counts_rings"), 1);
+}
+
+TEST(alarms_and_children_are_each_contexts_own) {
+    berth_context *one = contained_with(PROCESS, 0);
+    berth_context *other = contained_with(PROCESS, 0);
+    assert_int_equal(call(one, "forks") | call(one, "sets_an_alarm") | call(other, "sets_an_alarm"),
+                     0);
+    assert_int_equal(call(other, "waits"), -ECHILD);
+    assert_int_equal(call(one, "waits"), 7);
+    await_ring(one);
+    await_ring(other);
+    unload_and_close(one);
+    unload_and_close(other);
+}
+
+TEST(a_restore_looks_like_a_fork_and_leaves_nothing_of_the_job) {
+    char path[32];
+    int file = memfd_create("log", 0);
+    berth_context *context = opened_with((berth_context_options){.stack_size = 1 << 20});
+    snprintf(path, sizeof path, "/proc/self/fd/%d", file);
+    assert_int_equal(call(context, "seeds") | call_with(context, "opens_a_log", path) |
+                         call(context, "sets_an_alarm"),
+                     0);
+    assert_ok(berth_context_checkpoint(context));
+    assert_int_equal(call(context, "notices_a_fork"), 8);
+    for (int i = 0; i < 3; i++) {
+        assert_int_equal(call(context, "logs") | call_with(context, "finds_secret", path), 0);
+        assert_true(call_with(context, "finds_secret", NULL));
+        assert_ok(berth_context_restore(context));
+        assert_int_equal(call(context, "notices_a_fork"), 15);
+        await_ring(context);
+    }
+    unload_and_close(context);
+    assert_string_equal(text_of(file), "job\njob\njob\n");
+    close(file);
+}
+
+static void restore_pool(berth_context *context, int times) {
+    for (int i = 0; i < times; i++) {
+        assert_int_equal(call(context, "asks_the_pool"), 2);
+        if (i % 100 == 0)
+            assert_status(try_call(context, "overruns", (void *)5000, NULL), BERTH_CRASHED);
+        assert_ok(berth_context_restore(context));
+    }
+}
+
+TEST(a_pool_goes_on_after_each_of_many_restores_and_stays_flat) {
+    berth_context *context = contained_with(PROCESS, 0);
+    assert_int_equal(call(context, "starts_a_pool") + call(context, "asks_the_pool"), 1);
+    assert_ok(berth_context_checkpoint(context));
+    restore_pool(context, 1000);
+    long memory = memory_in_use();
+    int descriptors = count_descriptors();
+    int threads = count_threads();
+    restore_pool(context, 100000);
+    assert_true(memory_in_use() - memory < 256);
+    assert_int_equal(count_descriptors(), descriptors);
+    assert_int_equal(count_threads(), threads);
+    unload_and_close(context);
+    assert_threads(threads - 4);
+}
+
+TEST(a_thread_in_the_hosts_code_refuses_the_checkpoint) {
+    berth_context *context = contained_with(PROCESS, 0);
+    assert_int_equal(call(context, "starts_a_pool") | call(context, "waits_in_the_host"), 0);
+    await_arrival();
+    assert_status(berth_context_checkpoint(context), BERTH_HELD);
+    assert_error("callback");
+    open_gate();
+    assert_int_equal(call(context, "asks_the_pool"), 1);
+    unload_and_close(context);
+}
+
+TEST(a_state_keeps_its_modules_and_belongs_to_one_context) {
+    berth_checkpoint *states[2];
+    berth_handle handle = 0;
+    berth_context *context = contained_with(PROCESS, 0);
+    berth_context *other = contained_with(PROCESS, 0);
+    assert_ok(berth_context_save(context, &states[0]));
+    assert_ok(berth_context_load(context, fixture("contexts/counter.so")));
+    assert_int_equal(call(context, "next"), 1);
+    assert_ok(berth_context_save(context, &states[1]));
+    for (int i = 0; i < 3; i++) {
+        assert_ok(berth_context_restore_to(context, states[0]));
+        assert_status(berth_context_symbol(context, NULL, "next", &handle), BERTH_NOT_FOUND);
+        assert_ok(berth_context_restore_to(context, states[1]));
+        assert_int_equal(call(context, "next"), 2);
+    }
+    assert_status(berth_context_restore_to(other, states[0]), BERTH_INVALID);
+    assert_ok(berth_context_restore_to(context, states[0]));
+    assert_ok(berth_context_reset(context));
+    assert_status(berth_context_restore_to(context, states[0]), BERTH_INVALID);
+    berth_checkpoint_close(states[0]);
+    unload_and_close(context);
+    berth_checkpoint_close(states[1]);
+    unload_and_close(other);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        PROBED_TEST(the_host_gives_it_a_folder_an_environment_and_streams),
+        PROBED_TEST(bad_options_are_refused_with_the_cause),
+        PROBED_TEST(only_the_owner_closes_a_descriptor),
+        PROBED_TEST(output_keeps_its_order_and_outlives_a_crash),
+        PROBED_TEST(an_overrun_of_the_stack_stops_only_the_context),
+        PROBED_TEST(a_large_argument_reaches_the_other_stack),
+        PROBED_TEST(its_own_fatal_signals_and_a_timeout_in_libc_stop_it_alone),
+        PROBED_TEST(alarms_and_children_are_each_contexts_own),
+        PROBED_TEST(a_restore_looks_like_a_fork_and_leaves_nothing_of_the_job),
+        PROBED_TEST(a_pool_goes_on_after_each_of_many_restores_and_stays_flat),
+        PROBED_TEST(a_thread_in_the_hosts_code_refuses_the_checkpoint),
+        PROBED_TEST(a_state_keeps_its_modules_and_belongs_to_one_context),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
