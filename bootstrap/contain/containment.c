@@ -95,17 +95,22 @@ static const char *tool_in_use(void) {
     return running_on_valgrind() ? "valgrind" : NULL;
 }
 
-berth_status containment_prepare(void) {
+berth_status containment_check(void) {
     const char *tool = tool_in_use();
     if (tool)
         return fail(BERTH_SYSTEM,
                     "a context cannot be contained under %s, which must have the heap and the "
                     "crashes to itself; use an ordinary context",
                     tool);
+    return BERTH_OK;
+}
+
+berth_status containment_prepare(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, gates_prepare);
     vectors_measure();
-    berth_status status = stopping_prepare();
+    berth_status status = containment_check();
+    status = status ? status : stopping_prepare();
     status = status ? status : descriptors_prepare();
     status = status ? status : libc_prepare();
     status = status ? status : shared_frees_prepare();

@@ -8,7 +8,9 @@ struct context;
 
 extern const struct resource call_resource;
 
-/* Gets the process ready for one more contained context, or says why it cannot have any. */
+/* Says why the process can have no contained context, as far as that shows at once. */
+berth_status containment_check(void);
+/* Gets the process ready for one more, or says why it cannot have any. */
 berth_status containment_prepare(void);
 
 /* Makes an empty context contained. After a failure it is ordinary again. */

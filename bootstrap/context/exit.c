@@ -37,6 +37,10 @@ static void stop_by_exit(struct context *context, struct ending ending) {
     is_in_handlers = true;
     if (!ending.abrupt && context->construction.arguments.words)
         ending = exit_handlers_run_ahead(context, ending.code);
+    if (!ending.abrupt && context->modules.executable) {
+        context_run_destructors(context);
+        ending = exit_handlers_run_all(context, ending.code);
+    }
     if (!ending.abrupt)
         context->containment->flush(context);
     is_in_handlers = false;

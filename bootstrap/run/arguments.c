@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/list.h"
+#include "contain/libc/environment.h"
 #include "context/context.h"
 #include "context/resource.h"
 #include "image/initializers.h"
@@ -81,7 +82,9 @@ berth_status arguments_copy(const struct program *program, const char *const *ar
     bool whole = add_words(&words, program, argv);
     out->count = (int)words.count - 1;
     whole = whole && (program->route != ROUTE_EXECUTABLE ||
-                      add_environment(&words, context_environment(program->context)));
+                      add_environment(&words, environment_is_given(program->context)
+                                                  ? context_environment(program->context)
+                                                  : environ));
     out->words = whole ? copy_words(&words) : NULL;
     list_free(&words);
     if (!out->words)

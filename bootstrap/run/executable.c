@@ -54,6 +54,9 @@ static berth_status begin_contained(struct module *module, char **environment, c
     berth_status status = install_copies(module);
     if (!status)
         libc_bind_to(context, module);
+    /* Its copy would never hear of a thread. */
+    if (libc_variable_of(context, "__libc_single_threaded"))
+        *(char *)libc_variable_of(context, "__libc_single_threaded") = false;
     return status;
 }
 

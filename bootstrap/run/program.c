@@ -74,7 +74,7 @@ static berth_status require_containment(struct program *program, char **reason) 
         *reason = strdup("its context is not contained, and has modules already");
     else if (has_preloads())
         *reason = strdup("a preloaded library would not see its calls");
-    else if (containment_prepare())
+    else if (containment_check())
         *reason = strdup(berth_error());
     else {
         program->awaits_containment = program->purpose == TO_RUN;
@@ -214,8 +214,10 @@ berth_status program_begin(struct program *program, berth_context *reference, co
 static berth_status load_contained(struct program *program) {
     struct context *context = program->context;
     program->awaits_containment = false;
-    berth_status status = containment_begin(context, &(berth_context_options){0});
-    if (status)
+    berth_status status = containment_prepare();
+    if (status == BERTH_SYSTEM)
+        return set_route(program, ROUTE_PROCESS, strdup(berth_error()));
+    if (status || (status = containment_begin(context, &(berth_context_options){0})))
         return status;
     context->life.is_contained_for_run = true;
     status = driver_run(&program->driver, context);

@@ -9,6 +9,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <ucontext.h>
 
 /* A handler that the host has set over berth's may pass signals on to it, while berth in turn goes
@@ -44,6 +45,8 @@ static void act_by_default(int number, const siginfo_t *info) {
 static void pass_to_host(struct sigaction *beneath, int number, siginfo_t *info, void *machine) {
     struct sigaction action = *beneath;
     bool is_fault = info->si_code > 0 && (signal_bit(number) & CRASH_SIGNALS);
+    if (action.sa_handler == SIG_IGN && number == SIGCHLD && info->si_code > 0)
+        waitpid(info->si_pid, NULL, WNOHANG);
     if (action.sa_handler == SIG_IGN && !is_fault)
         return;
     if (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN) {

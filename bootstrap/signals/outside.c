@@ -27,7 +27,7 @@ static void enlist(struct context *context) {
     signal_unlock(&mask);
 }
 
-/* SIGCHLD is never caught, since the context's children are watched one by one. glibc has two
+/* SIGCHLD is not needed, since the context's children are watched one by one. glibc has two
  * signals for itself, and berth has two. */
 static void catch_signals(struct context *context, uint64_t signals) {
     const uint64_t taken = (uint64_t)3 << 31 | (uint64_t)3 << (STOP_SIGNAL - 1);
@@ -53,7 +53,8 @@ void outside_note_interest(struct context *context, uint64_t signals) {
                   signals_of(context)->expects_outsiders ? signals : signals & WRITE_SIGNALS);
     /* The shutdown service may have covered a catcher, and gives way to the program's own action.
      */
-    if (signals_of(context)->is_the_program && (signals &= signals_of(context)->caught)) {
+    if (signals_of(context)->is_the_program &&
+        (signals &= signals_of(context)->caught & ~SIGNAL_BIT(CHLD))) {
         catchers_retain(signals);
         catchers_release(signals);
     }
@@ -63,6 +64,10 @@ void outside_expect(struct context *context) {
     struct signal_state *state = signals_of(context);
     if (atomic_exchange(&state->expects_outsiders, true))
         return;
+    /* While the host ignores SIGCHLD, the kernel would drop the status of the context's children.
+     */
+    if (catcher_host_ignores(SIGCHLD))
+        catchers_retain(SIGNAL_BIT(CHLD) & ~atomic_fetch_or(&state->caught, SIGNAL_BIT(CHLD)));
     uint64_t signals = not_ignored(~(HARMLESS_SIGNALS | PAUSING_SIGNALS));
     for (int number = 1; number < NSIG; number++)
         if (action_is_handler(&state->actions[number - 1]))

@@ -5,6 +5,7 @@
 #include "report.h"
 #include "watch/watch.h"
 
+#include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -25,6 +26,17 @@ static bool is_unloaded(const struct app *app, berth_context *context) {
     return false;
 }
 
+/* An executable is contained without anybody asking, and must still be seen to die of its signal.
+ */
+static void die_of(int number) {
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, number);
+    signal(number, SIG_DFL);
+    sigprocmask(SIG_UNBLOCK, &set, NULL);
+    raise(number);
+}
+
 int run_program(const struct app *app) {
     berth_context *context = NULL;
     int code = 0;
@@ -32,8 +44,13 @@ int run_program(const struct app *app) {
     berth_run_options options = app_run_options(app, context);
     if (!(options.flags & BERTH_RUN_FINAL))
         keep_stderr();
+    bool is_contained =
+        !status && !(options.flags & BERTH_RUN_FINAL) &&
+        berth_context_usage(context, &(berth_usage){sizeof(berth_usage)}) == BERTH_OK;
     if (!status)
         status = berth_context_run(context, app->program, app->argv, &options, &code);
+    if (status == BERTH_CRASHED && !is_contained)
+        die_of(code - 128);
     if (status == BERTH_CRASHED)
         say("%s", berth_error());
     else if (status)

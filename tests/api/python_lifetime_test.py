@@ -216,7 +216,8 @@ def test_ctrl_c_ends_calls_that_hang():
         from concurrent.futures import ThreadPoolExecutor
         main, other = (berth.CDLL(SIGNATURES, contained=True) for _ in range(2))
         job = ThreadPoolExecutor(1).submit(other.sleep_ms, 1000000)
-        for call in main.spin, lambda: main.sleep_ms(1000000), main.hang_with_own_handler:
+        for call in (main.spin, lambda: main.sleep_ms(1000000),
+                     lambda: main.hang_with_own_handler(None)):
             signal.signal(signal.SIGINT, signal.default_int_handler)
             timer = threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT))
             timer.start()

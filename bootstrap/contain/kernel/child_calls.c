@@ -222,17 +222,20 @@ static long replace_program(struct call *call) {
     siginfo_t info = {0};
     TIMESPEC_TO_TIMEVAL(&succession.alarm.it_value, &alarm.it_value);
     TIMESPEC_TO_TIMEVAL(&succession.alarm.it_interval, &alarm.it_interval);
+    if (!children_begin_start(context))
+        return -EAGAIN;
     uint64_t mask = real_mask_set(SIG_BLOCK, UINT64_MAX);
     long child =
         call_on_brief_thread(become_successor, &succession, CLONE_VM | CLONE_VFORK | SIGCHLD);
+    if (child > 0 && !succession.error)
+        signals_of(context)->successor = (pid_t)child;
+    children_end_start(context, succession.error ? -1 : (pid_t)child);
     real_mask_set(SIG_SETMASK, mask);
     if (child > 0 && succession.error)
         SYSTEM_CALL(SYS_waitid, P_PID, child, &info, WEXITED);
     if (child < 0 || succession.error)
         return child < 0 ? child : succession.error;
-    if (children_begin_start(context))
-        children_end_start(context, (pid_t)child);
-    signals_of(context)->successor = (pid_t)child;
+
     if (frame_of_run() && frame_of_run()->context == context && !context->life.threads_running) {
         timers_stop(context);
         descriptors_close_all(context);

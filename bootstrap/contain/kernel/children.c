@@ -93,7 +93,8 @@ static long look_at(const struct context *context, struct child *child, int opti
 static void announce(struct context *context, struct child *child) {
     const struct action *action = signal_action(context, SIGCHLD);
     siginfo_t info;
-    if (look_at(context, child, ANY_CHANGE | WNOWAIT | __WALL, &info, 0) || !info.si_pid ||
+    if (child->id == signals_of(context)->successor ||
+        look_at(context, child, ANY_CHANGE | WNOWAIT | __WALL, &info, 0) || !info.si_pid ||
         atomic_exchange(&child->announced, info.si_code) == info.si_code)
         return;
     if (has_ended(info.si_code) && (action->handler == SIG_IGN || (action->flags & SA_NOCLDWAIT)))

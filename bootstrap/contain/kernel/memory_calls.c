@@ -181,22 +181,44 @@ static long move(struct context *context, struct mapping old, size_t size, uintp
     return result;
 }
 
-/* Pages that lie in a checkpoint's file become anonymous again, with the same contents. */
+/* Makes a range one anonymous mapping, with the same contents. */
+static bool make_anonymous(struct context *context, struct mapping range) {
+    size_t size = range.end - range.start;
+    void *copy = mmap(NULL, size, READ_WRITE, ANONYMOUS, -1, 0);
+    if (copy == MAP_FAILED)
+        return false;
+    mprotect((void *)range.start, size, range.access | PROT_READ);
+    mprotect(memcpy(copy, (void *)range.start, size), size, range.access);
+    mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, range.start);
+    mapping_apply_marks(range, 0);
+    change(mappings_of(context), range.start, range.end, -1, 0, MARK_COPY);
+    return true;
+}
+
+/* Pages that lie in a checkpoint's file become anonymous again. */
 static bool leave_copy(struct context *context, uintptr_t start, uintptr_t end) {
-    struct mappings *ledger = mappings_of(context);
-    FOR_EACH_PIECE (piece, &ledger->spans, start, end) {
-        size_t size = piece.end - piece.start;
-        if (!(piece.marks & MARK_COPY))
-            continue;
-        void *copy = mmap(NULL, size, READ_WRITE, ANONYMOUS, -1, 0);
-        if (copy == MAP_FAILED)
+    FOR_EACH_PIECE (piece, &mappings_of(context)->spans, start, end)
+        if ((piece.marks & MARK_COPY) && !make_anonymous(context, piece))
             return false;
-        mprotect((void *)piece.start, size, piece.access | PROT_READ);
-        mprotect(memcpy(copy, (void *)piece.start, size), size, piece.access);
-        mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, piece.start);
-        mapping_apply_marks(piece, 0);
-        change(ledger, piece.start, piece.end, -1, 0, MARK_COPY);
+    return true;
+}
+
+/* The kernel resizes only what it knows as one mapping, and a checkpoint or a restore may have made
+ * several of that. */
+static bool join_pieces(struct context *context, struct mapping range) {
+    uintptr_t at = range.start;
+    unsigned marks = 0;
+    FOR_EACH_PIECE (piece, &mappings_of(context)->spans, range.start, range.end) {
+        at = piece.start == at && piece.kind == MAPPING_ANONYMOUS && piece.access == range.access
+                 ? piece.end
+                 : at;
+        marks |= piece.marks;
     }
+    if (at < range.end || !(marks & MARK_SAVED))
+        return leave_copy(context, range.start, range.end);
+    if (!make_anonymous(context, range))
+        return false;
+    change(mappings_of(context), range.start, range.end, -1, 0, MARK_SAVED);
     return true;
 }
 
@@ -216,11 +238,12 @@ static long remap(struct context *context, const uintptr_t *a) {
         ledger->no_way_back = "its code has moved or resized a mapping of a file";
     size_t before = mappings_charge(ledger, a[0], end, 0);
     if ((old.kind == MAPPING_FILE && (old.marks & MARK_COPY)) ||
-        !mappings_allow(ledger, before ? size : 0, flags & MREMAP_DONTUNMAP ? 0 : before) ||
-        !leave_copy(context, a[0], end))
+        !mappings_allow(ledger, before ? size : 0, flags & MREMAP_DONTUNMAP ? 0 : before))
         return -ENOMEM;
     old.end = end;
-    old.marks &= (uint16_t)~MARK_COPY;
+    if (!join_pieces(context, old))
+        return -ENOMEM;
+    old.marks &= (uint16_t) ~(MARK_COPY | (old.kind == MAPPING_ANONYMOUS ? MARK_SAVED : 0));
     if (flags & MREMAP_FIXED)
         return take_gaps(context, ledger, a[4], a[4] + size) ? move(context, old, size, a[4], flags)
                                                              : -ENOMEM;
@@ -237,10 +260,11 @@ static long zero_piece(const struct call *call, struct mapping piece) {
     if ((piece.marks & MARK_LOCKED) && (int)call->a[2] != GIVE_UP_LOCKED)
         return -EINVAL;
     long result = map_zeros(call->context, piece.start, piece.end, piece.access);
-    if (is_failure(result) || !(piece.marks & ADVICE_MARKS))
+    if (is_failure(result))
         return result;
     mapping_apply_marks(piece, 0);
-    change(mappings_of(call->context), piece.start, piece.end, -1, piece.marks & ADVICE_MARKS, 0);
+    change(mappings_of(call->context), piece.start, piece.end, -1,
+           piece.marks & (ADVICE_MARKS | MARK_SAVED), 0);
     return result;
 }
 

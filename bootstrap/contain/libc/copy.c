@@ -52,6 +52,7 @@ struct copy {
 static struct libc_template template LARGE;
 static pthread_mutex_t one_at_a_time = PTHREAD_MUTEX_INITIALIZER;
 static atomic_bool is_ready;
+static atomic_uint copies_in_use;
 static struct list idle; /* linked, which is most of a copy's cost */
 
 static struct libc_cells *cells_of(const struct module *libc) {
@@ -114,21 +115,26 @@ static berth_status reopen_template(void) {
     return status;
 }
 
-/* glibc links a file that has only what it reads. The template then takes that file's place, with
- * anonymous memory for the data, around what glibc has made of the dynamic section. */
-static bool map_template(uintptr_t base) {
+/* Anonymous memory, around what glibc has made of the dynamic section. */
+static bool map_data(uintptr_t base) {
     Elf64_Dyn dynamic[DYNAMIC_ENTRIES];
-    const int code = PROT_READ | PROT_EXEC;
-    memcpy(dynamic, (void *)(base + template.dynamic), sizeof dynamic);
-    if (mmap((void *)base, template.data, code, MAP_PRIVATE | MAP_FIXED, template.file.number, 0) ==
-            MAP_FAILED ||
-        mmap((void *)(base + template.code), template.end - template.code, code,
-             MAP_PRIVATE | MAP_FIXED, template.file.number, (off_t) template.code) == MAP_FAILED ||
+    if (!copy_checked(dynamic, (void *)(base + template.dynamic), sizeof dynamic) ||
         mmap((void *)(base + template.data), template.code - template.data, PROT_READ | PROT_WRITE,
              MAP_PRIVATE | MAP_FIXED | MAP_ANONYMOUS, -1, 0) == MAP_FAILED)
         return false;
     memcpy((void *)(base + template.dynamic), dynamic, sizeof dynamic);
     return true;
+}
+
+/* glibc links a file that has only what it reads. The template then takes that file's place. */
+static bool map_template(uintptr_t base) {
+    const int code = PROT_READ | PROT_EXEC;
+    return mmap((void *)base, template.data, code, MAP_PRIVATE | MAP_FIXED, template.file.number,
+                0) != MAP_FAILED &&
+           mmap((void *)(base + template.code), template.end - template.code, code,
+                MAP_PRIVATE | MAP_FIXED, template.file.number,
+                (off_t) template.code) != MAP_FAILED &&
+           map_data(base);
 }
 
 static void free_copy(struct copy *copy) {
@@ -283,6 +289,7 @@ berth_status libc_begin(struct context *context, uintptr_t heap) {
     berth_status status = copy ? BERTH_OK : call_sheltered(take_copy, &copy);
     if (status)
         return status;
+    copies_in_use += !context->libc;
     struct module *libc = context->libc = &copy->module;
     libc->context = context;
     context->libc_size = template.end;
@@ -315,11 +322,21 @@ static void release_copy(struct context *context) {
     unlock();
     if (!is_kept)
         free_copy(copy);
+    if (--copies_in_use == 0 && (context->runtime->flags & BERTH_RUNTIME_NO_CACHE))
+        libc_drop_idle();
 }
 
 void libc_drop_idle(void) {
     for (void *copy; locked_pop(&idle, &copy);)
         free_copy(copy);
+    if (!is_ready || copies_in_use)
+        return;
+    forks_hold_off();
+    pthread_mutex_lock(&one_at_a_time);
+    if (!copies_in_use)
+        kept_file_close(&template.file);
+    pthread_mutex_unlock(&one_at_a_time);
+    forks_allow();
 }
 
 /* A checkpoint has made its data a mapping of a file. */
@@ -329,7 +346,7 @@ static void renew_pages(struct context *context) {
     FOR_EACH_PIECE (piece, &mappings_of(context)->spans, base, base + template.end)
         marks |= piece.marks;
     if (marks & MARK_SAVED)
-        map_template(base);
+        map_data(base);
 }
 
 const struct resource libc_resource = {NO_RESOURCE_STATE, .is_contained = true,

@@ -26,7 +26,8 @@ berth_status libc_prepare(void);
 /* Gives a context its copy, or after a reset starts that anew. Its heap is at `heap`. */
 berth_status libc_begin(struct context *context, uintptr_t heap);
 
-/* Unmaps the copies that are kept for the next contexts. */
+/* Unmaps the copies that are kept for the next contexts, and closes the template's file unless a
+ * context has a copy. */
 void libc_drop_idle(void);
 
 /* What an import leads to in the copy, or NULL. `version` may be NULL. */

@@ -38,6 +38,10 @@ berth_status environment_give(struct context *context, const char *const *variab
                                                                             : fail_memory();
 }
 
+bool environment_is_given(const struct context *context) {
+    return context->containment && *given_to(context);
+}
+
 struct change {
     struct context *context;
     bool adds_settings;

@@ -6,11 +6,15 @@
 #include "berth.h"
 #include "context/resource.h"
 
+#include <stdbool.h>
+
 struct context;
 
 extern const struct resource environment_resource;
 
 /* Has it begin with those variables and not the host's, also after each reset. */
 berth_status environment_give(struct context *context, const char *const *variables);
+
+bool environment_is_given(const struct context *context);
 
 #endif

@@ -71,6 +71,8 @@ static bool is_meant_for(struct context *context, void *argument) {
     const struct signal_state *state = signals_of(context);
     bool has_sender =
         info->si_code == SI_USER || info->si_code == SI_QUEUE || info->si_code == SI_TKILL;
+    if (info->si_signo == SIGCHLD)
+        return children_include(context, info->si_pid);
     if (info->si_code == SI_MESGQ)
         return state->has_queue;
     if (info->si_code == SI_SIGIO || (info->si_code >= POLL_IN && info->si_code <= POLL_HUP))
@@ -92,7 +94,8 @@ static bool take_signal(siginfo_t *info, void *machine) {
     struct context *context = outside_find(is_meant_for, info);
     if (!context)
         return false;
-    signal_send(context, NULL, info);
+    if (info->si_signo != SIGCHLD)
+        signal_send(context, NULL, info);
     outside_let_go(context);
     return true;
 }
