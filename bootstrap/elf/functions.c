@@ -19,6 +19,14 @@ const struct unwind_index *elf_unwind_index(const struct elf *elf) {
     return elf_at(elf, segment->p_vaddr, sizeof *index + index->count * sizeof *index->entries, 4);
 }
 
+/* The record of a signal's trampoline begins one byte early, for unwinders that step back from a
+ * return address. Its parent says so: after a length, an id and a version, its letters have an S.
+ */
+static bool is_signal_trampoline(const struct elf *elf, uint64_t record, uint32_t parent_distance) {
+    const char *letters = elf_at(elf, record + 4 - parent_distance + 9, sizeof "zRS", 1);
+    return letters && memcmp(letters, "zRS", sizeof "zRS") == 0;
+}
+
 static struct function_range by_unwind_tables(const struct elf *elf, uint64_t address) {
     const struct unwind_index *index = elf_unwind_index(elf);
     struct function_range range = {.limit = UINT64_MAX};
@@ -34,11 +42,12 @@ static struct function_range by_unwind_tables(const struct elf *elf, uint64_t ad
     if (next < index->count)
         range.limit = (uint64_t)(origin + index->entries[next].start);
     /* A record has its length, its parent, its function's start and that function's size. */
-    const uint32_t *record =
-        next ? elf_at(elf, (uint64_t)(origin + index->entries[next - 1].record), 16, 4) : NULL;
+    uint64_t place = next ? (uint64_t)(origin + index->entries[next - 1].record) : 0;
+    const uint32_t *record = next ? elf_at(elf, place, 16, 4) : NULL;
     if (record) {
         range.start = (uint64_t)(origin + index->entries[next - 1].start);
         range.end = range.start + record[3];
+        range.start += is_signal_trampoline(elf, place, record[1]);
     }
     return range;
 }

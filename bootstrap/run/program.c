@@ -11,8 +11,10 @@
 #include "contain/containment.h"
 #include "context/context.h"
 #include "context/runtime.h"
+#include "elf/symbols.h"
 #include "entry.h"
 #include "environment.h"
+#include "glibc/libraries.h"
 #include "glibc/preloads.h"
 #include "image/module.h"
 #include "inspect.h"
@@ -59,6 +61,19 @@ static bool links_services(const struct plan *plan) {
     return false;
 }
 
+/* A library that berth.ini shares keeps the host's libc, and with it the host's environment. */
+static const char *shared_reader_of_environment(const struct plan *plan) {
+    for (size_t i = 0; i < plan->steps.count; i++) {
+        const struct module *module = ((const struct step *)plan->steps.items[i])->module;
+        if (module->sharing == BERTH_MODULE_SHARED && module->object &&
+            !is_runtime_library(module->name) && !is_glibc_library(module->name) &&
+            (elf_imports(module_elf(module), "environ") ||
+             elf_imports(module_elf(module), "getenv")))
+            return module->name;
+    }
+    return NULL;
+}
+
 static bool is_empty(const struct context *context) {
     lock();
     bool is = !context->modules.count && context->life.calls == 1 && LIST_EMPTY(&context->handles);
@@ -70,10 +85,14 @@ static bool is_empty(const struct context *context) {
 static berth_status require_containment(struct program *program, char **reason) {
     if (program->context->containment || (program->options.flags & BERTH_RUN_FINAL))
         return BERTH_OK;
+    const char *reader = shared_reader_of_environment(&program->driver.plan);
     if (!is_empty(program->context))
+
         *reason = strdup("its context is not contained, and has modules already");
     else if (has_preloads())
         *reason = strdup("a preloaded library would not see its calls");
+    else if (reader)
+        *reason = text_format("the shared library %s would not see its environment", reader);
     else if (containment_check())
         *reason = strdup(berth_error());
     else {

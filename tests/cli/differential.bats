@@ -56,12 +56,6 @@ context() {
     same_records --check-unload "$@"
 }
 
-threads() {
-    compare 'in a context' "$@"
-    cmp "$BATS_TEST_TMPDIR"/{native,berth}/stdout
-    contains "$(cat "$BATS_TEST_TMPDIR"/berth/{stderr,end})" thread 'exit 125'
-}
-
 process() {
     compare 'as a process' "$@"
     contains "$(cat "$BATS_TEST_TMPDIR"/berth/{stderr,end})" 'needs a context' 'exit 125'

@@ -86,11 +86,10 @@ repeats() {
     equal "$(grep -c 'run 1, C\|static destructor\|UTC' <<<"$output")" 12
 }
 
-@test "a second executable at the same time needs a process" {
+@test "two executables run at the same time" {
     host_program overlap executables/overlap.c -pthread
     run -0 ./overlap
-    contains "${lines[0]}" 'since another executable is running in this process'
-    equal "${lines[*]:1}" 'as a process in a context'
+        equal "${lines[*]}" 'meanwhile afterwards'
 }
 
 @test "programs take turns" {

@@ -143,7 +143,10 @@ is_a_process_since() {
     shared_object other.so executables/answer.c -Danswer=getopt_long -DANSWER=-1
     equal "$(LD_PRELOAD=$PWD/other.so berth run basename --help)" --help
     contains "$(LD_PRELOAD=$PWD/other.so berth explain basename)" 'LD_PRELOAD overrides getopt_long'
-    LD_PRELOAD=$PWD/lib/libanswer.so runs_as context basename
+    export LD_PRELOAD=$PWD/lib/libanswer.so
+    equal "$(berth run --context basename a/b)" b
+    run -125 berth run --check-unload basename a/b
+    contains "$output" 'a preloaded library would not see its calls'
 }
 
 @test "a loader's bytes serve either way, and their descriptors reach no child" {
