@@ -5,7 +5,8 @@
 # Each of these builds berth again in another way.
 SLOW_TESTS := tests/packaging/install.bats tests/robustness/tools.bats tests/fuzz/fuzz.bats
 # For some of them only: make test TESTS=tests/cli/run.bats
-TESTS = $(API_TESTS) $(filter-out $(SLOW_TESTS),$(wildcard tests/*/*.bats tests/api/*_test.py))
+TESTS = $(API_TESTS) $(filter-out $(SLOW_TESTS) tests/real/%, \
+	$(wildcard tests/*/*.bats tests/api/*_test.py))
 
 test: all test-programs
 	@BUILD=$(BUILD) tests/run $(TESTS)
@@ -48,4 +49,4 @@ lint-warnings:
 .PHONY: $(TIDY)
 $(TIDY): tidy/%:
 	@clang-tidy --quiet $* -- $(if $(filter %.c,$*),$(LANGUAGE),-std=c++17) $(LIBRARY_FLAGS) -Ihost \
-		$(PYTHON_INCLUDES) $(GIO_INCLUDES) -fno-caret-diagnostics
+		$(PYTHON_INCLUDES) $(REAL_INCLUDES) -fno-caret-diagnostics

@@ -168,6 +168,40 @@ def test_a_crash_raises_until_a_restore_or_a_reset():
         assert library.count() == expected
 
 
+def test_any_state_can_be_restored():
+    library, other = (berth.CDLL(SIGNATURES, contained=True) for _ in range(2))
+    states = [(library.checkpoint(), library.count()) for _ in range(4)]
+    for state, expected in states[2], states[0], states[3], states[1]:
+        library.restore(state)
+        assert library.count() == expected
+    library.restore()
+    assert library.count() == 4
+    with pytest.raises(berth.Error, match="another context's"):
+        other.restore(states[0][0])
+
+
+def test_stack_size():
+    path = compile_library("deep.so", "int deep(void) { volatile char all[1 << 20] = {1}; "
+                                      "return all[0]; }")
+    assert berth.CDLL(path, stack_size="2M").deep() == 1
+    with pytest.raises(berth.Crashed):
+        berth.CDLL(path, stack_size="256K").deep()
+
+
+def test_only_a_descriptor_that_was_given_is_closed():
+    path = compile_library("closer.so", "int close(int); int drop(int n) { return close(n); }")
+    lent, given, taken = (os.open(os.devnull, os.O_RDONLY) for _ in range(3))
+    with berth.CDLL(path, contained=True) as library:
+        library.give_descriptor(given)
+        library.give_descriptor(taken)
+        library.take_descriptor(taken)
+        assert library.drop(lent) == library.drop(given) == 0
+        with pytest.raises(OSError):
+            os.fstat(given)
+    os.close(lent)
+    os.close(taken)
+
+
 def test_memory_limit_and_usage():
     library = berth.CDLL(SIGNATURES, memory_limit="20M")
     assert (library.take_megabytes(10), library.take_megabytes(15)) == (1, 0)

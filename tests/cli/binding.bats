@@ -447,3 +447,28 @@ int main(void) {
 END
     like_native '1 40 41 71' ./app
 }
+
+@test "each ordinary context has its own getopt state and static results" {
+    module user.so '#include <pwd.h>
+        #include <time.h>
+        static struct tm *fields; static struct passwd *user;
+        static char *words[] = {"app", "-abc", "-d", NULL};
+        void look_up(int day, int id) { fields = gmtime(&(time_t){day * 86400L}), user = getpwuid(id); }
+        int found(void) { return fields->tm_yday * 10 + (int)user->pw_uid; }
+        int next(void) { return getopt(3, words, "abcd") - 96; }'
+    run -0 berth shell <<'END'
+load a ./user.so
+load b ./user.so
+call a look_up:void 1 0
+call b look_up:void 2 1
+call a found
+call b found
+call a next
+call a next
+call b next
+call a next
+call a next
+call b next
+END
+    equal "${lines[*]}" '10 21 1 2 1 3 4 2'
+}

@@ -103,3 +103,56 @@ END
     run -125 berth shell <<<$'load a data\ncall a plain\ncall a own\nnew a x make plain'
     contains "$output" 'line 2: plain is a variable' 'line 3: own is a variable' 'line 4: plain is a variable'
 }
+
+@test "a contained context gets its folder, environment, streams and stack" {
+    module echo.so 'void go(void) {
+        char word[16], large[1 << 20] = "";
+        scanf("%15s", word), printf("%s %s%s\n", word, getenv("COLOUR"), large), fflush(stdout);
+        fprintf(stderr, "%s\n", getenv("HOME") ? "home" : "no home"), fclose(fopen("mark", "w")); }' -O0
+    mkdir 'a room' && echo typed >in
+    run -125 berth shell <<'END'
+contain a 'folder=a room' env=COLOUR=red stdin=in stdout=out stderr=err stack=2M
+load a ./echo.so
+call a go:void
+contain b stack=256K
+load b ./echo.so
+call b go:void
+contain c colour=red
+END
+    equal "$(cat out err && ls 'a room')" $'typed red\nno home\nmark'
+    contains "$output" 'context "b" has crashed' "'colour=red' is not folder="
+}
+
+@test "a context goes to any of its named states" {
+    run -125 --separate-stderr berth shell <<'END'
+contain a
+load a counter
+checkpoint a zero
+call a count
+checkpoint a one
+restore a zero
+call a count
+restore a one
+call a count
+forget one
+restore a one
+END
+    equal "${lines[*]}" '1 1 2'
+    contains "$stderr" "there is no state 'one'"
+}
+
+@test "a descriptor that is given is the context's to close, and one that is taken stays" {
+    module probe.so '#include <fcntl.h>
+        int is_open(int number) { return fcntl(number, F_GETFD) >= 0; }'
+    run -0 berth shell 8</dev/null 9</dev/null <<'END'
+contain a
+load b ./probe.so
+give a 8
+give a 9
+take a 9
+unload a
+call b is_open 8
+call b is_open 9
+END
+    equal "${lines[*]:1}" '0 1'
+}

@@ -83,7 +83,7 @@ int main(int argc, char **argv) {
         LIBRARY("Go", "../real/routines.so"),     LIBRARY("GIO", "../real/gio.so"),
         LIBRARY("Mesa", "../real/mesa.so"),       LIBRARY("Boehm", "../real/collector.so"),
         LIBRARY("Fortran", "../real/records.so"), LIBRARY("ngspice", "../real/spice.so"),
-        LIBRARY("Rust", "contained/rusty.so"),
+        LIBRARY("Rust", "contained/rusty.so"),    LIBRARY("libxml2", "../real/xml.so"),
     };
     if (argc > 1)
         cmocka_set_test_filter(argv[1]);

@@ -1,0 +1,6 @@
+/* The python3 command, as a module. */
+#include <Python.h>
+
+int main(int argc, char **argv) {
+    return Py_BytesMain(argc, argv);
+}
