@@ -114,7 +114,9 @@ berth_status containment_prepare(void) {
     status = status ? status : descriptors_prepare();
     status = status ? status : libc_prepare();
     status = status ? status : shared_frees_prepare();
-    if (!status)
+    if (status)
+        libc_drop_idle();
+    else
         crashes_catch();
     return status;
 }
@@ -142,8 +144,11 @@ berth_status containment_begin(struct context *context, const berth_context_opti
     context->containment = &containment;
     berth_status status = apply_options(context, options);
     status = status ? status : start(context);
-    if (status)
+    if (status) {
         containment_end(context);
+        libc_drop_idle();
+    }
+
     return status;
 }
 

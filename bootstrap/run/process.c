@@ -94,7 +94,10 @@ static void add_folder(struct text *row, const char *folder) {
     row->failed |= !builds;
     if (builds)
         start_depends_on(builds);
-    if (builds && access(builds, F_OK) == 0) {
+    int error = errno; /* of an earlier failure, which is reported later */
+    bool has_builds = builds && access(builds, F_OK) == 0;
+    errno = error;
+    if (has_builds) {
         start_forget(); /* the cache may be shared with a machine that has another processor */
         for (const char *const *level = hwcaps_supported(); *level; level++) {
             char *path = text_format("%s/%s", builds, *level);

@@ -35,8 +35,7 @@ static void age_caches(unsigned collections) {
     int cancellation = cancellation_off();
     set_cache_age(collections);
     object_cache_age(collections);
-    if (!collections)
-        libc_drop_idle();
+    libc_age_idle(collections);
     cancellation_restore(cancellation);
 }
 

@@ -51,6 +51,7 @@ enum tag {
     TAG_FILES = 'o',   /* their folder, relative to the stub's */
     TAG_VARIABLE = 'v',
     TAG_PROGRAMS_PLACE = 'b', /* goes to the front of PATH */
+    TAG_NEEDS_PROGRAMS = 'B', /* it has more there than berth */
     /* These two make up the command to start; or, for a program, the way to the launcher. */
     TAG_WORD = 'w',
     TAG_PLACE = 'p',

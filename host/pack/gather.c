@@ -217,6 +217,8 @@ static void describe_pack(struct pack *pack) {
     buffer_add_word(&pack->note, TAG_VARIABLE, variable);
     if (tree_find(pack, PROGRAMS_PLACE))
         buffer_add_word(&pack->note, TAG_PROGRAMS_PLACE, PROGRAMS_PLACE);
+    if (pack->has_programs)
+        buffer_add_word(&pack->note, TAG_NEEDS_PROGRAMS, "");
     if (pack->oldest_glibc && !pack->with_libc)
         buffer_add_word(&pack->note, TAG_OLDEST_GLIBC, glibc);
     if (pack->is_private)

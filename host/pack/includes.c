@@ -117,6 +117,7 @@ static void take_for_path(struct pack *pack, const char *name, const char *path)
     take_match(pack, path);
     char *named = must(in_real_folder(path));
     char *place = place_of(pack, named);
+    pack->has_programs = true;
     if (tree_find(pack, place))
         tree_add_link(pack, must_format(PROGRAMS_PLACE "/%s", basename(name)), place);
     free(place);

@@ -72,6 +72,7 @@ struct pack {
     uint32_t oldest_glibc;
     bool has_libraries;
     bool has_berth;
+    bool has_programs;  /* that were included by name */
     bool needs_loaders; /* one of the app's runs a program */
     char *runtime;      /* of .NET */
 

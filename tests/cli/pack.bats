@@ -206,7 +206,8 @@ END
     pack out --with-libc --include jq --include sort ./report
     equal "$(in_empty_root out /out <<<'[2, 1]' | xargs)" '1 2'
     pack a:b/ --include jq env
-    equal "$(a:b/env printenv PATH)" "$PATH"
+        run -126 a:b/env printenv PATH
+    contains "$output" 'a path without a colon'
     pack out --include jq ./report
     equal "$(./out <<<'[2, 1]' | xargs)" '1 2'
 }

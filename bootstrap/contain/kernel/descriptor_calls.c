@@ -29,7 +29,7 @@ static long close_all_within(struct context *context, unsigned first, unsigned l
     /* It cannot mean those that it has never heard of. */
     for (unsigned at = first;
          at <= last && (at <= STDERR_FILENO || at < (unsigned)descriptors_end(context)); at++) {
-        if (at > STDERR_FILENO && first != last && !descriptor_is_own(context, (int)at))
+        if (at > STDERR_FILENO && first != last && !descriptor_is_known(context, (int)at))
             continue;
         if (flags & CLOSE_RANGE_CLOEXEC)
             descriptor_set_flags(context, (int)at, FD_CLOEXEC);

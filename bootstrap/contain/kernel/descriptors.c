@@ -233,6 +233,10 @@ bool descriptor_is_own(const struct context *context, int number) {
     return record_of_own(context, descriptor_real(context, number)) != NULL;
 }
 
+bool descriptor_is_known(const struct context *context, int number) {
+    return view_of(context, number).meaning == FLAGGED || descriptor_is_own(context, number);
+}
+
 int descriptors_end(const struct context *context) {
     const struct descriptors *own = descriptors_of(context);
     return own->views_end > own->owned_end ? own->views_end : own->owned_end;
@@ -289,10 +293,13 @@ void descriptors_hide_hosts(struct context *context) {
         const struct record *record = record_at(number);
         bool is_a_contexts =
             record && record->owner && record->identity == identity_of(number, false);
-        if (entry->d_name[0] != '.' && number != dirfd(folder) &&
-            view_of(context, number).meaning == AS_IT_IS && !record_of_own(context, number) &&
-            (is_a_contexts || fcntl(number, F_GETFD) == FD_CLOEXEC))
+        if (entry->d_name[0] == '.' || number == dirfd(folder) ||
+            view_of(context, number).meaning != AS_IT_IS || record_of_own(context, number))
+            continue;
+        if (is_a_contexts || fcntl(number, F_GETFD) == FD_CLOEXEC)
             view_set(context, number, (struct view){CLOSED});
+        else if (number > STDERR_FILENO)
+            descriptor_set_flags(context, number, 0);
     }
     if (folder)
         closedir(folder);

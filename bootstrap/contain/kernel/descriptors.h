@@ -40,6 +40,8 @@ bool descriptor_has_mark(int real);
 
 /* Whether the context owns what it knows by that number. */
 bool descriptor_is_own(const struct context *context, int number);
+/* The same, or it has inherited that number or given it a meaning. */
+bool descriptor_is_known(const struct context *context, int number);
 /* Past the highest number that it owns, or that is in its view. */
 int descriptors_end(const struct context *context);
 

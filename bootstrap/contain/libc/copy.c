@@ -53,6 +53,7 @@ static struct libc_template template LARGE;
 static pthread_mutex_t one_at_a_time = PTHREAD_MUTEX_INITIALIZER;
 static atomic_bool is_ready;
 static atomic_uint copies_in_use;
+static atomic_uint idle_collections;
 static struct list idle; /* linked, which is most of a copy's cost */
 
 static struct libc_cells *cells_of(const struct module *libc) {
@@ -274,6 +275,8 @@ berth_status libc_prepare(void) {
 }
 
 static berth_status take_copy(void *out) {
+    idle_collections = 0;
+
     if (locked_pop(&idle, out))
         return BERTH_OK;
     forks_hold_off();
@@ -337,6 +340,11 @@ void libc_drop_idle(void) {
         kept_file_close(&template.file);
     pthread_mutex_unlock(&one_at_a_time);
     forks_allow();
+}
+
+void libc_age_idle(unsigned collections) {
+    if (++idle_collections > collections)
+        libc_drop_idle();
 }
 
 /* A checkpoint has made its data a mapping of a file. */

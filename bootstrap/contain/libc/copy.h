@@ -29,6 +29,8 @@ berth_status libc_begin(struct context *context, uintptr_t heap);
 /* Unmaps the copies that are kept for the next contexts, and closes the template's file unless a
  * context has a copy. */
 void libc_drop_idle(void);
+/* The same, once more than so many of these calls have come with no copy taken between them. */
+void libc_age_idle(unsigned collections);
 
 /* What an import leads to in the copy, or NULL. `version` may be NULL. */
 void *libc_symbol(const struct module *libc, const char *name, const char *version);

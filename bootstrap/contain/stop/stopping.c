@@ -124,6 +124,8 @@ static void on_trapped_return(void) {
 }
 
 static void seek_way_out(struct frame *frame, void *machine) {
+    /* A wait may let this signal in only while it lasts, and the thread will not return from it. */
+    sigdelset(&((ucontext_t *)machine)->uc_sigmask, STOP_SIGNAL);
     enum readiness readiness = safe_point_seek(frame, machine);
     if (readiness == READY)
         leave_stopped_from_handler(frame, machine);

@@ -37,7 +37,7 @@ static const char *files_beside(const struct stub *stub) {
 static void add_programs(const struct stub *stub, struct words *environment) {
     const char *place = note_find(&stub->note, TAG_PROGRAMS_PLACE);
     const char *path = variable(stub, "PATH");
-    if (!place)
+    if (!place || (strchr(stub->files, ':') && !note_find(&stub->note, TAG_NEEDS_PROGRAMS)))
         return;
     if (strchr(stub->files, ':'))
         give_up(JOIN("cannot put ", stub->files,

@@ -20,13 +20,21 @@ static unsafe class ExitCodes
     static readonly AsyncLocal<StrongBox<int>?> own = new();
     static StrongBox<int> latest = new();
 
+        // Environment.Exit sets the runtime's own code, which then counts for the handlers. Until then
+    // that has this value, which as a status is 0.
+    const int NotExiting = int.MinValue;
+    static readonly delegate*<int> getProcesses;
+    static readonly delegate*<int, void> setProcesses;
+
     static ExitCodes()
     {
-        Replace("get_ExitCode", (nint)(delegate*<int>)&Get);
-        Replace("set_ExitCode", (nint)(delegate*<int, void>)&Set);
+        getProcesses = (delegate*<int>)Replace("get_ExitCode", (nint)(delegate*<int>)&Get);
+        setProcesses = (delegate*<int, void>)Replace("set_ExitCode", (nint)(delegate*<int, void>)&Set);
+        if (setProcesses != null)
+            setProcesses(NotExiting);
     }
 
-    public static void BeginRun()
+public static void BeginRun()
     {
         own.Value = latest = new StrongBox<int>();
         Current = 0; // for a runtime whose table was not found
@@ -41,11 +49,18 @@ static unsafe class ExitCodes
         set => Environment.ExitCode = value;
     }
 
-    static int Get() => (own.Value ?? latest).Value;
+        static bool IsExiting => getProcesses != null && getProcesses() != NotExiting;
 
-    static void Set(int code) => (own.Value ?? latest).Value = code;
+    static int Get() => IsExiting ? getProcesses() : (own.Value ?? latest).Value;
 
-    [DllImport("libc.so.6")]
+    static void Set(int code)
+    {
+        if (IsExiting)
+            setProcesses(code);
+        (own.Value ?? latest).Value = code;
+    }
+
+[DllImport("libc.so.6")]
     static extern int mprotect(nint address, nint size, int access);
 
     // The runtime's constants, and its tables once they are relocated.
@@ -70,8 +85,8 @@ static unsafe class ExitCodes
         return false;
     }
 
-    // An entry has the function's address, and then that of its name.
-    static void Replace(string name, nint method)
+    // An entry has the function's address, and then that of its name. Gives the old function.
+    static nint Replace(string name, nint method)
     {
         byte[] text = Encoding.ASCII.GetBytes(name + '\0');
         var parts = ReadOnlyParts();
@@ -79,9 +94,11 @@ static unsafe class ExitCodes
             for (nint* word = (nint*)start + 1; word < (nint*)end; word++)
                 if (IsText(*word, text, parts) && mprotect(start, end - start, Readable | Writable) == 0)
                 {
+                    nint old = word[-1];
                     word[-1] = method;
                     mprotect(start, end - start, Readable);
-                    return;
+                    return old;
                 }
+        return 0;
     }
 }
