@@ -4,6 +4,10 @@
 
 load ../cli/common
 
+# These need what the process has only once: its groups, and its table of descriptors with the limit
+# on that.
+OF_THE_PROCESS='\.test_(initgroups|setgroups|fd_leak|failed_child_execute_fd_leak|above_fd_setsize)$'
+
 # loses_none MODULE...
 loses_none() {
     local words=(/usr/bin/python3 -B "$ROOT/tests/real/list_passes.py" "$@") n processes=()
@@ -17,11 +21,12 @@ loses_none() {
     (cd contexts && "$BUILD/tests/real/three_at_once" "$BUILD/tests/real/interpreter.so" \
         "${words[@]}" 3>&-)
         wait "${processes[@]}"
-    in_all processes >expected
+        in_all processes | grep -Ev "$OF_THE_PROCESS" >expected
     [[ -s expected ]]
     echo "# $(wc -l <expected) tests pass in processes" >&3
     in_all contexts | comm -13 - expected >lost
-    [[ ! -s lost ]] || grep -h -A25 '^FAIL:\|^ERROR:' contexts/*/log
+    [[ ! -s lost ]] || grep -h -A25 '^FAIL:\|^ERROR:' contexts/*/log || cat lost
+
     equal "$(cat lost)" ''
 }
 

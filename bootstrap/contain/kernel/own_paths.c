@@ -1,6 +1,7 @@
 /* What follows a component in a path; NULL if the path begins otherwise. */
 #include "own_paths.h"
 
+#include "arch/calls.h"
 #include "base/macros.h"
 #include "base/process.h"
 #include "call.h"
@@ -15,6 +16,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -103,4 +105,28 @@ long own_path_translate(struct call *call, size_t position, char room[OWN_PATH_S
         return AT_SITE;
     call->a[position] = (uintptr_t)room;
     return AT_SITE;
+}
+
+/* The id that the kernel shows for a pidfd; 0 for any other descriptor. */
+static long id_behind(long descriptor) {
+    char text[256];
+    snprintf(text, sizeof text, "/proc/thread-self/fdinfo/%ld", descriptor);
+    long file = SYSTEM_CALL(SYS_openat, AT_FDCWD, text, O_RDONLY | O_CLOEXEC);
+    long size = SYSTEM_CALL(SYS_read, file, text, sizeof text - 1);
+    SYSTEM_CALL(SYS_close, file);
+    text[size > 0 ? size : 0] = '\0';
+    const char *line = strstr(text, "\nPid:");
+    return line ? strtol(line + strlen("\nPid:"), NULL, 10) : 0;
+}
+
+bool descriptor_names_this_process(int real) {
+    struct stat given;
+    struct stat folder;
+    if (fstat(real, &given) == 0 && S_ISDIR(given.st_mode))
+        return stat("/proc/self", &folder) == 0 && given.st_dev == folder.st_dev &&
+               given.st_ino == folder.st_ino;
+    long own = SYSTEM_CALL(SYS_pidfd_open, getpid());
+    long id = id_behind(own);
+    SYSTEM_CALL(SYS_close, own);
+    return id > 0 && id == id_behind(real);
 }

@@ -16,4 +16,7 @@ enum {
 long own_path_translate(struct call *call, size_t position, char room[OWN_PATH_SIZE],
                         bool is_child);
 
+/* Whether it is a pidfd for this process, or its folder in /proc. */
+bool descriptor_names_this_process(int real);
+
 #endif

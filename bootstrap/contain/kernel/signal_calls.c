@@ -9,6 +9,7 @@
 #include "context/members.h"
 #include "descriptors.h"
 #include "ledger.h"
+#include "own_paths.h"
 #include "signals/delivery.h"
 #include "signals/outside.h"
 #include "signals/queue.h"
@@ -207,6 +208,15 @@ static long send_queued(struct call *call) {
                          : send_to_process(call, info);
 }
 
+static long send_by_descriptor(struct call *call) {
+    siginfo_t info = signal_from_self(call->context, (int)call->a[1], SI_USER);
+    if (!descriptor_names_this_process((int)call->a[0]))
+        return call_now(call);
+    if (call->a[2] && !guest_read(&info, call->a[2], sizeof info))
+        return -EFAULT;
+    return info.si_signo == (int)call->a[1] ? send_own(call, NULL, &info) : -EINVAL;
+}
+
 /* A signal for it is written to the other end of a pair of sockets, in place of being queued. */
 static long open_signal_descriptor(struct call *call) {
     struct context *context = call->context;
@@ -261,6 +271,8 @@ long signal_call(struct call *call) {
     case SYS_tgkill:
         return send_to_thread(call, (pid_t)a[0], (pid_t)a[1],
                               signal_from_self(call->context, (int)a[2], SI_TKILL));
+    case SYS_pidfd_send_signal:
+        return send_by_descriptor(call);
     case SYS_signalfd4:
         return open_signal_descriptor(call);
     case SYS_mq_notify:
