@@ -7,6 +7,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -186,6 +187,23 @@ static char *program_of_app(const struct app *app, const char *name) {
     return NULL;
 }
 
+/* Whoever runs a pack need know nothing of berth, or of its folders. */
+static int explain_pack(const struct app *app) {
+    const char *word = app->rest[0];
+    bool asks = word && (!strcmp(word, "--help") || !strcmp(word, "-h"));
+    char *names = command_names(app);
+    FILE *out = asks ? stdout : stderr;
+    if (word && !asks)
+        fprintf(out, "%s: there is no command '%s'\n", app->pack_name, word);
+    fprintf(out, "Usage: %s COMMAND [ARGUMENT...]\n", app->pack_name);
+    if (names)
+        fprintf(out, "The commands are: %s\n", names);
+    free(names);
+    if (asks)
+        exit(EXIT_SUCCESS);
+    return word && *word != '-' ? EXIT_NOT_FOUND : EXIT_BERTH;
+}
+
 static int use_default_program(struct app *app) {
     const char *name = berth_runtime_setting(app->runtime, "app", "program");
     if (name) {
@@ -198,6 +216,8 @@ static int use_default_program(struct app *app) {
         set_arguments(app, (const char *[]){*app->rest++, NULL});
         return 0;
     }
+    if (app->pack_name)
+        return explain_pack(app);
     if (has_word)
         say("%s has no command '%s', and no [app] program", app->folder, app->rest[0]);
     else
@@ -220,6 +240,11 @@ void app_replace_program(struct app *app, const char *const *words, size_t count
     free(app->program);
     app->argv = argv;
     app->program = must(strdup(words[0]));
+}
+
+void app_rename_program(struct app *app, const char *name) {
+    int folder = (int)(basename(app->argv[0]) - app->argv[0]);
+    app->argv[0] = app->other_name = must_format("%.*s%s", folder, app->argv[0], name);
 }
 
 struct own_search {
@@ -367,4 +392,5 @@ void app_close(struct app *app) {
     free(app->program);
     free(app->argv);
     free(app->command);
+    free(app->other_name);
 }

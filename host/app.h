@@ -28,6 +28,8 @@ struct app {
     char *program;
     const char **argv;
     char **command;
+    char *other_name;           /* argv[0], if it has been renamed */
+    const char *pack_name;      /* what its user has typed, if this berth is inside a pack */
     const char *runtime_needed; /* by a pack's .NET program, for the report of a failure */
     bool may_mean_command;      /* a word was not a command, so a failure should list them */
 };
@@ -42,6 +44,8 @@ const char *app_chosen_command(const struct app *app);
 /* Puts the words in the place of argv[0], if a program has been chosen. The first is the program.
  */
 void app_replace_program(struct app *app, const char *const *words, size_t count);
+/* Changes the last name of argv[0], which must be a path. */
+void app_rename_program(struct app *app, const char *name);
 /* The program that a setting names. The caller frees it. */
 char *app_program_from_setting(const struct app *app, const char *section, const char *key,
                                const char *name);

@@ -52,6 +52,12 @@ struct sites {
 /* NULL if memory ran out. The caller frees the result. */
 struct sites *sites_find(const struct code_map *map);
 
+/* The number of the call that a site always makes; -1 if the instruction before it does not say. */
+long site_number(const unsigned char *base, const struct site *site);
+
+/* The bytes at an address; NULL if no segment has so many there. */
+const unsigned char *code_at(const struct code_map *map, uint64_t address, size_t size);
+
 enum {
     TRAMPOLINE_SIZE = 80, /* at most, for a site or for the start of a function */
     TRAMPOLINE_MARKS = 10

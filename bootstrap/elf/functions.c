@@ -5,51 +5,24 @@
 #include "arch/system_calls.h"
 #include "file.h"
 #include "symbols.h"
+#include "unwind_index.h"
 
 #include <elf.h>
 #include <stdlib.h>
 #include <string.h>
 
-const struct unwind_index *elf_unwind_index(const struct elf *elf) {
+static const void *read_words(const void *elf, uint64_t address, size_t size) {
+    return elf_at(elf, address, size, 4);
+}
+
+static struct unwind_tables tables_of(const struct elf *elf) {
     const Elf64_Phdr *segment = elf_segment(elf, PT_GNU_EH_FRAME);
-    const struct unwind_index *index =
-        segment ? elf_at(elf, segment->p_vaddr, sizeof *index, 4) : NULL;
-    if (!index || index->version != 1 || memcmp(index->encodings, "\x1b\x03\x3b", 3) != 0)
-        return NULL;
-    return elf_at(elf, segment->p_vaddr, sizeof *index + index->count * sizeof *index->entries, 4);
+    return (struct unwind_tables){read_words, elf, segment ? segment->p_vaddr : 0};
 }
 
-/* The record of a signal's trampoline begins one byte early, for unwinders that step back from a
- * return address. Its parent says so: after a length, an id and a version, its letters have an S.
- */
-static bool is_signal_trampoline(const struct elf *elf, uint64_t record, uint32_t parent_distance) {
-    const char *letters = elf_at(elf, record + 4 - parent_distance + 9, sizeof "zRS", 1);
-    return letters && memcmp(letters, "zRS", sizeof "zRS") == 0;
-}
-
-static struct function_range by_unwind_tables(const struct elf *elf, uint64_t address) {
-    const struct unwind_index *index = elf_unwind_index(elf);
-    struct function_range range = {.limit = UINT64_MAX};
-    if (!index)
-        return range;
-    int64_t origin = (int64_t)elf_segment(elf, PT_GNU_EH_FRAME)->p_vaddr;
-    size_t next = 0;
-    for (size_t high = index->count; next < high;)
-        if ((uint64_t)(origin + index->entries[(next + high) / 2].start) <= address)
-            next = (next + high) / 2 + 1;
-        else
-            high = (next + high) / 2;
-    if (next < index->count)
-        range.limit = (uint64_t)(origin + index->entries[next].start);
-    /* A record has its length, its parent, its function's start and that function's size. */
-    uint64_t place = next ? (uint64_t)(origin + index->entries[next - 1].record) : 0;
-    const uint32_t *record = next ? elf_at(elf, place, 16, 4) : NULL;
-    if (record) {
-        range.start = (uint64_t)(origin + index->entries[next - 1].start);
-        range.end = range.start + record[3];
-        range.start += is_signal_trampoline(elf, place, record[1]);
-    }
-    return range;
+const struct unwind_index *elf_unwind_index(const struct elf *elf) {
+    struct unwind_tables tables = tables_of(elf);
+    return unwind_index_of(&tables);
 }
 
 /* Go keeps no data among its code, and pads each function with traps. Such padding therefore marks
@@ -76,7 +49,8 @@ static struct function_range by_padding(const struct elf *elf, uint64_t address,
 }
 
 struct function_range elf_function_before(const struct elf *elf, uint64_t address) {
-    struct function_range range = by_unwind_tables(elf, address);
+    struct unwind_tables tables = tables_of(elf);
+    struct function_range range = unwind_function_before(&tables, address);
     if (address < range.end)
         return range;
     const Elf64_Sym *symbol = NULL;

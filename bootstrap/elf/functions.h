@@ -4,6 +4,7 @@
 
 #include "arch/system_calls.h"
 #include "file.h"
+#include "unwind_index.h"
 
 #include <stdint.h>
 
@@ -12,19 +13,6 @@ struct sites *elf_find_sites(const struct elf *elf);
 
 /* The last function that begins at or before the address; all zero if none is known. */
 struct function_range elf_function_before(const struct elf *elf, uint64_t address);
-
-/* PT_GNU_EH_FRAME, in the one form that linkers write: for each function, its start and its unwind
- * record, in order, as distances from this header. */
-struct unwind_index {
-    uint8_t version;
-    uint8_t encodings[3];
-    int32_t records;
-    uint32_t count;
-    struct unwind_entry {
-        int32_t start;
-        int32_t record;
-    } entries[];
-};
 
 /* NULL if the file has none, or one of another form. */
 const struct unwind_index *elf_unwind_index(const struct elf *elf);

@@ -24,6 +24,9 @@ const char *elf_symbol_version(const struct elf *elf, size_t index);
 /* An exported definition; of the default version if `version` is NULL. */
 const Elf64_Sym *elf_find(const struct elf *elf, const char *name, const char *version);
 bool elf_imports(const struct elf *elf, const char *name);
+static inline bool elf_opens_libraries(const struct elf *elf) {
+    return elf_imports(elf, "dlopen") || elf_imports(elf, "dlmopen");
+}
 /* Walks the relocations that name a symbol. *position begins at 0. NULL after the last. */
 const Elf64_Rela *elf_next_reference(const struct elf *elf, size_t *position);
 bool elf_defines_version(const struct elf *elf, const char *version);

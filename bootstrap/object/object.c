@@ -214,7 +214,7 @@ struct reading {
 };
 
 static unsigned traits_of(const struct elf *elf) {
-    return (elf_imports(elf, "dlopen") ? FILE_OPENS_LIBRARIES : 0U) |
+    return (elf_opens_libraries(elf) ? FILE_OPENS_LIBRARIES : 0U) |
            (elf_imports(elf, "berth_service") ? FILE_USES_SERVICES : 0U);
 }
 

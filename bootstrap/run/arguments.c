@@ -23,7 +23,7 @@ static const char *first_word(const struct program *program, const char *given) 
     const struct object *object = plan->root->object;
     const struct step *step = plan_step_of(plan, plan->root);
     if (!program->options.launcher || (program->options.flags & BERTH_RUN_INHERITED) || !object ||
-        !step || !object->elf.executable || object->from_bytes)
+        !step || !object->elf.executable || object->from_bytes || *given == '/')
         return given;
     return strchr(plan->options->name, '/') ? plan->options->name
            : step->resolution.by_system     ? given

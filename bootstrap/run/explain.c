@@ -30,7 +30,7 @@ static const void *const none[] = {NULL};
 static uint32_t traits_of(const struct object *object) {
     const struct elf *elf = &object->elf;
     bool opens =
-        object->for_process ? object->traits & FILE_OPENS_LIBRARIES : elf_imports(elf, "dlopen");
+        object->for_process ? object->traits & FILE_OPENS_LIBRARIES : elf_opens_libraries(elf);
     bool uses = object->for_process ? object->traits & FILE_USES_SERVICES
                                     : elf_imports(elf, "berth_service");
     uint32_t traits =

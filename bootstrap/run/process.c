@@ -143,6 +143,7 @@ static char *option_row(const struct process *process, const char *audit_module)
                                  (int)(basename(audit_module) - audit_module), audit_module);
     text_add(&row, AUDIT_OPTIONS "%d:%.*s", letter_count, letter_count, letters);
     row_add(&row, name_to_set(plan));
+    row_add(&row, "");
     row_add(&row, process->launcher ? services : "");
     free(services);
     return text_finish(&row);

@@ -1,10 +1,11 @@
 /* berth run, for the berth inside a pack. The launcher's words are followed by PACKED_APP or
- * PACKED_PROGRAM; the .NET runtime that it needs, or ""; a table; and the user's arguments. A row
- * of the table has a count, a command or "", and that many words, which take the place of its
- * program. A count of 0 ends it. */
+ * PACKED_PROGRAM; the .NET runtime that it needs, or ""; the name of the link that has led to the
+ * pack, or ""; a table; and the user's arguments. A row of the table has a count, a command or "",
+ * and that many words, which take the place of its program. A count of 0 ends it. */
 #include "app.h"
 #include "commands.h"
 #include "launcher.h"
+#include "pack/format.h"
 #include "report.h"
 
 #include <stdlib.h>
@@ -22,23 +23,29 @@ static char **find_row(char **row, const char *command) {
     return row;
 }
 
-static int choose_program(struct app *app, char **table) {
+static int choose_program(struct app *app, char **table, const char *name) {
     const char *command = app_chosen_command(app);
     char **row = find_row(table, command ? command : "");
     int code = command || !count_of(row) ? app_choose_program(app) : 0;
     if (!code && count_of(row))
         app_replace_program(app, (const char *const *)row + 2, count_of(row));
+    if (!code && *name && count_of(row) == 1) /* a script's interpreter keeps its own */
+        app_rename_program(app, name);
     return code;
 }
 
 int command_packed(struct app *app) {
     const char *runtime = app->rest[1];
-    char **table = app->rest + 2;
+    const char *name = app->rest[2];
+    char **table = app->rest + 3;
+    const char *pack = getenv(PACK_VARIABLE);
+    app->pack_name = *name || !pack ? name : basename(pack);
     app->names_folder = strcmp(app->rest[0], PACKED_APP) == 0;
     app->rest = find_row(table, NULL) + 1;
-    app_start_again(app);
+    if (!*name)
+        app_start_again(app);
     int code = app_open(app, NULL);
-    code = code ? code : choose_program(app, table);
+    code = code ? code : choose_program(app, table, name);
     app->runtime_needed = *runtime ? runtime : NULL;
     code = code ? code : run_program(app);
     app_close(app);

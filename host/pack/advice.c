@@ -1,29 +1,20 @@
 #include "advice.h"
 
 #include "excludes.h"
+#include "ownership.h"
 #include "places.h"
 #include "report.h"
 #include "tree.h"
 
-#include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* A program such as cmake looks for its data from its own file, and so only in the pack. */
-static void name_missing_data(const struct pack *pack) {
-    glob_t found = {0};
-    char *pattern = must_format("%s/share/%s{,-[0-9]*}", pack->root, pack->name);
-    glob(pattern, GLOB_BRACE, NULL, &found);
-    for (size_t i = 0; i < found.gl_pathc; i++) {
-        const char *path = found.gl_pathv[i];
-        char *place = place_of(pack, path);
-        if (!tree_find(pack, place) && !is_excluded(pack, basename(path), path))
-            say("%s is not packed; if %s needs it, give --include", path, pack->name);
-        free(place);
-    }
-    globfree(&found);
-    free(pattern);
+static void name_if_missing(struct pack *pack, const char *path) {
+    char *place = place_of(pack, path);
+    if (!tree_find(pack, place) && !is_excluded(pack, basename(path), path))
+        say("%s is not packed; if %s needs it, give --include or --record", path, pack->name);
+    free(place);
 }
 
 static bool has_interpreter_below(const char *path, const char *folder) {
@@ -76,9 +67,9 @@ static void name_tied_scripts(const struct pack *pack, const struct starts *star
     free(tied.first);
 }
 
-void give_advice(const struct pack *pack, const struct starts *starts) {
+void give_advice(struct pack *pack, const struct starts *starts) {
     if (pack->has_data)
         name_tied_scripts(pack, starts);
-    else
-        name_missing_data(pack);
+    else if (!(pack->app->options->given & OPTION_RECORD))
+        visit_namesakes(pack, pack->name, name_if_missing);
 }

@@ -4,6 +4,6 @@
 
 #include "starts.h"
 
-void give_advice(const struct pack *pack, const struct starts *starts);
+void give_advice(struct pack *pack, const struct starts *starts);
 
 #endif

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <stddef.h>
 #include <string.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -71,6 +72,16 @@ static bool has_modes(const struct archive *archive) {
     return archive->note->header.version > 1;
 }
 
+/* Only bytes that have been read, and so are part of the hash, can be repeated. */
+static bool has_sound_sizes(const struct archive *archive) {
+    const struct entry_header *entry = &archive->entry;
+    uint64_t read = archive->note->header.payload_size - left_in(archive);
+    return entry->repeated_size <= entry->size &&
+           entry->size - entry->repeated_size <= left_in(archive) && entry->repeated_at <= read &&
+           entry->repeated_size <= read - entry->repeated_at &&
+           !(entry->repeated_size && entry->kind == ENTRY_LINK);
+}
+
 static bool read_entry(struct archive *archive) {
     struct entry_header *entry = &archive->entry;
     uint32_t deepest = entry->depth + (entry->kind == ENTRY_FOLDER);
@@ -79,11 +90,11 @@ static bool read_entry(struct archive *archive) {
         entry->depth > deepest || entry->depth > DEEPEST_ENTRY || entry->kind < ENTRY_FOLDER ||
         entry->kind > ENTRY_LINK ||
         !take_text(archive, entry->name_length, archive->name, sizeof archive->name) ||
-        !is_plain_name(archive->name) || entry->size > left_in(archive))
+        !is_plain_name(archive->name) || !has_sound_sizes(archive))
         return false;
     if (entry->kind == ENTRY_LINK)
         return take_text(archive, entry->size, archive->link, sizeof archive->link);
-    archive->unread = entry->size;
+    archive->unread = entry->size - entry->repeated_size;
     return entry->kind != ENTRY_FOLDER || !entry->size;
 }
 
@@ -106,40 +117,71 @@ bool write_all(int file, const void *bytes, size_t size) {
     return true;
 }
 
+static bool repeat_bytes(const struct archive *archive, int file) {
+    off_t at = (off_t)(note_payload_at(archive->note) + archive->entry.repeated_at);
+    ssize_t done = 0;
+    for (uint64_t left = archive->entry.repeated_size; left; left -= (uint64_t)done)
+        if ((done = sendfile(file, archive->file, &at, left)) <= 0)
+            return false;
+    return true;
+}
+
+/* A file system that cannot keep the time is no reason to fail. */
+static void set_time(int file, int64_t time) {
+    if (time)
+        futimens(file, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, {.tv_sec = time}});
+}
+
 static bool make_file(struct archive *archive, int folder) {
     int file = openat(folder, archive->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
                       archive->entry.kind == ENTRY_EXECUTABLE ? 0777 : 0666);
     if (file < 0)
         return false;
     bool is_written = (!has_modes(archive) || fchmod(file, archive->entry.mode | S_IRUSR) == 0) &&
-                      take(archive, archive->unread, NULL, file);
+                      take(archive, archive->unread, NULL, file) && repeat_bytes(archive, file);
+    set_time(file, archive->entry.time);
+
     archive->unread = 0;
     return close(file) == 0 && is_written;
 }
 
+/* Those that lead to the latest entry, from the top down. */
+struct open_folders {
+    uint32_t count;
+    int numbers[DEEPEST_ENTRY + 2];
+    int64_t times[DEEPEST_ENTRY + 2];
+};
+
+/* A folder gets its time once it is full. */
+static void keep_open(struct open_folders *folders, uint32_t count) {
+    for (; folders->count > count; folders->count--) {
+        set_time(folders->numbers[folders->count - 1], folders->times[folders->count - 1]);
+        close(folders->numbers[folders->count - 1]);
+    }
+}
+
 /* Each call makes one new name in an open folder, so none can be led elsewhere by a link. */
-static bool make_entry(struct archive *archive, int *folders, uint32_t *open_count) {
-    while (*open_count > archive->entry.depth + 1)
-        close(folders[--*open_count]);
-    int folder = folders[*open_count - 1];
+static bool make_entry(struct archive *archive, struct open_folders *folders) {
+    keep_open(folders, archive->entry.depth + 1);
+    int folder = folders->numbers[folders->count - 1];
     if (archive->entry.kind == ENTRY_LINK)
         return symlinkat(archive->link, folder, archive->name) == 0;
     if (archive->entry.kind != ENTRY_FOLDER)
         return make_file(archive, folder);
     int made = mkdirat(folder, archive->name, 0777) == 0 ? folder_open(folder, archive->name) : -1;
-    if (made >= 0)
-        folders[(*open_count)++] = made;
+    if (made < 0)
+        return false;
+    folders->times[folders->count] = archive->entry.time;
+    folders->numbers[folders->count++] = made;
     /* Its owner must be able to fill it, and to remove it. */
-    return made >= 0 && (!has_modes(archive) || fchmod(made, archive->entry.mode | S_IRWXU) == 0);
+    return !has_modes(archive) || fchmod(made, archive->entry.mode | S_IRWXU) == 0;
 }
 
 enum pack_verdict archive_unpack(struct archive *archive, int folder) {
-    int folders[DEEPEST_ENTRY + 2] = {folder};
-    uint32_t open_count = 1;
+    struct open_folders folders = {1, {folder}};
     while (archive_next(archive))
-        if (!make_entry(archive, folders, &open_count))
+        if (!make_entry(archive, &folders))
             fail(archive, errno == EEXIST ? PACK_DAMAGED : PACK_FAILED);
-    while (open_count > 1)
-        close(folders[--open_count]);
+    keep_open(&folders, 1);
     return archive->verdict;
 }

@@ -28,6 +28,10 @@ struct entry_header {
     /* Version 1 ends here. */
     uint32_t mode; /* its permissions */
     uint32_t unused;
+    int64_t time; /* of its last change, in seconds; 0 if that is not kept */
+    /* The last so many of its bytes are not stored, since the payload has them at that offset. */
+    uint64_t repeated_size;
+    uint64_t repeated_at;
 };
 
 struct archive {

@@ -53,11 +53,16 @@ static void add_module(const berth_resolution *found, void *user) {
     gathering->above[found->depth] = closure->count++;
 }
 
+bool is_graphics_driver(const char *name) {
+    for (size_t i = 0; i < COUNT(graphics_drivers); i++)
+        if (fnmatch(graphics_drivers[i], name, 0) == 0)
+            return true;
+    return false;
+}
+
 /* The app's own copy of a driver, or one that is asked for, is taken. */
 static bool is_systems_driver(const struct pack *pack, const struct module *module) {
-    bool is = false;
-    for (size_t i = 0; i < COUNT(graphics_drivers); i++)
-        is |= fnmatch(graphics_drivers[i], module->name, 0) == 0;
+    bool is = is_graphics_driver(module->name);
     for (size_t i = 0; is && i < pack->includes.count; i++)
         is = fnmatch(basename(pack->includes.items[i]), module->name, 0) != 0;
     return is && !(pack->has_data && module->path && path_below(module->path, pack->root));
@@ -79,14 +84,18 @@ static bool is_file_wanted(const struct closure *closure, const struct module *m
     return false;
 }
 
+bool is_needed_by_wanted(const struct closure *closure, const struct module *module) {
+    const struct module *above = &closure->modules[module->needed_by];
+    return above->is_wanted || is_file_wanted(closure, above);
+}
+
 static void mark_wanted(const struct pack *pack, struct closure *closure) {
     closure->modules[0].is_wanted = true;
     for (bool has_changed = true; has_changed;) {
         has_changed = false;
         for (struct module *each = closure->modules; each < closure->modules + closure->count;
              each++) {
-            const struct module *above = &closure->modules[each->needed_by];
-            if (!each->is_wanted && (above->is_wanted || is_file_wanted(closure, above)) &&
+            if (!each->is_wanted && is_needed_by_wanted(closure, each) &&
                 !is_left_to_system(pack, each))
                 has_changed = each->is_wanted = true;
         }

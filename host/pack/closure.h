@@ -26,6 +26,8 @@ struct closure {
 /* It has at least the root. */
 struct closure closure_of(const struct pack *pack, const char *name, bool is_program);
 void closure_free(struct closure *closure);
+bool is_needed_by_wanted(const struct closure *closure, const struct module *module);
+bool is_graphics_driver(const char *name);
 bool is_left_to_system(const struct pack *pack, const struct module *module);
 
 #endif

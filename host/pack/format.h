@@ -17,6 +17,13 @@
 #define CHARACTER_SETS_PLACE "lib/gconv"
 #define LOCALES_PLACE "lib/locale"
 
+/* What a pack has taken from the system lies below this place, each file at its own path. */
+#define MIRROR_PLACE "system"
+/* A folder there with a file of this name has only a few of the system's entries. */
+#define PARTIAL_MARK ".berth-partial"
+/* Tells the program the path of the pack's file. */
+#define PACK_VARIABLE "BERTH_PACK"
+
 enum {
     PACK_VERSION = 2,
     OLDEST_PACK_VERSION = 1,
@@ -50,11 +57,15 @@ enum tag {
     TAG_PRIVATE = 'x', /* it has a file that not everybody may read */
     TAG_FILES = 'o',   /* their folder, relative to the stub's */
     TAG_VARIABLE = 'v',
+    TAG_SYSTEMS_LIBRARY =
+        'y',                  /* the path, where it was packed, of one that is left to the system */
     TAG_PROGRAMS_PLACE = 'b', /* goes to the front of PATH */
     TAG_NEEDS_PROGRAMS = 'B', /* it has more there than berth */
     /* These two make up the command to start; or, for a program, the way to the launcher. */
     TAG_WORD = 'w',
     TAG_PLACE = 'p',
+    TAG_STARTED_AS = 'a', /* a word too: the name of the link that has led to the pack, or "" */
+    TAG_TAKES_NAME = 'A', /* the command's first word gets that name */
     /* For a program: */
     TAG_LINKER = 'i',  /* a place; without it, the program's own interpreter */
     TAG_LIBRARY = 'l', /* a name, followed by the next */
@@ -62,7 +73,9 @@ enum tag {
     TAG_SEARCH_PLACE = 'f',
     TAG_SERVICES_PLACE = 's',
     TAG_THREAD_LOCAL_SIZE = 't',
-    TAG_CHOOSES_NEWEST = 'c'
+    TAG_CHOOSES_NEWEST = 'c',
+    TAG_HAS_BUILDS = 'h', /* some library has glibc-hwcaps beside its place */
+    TAG_REDIRECTS = 'R'   /* its paths lead to MIRROR_PLACE */
 };
 
 struct note {

@@ -7,7 +7,9 @@
 #include "includes.h"
 #include "launcher.h"
 #include "libraries.h"
+#include "mirror.h"
 #include "own_files.h"
+#include "ownership.h"
 #include "places.h"
 #include "privacy.h"
 #include "record.h"
@@ -184,6 +186,8 @@ static void add_start_through_berth(struct pack *pack, const struct starts *star
     buffer_add(note, pack->launcher.bytes, pack->launcher.size);
     add_option(note, starts->takes_commands ? PACKED_APP : PACKED_PROGRAM, TAG_WORD,
                pack->runtime ? pack->runtime : "");
+    buffer_add_word(note, TAG_STARTED_AS, "");
+
     for (const struct start *each = starts->items; each < starts->items + starts->count; each++) {
         char *count = must_format("%zu", count_words(&each->words));
         add_option(note, count, TAG_WORD, each->command);
@@ -221,6 +225,7 @@ static void describe_pack(struct pack *pack) {
         buffer_add_word(&pack->note, TAG_NEEDS_PROGRAMS, "");
     if (pack->oldest_glibc && !pack->with_libc)
         buffer_add_word(&pack->note, TAG_OLDEST_GLIBC, glibc);
+    buffer_add(&pack->note, pack->systems_libraries.bytes, pack->systems_libraries.size);
     if (pack->is_private)
         buffer_add_word(&pack->note, TAG_PRIVATE, "");
     if (pack->runtime)
@@ -238,7 +243,7 @@ static void take_app(struct pack *pack, struct starts *starts) {
     take_includes(pack);
     take_needs_of_all(pack, false);
     if (pack->app->options->given & OPTION_RECORD)
-        take_recorded(pack);
+        take_recorded(pack, starts);
     if (pack->with_libc)
         take_glibc(pack);
 }
@@ -256,6 +261,9 @@ void gather(struct pack *pack) {
     pack->root = pack->has_data ? real_path(app->folder) : root_of_lone(app, starts.items);
     pack->top = must(strdup(pack->root));
     make_room_for_includes(pack);
+    if (app->options->given & OPTION_RECORD)
+        make_room_for_recording(pack, &starts);
+
     pack->name = name_for(app, &starts);
     take_app(pack, &starts);
     give_advice(pack, &starts);
@@ -266,10 +274,14 @@ void gather(struct pack *pack) {
         take_berth(pack);
     }
     finish_libraries(pack);
+    mirror_finish(pack);
+
     give_stubs(pack, &search_places);
     excludes_check(pack);
     judge_privacy(pack);
     describe_pack(pack);
+    if (is_direct && !starts.items->script)
+        buffer_add_word(&pack->note, TAG_TAKES_NAME, "");
     if (is_direct)
         buffer_add(&pack->note, starts.items->words.bytes, starts.items->words.size);
     else

@@ -1,12 +1,15 @@
 #include "includes.h"
 
 #include "app_folder.h"
+#include "closure.h"
 #include "excludes.h"
 #include "libraries.h"
+#include "mirror.h"
 #include "places.h"
 #include "report.h"
 #include "tree.h"
 
+#include <fnmatch.h>
 #include <glob.h>
 #include <stdlib.h>
 #include <string.h>
@@ -62,6 +65,17 @@ static void take_match(struct pack *pack, const char *path) {
     free(real);
 }
 
+static void take_included(struct pack *pack, const char *path) {
+    char *named = must(in_real_folder(path));
+    take_match(pack, path);
+    if (is_mirrored(pack, named) &&
+        (is_system_path(named) || is_below_any(named, &pack->mirrored))) {
+        pack->redirects_paths = true;
+        mirror_take_way(pack, path);
+    }
+    free(named);
+}
+
 typedef void match_visitor(struct pack *pack, const char *path);
 
 static size_t visit_matching(struct pack *pack, const char *folder, const char *pattern,
@@ -103,9 +117,26 @@ static void make_room_for(struct pack *pack, const char *path) {
     free(named);
 }
 
+static void mirror_match(struct pack *pack, const char *path) {
+    char *named = in_real_folder(path);
+    if (named)
+        mirror_add(pack, named);
+    free(named);
+}
+
+static void mirror_if_systems(struct pack *pack, const char *path) {
+    char *named = in_real_folder(path);
+    if (named && is_system_path(named))
+        mirror_add(pack, named);
+    free(named);
+}
+
+/* What is named by its absolute path may well be known to the program by that. */
 void make_room_for_includes(struct pack *pack) {
-    for (size_t i = 0; i < pack->includes.count; i++)
+    for (size_t i = 0; i < pack->includes.count; i++) {
         visit_included(pack, i, make_room_for);
+        visit_included(pack, i, *pack->includes.items[i] == '/' ? mirror_match : mirror_if_systems);
+    }
 }
 
 static void note_found(const berth_resolution *found, void *path) {
@@ -136,10 +167,31 @@ static bool take_by_name(struct pack *pack, const char *name) {
     return is_found;
 }
 
+struct driver_search {
+    const char *pattern;
+    bool is_found;
+};
+
+static void match_driver(struct pack_entry *entry, void *user) {
+    struct driver_search *search = user;
+    const char *name = basename(entry->place);
+    search->is_found |= is_graphics_driver(name) && fnmatch(search->pattern, name, 0) == 0;
+}
+
+/* Such a pattern has done its work already, by keeping the drivers from being left to the system.
+ */
+static bool names_taken_driver(struct pack *pack, const char *pattern) {
+    struct driver_search search = {pattern};
+    take_needs_of_all(pack, false);
+    tree_walk(pack, match_driver, &search);
+    return search.is_found;
+}
+
 void take_includes(struct pack *pack) {
     for (size_t i = 0; i < pack->includes.count; i++) {
         const char *pattern = pack->includes.items[i];
-        if (!visit_included(pack, i, take_match) && !take_by_name(pack, pattern))
+        if (!visit_included(pack, i, take_included) && !take_by_name(pack, pattern) &&
+            !names_taken_driver(pack, pattern))
             give_up(EXIT_NOT_FOUND,
                     "include = %s matches no file, and the loaders have no such library or program",
                     pattern);

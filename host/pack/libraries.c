@@ -1,6 +1,9 @@
 #include "libraries.h"
 
+#include "app_folder.h"
 #include "closure.h"
+#include "excludes.h"
+#include "mirror.h"
 #include "output.h"
 #include "places.h"
 #include "report.h"
@@ -9,6 +12,7 @@
 #include <elf.h>
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <glob.h>
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
@@ -74,6 +78,33 @@ static struct pack_entry *take_bytes(struct pack *pack, const struct module *mod
     return entry;
 }
 
+/* They lie in glibc-hwcaps beside the baseline's place, where the stub and the loaders look. */
+static void take_builds(struct pack *pack, const char *baseline, const struct pack_entry *entry) {
+    glob_t found = {0};
+    char *folder = folder_of_path(baseline);
+    char *place = folder_of_path(entry->place);
+    char *levels = pattern_in(folder, "glibc-hwcaps/*");
+    glob(levels, 0, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        char *path = must_format("%s/%s", found.gl_pathv[i], basename(baseline));
+        if (access(path, F_OK) == 0 && !is_excluded(pack, basename(path), path)) {
+            pack->has_builds = true;
+            take_needs_of(
+                pack,
+                tree_add_file(pack,
+                              must_format("%s/glibc-hwcaps/%s/%s", place,
+                                          basename(found.gl_pathv[i]), basename(entry->place)),
+                              path),
+                false);
+        }
+        free(path);
+    }
+    globfree(&found);
+    free(levels);
+    free(place);
+    free(folder);
+}
+
 static struct pack_entry *take_module(struct pack *pack, const struct module *module) {
     struct pack_entry *entry = NULL;
     if (module->bytes.bytes) {
@@ -83,6 +114,8 @@ static struct pack_entry *take_module(struct pack *pack, const struct module *mo
     } else {
         char *real = real_path(module->path);
         entry = tree_take_file(pack, real);
+        if (!entry->is_code && !(module->traits & BERTH_TRAIT_EXECUTABLE))
+            take_builds(pack, module->path, entry);
         free(real);
     }
     entry->is_examined = entry->is_code = true;
@@ -122,20 +155,14 @@ static void match_newest(const berth_setting *setting, void *user) {
                        fnmatch(setting->value, search->name, 0) == 0;
 }
 
-static bool has_library(const struct buffer *note, const char *name) {
-    for (const char *word = note->bytes; word < note->bytes + note->size; word += strlen(word) + 1)
-        if (*word == TAG_LIBRARY && strcmp(word + 1, name) == 0)
-            return true;
-    return false;
-}
-
 /* Which copy is the newest is known only where the pack runs. */
 static void add_to_note(struct pack *pack, struct program *program, const char *name,
                         const struct pack_entry *entry) {
     struct pattern_search newest = {name};
     berth_runtime_settings(pack->app->runtime, match_newest, &newest);
     program->has_packed_libraries = true;
-    if (has_library(&program->note, name) || (newest.matches && !program->is_berth))
+    if (buffer_has_word(&program->note, TAG_LIBRARY, name) ||
+        (newest.matches && !program->is_berth))
         return;
     buffer_add_word(&program->note, TAG_LIBRARY, name);
     buffer_add_word(&program->note, TAG_LIBRARY_PLACE, entry->place);
@@ -176,6 +203,23 @@ static struct program *program_of(struct pack_entry *entry, const struct module 
     return entry->program;
 }
 
+static void add_once(struct buffer *words, enum tag tag, const char *text) {
+    if (!buffer_has_word(words, tag, text))
+        buffer_add_word(words, tag, text);
+}
+
+/* The user's own folders are no part of a pack, so such a library is known only by its name. */
+static void leave_to_system(struct pack *pack, struct program *program,
+                            const struct module *module) {
+    const char *known =
+        module->path && is_system_path(module->path) ? module->path : basename(module->name);
+    add_once(&pack->systems_libraries, TAG_SYSTEMS_LIBRARY, known);
+    if (program) {
+        program->needs_systems_libraries = true;
+        add_once(&program->note, TAG_SYSTEMS_LIBRARY, known);
+    }
+}
+
 static void take_closure(struct pack *pack, const struct closure *closure, struct program *program,
                          bool is_required) {
     note_facts(pack, closure->modules);
@@ -186,6 +230,8 @@ static void take_closure(struct pack *pack, const struct closure *closure, struc
             program->thread_local_size +=
                 each == closure->modules || each->is_glibcs ? 0 : each->thread_local_size;
         }
+        if (!each->is_wanted && !each->is_glibcs && is_needed_by_wanted(closure, each))
+            leave_to_system(pack, program, each);
         if (!each->is_wanted)
             continue;
         if (each->problem && program)

@@ -1,6 +1,7 @@
 #include "listing.h"
 
 #include "app_folder.h"
+#include "closure.h"
 #include "inventory.h"
 #include "json.h"
 #include "macros.h"
@@ -43,6 +44,8 @@ static void print_json_line(const struct listing *listing, struct line line) {
 }
 
 static void print_line(struct listing *listing, struct line line) {
+    if (strcmp(basename(line.place), PARTIAL_MARK) == 0)
+        return;
     line.size = line.link ? 0 : line.size;
     if (listing->as_json) {
         print_json_line(listing, line);
@@ -57,6 +60,41 @@ static void print_line(struct listing *listing, struct line line) {
     listing->size += line.size;
 }
 
+static void print_json_libraries(const struct note *note) {
+    const char *separator = "";
+    fputs(", \"system_libraries\": [", stdout);
+    for (const char *word = NULL; (word = note_next(note, word));)
+        if (*word == TAG_SYSTEMS_LIBRARY) {
+            fputs(separator, stdout);
+            json_string(basename(word + 1));
+            separator = ", ";
+        }
+    putchar(']');
+}
+
+static void print_json_left_out(const struct strings *left_out) {
+    for (size_t i = 0; i < left_out->count; i += 2) {
+        fputs(i ? ",\n  {\"path\": " : ", \"left_out\": [\n  {\"path\": ", stdout);
+        json_string(left_out->items[i]);
+        fputs(", \"reason\": ", stdout);
+        json_string(left_out->items[i + 1]);
+        fputs(i + 2 < left_out->count ? "}" : "}\n]", stdout);
+    }
+}
+
+static void print_libraries(const struct listing *listing, const struct note *note) {
+    bool has_driver = false;
+    for (const char *word = NULL; (word = note_next(note, word));)
+        if (*word == TAG_SYSTEMS_LIBRARY) {
+            printf("%11s  ", "");
+            print_harmless(basename(word + 1));
+            puts(" is left to the system");
+            has_driver |= is_graphics_driver(basename(word + 1));
+        }
+    if (has_driver && listing->pack)
+        printf("%11s  To pack the graphics libraries too, give --include 'lib*.so*'\n", "");
+}
+
 static void print_json_end(const struct listing *listing, const struct note *note) {
     printf("%s], \"size\": %" PRIu64 ", \"name\": ", listing->count ? "\n" : "{\"files\": [",
            listing->size);
@@ -65,6 +103,10 @@ static void print_json_end(const struct listing *listing, const struct note *not
     json_string(note_find(note, TAG_OLDEST_GLIBC));
     fputs(", \"dotnet\": ", stdout);
     json_string(note_find(note, TAG_RUNTIME));
+    print_json_libraries(note);
+    if (listing->pack)
+        print_json_left_out(&listing->pack->left_out);
+
     puts("}");
 }
 
@@ -75,6 +117,7 @@ static void print_end(const struct listing *listing, const struct note *note) {
         print_json_end(listing, note);
         return;
     }
+    print_libraries(listing, note);
     printf("%11" PRIu64 "  bytes in all. ", listing->size);
     print_harmless(note_find(note, TAG_NAME));
     fputs(glibc ? " needs glibc " : " needs no glibc of the system's", stdout);

@@ -49,6 +49,7 @@ static struct pack_entry *take_own(struct pack *pack, char *place, char *path, b
     tree_add_bytes(pack, place, path, bytes.bytes, bytes.size);
     entry->mode = entry->kind == ENTRY_EXECUTABLE ? 0755 : 0644;
     entry->is_berths = entry->is_code = true;
+    entry->time = 0;
     free(bytes.bytes);
     free(path);
     return entry;
@@ -98,14 +99,20 @@ struct stubbing {
     bool has_given;
 };
 
+/* berth itself has no use for the mirror, but a program that runs in it has. */
+static bool is_redirected(const struct pack *pack, const struct program *program) {
+    return pack->redirects_paths && (!program->is_berth || pack->starts_context);
+}
+
 /* libgcc_s is opened by name, for the whole process, when a context needs it. */
 static bool needs_stub(const struct pack *pack, const struct program *program) {
     if (program->runs_in_context)
         return false;
-    if (pack->with_libc || program->has_packed_libraries)
+    if (pack->with_libc || program->has_packed_libraries || program->needs_systems_libraries ||
+        is_redirected(pack, program))
         return true;
     if (program->is_berth)
-        return tree_find(pack, "lib/" LIBGCC_S_SO);
+        return pack->needs_loaders || tree_find(pack, "lib/" LIBGCC_S_SO);
     return (program->traits & BERTH_TRAIT_OPENS_LIBRARIES) &&
            (pack->has_libraries || pack->has_berth);
 }
@@ -130,6 +137,10 @@ static void give_stub(struct pack_entry *entry, void *user) {
     buffer_add_word(&program->note, TAG_THREAD_LOCAL_SIZE, size);
     if (pack->with_libc)
         buffer_add_word(&program->note, TAG_LINKER, LINKER_PLACE);
+    if (is_redirected(pack, program))
+        buffer_add_word(&program->note, TAG_REDIRECTS, "");
+    if (pack->has_builds)
+        buffer_add_word(&program->note, TAG_HAS_BUILDS, "");
     if (!program->is_berth) {
         buffer_add(&program->note, pack->redirects.bytes, pack->redirects.size);
         buffer_add(&program->note, stubbing->search_places->bytes, stubbing->search_places->size);

@@ -56,3 +56,10 @@ bool has_suffix(const char *text, const char *suffix) {
     return strlen(text) >= strlen(suffix) &&
            strcmp(text + strlen(text) - strlen(suffix), suffix) == 0;
 }
+
+bool buffer_has_word(const struct buffer *buffer, enum tag tag, const char *text) {
+    for (size_t at = 0; at < buffer->size; at += strlen(buffer->bytes + at) + 1)
+        if (buffer->bytes[at] == (char)tag && strcmp(buffer->bytes + at + 1, text) == 0)
+            return true;
+    return false;
+}

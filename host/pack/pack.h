@@ -30,6 +30,7 @@ struct program {
     uint64_t thread_local_size;
     uint32_t traits; /* of it and its libraries */
     bool has_packed_libraries;
+    bool needs_systems_libraries;
     bool is_berth;
     bool runs_in_context;
     bool has_stub;
@@ -42,9 +43,12 @@ struct pack_entry {
     uint64_t size; /* without a stub */
     struct program *program;
     enum entry_kind kind;
-    uint32_t mode;    /* its permissions */
-    uint64_t hash;    /* for the inventory, once it is written */
-    bool is_walked;   /* a folder with all that it has */
+    uint32_t mode;  /* its permissions */
+    int64_t time;   /* of its last change; 0 if it has none */
+    uint64_t hash;  /* for the inventory, once it is written */
+    bool is_walked; /* a folder with all that it has */
+    bool is_listed; /* a folder that is not whole, but whose packed files the program must see in it
+                     */
     bool is_examined; /* for what it needs */
     bool is_berths;   /* one of berth's own files, which are no secret */
     bool is_code;     /* a start may well need it: a program, a library, the settings */
@@ -63,7 +67,17 @@ struct pack {
     char *output;    /* its real path */
     struct strings includes;
     struct strings include_folders; /* one for each */
-    struct exclude *excludes;       /* see excludes.c */
+    bool has_mirror;                /* see mirror.h */
+    struct strings
+        mirrored; /* paths that go there, with all that is below them, besides the system's */
+    bool redirects_paths;
+    bool has_builds; /* in glibc-hwcaps */
+    bool starts_context;
+    /* While the files of a recorded run are taken: whether to leave one out. */
+    bool (*vetoes)(struct pack *pack, const char *path);
+    struct strings left_out;         /* by a recording: a path and its reason in turn */
+    struct buffer systems_libraries; /* words of the note */
+    struct exclude *excludes;        /* see excludes.c */
 
     void *entries;           /* for tsearch, in the order of a walk */
     void *library_names;     /* likewise; see libraries.c */
@@ -89,6 +103,8 @@ void buffer_add_word(struct buffer *buffer, enum tag tag, const char *text);
 void strings_add(struct strings *strings, char *string);
 struct buffer read_whole(const char *path);
 char *real_path(const char *path);
+/* Whether the words have one with that tag and text. */
+bool buffer_has_word(const struct buffer *buffer, enum tag tag, const char *text);
 bool has_suffix(const char *text, const char *suffix);
 
 #endif

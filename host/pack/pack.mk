@@ -2,15 +2,18 @@
 
 core: $(BUILD)/lib/berth/stub $(BUILD)/lib/berth/recorder.so
 
-STUB_SOURCES := $(wildcard host/pack/stub/*.c) $(addprefix host/pack/,archive.c folders.c format.c inventory.c)
+STUB_SOURCES := $(wildcard host/pack/stub/*.c) $(addprefix host/pack/,archive.c folders.c format.c inventory.c) \
+	$(addprefix $(ARCH),diversions.c gate.S instructions.c sites.c) \
+	$(addprefix bootstrap/,contain/kernel/older_calls.c contain/kernel/table.c elf/unwind_index.c)
 
 # Position-independent, to keep out of the way of a program that is not. Nothing relocates it.
 $(BUILD)/lib/berth/stub: $(STUB_SOURCES) $(wildcard host/pack/*.h host/pack/stub/*.h $(ARCH)*.h) \
+		$(wildcard bootstrap/arch/*.h bootstrap/contain/kernel/*.h) bootstrap/elf/unwind_index.h \
 		bootstrap/run/audit/audit.h $(FLAGS_RECORD)
 	@mkdir -p $(@D)
 	$(call STEP,LD)
 	$(FREESTANDING) -Ihost -static-pie -fno-jump-tables -fno-asynchronous-unwind-tables \
-		$(STUB_SOURCES) -o $@
+				-ffunction-sections -Wl,--gc-sections $(STUB_SOURCES) -o $@
 
 $(BUILD)/lib/berth/recorder.so: host/pack/recorder/recorder.c bootstrap/run/audit/rows.c \
 		host/pack/record.h $(wildcard bootstrap/run/audit/*.h $(ARCH)*.h) $(FLAGS_RECORD)

@@ -1,6 +1,7 @@
 #include "places.h"
 
 #include "app_folder.h"
+#include "mirror.h"
 #include "report.h"
 
 #include <stdlib.h>
@@ -26,6 +27,12 @@ char *in_real_folder(const char *path) {
 }
 
 char *place_of(const struct pack *pack, const char *path) {
+    if (is_mirrored(pack, path))
+        return must_format(MIRROR_PLACE "%s", path[1] ? path : "");
+    return place_beside_app(pack, path);
+}
+
+char *place_beside_app(const struct pack *pack, const char *path) {
     char *above = must(strdup(pack->top));
     const char *rest = NULL;
     unsigned levels = 0;
@@ -33,7 +40,7 @@ char *place_of(const struct pack *pack, const char *path) {
         *strrchr(above, '/') = '\0';
     const char *slash = *rest ? "/" : "";
     char *place = !levels   ? must_format("app%s%s", slash, rest)
-                  : !*above ? must_format("system%s%s", slash, rest)
+                  : !*above ? must_format(MIRROR_PLACE "%s%s", slash, rest)
                             : must_format("near/%u%s%s", levels, slash, rest);
     free(above);
     return place;

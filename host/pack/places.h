@@ -15,6 +15,8 @@ char *in_real_folder(const char *path);
 char *pattern_in(const char *folder, const char *pattern);
 /* For a path from in_real_folder. The caller frees each of these. */
 char *place_of(const struct pack *pack, const char *path);
+/* The same as if the pack had no mirror. */
+char *place_beside_app(const struct pack *pack, const char *path);
 /* Makes app/ hold that path too. It changes every place, so it comes before any is given. */
 void raise_top(struct pack *pack, const char *path, bool may_be_slash);
 bool is_in_root(const struct pack *pack, const struct pack_entry *entry);

@@ -3,10 +3,13 @@
 #include "closure.h"
 #include "libraries.h"
 #include "own_files.h"
+#include "ownership.h"
 #include "pack.h"
 #include "places.h"
 #include "report.h"
 #include "starts.h"
+#include "touched.h"
+#include "trace.h"
 #include "tree.h"
 
 #include <berth_loader.h>
@@ -56,7 +59,8 @@ static void add_to_variable(const char *name, const char *entry) {
 }
 
 /* With an audit module, ld.so sizes static TLS before it has seen the libraries. */
-static _Noreturn void run_recorded(const struct pack *pack) {
+static _Noreturn void run_recorded(const void *argument) {
+    const struct pack *pack = argument;
     static const berth_loader onlooker = {sizeof onlooker, .resolve = see_request};
     static struct app app;
     const struct options *options = pack->app->options;
@@ -79,25 +83,33 @@ static _Noreturn void run_recorded(const struct pack *pack) {
     exit(status ? app_report(&app, status) : code);
 }
 
-static struct buffer record(const struct pack *pack) {
-    int status = 0;
+static int create_log(char **path) {
     /* Not built from getpid, since /proc may belong to another PID namespace. */
     char *descriptors = realpath("/proc/self/fd", NULL);
     if (!descriptors)
         give_up(EXIT_BERTH, "cannot record without /proc: %m");
     int log = memfd_create("record", MFD_CLOEXEC);
-    log_path = must_format("%s/%d", descriptors, log);
-    free(descriptors);
-    pid_t child = log < 0 ? -1 : fork();
-    if (child == 0)
-        run_recorded(pack);
-    if (child < 0 || waitpid(child, &status, 0) != child)
+    if (log < 0)
         give_up(EXIT_BERTH, "cannot record: %m");
+    *path = must_format("%s/%d", descriptors, log);
+    free(descriptors);
+    return log;
+}
+
+/* Gives the log of trace.h. That of dlopen is at log_path. */
+static struct buffer record(const struct pack *pack) {
+    char *trace_path = NULL;
+    int trace = create_log(&trace_path);
+    create_log(&log_path);
+    ownership_begin_run();
+    int status = trace_run(run_recorded, pack, trace);
     if (status)
         say("the recorded run has ended with status %d, so it may not have opened all that it "
             "needs",
-            WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
-    return read_whole(log_path);
+            status);
+    struct buffer log = read_whole(trace_path);
+    free(trace_path);
+    return log;
 }
 
 struct opening {
@@ -158,8 +170,8 @@ static const char *next_string(const char **at, const struct buffer *log) {
 }
 
 /* Files that are known come first, since they say best what a name stands for. */
-void take_recorded(struct pack *pack) {
-    struct buffer log = record(pack);
+static void take_all_opened(struct pack *pack) {
+    struct buffer log = read_whole(log_path);
     for (int wants_file = 1; wants_file >= 0; wants_file--)
         for (const char *at = log.bytes; at < log.bytes + log.size;) {
             struct opening opening = {0};
@@ -172,4 +184,15 @@ void take_recorded(struct pack *pack) {
                 take_opened(pack, &opening);
         }
     free(log.bytes);
+}
+
+/* A .NET program's runtime is the system's, and would be most of what its run touches. */
+void take_recorded(struct pack *pack, const struct starts *starts) {
+    struct buffer touched = record(pack);
+    if (!pack->runtime)
+        take_touched(pack, starts, &touched);
+    take_all_opened(pack);
+    report_left_out(pack);
+
+    free(touched.bytes);
 }

@@ -8,6 +8,7 @@
 #define RECORD_VARIABLE "BERTH_RECORD"
 
 struct pack;
-void take_recorded(struct pack *pack);
+struct starts;
+void take_recorded(struct pack *pack, const struct starts *starts);
 
 #endif

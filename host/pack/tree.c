@@ -72,8 +72,14 @@ struct pack_entry *tree_add_file(struct pack *pack, char *place, const char *sou
         add(pack, place, status.st_mode & S_IXUSR ? ENTRY_EXECUTABLE : ENTRY_FILE);
     if (is_new) {
         entry->size = (uint64_t)status.st_size;
+        entry->time = status.st_mtime;
         entry->mode = status.st_mode & ACCESSPERMS;
-        entry->source = path_below(entry->place, "app") ? NULL : must(strdup(source));
+        /* Most files lie where their place says, and a large app's paths would take much memory. */
+        entry->source = NULL;
+        char *implied = path_below(entry->place, "app") ? source_of(pack, entry) : NULL;
+        if (!implied || strcmp(implied, source) != 0)
+            entry->source = must(strdup(source));
+        free(implied);
     }
     return entry;
 }
@@ -134,8 +140,7 @@ static char *take_link(struct pack *pack, const char *path, const char *text) {
     return next;
 }
 
-/* Gives the path at the end of the links. */
-static char *take_links(struct pack *pack, const char *path) {
+char *tree_take_links(struct pack *pack, const char *path) {
     free(real_path(path));
     char *at = must(in_real_folder(path));
     for (char *text = NULL; (text = text_of_link(at)); free(text)) {
@@ -147,16 +152,17 @@ static char *take_links(struct pack *pack, const char *path) {
 }
 
 struct pack_entry *tree_take_file(struct pack *pack, const char *path) {
-    char *real = take_links(pack, path);
+    char *real = tree_take_links(pack, path);
     struct pack_entry *entry = tree_add_file(pack, place_of(pack, real), real);
     free(real);
     return entry;
 }
 
-static bool is_left_out(const struct pack *pack, const char *path) {
+static bool is_left_out(struct pack *pack, const char *path) {
     const char *name = basename(path);
     return !strcmp(name, ".git") || !strcmp(name, ".hg") || !strcmp(name, ".svn") ||
-           is_excluded(pack, name, path) || is_output(pack, path);
+           is_excluded(pack, name, path) || is_output(pack, path) ||
+           (pack->vetoes && pack->vetoes(pack, path));
 }
 
 /* An absolute link to a folder or a device means the system's, wherever the pack runs. */
@@ -167,8 +173,9 @@ static bool keeps_its_text(const struct pack *pack, const char *path, const char
     bool keeps = !real || stat(real, &status) != 0;
     if (!keeps && !S_ISREG(status.st_mode) && !path_below(real, walked) &&
         (*text == '/' || !S_ISDIR(status.st_mode) || path_below(pack->root, real))) {
-        say("the link %s stays as it is, without %s%s", short_path(path), real,
-            S_ISDIR(status.st_mode) ? ", unless an include names it" : "");
+        if (!pack->vetoes)
+            say("the link %s stays as it is, without %s%s", short_path(path), real,
+                S_ISDIR(status.st_mode) ? ", unless an include names it" : "");
         keeps = true;
     }
     free(real);
@@ -186,8 +193,12 @@ static void take_folder(struct pack *pack, const char *path, const char *walked)
         entry->source = must(strdup(path));
     struct stat status;
     DIR *folder = opendir(path);
-    if (folder && fstat(dirfd(folder), &status) == 0)
+    if (folder && fstat(dirfd(folder), &status) == 0) {
         entry->mode = status.st_mode & ACCESSPERMS;
+        /* The pack's own arrival changes the time of the folder that it is written to. */
+        bool may_hold_pack = path_below(pack->output, path) || strcmp(path, pack->root) == 0;
+        entry->time = may_hold_pack ? 0 : status.st_mtime;
+    }
     for (const struct dirent *each = NULL; folder && (errno = 0, each = readdir(folder));) {
         if (!strcmp(each->d_name, ".") || !strcmp(each->d_name, ".."))
             continue;
@@ -224,7 +235,7 @@ static void take_found(struct pack *pack, const char *path, const char *walked) 
 }
 
 void tree_take_all(struct pack *pack, const char *path) {
-    char *real = take_links(pack, path);
+    char *real = tree_take_links(pack, path);
     take_found(pack, real, real);
     free(real);
 }

@@ -12,6 +12,8 @@ struct pack_entry *tree_add_link(struct pack *pack, char *place, const char *tar
 /* The bytes are copied, and replace those of a file. `source` says where they are from. */
 struct pack_entry *tree_add_bytes(struct pack *pack, char *place, const char *source,
                                   const void *bytes, size_t size);
+/* Takes a link and those that it leads to. Gives the path at their end, which the caller frees. */
+char *tree_take_links(struct pack *pack, const char *path);
 /* Takes a file to its own place, or a link with what it leads to. Gives the file. */
 struct pack_entry *tree_take_file(struct pack *pack, const char *path);
 /* The same for anything: a folder with all that it has, but for what is excluded. */

@@ -4,6 +4,7 @@
 #include "macros.h"
 #include "own_files.h"
 #include "places.h"
+#include "repeats.h"
 #include "report.h"
 #include "tree.h"
 
@@ -20,6 +21,8 @@ struct writer {
     int error;
     struct hash hash;
     struct hash content; /* of the entry that is being written */
+    int64_t latest_time;
+    bool is_repeating; /* the bytes go into the entry's hash only */
     uint64_t size;
     size_t filled;
     char chunk[ARCHIVE_CHUNK];
@@ -68,7 +71,8 @@ static void put(struct writer *writer, const void *bytes, size_t size) {
 
 static void put_content(struct writer *writer, const void *bytes, size_t size) {
     hash_more(&writer->content, bytes, size);
-    put(writer, bytes, size);
+    if (!writer->is_repeating)
+        put(writer, bytes, size);
 }
 
 static void put_file(struct writer *writer, const struct pack_entry *entry) {
@@ -92,8 +96,20 @@ static void put_file(struct writer *writer, const struct pack_entry *entry) {
 static void put_entry(struct pack_entry *entry, void *user) {
     struct writer *writer = user;
     const char *name = basename(entry->place);
-    struct entry_header header = {entry_size(entry), 0, (uint16_t)entry->kind,
-                                  (uint16_t)strlen(name), entry->mode};
+    struct entry_header header = {entry_size(entry),
+                                  0,
+                                  (uint16_t)entry->kind,
+                                  (uint16_t)strlen(name),
+                                  entry->mode,
+                                  .time = entry->time < writer->latest_time ? entry->time
+                                                                            : writer->latest_time};
+    uint64_t own_at = writer->size + writer->filled + sizeof header + header.name_length +
+                      header.size - entry->size;
+    uint64_t first_at = repeats_find(writer->pack, entry, own_at);
+    if (first_at != own_at) {
+        header.repeated_at = first_at;
+        header.repeated_size = entry->size;
+    }
     for (const char *at = entry->place; at < name; at++)
         header.depth += *at == '/';
     put(writer, &header, sizeof header);
@@ -107,10 +123,12 @@ static void put_entry(struct pack_entry *entry, void *user) {
         put_content(writer, stub.bytes, stub.size);
         free(stub.bytes);
     }
+    writer->is_repeating = header.repeated_size;
     if (entry->bytes || entry->kind == ENTRY_LINK)
         put_content(writer, entry->bytes ? entry->bytes : entry->source, entry->size);
     else if (entry->kind != ENTRY_FOLDER && !writer->error)
         put_file(writer, entry);
+    writer->is_repeating = false;
     entry->hash = inventory_hash(&writer->content);
 }
 
@@ -167,11 +185,23 @@ static void put_inventory(struct writer *writer) {
     free(whole.bytes);
 }
 
+/* An entry with the time 0 would have none. */
+static int64_t latest_time(void) {
+    const char *text = getenv("SOURCE_DATE_EPOCH");
+    char *end = NULL;
+    if (!text || !*text)
+        return INT64_MAX;
+    int64_t time = strtoll(text, &end, 10);
+    if (*end || time < 0)
+        give_up(EXIT_BERTH, "SOURCE_DATE_EPOCH is '%s', which is no number of seconds", text);
+    return time ? time : 1;
+}
+
 /* The note has the payload's size and hash, so it is written last. */
 bool write_archive(const struct pack *pack, int file) {
     static LARGE struct writer writer;
     struct note_header header = {.kind = STUB_OF_ARCHIVE};
-    writer = (struct writer){pack, file};
+    writer = (struct writer){pack, file, .latest_time = latest_time()};
     if (lseek(file, (off_t)whole_pages(stub_bytes()->size + sizeof header + pack->note.size),
               SEEK_SET) < 0)
         return false;

@@ -113,7 +113,7 @@ bool row_run_dotnet(void), row_dotnet(void);
 
 /* packs.c */
 bool row_pack_warm(void), row_pack_warm_app(void), row_pack_warm_tiny(void), row_pack_first(void);
-bool row_pack_memory(void);
+bool row_pack_paths(void), row_pack_memory(void);
 
 /* crowds.c */
 double memory_in_use(void); /* in kilobytes */

@@ -28,6 +28,8 @@ static const struct row {
     {"pack-warm", row_pack_warm, "a warm start of sqlite3, packed with glibc"},
     {"pack-warm-app", row_pack_warm_app, "the same, a command of an app of 500 MB"},
     {"pack-warm-tiny", row_pack_warm_tiny, "the same, a tiny shared object"},
+    {"pack-paths", row_pack_paths,
+     "a warm start of perl with four modules, with its paths redirected"},
     {"pack-first", row_pack_first, "the first start of an app of 50 MB, with glibc"},
     {"pack-memory", row_pack_memory, "packing 1 GB in 33,000 files"},
     {"run-source", row_run_source, "berth run hello.c, cached"},

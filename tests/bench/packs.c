@@ -44,6 +44,16 @@ bool row_pack_warm_tiny(void) {
     return compare_warm(WORDS("./packed"), WORDS(berth_command(), "run", subject_path("hello.so")));
 }
 
+bool row_pack_paths(void) {
+    spawn(WORDS(berth_command(), "pack", "--record", "-o", "packed", "perl", "-MPOSIX", "-e", "1"));
+    sync();
+#define WITH_MODULES "-MPOSIX", "-MList::Util", "-MData::Dumper", "-MFile::Temp", "-e", "1"
+    return compare((struct goal){1.25, 1.05},
+                   (struct side[]){{"the pack", spawn, WORDS("./packed", WITH_MODULES)},
+                                   {"native", spawn, WORDS("/usr/bin/perl", WITH_MODULES)},
+                                   {0}});
+}
+
 static void remove_copies(const void *unused) {
     (void)unused;
     shell("rm -rf berth/unpacked copy");

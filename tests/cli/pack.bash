@@ -21,13 +21,14 @@ after() {
     "${UNSHARE[@]}" bash -ec "$1"$'\nexec "$@"' bash "${@:2}"
 }
 
-# in_empty_root PACK COMMAND...: that root has /proc, /tmp and the pack, and no environment.
+# in_empty_root PACK COMMAND...: that root has /proc, /dev, /tmp and the pack, and no environment.
 in_empty_root() {
     local root
     root=$(mktemp -d)
-    mkdir "$root/proc" "$root/tmp"
+    mkdir "$root"/{proc,dev,tmp}
     cp -a "$1" "$root"
-    after "mount --rbind /proc '$root/proc'" env -i "$(command -v chroot || echo /usr/sbin/chroot)" "$root" "${@:2}"
+    after "mount --rbind /proc '$root/proc'; mount --rbind /dev '$root/dev'" \
+        env -i "$(command -v chroot || echo /usr/sbin/chroot)" "$root" "${@:2}"
 }
 
 # program OUTPUT CODE [FLAG...]

@@ -78,7 +78,7 @@ END
         run -143 "$command" -c 'kill $$'
     done
     pack env env
-    equal "$(env -i A=1 XDG_CACHE_HOME="$XDG_CACHE_HOME" ./env)" \
+    equal "$(env -i A=1 XDG_CACHE_HOME="$XDG_CACHE_HOME" ./env | grep -v ^BERTH_PACK=)" \
         "$(env -i A=1 XDG_CACHE_HOME="$XDG_CACHE_HOME" "$BUILD/bin/berth" run /usr/bin/env)"
 }
 
@@ -176,7 +176,7 @@ END
     pack out --include libnamed.so app/
     lacks "$report" notes.txt
     pack less --exclude 'libb*' app/
-    lacks "$report" libbelow
+    equal "$(grep libbelow <<<"$report" | xargs)" 'libbelow.so is left to the system'
     run -127 berth pack -o none --include 'nothing*' app/
     contains "$output" 'nothing* matches no file'
     mv elsewhere system && rm -r plugins app
@@ -246,7 +246,7 @@ END
     module system/libGL.so.1 'int g(void); int f(void) { return 5; }' -Wl,-soname,libGL.so.1,--no-as-needed -Lsystem -lbelow
     tool draw system/libGL.so.1 -Wl,-rpath-link,system
     pack out -L system ./draw
-    equal "$(grep -c 'libGL\|libbelow' <<<"$report" || true)" 0
+    equal "$(grep 'libGL\|libbelow' <<<"$report" | xargs)" 'libGL.so.1 is left to the system'
     equal "$(LD_LIBRARY_PATH=system ./out)" 5
     pack out -L system --include libGL.so.1 ./draw
     rm -r system
@@ -345,6 +345,7 @@ END
 @test "the same input gives the same bytes, wherever and whenever" {
     shop '[commands]' 'hello = hello.c'
     echo 'int main(void) { return 0; }' >shop/hello.c
+        export SOURCE_DATE_EPOCH=1500000000
     pack first shop/
     mkdir elsewhere
     cp -r shop elsewhere/copy
@@ -412,7 +413,7 @@ END
     pack opener opener
     cmp opener first
     pack other --with-libc --record opener "$PWD/far/plugin.so"
-    contains "$report" app/bin/opener far/plugin.so
+    contains "$report" "from bin/opener" far/plugin.so
     run -125 berth pack -o again ./first
     contains "$output" 'is a pack already'
     shop
@@ -507,4 +508,97 @@ END
     pack a:b/ --include sort ./script
     run -126 a:b/script
     contains "$output" 'without a colon'
+}
+
+@test "times are kept, up to SOURCE_DATE_EPOCH, and equal files are stored once" {
+    shop
+    mkdir shop/old
+    head -c 1M /dev/urandom >shop/old/first
+    cp shop/old/first shop/second
+    cp shop/bin/helper shop/old/helper
+    touch -d @1000000000 shop/old/first shop/old
+    SOURCE_DATE_EPOCH=1200000000 pack out shop/
+    (($(stat -c %s out) < 2000000))
+    berth pack --unpack -o dist out
+    cd dist/shop.files/app
+    equal "$(stat -c %Y old old/first second | xargs) $(old/helper)" '1000000000 1000000000 1200000000 2'
+    cmp old/first second
+    SOURCE_DATE_EPOCH=noon run -125 berth pack -o out true
+    contains "$output" "SOURCE_DATE_EPOCH is 'noon'"
+}
+
+@test "libraries that are left to the system are named, at a start too, and one pattern takes them" {
+    library system/libGL.so.1 5
+    library system/libdrm_none.so.2 6
+    library system/libEGL_none.so.1 7
+    tool draw -Wl,--no-as-needed system/lib*
+    pack out -L system --json ./draw
+    equal "$(jq -r '.system_libraries[]' <<<"$report" | LC_ALL=C sort | xargs)" 'libEGL_none.so.1 libGL.so.1 libdrm_none.so.2'
+    contains "$(berth pack --list out)" 'libdrm_none.so.2 is left to the system'
+    run -127 ./out
+    contains "${lines[0]}" 'this system lacks' libdrm_none.so.2 libEGL_none.so.1
+    pack out -L system --include 'lib*.so*' ./draw
+    lacks "$report" 'left to the system'
+    equal "$(./out)" "$(LD_LIBRARY_PATH=system ./draw)"
+}
+
+@test "a library's builds for newer processors are packed with its baseline" {
+    library lib/libf.so 1
+    library lib/glibc-hwcaps/x86-64-v2/libf.so 2
+    tool tool -Llib -lf -Wl,-rpath,"$PWD/lib"
+    best=$(./tool)
+    pack out ./tool
+    rm -r lib
+    equal "$(./out) $(GLIBC_TUNABLES=glibc.cpu.hwcaps=-SSE4_2 ./out)" "$best 1"
+}
+
+@test "dlmopen finds what is packed, with glibc and without" {
+    library app/lib/libf.so 3
+    program app/tool 'int main(void) {
+        return ((int (*)(void))dlsym(dlmopen(LM_ID_NEWLM, "libf.so", RTLD_NOW), "f"))(); }'
+    printf '[app]\nprogram = tool\n[search]\npath = lib\n' >app/berth.ini
+    pack plain app/
+    pack full --with-libc app/
+    rm -r app
+    run -3 ./plain
+    run -3 ./full
+}
+
+@test "a loader that stays in the pack finds its own libraries" {
+    library sdk/libengine.so.1 42
+    module app/language.so '#include <berth_loader.h>
+        int f(void);
+        static berth_answer resolve(void *state, berth_request *request) {
+            return strstr(request->name, ".text") ? request->claim(request, request->name, "text") : BERTH_DECLINED; }
+        static berth_answer run(void *state, berth_launch *launch) { printf("%d", f()); return BERTH_FOUND; }
+        const berth_loader berth_loader_module = {sizeof(berth_loader), .resolve = resolve, .run = run};' \
+        sdk/libengine.so.1
+    touch app/main.text
+    printf '[app]\nprogram = ./main.text\n[loader language]\nmodule = language.so\n' >app/berth.ini
+    LD_LIBRARY_PATH=$PWD/sdk pack out app/
+    rm -r sdk
+    equal "$(./out)" 42
+}
+
+@test "a program gets the name of the link that has led to its pack, and the pack's path" {
+    program app/tool 'int main(int argc, char **argv) { printf("%s %s", basename(argv[0]), getenv("BERTH_PACK")); }'
+    printf '[app]\nprogram = tool\n[environment]\nANY = thing\n' >app/berth.ini
+    pack through app/
+    rm app/berth.ini
+    pack direct app/tool
+    for name in direct through; do
+        ln -sf $name other
+        equal "$(./$name), $(./other)" "tool $PWD/$name, other $PWD/$name"
+    done
+}
+
+@test "a pack's help speaks to the person who runs it" {
+    mkdir app
+    ini '[commands]' 'yes = true' 'no = false'
+    mv berth.ini app
+    pack tools app/
+    run -0 ./tools --help
+    equal "$output" $'Usage: tools COMMAND [ARGUMENT...]\nThe commands are: yes, no'
+    run -127 ./tools maybe
+    equal "${lines[0]}" "tools: there is no command 'maybe'"
 }

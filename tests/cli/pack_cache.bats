@@ -30,6 +30,19 @@ made() {
     equal "$(dist/made)" words
 }
 
+# berth 1.1.0 has made it, from the app that `shop` gives with the file data, stripped.
+@test "a pack of release 1.1.0 is listed, unpacks whole, and runs beside a new one" {
+    xz -dc "$FIXTURES/shop-1.1.0.xz" >old
+    chmod +x old
+    shop
+    pack new shop/
+    equal "$(./old a), $(./new b), $(./old c)" '1 2 a, 1 2 b, 1 2 c'
+    contains "$(berth pack --list old)" '6  app/data' app/lib/libg.so
+    berth pack --unpack -o dist old
+    diff -r dist/shop.files "$XDG_CACHE_HOME"/berth/packs/*/
+    equal "$(dist/shop)" '1 2'
+}
+
 @test "no entry is written outside its folder" {
     pack out true
     mkdir outside

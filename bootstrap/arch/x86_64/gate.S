@@ -21,8 +21,10 @@ function pass_system_call
     seto %al
     push_all %rax
     mov 8(%rsp), %rax
+#if __STDC_HOSTED__ /* a pack's stub has no thread-local data, and repeats no calls */
     mov latest_system_call@gottpoff(%rip), %rcx
     mov %rax, %fs:(%rcx)
+#endif
     cmp $512, %rax
     jae .Lask
     mov GATE_PASSES(%r11), %rcx
@@ -105,6 +107,7 @@ function call_keeping_vectors
     end_frame
 end call_keeping_vectors
 
+#if __STDC_HOSTED__
 /* SSE, AVX and the three parts of AVX-512, which end within the first 2,688 bytes. */
 #define VECTOR_PARTS 0xe6
 
@@ -168,5 +171,6 @@ function call_on_brief_thread
     mov $60, %eax /* exit */
     syscall
 end call_on_brief_thread
+#endif
 
 .section .note.GNU-stack, "", @progbits

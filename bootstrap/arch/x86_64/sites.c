@@ -19,7 +19,7 @@ struct finder {
     size_t capacity;
 };
 
-static const unsigned char *bytes_at(const struct code_map *map, uint64_t address, size_t size) {
+const unsigned char *code_at(const struct code_map *map, uint64_t address, size_t size) {
     for (const struct code *each = map->segments; each < map->segments + map->count; each++)
         if (address - each->address < each->size && size <= each->size - (address - each->address))
             return each->bytes + (address - each->address);
@@ -60,7 +60,7 @@ static void note_table(const struct finder *finder, size_t first, uint64_t table
                        struct function_range function) {
     note_target(finder->sites, first, table);
     const unsigned char *entry = NULL;
-    for (uint64_t at = table; (entry = bytes_at(finder->map, at, sizeof(int32_t))); at += 4) {
+    for (uint64_t at = table; (entry = code_at(finder->map, at, sizeof(int32_t))); at += 4) {
         int32_t distance = 0;
         memcpy(&distance, entry, sizeof distance);
         uint64_t target = table + (uint64_t)(int64_t)distance;
@@ -168,7 +168,7 @@ static void note_far_jumps(struct sites *sites, const struct code *segment) {
 /* Whether the instructions in a range can run elsewhere, and are entered only at its start. */
 static bool can_move(const struct code_map *map, const struct site *site, uint64_t start,
                      uint64_t end) {
-    const unsigned char *bytes = bytes_at(map, start, end - start);
+    const unsigned char *bytes = code_at(map, start, end - start);
     uint64_t at = start;
     while (bytes && at < end && (site->starts & bit_for(site, at)) &&
            (at == start || !(site->targets & bit_for(site, at)))) {
@@ -217,4 +217,20 @@ struct sites *sites_find(const struct code_map *map) {
         if (!make_room(map, &sites->items[i], i ? sites->items[i - 1].end : 0))
             sites->misfit = sites->items[i].call;
     return sites;
+}
+
+static bool comes_before_call(const unsigned char *base, const struct site *site,
+                              const char *opcode, uint64_t size) {
+    return (site->starts & bit_for(site, site->call - size)) &&
+           memcmp(base + site->call - size, opcode, strlen(opcode)) == 0;
+}
+
+long site_number(const unsigned char *base, const struct site *site) {
+    int32_t number = -1;
+    if (site->targets & bit_for(site, site->call))
+        return -1;
+    if (comes_before_call(base, site, "\xb8", 5) ||       /* mov $number, %eax */
+        comes_before_call(base, site, "\x48\xc7\xc0", 7)) /* mov $number, %rax */
+        memcpy(&number, base + site->call - sizeof number, sizeof number);
+    return comes_before_call(base, site, "\x31\xc0", 2) ? 0 : number; /* xor %eax, %eax */
 }

@@ -16,6 +16,7 @@ static const char *libraries = "";
 static const char *folders = "";
 static const char *launcher = "";
 static char **first_environment;
+static libc_visitor *visit_libc;
 static bool is_wanted;
 static bool asks_always;
 static bool asks_early;
@@ -37,6 +38,8 @@ static void take_options(const char *row) {
     has_own_glibc = has_letter(letters, AUDIT_OWN_GLIBC);
     if (*name)
         system_call(SYS_prctl, PR_SET_NAME, (uintptr_t)name, 0);
+    const char *digits = compose(next_piece(&row), NULL);
+    visit_libc = (libc_visitor *)read_number(&digits);
     services_prepare(launcher, next_piece(&row));
 }
 
@@ -146,6 +149,8 @@ EXPORTED char *la_objsearch(const char *name, uintptr_t *cookie, unsigned flag) 
 
 EXPORTED unsigned la_objopen(struct link_map *map, Lmid_t space, uintptr_t *cookie) {
     (void)cookie;
+    if (visit_libc && is_libc(map))
+        visit_libc(map->l_addr);
     if (space == LM_ID_BASE)
         services_note(map, has_started);
     return 0;

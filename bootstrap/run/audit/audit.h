@@ -7,6 +7,7 @@
 #define BERTH_AUDIT_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
 #define AUDIT_MODULE "audit.so"
 #define SERVICES_MODULE "services.so"
@@ -18,8 +19,8 @@ enum {
 };
 
 /* Each value is a row of strings, written LENGTH:BYTES. The options are the letters below, the
- * process's name or "", and the path of the services' module. The libraries alternate name and
- * path.
+ * process's name or "", the address of a libc_visitor or "", and the path of the services' module.
+ * The libraries alternate name and path.
  */
 #define AUDIT_OPTIONS "BERTH_AUDIT_OPTIONS="
 #define AUDIT_LAUNCHER "BERTH_AUDIT_LAUNCHER="
@@ -27,6 +28,9 @@ enum {
 #define AUDIT_FOLDERS "BERTH_AUDIT_FOLDERS="
 /* Stands in for either of the first two. */
 #define AUDIT_NOTHING "BERTH_AUDIT="
+
+/* A pack's stub stays in the process. It is told of each libc that ld.so maps, before that runs. */
+typedef void libc_visitor(uintptr_t base);
 
 #define AUDIT_ASKS_ALWAYS "a" /* the chain of loaders is more than the module can imitate */
 #define AUDIT_ASKS_EARLY "e"  /* also for what is needed at the start and is not listed */

@@ -44,6 +44,7 @@ void restart_if_inherited(char **argv, char **environment);
 
 /* services.c */
 void services_prepare(const char *launcher, struct piece module);
+bool is_libc(const struct link_map *map);
 void services_note(struct link_map *map, bool is_plugin);
 
 #endif

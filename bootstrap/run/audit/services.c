@@ -58,7 +58,7 @@ static const void *serve(const char *name) {
     return function && launcher ? ((service_function *)function)(launcher, name) : NULL;
 }
 
-static bool is_libc(const struct link_map *map) {
+bool is_libc(const struct link_map *map) {
     struct piece path = whole(map->l_name);
     const size_t length = sizeof "/libc.so.6" - 1;
     return path.length >= length && is_same(path.bytes + path.length - length, "/libc.so.6");

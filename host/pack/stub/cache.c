@@ -229,22 +229,44 @@ static const char *absolute_variable(const struct stub *stub, const char *name) 
     return value && *value == '/' ? value : NULL;
 }
 
+/* NULL if the user has none. */
+static const char *users_cache(const struct stub *stub) {
+    const char *base = absolute_variable(stub, "XDG_CACHE_HOME");
+    const char *home = absolute_variable(stub, "HOME");
+    return base || !home ? base : JOIN(home, "/.cache");
+}
+
+static const char *temporary_folder(const struct stub *stub) {
+    const char *folder = absolute_variable(stub, "TMPDIR");
+    return folder ? folder : "/tmp";
+}
+
+const char *cache_for_sites(const struct stub *stub) {
+    struct cache cache = {stub, (uid_t)auxiliary_value(stub, AT_EUID)};
+    const char *users = users_cache(stub);
+    cache.folder = users ? JOIN(users, "/berth/sites/") : NULL;
+    if (users && enter_private(&cache))
+        return cache.folder;
+    cache.folder = JOIN(temporary_folder(stub), "/berth-sites-", digits_of(cache.user, 10, 1), "/");
+    return enter_private(&cache) ? cache.folder : NULL;
+}
+
 const char *cache_entry(const struct stub *stub) {
     const uint64_t *hash = stub->note.header.payload_hash;
     struct cache cache = {stub, (uid_t)auxiliary_value(stub, AT_EUID),
                           JOIN(digits_of(hash[0], 16, 16), digits_of(hash[1], 16, 16))};
-    const char *base = absolute_variable(stub, "XDG_CACHE_HOME");
-    const char *home = absolute_variable(stub, "HOME");
-    const char *temporary = absolute_variable(stub, "TMPDIR");
-    if ((base || home) &&
-        serve_from(&cache, JOIN(base ? base : JOIN(home, "/.cache"), "/berth/unpacked/")))
+    const char *users = users_cache(stub);
+    if (users && serve_from(&cache, JOIN(users, "/berth/unpacked/")))
         return JOIN(cache.folder, cache.name);
     const char *complaint = cache.problem ? complaint_of(&cache) : NULL;
     bool is_worth_telling = cache.is_worth_telling;
-    bool is_served = serve_from_temporary(&cache, temporary ? temporary : "/tmp");
+    bool is_served = serve_from_temporary(&cache, temporary_folder(stub));
     if (complaint && (is_worth_telling || !is_served))
         warn(JOIN(complaint, is_served ? "; using " : "", is_served ? cache.folder : ""));
     if (!is_served)
-        give_up(JOIN(complaint_of(&cache), "; name another folder in XDG_CACHE_HOME"));
+        give_up(JOIN(complaint_of(&cache),
+                     "; name another folder in XDG_CACHE_HOME. If nothing here may be written, use "
+                     "a folder pack, which unpacks nothing: berth pack --unpack -o FOLDER/ ",
+                     last_name(stub->path)));
     return JOIN(cache.folder, cache.name);
 }

@@ -11,6 +11,7 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
 #include <sys/syscall.h>
@@ -70,6 +71,8 @@ int renameat(int at, const char *old, int to, const char *new) { return (int)CAL
 ssize_t readlinkat(int at, const char *path, char *to, size_t size) { return CALL(readlinkat, at, path, to, size); }
 ssize_t pwrite(int file, const void *from, size_t size, off_t at) { return CALL(pwrite64, file, from, size, at); }
 int fchmod(int file, mode_t mode) { return (int)CALL(fchmod, file, mode); }
+ssize_t sendfile(int to, int from, off_t *at, size_t size) { return CALL(sendfile, to, from, at, size); }
+pid_t getpid(void) { return (pid_t)CALL(getpid, 0); }
 int syncfs(int file) { return (int)CALL(syncfs, file); }
 char *getcwd(char *to, size_t size) { return CALL(getcwd, to, size) > 0 ? to : NULL; }
 int mprotect(void *at, size_t size, int access) { return (int)CALL(mprotect, at, size, access); }
@@ -93,6 +96,29 @@ void *malloc(size_t size) {
         return NULL;
     }
     return arena + (used += size) - size;
+}
+
+void *calloc(size_t count, size_t size) {
+    return malloc(count * size);
+}
+
+/* The old size is unknown. But the new block lies behind the old one, so this reads only the arena.
+ */
+void *realloc(void *old, size_t size) {
+    char *block = malloc(size);
+    size_t between = (size_t)(block - (char *)old);
+    return block && old ? memcpy(block, old, size < between ? size : between) : block;
+}
+
+void free(void *block) {
+    (void)block;
+}
+
+void *memchr(const void *bytes, int wanted, size_t size) {
+    for (const unsigned char *at = bytes; size; size--, at++)
+        if (*at == wanted)
+            return (void *)at;
+    return NULL;
 }
 
 void *memcpy(void *to, const void *from, size_t size) {

@@ -1,4 +1,5 @@
 /* Telling the audit module of a program's libraries, as berth does when it starts a process. */
+#include "levels.h"
 #include "run/audit/audit.h"
 #include "stub.h"
 
@@ -17,17 +18,45 @@ static char *piece(const char *text) {
     return JOIN(digits_of(strlen(text), 10, 1), ":", text);
 }
 
+/* A user who has told glibc to do without some of the processor's features gets the baseline. */
+static bool has_masked_features(const struct stub *stub) {
+    const char *at = variable(stub, "GLIBC_TUNABLES");
+    while (at && *at && !after(at, "glibc.cpu.hwcaps="))
+        at++;
+    return at && *at;
+}
+
+static const char *best_build(const struct stub *stub, const char *baseline) {
+    struct stat status;
+    const char *builds = JOIN(folder_of(baseline), "glibc-hwcaps/");
+    if (fstatat(AT_FDCWD, builds, &status, 0) != 0 || has_masked_features(stub))
+        return baseline;
+    const char *level = NULL;
+    for (unsigned rank = 0; (level = hwcaps_level(rank)); rank++) {
+        const char *path = JOIN(builds, level, "/", last_name(baseline));
+        if (fstatat(AT_FDCWD, path, &status, 0) == 0)
+            return path;
+    }
+    return baseline;
+}
+
+static const char *path_in_word(const struct stub *stub, const char *word, bool has_builds) {
+    const char *path = path_of_place(stub, word + 1);
+    return has_builds && *word == TAG_LIBRARY_PLACE ? best_build(stub, path) : path;
+}
+
 /* Of the words with either tag. */
 static char *row_of(const struct stub *stub, const char *prefix, enum tag text, enum tag place) {
     size_t count = 0;
     for (const char *word = NULL; (word = note_next(&stub->note, word));)
         count += *word == (char)text || *word == (char)place;
     const char **pieces = allocate((count + 2) * sizeof *pieces);
+    bool has_builds = note_find(&stub->note, TAG_HAS_BUILDS);
     pieces[count = 0] = prefix;
     for (const char *word = NULL; (word = note_next(&stub->note, word));)
         if (*word == (char)text || *word == (char)place)
             pieces[++count] =
-                piece(*word == (char)place ? path_of_place(stub, word + 1) : word + 1);
+                piece(*word == (char)place ? path_in_word(stub, word, has_builds) : word + 1);
     return join(pieces);
 }
 
@@ -49,10 +78,11 @@ static char *tls_tunable(const struct stub *stub) {
 
 static char *option_row(const struct stub *stub) {
     const char *services = note_find(&stub->note, TAG_SERVICES_PLACE);
+    uintptr_t visitor = note_find(&stub->note, TAG_REDIRECTS) ? (uintptr_t)divert_libc : 0;
     const char *letters =
         JOIN(note_find(&stub->note, TAG_LINKER) ? AUDIT_OWN_GLIBC : "",
              note_find(&stub->note, TAG_CHOOSES_NEWEST) ? AUDIT_ASKS_ALWAYS AUDIT_ASKS_EARLY : "");
-    return JOIN(AUDIT_OPTIONS, piece(letters), piece(""),
+    return JOIN(AUDIT_OPTIONS, piece(letters), piece(""), piece(digits_of(visitor, 10, 0)),
                 piece(services ? path_of_place(stub, services) : ""));
 }
 

@@ -22,7 +22,7 @@ static void read_own_note(struct stub *stub) {
 
 /* The folder is a real path, so each "../" can be taken as it is written. */
 static const char *files_beside(const struct stub *stub) {
-    char *folder = own_folder(stub);
+    char *folder = folder_of(stub->path);
     const char *rest = note_find(&stub->note, TAG_FILES);
     char *end = folder + strlen(folder) - 1;
     for (const char *next = NULL; end > folder && (next = after(rest, "../")); rest = next)
@@ -46,21 +46,43 @@ static void add_programs(const struct stub *stub, struct words *environment) {
                                       path && *path ? path : "/usr/local/bin:/usr/bin:/bin"));
 }
 
-static _Noreturn void start_command(const struct stub *stub) {
+/* The name of a link to the pack, or one that `exec -a` has given; "" for the pack's own. */
+static const char *started_as(const struct stub *stub) {
+    const char *name = stub->argv[0] ? last_name(stub->argv[0]) : "";
+    bool is_descriptor =
+        *name && (after(stub->argv[0], "/proc/") || after(stub->argv[0], "/dev/fd/"));
+    return is_descriptor || strcmp(name, last_name(stub->path)) == 0 ? "" : name;
+}
+
+static struct words command_words(const struct stub *stub) {
     size_t given = count_words(stub->argv);
-    struct words environment = environment_with_room(stub, 2);
     struct words argv = {allocate((stub->note.header.words_size / 2 + given + 1) * sizeof(char *))};
     for (const char *word = NULL; (word = note_next(&stub->note, word));)
-        if (*word == TAG_WORD || *word == TAG_PLACE)
-            argv.items[argv.count++] =
-                *word == TAG_WORD ? (char *)word + 1 : path_of_place(stub, word + 1);
+        if (*word == TAG_WORD)
+            argv.items[argv.count++] = (char *)word + 1;
+        else if (*word == TAG_PLACE)
+            argv.items[argv.count++] = path_of_place(stub, word + 1);
+        else if (*word == TAG_STARTED_AS)
+            argv.items[argv.count++] = (char *)started_as(stub);
     for (size_t i = 1; i < given; i++)
         argv.items[argv.count++] = stub->argv[i];
+    return argv;
+}
+
+static _Noreturn void start_command(const struct stub *stub) {
+    struct words environment = environment_with_room(stub, 3);
+    struct words argv = command_words(stub);
+    const char *program = argv.items[0];
+    /* It keeps its folder, from which a program may look for its data. A login shell's "-" stays
+     * first. */
+    if (note_find(&stub->note, TAG_TAKES_NAME) && *started_as(stub))
+        argv.items[0] = JOIN(*started_as(stub) == '-' ? "" : folder_of(program), started_as(stub));
     environment_set(&environment, JOIN(note_find(&stub->note, TAG_VARIABLE)));
+    environment_set(&environment, JOIN(PACK_VARIABLE "=", stub->path));
     add_programs(stub, &environment);
-    execve(argv.items[0], argv.items, environment.items);
+    execve(program, argv.items, environment.items);
     give_up(JOIN(
-        "cannot run ", argv.items[0], ": ", strerror(errno),
+        "cannot run ", program, ": ", strerror(errno),
         stub->note.header.kind == STUB_OF_ARCHIVE && errno != E2BIG
             ? JOIN("; if it is mounted noexec, set XDG_CACHE_HOME, and if it is damaged, remove ",
                    stub->files)
@@ -73,6 +95,8 @@ void stub_main(uintptr_t *stack) {
     if (auxiliary_value(&stub, AT_SECURE))
         give_up("a pack cannot be set-uid or have capabilities");
     read_own_note(&stub);
+    stub.path = own_path(&stub);
+
     stub.files =
         stub.note.header.kind == STUB_OF_ARCHIVE ? cache_entry(&stub) : files_beside(&stub);
     if (stub.note.header.kind == STUB_OF_PROGRAM)

@@ -64,11 +64,17 @@ char *path_of_open(int file) {
     return link_text(JOIN("/proc/self/fd/", digits_of((uint64_t)file, 10, 1)));
 }
 
-static char *cut_name(char *path) {
-    char *end = path + strlen(path);
-    while (end > path && end[-1] != '/')
-        *--end = '\0';
-    return path;
+const char *last_name(const char *path) {
+    const char *name = path + strlen(path);
+    while (name > path && name[-1] != '/')
+        name--;
+    return name;
+}
+
+char *folder_of(const char *path) {
+    char *folder = JOIN(path);
+    folder[last_name(path) - path] = '\0';
+    return folder;
 }
 
 /* Without /proc there is only the name by which the stub was started. */
@@ -79,13 +85,13 @@ static char *own_path_by_name(const struct stub *stub) {
         path = JOIN(here, "/", path);
     char *text = NULL;
     for (int links = 0; links < MOST_LINKS && (text = link_text(path)); links++)
-        path = *text == '/' ? text : JOIN(cut_name(path), text);
+        path = *text == '/' ? text : JOIN(folder_of(path), text);
     return path;
 }
 
-char *own_folder(const struct stub *stub) {
+char *own_path(const struct stub *stub) {
     char *path = link_text("/proc/self/exe");
-    return cut_name(path ? path : own_path_by_name(stub));
+    return path ? path : own_path_by_name(stub);
 }
 
 char *path_of_place(const struct stub *stub, const char *place) {

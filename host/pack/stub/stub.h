@@ -14,6 +14,7 @@ struct stub {
     Elf64_auxv_t *auxiliary;
     int file; /* its own */
     struct note note;
+    const char *path;  /* its own */
     const char *files; /* the folder of the pack's files */
 };
 
@@ -48,12 +49,27 @@ struct words environment_with_room(const struct stub *stub, size_t more);
 void environment_set(struct words *environment, char *entry);
 /* The absolute path of what is open as `file`, or NULL without /proc. */
 char *path_of_open(int file);
-/* The folder of the stub's own file, with a slash at its end. */
-char *own_folder(const struct stub *stub);
+/* The stub's own file, as an absolute path that is no link. */
+char *own_path(const struct stub *stub);
+/* What follows the last slash. */
+const char *last_name(const char *path);
+/* The folder of a path, with a slash at its end. */
+char *folder_of(const char *path);
 char *path_of_place(const struct stub *stub, const char *place);
 
 /* cache.c. The folder of the unpacked files, which is made first if need be. */
 const char *cache_entry(const struct stub *stub);
+
+/* A private folder, with a slash at its end, for what divert.c finds out; or NULL. */
+const char *cache_for_sites(const struct stub *stub);
+
+/* divert.c. Leads the system calls of the dynamic linker at `base` to redirect.c. */
+void divert_linker(const struct stub *stub, uintptr_t base);
+/* The same for a libc. The audit module calls it. */
+void divert_libc(uintptr_t base);
+
+/* missing.c. Names all the libraries that the program needs of the system, and will not find. */
+void name_missing_libraries(const struct stub *stub);
 
 /* mend.c. These take the open folder of an entry of the cache. */
 enum {

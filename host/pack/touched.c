@@ -1,0 +1,202 @@
+#include "touched.h"
+
+#include "closure.h"
+#include "excludes.h"
+#include "libraries.h"
+#include "mirror.h"
+#include "ownership.h"
+#include "places.h"
+#include "report.h"
+#include "trace.h"
+#include "tree.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum {
+    MOST_INTERPRETERS = 4
+};
+
+static bool has_met_driver; /* the libraries that come after one are most likely its own */
+
+static void leave_out(struct pack *pack, const char *path, const char *reason) {
+    char *reported = path_to_report(path);
+    for (size_t i = 0; i < pack->left_out.count; i += 2)
+        if (strcmp(pack->left_out.items[i], reported) == 0) {
+            free(reported);
+            return;
+        }
+    strings_add(&pack->left_out, reported);
+    strings_add(&pack->left_out, strdup(reason));
+}
+
+static bool is_driver(const struct pack *pack, const char *path) {
+    return is_graphics_driver(basename(path)) &&
+           is_left_to_system(pack, &(struct module){(char *)basename(path), (char *)path});
+}
+
+static bool vetoes(struct pack *pack, const char *path) {
+    const char *reason = reason_to_leave(path);
+    if (reason)
+        leave_out(pack, path, reason);
+    return reason || is_driver(pack, path);
+}
+
+/* The kernel's and berth's own files, and those that belong with the glibc that runs. */
+static bool is_no_concern(const struct pack *pack, const char *path) {
+    return path_below(path, "/proc") || path_below(path, "/sys") || path_below(path, "/dev") ||
+           !strncmp(path, "/memfd:", strlen("/memfd:")) || strstr(path, "/berth/") ||
+           has_suffix(path, "/berth") || has_suffix(path, "/berth.ini") ||
+           !strncmp(path, "/etc/ld.so.", strlen("/etc/ld.so.")) || strstr(path, "/gconv/") ||
+           strstr(path, "/libnss_") || (pack->has_data && path_below(path, pack->root)) ||
+           (path_below(path, "/usr/lib/locale") && (!pack->with_libc || strstr(path, "/C.")));
+}
+
+static bool is_taken(const struct pack *pack, const char *real) {
+    char *place = place_of(pack, real);
+    bool is = tree_find(pack, place);
+    free(place);
+    return is;
+}
+
+static bool is_code(const struct pack *pack, const char *real) {
+    char *place = place_of(pack, real);
+    const struct pack_entry *entry = tree_find(pack, place);
+    free(place);
+    return entry && entry->is_code;
+}
+
+static bool is_excluded_path(const struct pack *pack, const char *path) {
+    return is_excluded(pack, basename(path), path);
+}
+
+static void take_data(struct pack *pack, const char *real) {
+    if (is_excluded_path(pack, real) || is_driver(pack, real) || reason_to_leave(real))
+        return;
+    tree_take_all(pack, real);
+    pack->redirects_paths = true;
+}
+
+/* ld.so will find it by name, so its path need not lead anywhere. */
+static void take_shared_library(struct pack *pack, const char *named, const char *real) {
+    if (has_met_driver || is_taken(pack, real) || is_excluded_path(pack, named))
+        return;
+    const struct pack_entry *entry = take_library(pack, named, false);
+    if (entry)
+        offer_library(pack, basename(named), entry);
+}
+
+static void take_folder(struct pack *pack, enum touch touch, const char *real) {
+    if (touch != TOUCH_LISTED || !is_collection(real))
+        return;
+    tree_add_folder(pack, place_of(pack, real))->is_listed = true;
+    pack->redirects_paths = true;
+}
+
+/* A program's data comes by whole folders, since another run will need other parts of it. */
+static void take_existing(struct pack *pack, enum touch touch, const char *path, const char *named,
+                          const char *real) {
+    struct stat status = {0};
+    char *folder = data_folder_of(real);
+    bool is_alone = strcmp(folder, real) == 0 && stat(real, &status) == 0;
+    if (is_shared_folder(real)) {
+        take_folder(pack, touch, real);
+    } else if (is_alone && S_ISREG(status.st_mode) && strstr(basename(real), ".so")) {
+        take_shared_library(pack, named, real);
+    } else if (!(is_alone && touch == TOUCH_EXAMINED && (status.st_mode & S_IXUSR) &&
+                 S_ISREG(status.st_mode))) {
+        /* The pack starts its programs by their places, which is no reason to redirect. */
+        if (!is_alone || !is_code(pack, real))
+            take_data(pack, folder);
+        mirror_take_way(pack, path);
+        free(tree_take_links(pack, named));
+    }
+    free(folder);
+}
+
+/* A miss in a folder of the program's shows that the folder is on one of its search paths. */
+static void take_searched(struct pack *pack, const char *path) {
+    char *above = must(strdup(path));
+    char *real = NULL;
+    while (!(real = realpath(above, NULL)) && strrchr(above, '/') > above)
+        *strrchr(above, '/') = '\0';
+    if (real && !is_shared_folder(real) && !is_no_concern(pack, real) && !reason_to_leave(real)) {
+        char *folder = data_folder_of(real);
+        take_data(pack, folder);
+        free(folder);
+    }
+    free(real);
+    free(above);
+}
+
+static void take_touch(struct pack *pack, enum touch touch, const char *path) {
+    char *named = in_real_folder(path);
+    char *real = realpath(path, NULL);
+    if (!named || !real) {
+        if (touch == TOUCH_MISSED)
+            take_searched(pack, path);
+    } else if (!is_no_concern(pack, real)) {
+        const char *refused =
+            reason_to_leave(named) && (path_below(named, "/etc") || !strcmp(named, real)) ? named
+                                                                                          : real;
+        const char *reason = is_shared_folder(real) ? NULL : reason_to_leave(refused);
+        has_met_driver |= is_driver(pack, named);
+        if (!reason && touch == TOUCH_WRITTEN)
+            reason = "written by the run";
+        if (!reason)
+            take_existing(pack, touch, path, reason_to_leave(named) ? real : named, real);
+        else if (touch != TOUCH_EXAMINED && touch != TOUCH_MISSED && !is_taken(pack, real))
+            leave_out(pack, refused, reason);
+    }
+    free(real);
+    free(named);
+}
+
+/* The kernel opens a script's interpreter by itself. */
+static void take_interpreters(struct pack *pack, const char *program) {
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s", program);
+    for (int depth = 0; depth < MOST_INTERPRETERS; depth++) {
+        FILE *file = fopen(path, "re");
+        bool is_script = file && fscanf(file, "#!%255s", path) == 1 && *path == '/';
+        if (file)
+            fclose(file);
+        if (!is_script)
+            return;
+        take_touch(pack, TOUCH_RUN, path);
+    }
+}
+
+void take_touched(struct pack *pack, const struct starts *starts, const struct buffer *log) {
+    pack->vetoes = vetoes;
+    for (const char *line = log->bytes; line < log->bytes + log->size; line += strlen(line) + 1) {
+        take_touch(pack, (enum touch) * line, line + 1);
+        if (*line == TOUCH_RUN)
+            take_interpreters(pack, line + 1);
+    }
+    if (log->size && !pack->has_data && starts->items->path) {
+        char *program = real_path(starts->items->path);
+        visit_namesakes(pack, basename(program), take_data);
+        visit_settings_of_prefixes(pack, take_data);
+        free(program);
+    }
+    pack->vetoes = NULL;
+    take_needs_of_all(pack, false);
+}
+
+/* A plugin is taken whoever's it is, since the program has loaded it. */
+void report_left_out(struct pack *pack) {
+    struct strings all = pack->left_out;
+    pack->left_out.count = 0;
+    for (char **pair = all.items; pair < all.items + all.count; pair += 2)
+        if (is_code(pack, pair[0])) {
+            free(pair[0]);
+            free(pair[1]);
+        } else {
+            say("left out %s, which is %s", short_path(pair[0]), pair[1]);
+            all.items[pack->left_out.count++] = pair[0];
+            all.items[pack->left_out.count++] = pair[1];
+        }
+}
