@@ -61,7 +61,7 @@ with_libberth = -L$(BUILD)/lib -lberth -Wl,-rpath,'$$ORIGIN/$(1)'
 .PHONY: all core clean setup
 .DELETE_ON_ERROR:
 all: core
-core: $(BERTH) $(HEADERS) $(BUILD)/lib/libberth.so $(BUILD)/lib/libberth.a \
+core: $(BERTH) $(HEADERS) $(BUILD)/include/berth.hpp $(BUILD)/lib/libberth.so $(BUILD)/lib/libberth.a \
 	$(BUILD)/lib/berth/audit.so $(BUILD)/lib/berth/services.so
 
 # Objects are rebuilt when the compiler or a flag changes. LIBDIR concerns one: see host/packaging/install.mk.
@@ -75,7 +75,7 @@ $(FLAGS_RECORD): FORCE
 		printf '%s\n' "$$RECORD" >$@; }
 FORCE:
 
-$(BUILD)/include/%.h: bootstrap/%.h
+$(BUILD)/include/%: bootstrap/%
 	@install -Dm644 $< $@
 $(BUILD)/include/%.h: loaders/%.h
 	@install -Dm644 $< $@

@@ -200,7 +200,10 @@ enum {
      * children and threads. A crash stops it and not the host. Nothing that it has allocated or
      * opened outlives it. berth installs handlers for the signals of a crash, for SIGPIPE and
      * SIGXFSZ, and for SIGRTMAX - 4. It is no sandbox. */
-    BERTH_CONTEXT_CONTAINED = 1 << 0
+    BERTH_CONTEXT_CONTAINED = 1 << 0,
+    /* Since 1.2. If it is contained, it begins in the locale that the host has now, as a forked
+     * child would, and not in "C". */
+    BERTH_CONTEXT_HOSTS_LOCALE = 1 << 1
 };
 
 typedef struct berth_context_options {
@@ -442,7 +445,10 @@ enum {
     /* Since 1.2. The function returns a struct through memory. A failed call then gives the address
      * of that memory, as the psABI has it, in place of 0. berth cannot tell this from the code,
      * where it looks like a function that returns its first argument. */
-    BERTH_FUNCTION_RETURNS_IN_MEMORY = 1 << 2
+    BERTH_FUNCTION_RETURNS_IN_MEMORY = 1 << 2,
+    /* Since 1.2. The handle is from berth_context_ffi. Until it is freed, this pointer makes that
+     * caller's calls to any address in the context. */
+    BERTH_FUNCTION_TAKES_FFI_CALLS = 1 << 3
 };
 
 typedef struct berth_function_options {
@@ -459,6 +465,8 @@ typedef struct berth_function_options {
      * thread does not have it. */
     void (*on_failure)(void *user);
     void *user;
+    /* Since 1.2. May be NULL. The same for a thread that does not have the lock. */
+    void (*on_failure_without_lock)(void *user);
 } berth_function_options;
 
 /* Gives a pointer that makes a guarded call to the handle's function, and leaves errno as that
@@ -467,6 +475,12 @@ typedef struct berth_function_options {
  * BERTH_INVALID if the handle is for a variable. */
 berth_status berth_handle_function(berth_handle handle, const berth_function_options *options,
                                    berth_function *out);
+
+/* Since 1.2. For a language that calls C through libffi, and so may call any address that a context
+ * has given out. `caller` is an address in the host's module that imports ffi_call; a process can
+ * have one such module. Give the handle to berth_handle_function, with
+ * BERTH_FUNCTION_TAKES_FFI_CALLS. BERTH_NOT_FOUND if that module has libffi built in. */
+berth_status berth_context_ffi(berth_context *context, const void *caller, berth_handle *out);
 
 /* How this thread's last call of such a pointer has ended, as berth_handle_call would say. With
  * BERTH_EXITED and BERTH_CRASHED it sets *code, if that is asked for. */

@@ -15,10 +15,10 @@ test-slow: all test-programs
 	@BUILD=$(BUILD) tests/run $(SLOW_TESTS)
 
 SOURCE_FOLDERS := bootstrap config host loaders samples tests
-CODE := $(shell find $(SOURCE_FOLDERS) -name '*.[ch]' -o -name '*.cpp')
+CODE := $(shell find $(SOURCE_FOLDERS) -name '*.[ch]' -o -name '*.[ch]pp')
 SCRIPTS = $(shell find $(SOURCE_FOLDERS) -name '*.bats' -o -name '*.bash') \
 	$(shell grep -rlE '^.!/bin/(ba)?sh' $(SOURCE_FOLDERS) .ci --exclude='*.bats')
-TIDY := $(addprefix tidy/,$(filter-out %.h,$(CODE)))
+TIDY := $(addprefix tidy/,$(filter-out %.h %.hpp,$(CODE)))
 
 PYTHON_SCRIPTS = $(shell grep -rl '^.!/usr/bin/env python3' $(SOURCE_FOLDERS) --exclude='*.bats' \
 	--exclude='*.py')

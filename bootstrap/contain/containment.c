@@ -128,6 +128,8 @@ static berth_status apply_options(struct context *context, const berth_context_o
     for (int number = 0; options->streams && number <= STDERR_FILENO && !status; number++)
         if (options->streams[number] != -1)
             status = descriptor_set_stream(context, number, options->streams[number]);
+    if (!status && (options->flags & BERTH_CONTEXT_HOSTS_LOCALE))
+        status = environment_give_hosts_locale(context);
     if (!status && options->environment)
         status = environment_give(context, options->environment);
     return status;
@@ -148,7 +150,6 @@ berth_status containment_begin(struct context *context, const berth_context_opti
         containment_end(context);
         libc_drop_idle();
     }
-
     return status;
 }
 

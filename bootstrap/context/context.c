@@ -57,7 +57,6 @@ berth_status context_create(berth_runtime *runtime, const char *name, size_t sta
     if (!context)
         return fail_memory();
     context->runtime = runtime;
-
     context->name =
         name ? memcpy((char *)context->resource_states + state_size, name, name_size) : NULL;
     lock();

@@ -138,7 +138,6 @@ bool frame_call(struct frame *frame, void (*function)(void *), void *argument) {
     volatile bool returned = false;
     struct exceptions *exceptions = frame->restores_mask ? thread_exceptions() : NULL;
     struct exceptions before = exceptions ? *exceptions : (struct exceptions){0};
-
     push_frame(frame);
     pthread_cleanup_push(pop_frame, frame);
     returned = call_until_exit(frame, function, argument);

@@ -149,6 +149,10 @@ struct entered handle_enter_with(berth_handle handle, struct frame *frame) {
     return (struct entered){slot, slot->resource};
 }
 
+struct context *handle_context(berth_handle handle) {
+    return slot_of(handle)->context;
+}
+
 void handle_set_foreign(berth_handle handle) {
     slot_of(handle)->is_foreign = true;
 }

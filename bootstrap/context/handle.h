@@ -25,6 +25,8 @@ struct entered {
 struct entered handle_enter_with(berth_handle handle, struct frame *frame);
 /* As berth_handle_leave, without looking for the slot again. */
 void handle_leave_slot(berth_handle handle, struct slot *slot);
+/* NULL if it holds none. The handle must be entered. */
+struct context *handle_context(berth_handle handle);
 void context_close_handles(struct context *context);
 /* Whether one is entered, or is being released. */
 bool handles_are_in_use_locked(const struct context *context);

@@ -92,7 +92,6 @@ void context_add_batch_locked(struct context *context, struct batch *batch,
         context->modules.last = module;
         context->modules.traits |= module->image ? module->image->traits : 0;
     }
-
     context->modules.count += modules->count;
     context->modules.generation++;
 }

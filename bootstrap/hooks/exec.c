@@ -203,7 +203,6 @@ static int exec_list(struct exec call, char *first, va_list rest, bool has_envir
 LIST_HOOK(hook_execl, false, false)
 LIST_HOOK(hook_execle, false, true)
 LIST_HOOK(hook_execlp, true, false)
-
 void exec_hooks(struct hook_table *table) {
     const struct hook rows[] = {
         PLAIN("execve", hook_execve),   PLAIN("execveat", hook_execveat),

@@ -76,7 +76,6 @@ static int hook_daemon(int keep_folder, int keep_streams) {
 void exit_hooks(struct hook_table *table) {
     const struct hook rows[] = {
         PASSING("exit", hook_exit),
-
         WITH_CALLER("quick_exit", hook_quick_exit,
                     .flags = HOOK_LEAVES_NOTHING | HOOK_FOR_ANY_VERSION),
         PASSING("__cxa_atexit", hook_cxa_atexit),
@@ -85,7 +84,6 @@ void exit_hooks(struct hook_table *table) {
         PASSING("__cxa_at_quick_exit", hook_at_quick_exit),
         PASSING("at_quick_exit", hook_at_quick_exit),
         PLAIN("__cxa_finalize", hook_cxa_finalize),
-
     };
     hooks_add(table, rows, COUNT(rows));
 }

@@ -181,10 +181,8 @@ static void hook_lcong48(const struct module *caller, unsigned short parameters[
 RAND48_HOOKS(double, drand48, erand48)
 RAND48_HOOKS(long, lrand48, nrand48)
 RAND48_HOOKS(long, mrand48, jrand48)
-
 #define GENERATOR(symbol, handler)                                                                 \
     WITH_CALLER(symbol, handler, .flags = HOOK_LEAVES_NOTHING | HOOK_YIELDS_TO_PRELOAD)
-
 void random_hooks(struct hook_table *table) {
     const struct hook rows[] = {
         GENERATOR("rand", hook_random),

@@ -256,7 +256,6 @@ berth_status image_write(struct image *image, const struct link_job *job) {
     patcher_begin(&patcher, elf, image->file.number);
     struct writer writer = {image, image->module, elf, .extra_at = extra_address(elf),
                             .patcher = &patcher};
-
     image->defers = may_defer_relocations(image, job);
     copy_contents(&writer);
     bool whole = bindings_write(&writer.bindings, &patcher, image->module, job, writer.extra_at);
@@ -266,14 +265,12 @@ berth_status image_write(struct image *image, const struct link_job *job) {
     image->own_symbols = writer.bindings.changes_definitions;
     image->traits = writer.bindings.traits;
     image->thunks = writer.bindings.all_hooks ? writer.extra_at : 0;
-
     add_thunks(&writer);
     add_spare_code(&writer, job);
     place_strings(&writer);
     write_dynamic(&writer);
     write_version_files(&writer);
     write_headers(&writer);
-
     list_free(&writer.bindings.hooks);
     free(writer.extra);
     errno = patcher.error;

@@ -62,7 +62,6 @@ void object_free(struct object *object) {
     else
         free(object->bytes);
     kept_file_close(&object->source);
-
     free(object->system_calls);
     free(object->path);
     free(object->real_path);

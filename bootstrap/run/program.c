@@ -87,7 +87,6 @@ static berth_status require_containment(struct program *program, char **reason) 
         return BERTH_OK;
     const char *reader = shared_reader_of_environment(&program->driver.plan);
     if (!is_empty(program->context))
-
         *reason = strdup("its context is not contained, and has modules already");
     else if (has_preloads())
         *reason = strdup("a preloaded library would not see its calls");
@@ -159,7 +158,6 @@ static berth_status check_permission(const struct program *program) {
 }
 
 static void forget_route(struct program *program) {
-
     free(program->reason);
     free(program->entry);
     program->reason = program->entry = NULL;

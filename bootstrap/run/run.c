@@ -204,7 +204,6 @@ static void call_program(struct run *run) {
 static berth_status begin_library(struct run *run) {
     berth_status status =
         run->program->instance_form ? instance_prepare(&run->instance, run->module) : BERTH_OK;
-
     if (status)
         free(run->instance.tables);
     else

@@ -24,12 +24,14 @@ static berth_status read_context_options(const berth_runtime *runtime,
                                          const berth_context_options *given,
                                          berth_context_options *options) {
     berth_status status = read_options(options, sizeof *options, given, "berth_context_options");
-    if (!status && (options->flags & ~(uint32_t)BERTH_CONTEXT_CONTAINED))
+    if (!status &&
+        (options->flags & ~(uint32_t)(BERTH_CONTEXT_CONTAINED | BERTH_CONTEXT_HOSTS_LOCALE)))
         return fail(BERTH_INVALID, "berth_context_options has unknown flags");
     options->flags |= runtime->config.contained ? BERTH_CONTEXT_CONTAINED : 0;
-    if (!status && options->memory_limit && !options->flags)
+    bool is_ordinary = !(options->flags & BERTH_CONTEXT_CONTAINED);
+    if (!status && options->memory_limit && is_ordinary)
         return fail(BERTH_INVALID, "only a contained context can have a memory_limit");
-    if (!status && !options->flags &&
+    if (!status && is_ordinary &&
         (options->folder || options->environment || options->streams || options->stack_size))
         return fail(BERTH_INVALID, "only a contained context can have a folder, an environment, "
                                    "streams or a stack_size of its own");

@@ -111,7 +111,6 @@ static void enter_frame(struct call_record *call) {
     struct frame *frame = &call->frame;
     if ((call->exceptions = thread_exceptions()))
         call->exceptions_before = *call->exceptions;
-
     frame_prepare(frame);
     if (is_contained(frame))
         visit_begin(frame);
@@ -201,6 +200,12 @@ static berth_status failure_of(const struct call_record *call) {
                 frame->watch->verdict == BERTH_TIMED_OUT ? "run out of time" : "been interrupted");
 }
 
+static void tell_of_failure(const berth_function_options *options, bool may_act) {
+    void (*tell)(void *) = may_act ? options->on_failure : options->on_failure_without_lock;
+    if (tell)
+        tell(options->user);
+}
+
 /* The handle is left with the lock taken, so that the result can be read before any unload. */
 static void finish(struct call_record *call, berth_status status) {
     const berth_function_options *options = &((const struct function *)call->any.callee)->options;
@@ -209,8 +214,8 @@ static void finish(struct call_record *call, berth_status status) {
     if (call->entered.slot)
         handle_leave_slot(call->handle, call->entered.slot);
     caller.status = status;
-    if (status && options->on_failure && (call->has_lock || !options->lock_holder))
-        options->on_failure(options->user);
+    if (RARELY(status))
+        tell_of_failure(options, call->has_lock || !options->lock_holder);
     next_any_call = &call->any;
 }
 

@@ -6,14 +6,16 @@
 #include "berth.h"
 
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 struct function {
     struct any_callee callee;
     _Atomic berth_handle handle;
     _Atomic uint64_t timeout;
-    berth_function_options options; /* without BERTH_FUNCTION_RETURNS_IN_MEMORY */
+    berth_function_options options; /* with only the flags that concern each call */
     bool returns_in_memory;
+    bool takes_ffi_calls;
 };
 
 extern const struct any_callee guarded_callee;

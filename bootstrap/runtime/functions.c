@@ -6,6 +6,7 @@
 #include "base/lock.h"
 #include "base/macros.h"
 #include "base/sized_struct.h"
+#include "ffi_calls.h"
 #include "function_call.h"
 #include "glibc/link_maps.h"
 #include "machine.h"
@@ -18,7 +19,7 @@
 
 enum {
     KNOWN_FLAGS = BERTH_FUNCTION_KEEP_HANDLERS | BERTH_FUNCTION_INTERRUPTIBLE |
-                  BERTH_FUNCTION_RETURNS_IN_MEMORY,
+                  BERTH_FUNCTION_RETURNS_IN_MEMORY | BERTH_FUNCTION_TAKES_FFI_CALLS,
     STUBS = PAGE_BYTES / ANY_CALL_STUB_SIZE
 };
 
@@ -118,12 +119,17 @@ berth_status berth_handle_function(berth_handle handle, const berth_function_opt
     if (!place)
         return fail_system("cannot make the code of a function pointer");
     place->function->returns_in_memory = options.flags & BERTH_FUNCTION_RETURNS_IN_MEMORY;
-    options.flags &= ~(uint32_t)BERTH_FUNCTION_RETURNS_IN_MEMORY;
+    place->function->takes_ffi_calls = options.flags & BERTH_FUNCTION_TAKES_FFI_CALLS;
+    options.flags &= BERTH_FUNCTION_KEEP_HANDLERS | BERTH_FUNCTION_INTERRUPTIBLE;
     place->function->options = options;
     place->function->timeout = 0;
     place->function->handle = handle;
-    *out = as_function((char *)place - PAGE_BYTES);
-    return BERTH_OK;
+    berth_function pointer = as_function((char *)place - PAGE_BYTES);
+    if (place->function->takes_ffi_calls && (status = ffi_calls_take(pointer, handle)))
+        berth_function_free(pointer);
+    else
+        *out = pointer;
+    return status;
 }
 
 void berth_function_set_handle(berth_function function, berth_handle handle) {
@@ -140,6 +146,8 @@ void berth_function_free(berth_function function) {
     if (!function)
         return;
     struct place *place = place_of(function);
+    if (place->function->takes_ffi_calls)
+        ffi_calls_give_up(function);
     place->function->handle = 0;
     lock();
     STAILQ_INSERT_TAIL(&free_places, place, link);

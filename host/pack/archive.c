@@ -140,7 +140,6 @@ static bool make_file(struct archive *archive, int folder) {
     bool is_written = (!has_modes(archive) || fchmod(file, archive->entry.mode | S_IRUSR) == 0) &&
                       take(archive, archive->unread, NULL, file) && repeat_bytes(archive, file);
     set_time(file, archive->entry.time);
-
     archive->unread = 0;
     return close(file) == 0 && is_written;
 }

@@ -187,7 +187,6 @@ static void add_start_through_berth(struct pack *pack, const struct starts *star
     add_option(note, starts->takes_commands ? PACKED_APP : PACKED_PROGRAM, TAG_WORD,
                pack->runtime ? pack->runtime : "");
     buffer_add_word(note, TAG_STARTED_AS, "");
-
     for (const struct start *each = starts->items; each < starts->items + starts->count; each++) {
         char *count = must_format("%zu", count_words(&each->words));
         add_option(note, count, TAG_WORD, each->command);
@@ -263,7 +262,6 @@ void gather(struct pack *pack) {
     make_room_for_includes(pack);
     if (app->options->given & OPTION_RECORD)
         make_room_for_recording(pack, &starts);
-
     pack->name = name_for(app, &starts);
     take_app(pack, &starts);
     give_advice(pack, &starts);
@@ -275,7 +273,6 @@ void gather(struct pack *pack) {
     }
     finish_libraries(pack);
     mirror_finish(pack);
-
     give_stubs(pack, &search_places);
     excludes_check(pack);
     judge_privacy(pack);

@@ -106,7 +106,6 @@ static void print_json_end(const struct listing *listing, const struct note *not
     print_json_libraries(note);
     if (listing->pack)
         print_json_left_out(&listing->pack->left_out);
-
     puts("}");
 }
 

@@ -13,7 +13,7 @@ $(BUILD)/lib/berth/stub: $(STUB_SOURCES) $(wildcard host/pack/*.h host/pack/stub
 	@mkdir -p $(@D)
 	$(call STEP,LD)
 	$(FREESTANDING) -Ihost -static-pie -fno-jump-tables -fno-asynchronous-unwind-tables \
-				-ffunction-sections -Wl,--gc-sections $(STUB_SOURCES) -o $@
+		-ffunction-sections -Wl,--gc-sections $(STUB_SOURCES) -o $@
 
 $(BUILD)/lib/berth/recorder.so: host/pack/recorder/recorder.c bootstrap/run/audit/rows.c \
 		host/pack/record.h $(wildcard bootstrap/run/audit/*.h $(ARCH)*.h) $(FLAGS_RECORD)

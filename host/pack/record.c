@@ -193,6 +193,5 @@ void take_recorded(struct pack *pack, const struct starts *starts) {
         take_touched(pack, starts, &touched);
     take_all_opened(pack);
     report_left_out(pack);
-
     free(touched.bytes);
 }

@@ -189,7 +189,6 @@ static void take_claimed(struct pack *pack, const struct start *start) {
 
 void take_start(struct pack *pack, struct start *start) {
     pack->starts_context |= !start->is_process;
-
     if (start->is_claimed)
         take_claimed(pack, start);
     const struct pack_entry *entry =

@@ -66,7 +66,7 @@ def build_wheel(wheel_directory: str, config_settings: Settings = None,
     with zipfile.ZipFile(Path(wheel_directory, wheel_name), "w") as wheel:
         for name, content in files.items():
             member = zipfile.ZipInfo(name)
-            member.external_attr = 0o100644 << 16
+            member.external_attr = (0o100755 if ".data/scripts/" in name else 0o100644) << 16
             wheel.writestr(member, content, zipfile.ZIP_DEFLATED)
     return wheel_name
 

@@ -111,7 +111,6 @@ static _Noreturn void be_the_process(const unsigned *seeds, size_t count, bool i
         dup2(streams[i], i);
     closefrom(3);
     hosts_page = NULL; /* a real page would leave a hole, which a later mapping might fill */
-
     for (int number = 1; number < NSIG; number++)
         signal(number, SIG_DFL);
     clearenv();

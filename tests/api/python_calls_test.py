@@ -191,7 +191,7 @@ def test_each_is_an_instance_with_search_paths_of_its_own():
 
 
 @pytest.mark.parametrize("options, error", [
-    ({"name": "a\0b"}, ValueError), ({"name": None}, TypeError), ({"name": ""}, berth.Error),
+    ({"name": "a\0b"}, ValueError), ({"name": 7}, TypeError), ({"name": ""}, berth.Error),
     ({"memory_limit": "512"}, berth.Error), ({"memory_limit": -1}, ValueError),
     ({"timeout": 0}, ValueError), ({"timeout": float("nan")}, ValueError),
     ({"config": "absent.ini"}, berth.Error), ({"handle": 1}, ValueError)])

@@ -168,6 +168,22 @@ def test_a_crash_raises_until_a_restore_or_a_reset():
         assert library.count() == expected
 
 
+def test_close_waits_until_a_result_has_been_read():
+    path = compile_library("long.so", """#include <stdlib.h>
+        #include <string.h>
+        char *text(void (*tell)(void)) {
+            char *all = memset(calloc(1, (100 << 20) + 1), 'x', 100 << 20);
+            return tell(), all; }""")
+    library = berth.CDLL(path, contained=True)
+    library.text.restype = ctypes.c_char_p
+    nearly_done = threading.Event()
+    with ThreadPoolExecutor() as pool:
+        text = pool.submit(library.text, ctypes.CFUNCTYPE(None)(nearly_done.set))
+        nearly_done.wait()
+        library.close(60)
+    assert len(text.result()) == 100 << 20
+
+
 def test_any_state_can_be_restored():
     library, other = (berth.CDLL(SIGNATURES, contained=True) for _ in range(2))
     states = [(library.checkpoint(), library.count()) for _ in range(4)]

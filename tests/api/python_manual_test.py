@@ -29,4 +29,7 @@ def test_simulations_at_once_give_the_results_of_lone_runs():
     together = circuits(*resistors)
     assert together[:4] == [circuits(ohms)[0] for ohms in resistors]
     assert math.isclose(float(together[1].split()[2]), 5 * (1 - math.exp(-1)), rel_tol=1e-6)
+    for ohms in resistors:
+        assert re.findall(r"filter of (\d+)", Path("runs", ohms, "log").read_text()) == [ohms]
+        assert f"filter of {ohms} ".encode() in Path("runs", ohms, "result.raw").read_bytes()
     assert together[4:] == ["give_up exited with 3", "stumble crashed with signal 11, in stumble"]

@@ -170,7 +170,6 @@ TEST(the_hosts_printf_conversion_stays_whether_it_came_first_or_last) {
     assert_string_equal(converted(), "context");
     unload_and_close(context);
     assert_string_equal(converted(), "host");
-
     context = after_calling("add_conversion", "context");
     register_printf_specifier('Y', print_host, take_no_argument);
     unload_and_close(context);
@@ -298,7 +297,6 @@ TEST(a_queues_notification_is_cancelled_unless_the_queue_was_closed) {
     unload_and_close(given_descriptor("watch_queue", queue));
     assert_int_equal(mq_notify(queue, &silent), 0);
     assert_int_equal(mq_notify(queue, NULL), 0);
-
     berth_context *context = given_descriptor("watch_and_close_queue", queue);
     assert_int_equal(open_queue(), queue);
     assert_int_equal(mq_notify(queue, &silent), 0);

@@ -4,11 +4,11 @@
 load ../cli/common
 
 @test "a row reports its peer, a ratio and a verdict that the status agrees with" {
-    run "$BUILD/bench/bench" --cpu handle
-    contains "$output" 'atomic add and subtract' ' x (' 'must 1.5: '
+    run "$BUILD/bench/bench" --cpu code
+    contains "$output" 'dlopen' ' x (' 'must 1.05: '
     lacks "$output" 'reset'
     if [[ $output == *MISSED* ]]; then
-        equal "$status:${lines[-1]}" '1:Missed or failed: handle'
+        equal "$status:${lines[-1]}" '1:Missed or failed: code'
     else
         equal "$status" 0
     fi

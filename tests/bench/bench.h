@@ -25,14 +25,16 @@ struct side {
 struct goal {
     double must;
     double aim;
-    bool inverted;      /* the peer's over berth's, so that more is better */
-    bool is_difference; /* the nanoseconds that berth adds, and no ratio */
+    bool inverted;  /* the peer's over berth's, so that more is better */
+    bool is_growth; /* the sides report by how much their time grows, and no time */
 };
 
 /* measure.c */
 extern bool use_cpu_time;
 /* Times the sides, berth's first, and prints the result. False if it misses the goal. */
 bool compare(struct goal goal, const struct side *sides);
+/* Nanoseconds for one call of a side's work, in a batch of so many. */
+double time_batch(const struct side *side, unsigned batch);
 /* Ends a line with the verdict on a figure. */
 bool judge(struct goal goal, double figure);
 
@@ -77,6 +79,7 @@ bool row_first_snapshot(void), row_reset(void), row_reset_sqlite(void);
 berth_handle handle_for(const struct library *library);
 bool row_handle(void), row_code(void), row_pointer(void), row_contained_pointer(void);
 bool row_python(void), row_contained_python_call(void);
+bool row_pool(void), row_pool_fresh(void), row_pool_array(void);
 
 /* contained.c */
 struct library contained_library(const char *file, const char *function);

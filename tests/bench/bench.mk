@@ -1,7 +1,7 @@
 # `make bench`, or for some rows only: make bench ROWS='tiny reset'
 
 BENCH := $(BUILD)/bench
-BENCH_PROGRAMS := $(addprefix $(BENCH)/,bench call calls.py crowd.so hello hello.c hello.so query.so tiny.so \
+BENCH_PROGRAMS := $(addprefix $(BENCH)/,bench call calls.py pools.py raiser.so crowd.so hello hello.c hello.so query.so tiny.so \
 	files.so keeper.so mix.so model.so script.so) $(addprefix $(BUILD)/tests/fixtures/jobs/,python.so sqlite.so)
 
 .PHONY: bench
@@ -12,7 +12,7 @@ test-programs: $(BENCH_PROGRAMS)
 
 $(BENCH)/bench: $(wildcard tests/bench/*.[ch]) $(HEADERS) $(BUILD)/lib/libberth.so
 	@mkdir -p $(@D)
-	$(COMPILE) -I$(BUILD)/include $(filter %.c,$^) $(LDFLAGS) $(call with_libberth,../lib) -o $@
+	$(COMPILE) -I$(BUILD)/include $(filter %.c,$^) $(LDFLAGS) $(call with_libberth,../lib) -lm -o $@
 
 $(BENCH)/call $(BENCH)/hello: $(BENCH)/%: tests/bench/subjects/%.c
 	@mkdir -p $(@D)
@@ -24,5 +24,5 @@ $(BENCH)/%.so: tests/bench/subjects/%.c
 	@mkdir -p $(@D)
 	$(COMPILE) -shared -fPIC $< $(LDFLAGS) $(BENCH_LIBRARIES) -o $@
 
-$(BENCH)/hello.c $(BENCH)/calls.py: $(BENCH)/%: tests/bench/subjects/%
+$(BENCH)/hello.c $(BENCH)/calls.py $(BENCH)/pools.py: $(BENCH)/%: tests/bench/subjects/%
 	@install -Dm644 $< $@

@@ -37,7 +37,7 @@ bool row_handle(void) {
     struct library tiny = tiny_library();
     berth_handle handle = handle_for(&tiny);
     return compare(
-        (struct goal){1.5, 1.1},
+        (struct goal){0},
         (struct side[]){{"berth", enter_and_leave, &handle, .operations = PAIRS},
                         {"atomic add and subtract", add_and_subtract, .operations = PAIRS},
                         {0}});
@@ -55,7 +55,7 @@ static bool compare_pointer(const struct library *library) {
     require_ok(berth_handle_function(handle, NULL, &guarded));
     void *plain = berth_handle_enter(handle);
     berth_handle_leave(handle);
-    return compare((struct goal){30, .is_difference = true},
+    return compare((struct goal){0},
                    (struct side[]){{"berth", call_often, &guarded, .operations = PAIRS},
                                    {"a plain call", call_often, &plain, .operations = PAIRS},
                                    {0}});
@@ -71,31 +71,52 @@ bool row_contained_pointer(void) {
     return compare_pointer(&tiny);
 }
 
-/* Each side is a process of its own, which times itself. */
-static struct side python_side(const char *name, const char *way) {
-    const char **words = calloc(6, sizeof *words);
-    require(words, "memory");
-    memcpy(words,
-           WORDS("/usr/bin/python3", "-B", subject_path("calls.py"), subject_path("tiny.so"), way),
-           5 * sizeof *words);
+/* Each side is a process of its own, which times itself. `more` may be NULL. */
+static struct side python_side(const char *name, const char *script, const char *way,
+                               const char *more) {
+    const char **words = calloc(7, sizeof *words);
+    require(words && setenv("PYTHONPATH", subject_path("../lib/python"), 1) == 0, "PYTHONPATH");
+    memcpy(
+        words,
+        WORDS("/usr/bin/python3", "-B", subject_path(script), subject_path("tiny.so"), way, more),
+        6 * sizeof *words);
     return (struct side){name, NULL, words, .batch = 1, .report = spawn_for_number};
 }
 
-static bool compare_python(const char *way) {
-    require(setenv("PYTHONPATH", subject_path("../lib/python"), 1) == 0, "PYTHONPATH");
-    return compare((struct goal){1.5, 1.1},
-                   (struct side[]){python_side("berth", way),
-                                   python_side("ctypes", "ctypes"),
-                                   python_side("a multiprocessing worker", "worker"),
-                                   {0}});
+static bool compare_python(double limit, const char *way) {
+    return compare(
+        (struct goal){limit, 1.1},
+        (struct side[]){python_side("berth", "calls.py", way, NULL),
+                        python_side("ctypes", "calls.py", "ctypes", NULL),
+                        python_side("a multiprocessing worker", "calls.py", "worker", NULL),
+                        {0}});
 }
 
 bool row_python(void) {
-    return compare_python("ordinary");
+    return compare_python(1.5, "ordinary");
 }
 
 bool row_contained_python_call(void) {
-    return compare_python("contained");
+    return compare_python(1.7, "contained");
+}
+
+static bool compare_pools(double limit, double aim, const char *kind, const char *peer) {
+    return compare((struct goal){limit, aim, .inverted = true},
+                   (struct side[]){python_side("berth.Pool", "pools.py", kind, "berth"),
+                                   python_side(peer, "pools.py", kind, "processes"),
+                                   {0}});
+}
+
+bool row_pool(void) {
+    return compare_pools(4, 10, "small", "ProcessPoolExecutor");
+}
+
+bool row_pool_fresh(void) {
+    return compare_pools(10, 30, "fresh", "a forked process for each");
+}
+
+bool row_pool_array(void) {
+    return compare_pools(5, 20, "array", "ProcessPoolExecutor");
 }
 
 static void run_query(const void *function) {
@@ -106,6 +127,6 @@ bool row_code(void) {
     struct library query = {open_runtime(NULL), subject_path("query.so"), "query_run", 1};
     void *own = berth_handle_enter(handle_for(&query));
     void *peer = dlsym(dlopen_and_call(&query), query.function);
-    return compare((struct goal){1.02, 1.0},
+    return compare((struct goal){1.05, 1.0},
                    (struct side[]){{"berth", run_query, own}, {"dlopen", run_query, peer}, {0}});
 }

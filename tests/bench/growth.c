@@ -1,6 +1,7 @@
 /* Rows that set ten times an input against that input. */
 #include "bench.h"
 
+#include <dlfcn.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -149,8 +150,29 @@ static void start_many_threads(const void *subject) {
     unload(context);
 }
 
+static void start_plain_threads(const void *subject) {
+    struct sized input = *(const struct sized *)subject;
+    void *library = dlopen(((const struct library *)input.subject)->path, RTLD_NOW);
+    require(library &&
+                (unsigned)start_threads(dlsym(library, "crowd_gather"), &input.size) == input.size,
+            "the threads");
+    dlclose(library);
+}
+
+static double growth_of(const void *subject) {
+    const struct side *side = subject;
+    double many =
+        time_batch(&(struct side){.work = side->work, &(struct sized){5000, side->subject}}, 1);
+    return many /
+           time_batch(&(struct side){.work = side->work, &(struct sized){500, side->subject}}, 4);
+}
+
 bool row_growth_threads(void) {
     struct library crowd = {open_runtime(NULL), subject_path("crowd.so")};
-    return compare_tenfold(start_many_threads, (struct sized){5000, &crowd},
-                           (struct sized){500, &crowd});
+    struct side own = {.work = start_many_threads, &crowd};
+    struct side plain = {.work = start_plain_threads, &crowd};
+    return compare((struct goal){1.25, 1, .is_growth = true},
+                   (struct side[]){{"berth", NULL, &own, .batch = 1, .report = growth_of},
+                                   {"plain threads", NULL, &plain, .batch = 1, .report = growth_of},
+                                   {0}});
 }

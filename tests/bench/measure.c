@@ -1,7 +1,10 @@
 /* Timing sides in turns. A ratio is taken within each round, so that drift in the machine's speed
- * cancels out; the figure is the median of the rounds, and the spread is their quartiles. */
+ * cancels out; the figure is the median of the rounds, and the spread is their quartiles. A row
+ * with a limit goes on until it is clear on which side of that the median lies, or its time is up.
+ */
 #include "bench.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,10 +13,11 @@
 
 enum {
     MAX_SIDES = 6,
-    MIN_ROUNDS = 21,
-    MAX_ROUNDS = 401,
+    MIN_ROUNDS = 15,
+    MAX_ROUNDS = 4001,
     BATCH_NS = 4000000,
-    ROW_SECONDS = 4
+    MIN_SECONDS = 2,
+    MAX_SECONDS = 40
 };
 
 bool use_cpu_time;
@@ -34,8 +38,7 @@ static double now(void) {
            (double)(children.ru_utime.tv_usec + children.ru_stime.tv_usec) * 1e3;
 }
 
-/* Nanoseconds for one call. */
-static double time_batch(const struct side *side, unsigned batch) {
+double time_batch(const struct side *side, unsigned batch) {
     if (side->report)
         return side->report(side->subject);
     if (side->prepare)
@@ -61,62 +64,70 @@ struct samples {
     double times[MAX_SIDES][MAX_ROUNDS]; /* of one operation */
 };
 
-/* The order flips each round, so that no side always follows the same one. */
-static void take_samples(struct samples *samples, const struct side *sides) {
-    unsigned batches[MAX_SIDES];
-    for (; sides[samples->sides].name; samples->sides++)
-        batches[samples->sides] = choose_batch(&sides[samples->sides]);
-    double end = now() + (double)ROW_SECONDS * 1e9;
-    for (size_t round = 0; round < MIN_ROUNDS || (round < MAX_ROUNDS && now() < end); round++) {
-        for (size_t turn = 0; turn < samples->sides; turn++) {
-            size_t i = round % 2 ? samples->sides - 1 - turn : turn;
-            samples->times[i][round] =
-                time_batch(&sides[i], batches[i]) / (sides[i].operations ? sides[i].operations : 1);
-        }
-        samples->rounds++;
-    }
-}
-
 struct summary {
     double low;
     double median;
     double high;
+    /* The true median lies between these, with a confidence of 99%. */
+    double least;
+    double most;
 };
 
 static int ascending(const void *a, const void *b) {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-/* `divisors` may be NULL. */
+/* `divisors` may be NULL. The number of samples below the median is binomial, with a deviation of
+ * half the root of their count. */
 static struct summary summarize(const double *values, const double *divisors, size_t count) {
-    double sorted[MAX_ROUNDS];
+    static double sorted[MAX_ROUNDS];
     for (size_t i = 0; i < count; i++)
         sorted[i] = divisors ? values[i] / divisors[i] : values[i];
     qsort(sorted, count, sizeof *sorted, ascending);
-    return (struct summary){sorted[count / 4], sorted[count / 2], sorted[count * 3 / 4]};
+    size_t reach = (size_t)ceil(2.58 * sqrt((double)count) / 2);
+    return (struct summary){sorted[count / 4], sorted[count / 2], sorted[count * 3 / 4],
+                            sorted[count / 2 - reach], sorted[count / 2 + reach]};
 }
 
-static void print_time(const char *name, double time) {
+static struct summary ratio_to(const struct samples *samples, size_t peer, struct goal goal) {
+    return goal.inverted ? summarize(samples->times[peer], samples->times[0], samples->rounds)
+                         : summarize(samples->times[0], samples->times[peer], samples->rounds);
+}
+
+static bool is_decided(const struct samples *samples, struct goal goal) {
+    struct summary ratio = ratio_to(samples, 1, goal);
+    return goal.must < ratio.least || goal.must > ratio.most;
+}
+
+/* The order flips each round, so that no side always follows the same one. */
+static void take_round(struct samples *samples, const struct side *sides, const unsigned *batches) {
+    for (size_t turn = 0; turn < samples->sides; turn++) {
+        size_t i = samples->rounds % 2 ? samples->sides - 1 - turn : turn;
+        samples->times[i][samples->rounds] =
+            time_batch(&sides[i], batches[i]) / (sides[i].operations ? sides[i].operations : 1);
+    }
+    samples->rounds++;
+}
+
+static void take_samples(struct samples *samples, const struct side *sides, struct goal goal) {
+    unsigned batches[MAX_SIDES] = {0};
+    for (; sides[samples->sides].name; samples->sides++)
+        batches[samples->sides] = choose_batch(&sides[samples->sides]);
+    double start = read_clock(CLOCK_MONOTONIC);
+    for (bool is_enough = false; !is_enough && samples->rounds < MAX_ROUNDS;) {
+        take_round(samples, sides, batches);
+        double seconds = (read_clock(CLOCK_MONOTONIC) - start) / 1e9;
+        is_enough = samples->rounds >= MIN_ROUNDS && seconds >= MIN_SECONDS &&
+                    (seconds >= MAX_SECONDS || is_decided(samples, goal));
+    }
+}
+
+static void print_side(const char *name, double time, struct goal goal) {
     static const char *const units[] = {"ns", "us", "ms"};
     size_t unit = 0;
     for (; time >= 1000 && unit + 1 < COUNT(units); unit++)
         time /= 1000;
-    printf("  %-26s %7.2f %s", name, time, units[unit]);
-}
-
-/* The machine's drift cancels out of a ratio, but not out of a difference. So this is judged by
- * each side's first decile. */
-static double print_difference(const char *name, const double *own, const double *peer,
-                               size_t count) {
-    double sorted[2][MAX_ROUNDS];
-    for (size_t i = 0; i < 2; i++)
-        qsort(memcpy(sorted[i], i ? peer : own, count * sizeof *own), count, sizeof *own,
-              ascending);
-    double added = sorted[0][count / 10] - sorted[1][count / 10];
-    print_time(name, sorted[1][count / 2]);
-    printf("   %.1f ns more in the quickest tenth, %.1f in the median", added,
-           sorted[0][count / 2] - sorted[1][count / 2]);
-    return added;
+    printf("  %-26s %7.2f %s", name, time, goal.is_growth ? "x " : units[unit]);
 }
 
 static bool reaches(struct goal goal, double figure, double bound) {
@@ -134,21 +145,16 @@ bool judge(struct goal goal, double figure) {
 }
 
 bool compare(struct goal goal, const struct side *sides) {
-    struct samples samples = {0};
-    take_samples(&samples, sides);
-    const double *own = samples.times[0];
+    static struct samples samples;
+    samples.sides = samples.rounds = 0;
+    take_samples(&samples, sides, goal);
     bool met = true;
-    print_time(sides[0].name, summarize(own, NULL, samples.rounds).median);
-    printf("   %zu rounds\n", samples.rounds);
+    print_side(sides[0].name, summarize(samples.times[0], NULL, samples.rounds).median, goal);
+    printf("   %zu rounds%s\n", samples.rounds,
+           is_decided(&samples, goal) ? "" : "; too close to the limit to be sure");
     for (size_t i = 1; i < samples.sides; i++) {
-        const double *peer = samples.times[i];
-        if (goal.is_difference) {
-            met &= judge(goal, print_difference(sides[i].name, own, peer, samples.rounds));
-            continue;
-        }
-        struct summary ratio = goal.inverted ? summarize(peer, own, samples.rounds)
-                                             : summarize(own, peer, samples.rounds);
-        print_time(sides[i].name, summarize(peer, NULL, samples.rounds).median);
+        struct summary ratio = ratio_to(&samples, i, goal);
+        print_side(sides[i].name, summarize(samples.times[i], NULL, samples.rounds).median, goal);
         printf("   %.2f x%s (%.2f-%.2f)", ratio.median, goal.inverted ? " faster" : "", ratio.low,
                ratio.high);
         met &= judge(i == 1 ? goal : (struct goal){0}, ratio.median);

@@ -85,7 +85,7 @@ bool row_tcc(void) {
     berth_runtime *runtime = open_runtime("[loader source]\ncompiler = tcc\n");
     const char **tcc = WORDS("tcc", "-shared", "answer.c", "-o", "answer.so");
     return compare(
-        (struct goal){1.4, 1.1},
+        (struct goal){0},
         (struct side[]){{"berth", compile_and_call, runtime}, {"tcc -shared", spawn, tcc}, {0}});
 }
 

@@ -630,7 +630,7 @@ int main(void) {
 }
 END
     ini '[search]' 'share = libfirst.so' 'share = libbelow.so' 'share = liblate.so'
-        equal "$(berth run --context ./app)" 'COLOUR=red COLOUR=red COLOUR=red'
+    equal "$(berth run --context ./app)" 'COLOUR=red COLOUR=red COLOUR=red'
     run -125 berth run --check-unload ./app
     contains "$output" 'the shared library libfirst.so would not see its environment'
 }

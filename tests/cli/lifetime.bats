@@ -68,8 +68,7 @@ END
     ini '[search]' 'share = libslow.so' '[context]' 'unload_timeout = 50ms'
     run -3 ./app
     run -3 berth run --context ./app
-        run -3 berth run --check-unload ./app
-
+    run -3 berth run --check-unload ./app
 }
 
 @test "a constructor's and a destructor's floating-point controls do not reach the host" {

@@ -206,7 +206,7 @@ END
     pack out --with-libc --include jq --include sort ./report
     equal "$(in_empty_root out /out <<<'[2, 1]' | xargs)" '1 2'
     pack a:b/ --include jq env
-        run -126 a:b/env printenv PATH
+    run -126 a:b/env printenv PATH
     contains "$output" 'a path without a colon'
     pack out --include jq ./report
     equal "$(./out <<<'[2, 1]' | xargs)" '1 2'
@@ -345,7 +345,7 @@ END
 @test "the same input gives the same bytes, wherever and whenever" {
     shop '[commands]' 'hello = hello.c'
     echo 'int main(void) { return 0; }' >shop/hello.c
-        export SOURCE_DATE_EPOCH=1500000000
+    export SOURCE_DATE_EPOCH=1500000000
     pack first shop/
     mkdir elsewhere
     cp -r shop elsewhere/copy

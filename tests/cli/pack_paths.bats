@@ -71,8 +71,7 @@ probes() {
 @test "a program in a context is led there too, and one that needs no redirection is not touched" {
     prober
     pack out --context --include "$DATA" tree/bin/probe
-        pack plain --record sqlite3 -version
-
+    pack plain --record sqlite3 -version
     rm -r tree
     ./plain -version
     [[ ! -e $XDG_CACHE_HOME/berth/sites ]]

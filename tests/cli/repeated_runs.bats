@@ -89,7 +89,7 @@ repeats() {
 @test "two executables run at the same time" {
     host_program overlap executables/overlap.c -pthread
     run -0 ./overlap
-        equal "${lines[*]}" 'meanwhile afterwards'
+    equal "${lines[*]}" 'meanwhile afterwards'
 }
 
 @test "programs take turns" {

@@ -92,6 +92,15 @@ print(berth.__version__)' "$OURS/version.c"
     equal "${#lines[@]}" 2
 }
 
+# cmake_works PREFIX
+cmake_works() {
+    user cmake -S "$TREE/samples/greeter" -B greeter -DCMAKE_PREFIX_PATH="$1" \
+        -DCMAKE_CXX_FLAGS='-Wall -Wextra -Wshadow -Wconversion -Werror'
+    user cmake --build greeter
+    run -0 --separate-stderr user greeter/host greeter/libplugin.so
+    equal "${output//$'\n'/|}" '1. Hello, Ada, or A for short|2. Hello, Grace, or G for short|crashed with signal 6|exited with 3|1. Hello, Edsger, or E for short'
+}
+
 # tree_works BERTH LIBDIR: runs a sample, and builds a loader and two hosts through pkg-config.
 tree_works() {
     local berth=$1 libdir=$2
@@ -181,7 +190,16 @@ tree_works() {
     rm -rf checkout
     python_works one/bin/python
     without_sources python_works two/bin/python
+    equal "$(without_sources user two/bin/berth run "$OURS/version.c" | head -1)" "berth $VERSION"
+    without_sources user two/bin/berth pack -o packed sqlite3
+    equal "$(user ./packed :memory: 'select 1')" 1
     lacks "$(objdump -p two/lib/*/site-packages/berth/lib/libberth.so.1)" libinih
+}
+
+@test "the C++ sample builds with CMake against a prefix that has been moved" {
+    install_with PREFIX="$HERE/first"
+    user mv first "moved away"
+    cmake_works "$HERE/moved away"
 }
 
 @test "the .NET loader is installed with its shim, and follows the tree" {
@@ -201,7 +219,8 @@ tree_works() {
 @test "DESTDIR gets exactly the promised files, readable by all, and none names it" {
     (umask 077 && install_with DESTDIR="$HERE/stage" PREFIX=/opt/berth)
     equal "$(listing stage | grep -vE '\.(md|py)$|/dotnet|/Berth')" "$(printf 'opt/berth/%s\n' bin/berth \
-        include/berth{,_app,_loader}.h lib/berth/{.installed,audit.so,recorder.so,services.so,stub} \
+        include/berth{.h,.hpp,_app.h,_loader.h} lib/berth/{.installed,audit.so,recorder.so,services.so,stub} \
+        lib/cmake/berth/berthConfig{,Version}.cmake \
         lib/libberth.{a,so,so.1,"so.$VERSION"} lib/pkgconfig/berth.pc lib/python/berth/{lib/libberth.so.1,py.typed} \
         share/bash-completion/completions/berth share/doc/berth/berth.ini \
         share/man/{man1/berth.1,man3/libberth.3,man5/berth.ini.5} share/zsh/site-functions/_berth)"

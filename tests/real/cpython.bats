@@ -11,22 +11,19 @@ OF_THE_PROCESS='\.test_(initgroups|setgroups|fd_leak|failed_child_execute_fd_lea
 # loses_none MODULE...
 loses_none() {
     local words=(/usr/bin/python3 -B "$ROOT/tests/real/list_passes.py" "$@") n processes=()
-
     mkdir -p {processes,contexts}/{0,1,2}
     for n in 0 1 2; do
         (cd "processes/$n" && exec env --default-signal "${words[@]}" >log 2>&1 3>&-) &
         processes+=($!)
-
     done
     (cd contexts && "$BUILD/tests/real/three_at_once" "$BUILD/tests/real/interpreter.so" \
         "${words[@]}" 3>&-)
-        wait "${processes[@]}"
-        in_all processes | grep -Ev "$OF_THE_PROCESS" >expected
+    wait "${processes[@]}"
+    in_all processes | grep -Ev "$OF_THE_PROCESS" >expected
     [[ -s expected ]]
     echo "# $(wc -l <expected) tests pass in processes" >&3
     in_all contexts | comm -13 - expected >lost
     [[ ! -s lost ]] || grep -h -A25 '^FAIL:\|^ERROR:' contexts/*/log || cat lost
-
     equal "$(cat lost)" ''
 }
 

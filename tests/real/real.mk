@@ -10,8 +10,7 @@ REAL_INCLUDES = $(patsubst -I%,-isystem %,$(shell /usr/bin/pkg-config --cflags g
 
 # Then again in 4 GB of addresses. The libraries' own pools would outgrow that on many processors.
 test-real: all real-programs
-		@BUILD=$(BUILD) tests/run $(REAL)/real_test $(REAL)/stops_test tests/real/cpython.bats
-
+	@BUILD=$(BUILD) tests/run $(REAL)/real_test $(REAL)/stops_test tests/real/cpython.bats
 	@ulimit -v 4194304 && OPENBLAS_NUM_THREADS=2 LP_NUM_THREADS=2 GOMAXPROCS=2 GC_MARKERS=2 \
 		MALLOC_ARENA_MAX=16 BUILD=$(BUILD) tests/run $(REAL)/real_test
 

@@ -235,7 +235,6 @@ static long replace_program(struct call *call) {
         SYSTEM_CALL(SYS_waitid, P_PID, child, &info, WEXITED);
     if (child < 0 || succession.error)
         return child < 0 ? child : succession.error;
-
     if (frame_of_run() && frame_of_run()->context == context && !context->life.threads_running) {
         timers_stop(context);
         descriptors_close_all(context);

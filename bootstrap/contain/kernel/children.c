@@ -279,7 +279,6 @@ static void orphan(struct context *context, bool saved_too) {
     FOR_EACH_RECORD (child, context) {
         if (child->is_saved && !saved_too)
             continue;
-
         look_at(context, child, WEXITED | __WALL, &(siginfo_t){0}, 0);
         if (child->id && quiet_thread_start(&thread, collect, (void *)(uintptr_t)child->id) == 0)
             pthread_detach(thread);

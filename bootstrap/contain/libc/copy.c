@@ -276,7 +276,6 @@ berth_status libc_prepare(void) {
 
 static berth_status take_copy(void *out) {
     idle_collections = 0;
-
     if (locked_pop(&idle, out))
         return BERTH_OK;
     forks_hold_off();

@@ -8,10 +8,17 @@
 #include "copy.h"
 #include "image/copies.h"
 
+#include <locale.h>
 #include <stdlib.h>
 #include <string.h>
 
-static char ***given_to(const struct context *context) {
+/* What the host has given it. Either may be NULL. */
+struct given {
+    char **variables;
+    char *locale;
+};
+
+static struct given *given_to(const struct context *context) {
     return resource_state(context, &environment_resource);
 }
 
@@ -34,12 +41,17 @@ berth_status environment_give(struct context *context, const char *const *variab
         if (!strchr(*each, '='))
             return fail(BERTH_INVALID,
                         "the context's environment has \"%s\", which is not NAME=VALUE", *each);
-    return (*given_to(context) = copy_of((char *const *)variables, malloc)) ? BERTH_OK
-                                                                            : fail_memory();
+    return (given_to(context)->variables = copy_of((char *const *)variables, malloc))
+               ? BERTH_OK
+               : fail_memory();
+}
+
+berth_status environment_give_hosts_locale(struct context *context) {
+    return (given_to(context)->locale = strdup(setlocale(LC_ALL, NULL))) ? BERTH_OK : fail_memory();
 }
 
 bool environment_is_given(const struct context *context) {
-    return context->containment && *given_to(context);
+    return context->containment && given_to(context)->variables;
 }
 
 struct change {
@@ -48,14 +60,23 @@ struct change {
     bool is_whole;
 };
 
+/* The locale's files are found as the host has found them, whatever the context's variables say. */
+static void begin_in_locale(struct context *context, char ***variables) {
+    *variables = libc_environment();
+    OWN(context, setlocale)(LC_ALL, given_to(context)->locale);
+}
+
 /* A run has put [environment] in force in the host's, which an older or a given one lacks. */
 static void change_environment(void *argument) {
     struct change *change = argument;
     struct context *context = change->context;
     const struct config *config = &context->runtime->config;
     char ***own = libc_variable_of(context, "environ");
+    if (!libc_cells(context)->has_environment && given_to(context)->locale)
+        begin_in_locale(context, own);
     if (!libc_cells(context)->has_environment)
-        *own = copy_of(*given_to(context) ? *given_to(context) : libc_environment(),
+        *own = copy_of(given_to(context)->variables ? given_to(context)->variables
+                                                    : libc_environment(),
                        OWN(context, malloc));
     change->is_whole = libc_cells(context)->has_environment |= *own != NULL;
     for (size_t i = 0; change->adds_settings && i < config->count; i++)
@@ -66,7 +87,8 @@ static void change_environment(void *argument) {
 
 static berth_status prepare_environment(struct context *context, const struct batch *batch) {
     bool has_some = libc_cells(context)->has_environment;
-    struct change change = {context, batch->is_program && (has_some || *given_to(context))};
+    struct change change = {context,
+                            batch->is_program && (has_some || given_to(context)->variables)};
     if (has_some && !change.adds_settings)
         return BERTH_OK;
     if (!guarded(context, change_environment, &change))
@@ -76,9 +98,10 @@ static berth_status prepare_environment(struct context *context, const struct ba
 }
 
 static void free_given(struct context *context) {
-    free(*given_to(context));
+    free(given_to(context)->variables);
+    free(given_to(context)->locale);
 }
 
-const struct resource environment_resource = {RESOURCE_STATE(char **), .is_contained = true,
+const struct resource environment_resource = {RESOURCE_STATE(struct given), .is_contained = true,
                                               .linked = prepare_environment, .free = free_given,
                                               .reset = resource_keep_state};

@@ -15,6 +15,7 @@ extern const struct resource environment_resource;
 /* Has it begin with those variables and not the host's, also after each reset. */
 berth_status environment_give(struct context *context, const char *const *variables);
 
+berth_status environment_give_hosts_locale(struct context *context);
 bool environment_is_given(const struct context *context);
 
 #endif

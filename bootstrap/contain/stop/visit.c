@@ -47,7 +47,6 @@ static OUT_OF_LINE void begin_in_full(struct frame *frame, struct context *conte
         float_state_save(&before->floats);
     before->context = before->visitor ? before->visitor->context : NULL;
     frame->is_at_home = thread_home() == context->id;
-
     show_visit(frame, context, 1);
 }
 
@@ -75,7 +74,6 @@ static void leave_first_threads_part(const struct frame *frame, struct member *m
     }
     if (RARELY(!float_controls_agree(floats, before->floats)))
         float_controls_set(before->floats);
-
     if (RARELY(member->hosts_affinity))
         settings_restore_affinity(member);
     if (RARELY(member->mask != before->contexts_mask))
@@ -120,7 +118,6 @@ void visit_begin(struct frame *frame) {
     struct visitor *visitor = before->visitor = visitor_ready();
     if (USUALLY(frame->has_handle && visitor && !visitor->context && !thread_home())) {
         frame->is_light = true;
-
         show_light_visit(visitor, context);
     } else {
         frame->is_light = false;

@@ -25,7 +25,6 @@ static ssize_t hook_readlinkat(int folder, const char *path, char *buffer, size_
     const char *target = self_translate(path);
     if (target == path || (int)size <= 0) /* which the kernel refuses */
         return readlinkat(folder, path, buffer, size);
-
     size_t length = strnlen(target, size);
     memcpy(buffer, target, length);
     return (ssize_t)length;

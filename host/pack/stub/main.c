@@ -96,7 +96,6 @@ void stub_main(uintptr_t *stack) {
         give_up("a pack cannot be set-uid or have capabilities");
     read_own_note(&stub);
     stub.path = own_path(&stub);
-
     stub.files =
         stub.note.header.kind == STUB_OF_ARCHIVE ? cache_entry(&stub) : files_beside(&stub);
     if (stub.note.header.kind == STUB_OF_PROGRAM)

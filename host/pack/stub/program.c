@@ -148,7 +148,6 @@ void program_start(const struct stub *stub) {
     name_missing_libraries(stub);
     if (note_find(&stub->note, TAG_REDIRECTS))
         divert_linker(stub, linker.base);
-
     const Elf64_Phdr *stack = segment_of(&program, PT_GNU_STACK);
     if (stack && (stack->p_flags & PF_X))
         mprotect((void *)page_of((uintptr_t)stub->argv), PACK_PAGE,

@@ -4,6 +4,8 @@ import contextlib
 import ctypes
 import math
 import os
+import sys
+
 import threading
 import time
 import warnings
@@ -46,6 +48,14 @@ _on_event = _native.kept_for_good(_native.OnEvent(_keep_notice))
 _LONGEST_WAIT = 0.1  # in seconds; Python runs no signal's handler while libberth waits
 
 
+def _wait_for_results() -> None:
+    """A call leaves its handle just before ctypes reads the result, which may lie in the library.
+    The GIL keeps other threads out of that gap. Without one, this function waits until each thread
+    is between two bytecodes."""
+    if not getattr(sys, "_is_gil_enabled", lambda: True)():
+        sys._current_frames()
+
+
 class Context:
     """It has a runtime of its own, so that berth keeps nothing once the last has gone."""
 
@@ -82,8 +92,10 @@ class Context:
         finally:
             _notices.texts = outer
         self._is_native = all(module.dl_handle for module in modules_of(self._reference))
+        if self.is_contained:
+            self.symbols.guard_any_address()
         for text in notices:
-            warnings.warn(text, RuntimeWarning, stacklevel=3)
+            warnings.warn(text, RuntimeWarning, stacklevel=4)
 
     def require_open(self) -> None:
         if self.is_closed:
@@ -117,10 +129,9 @@ class Context:
         return any(kind == _native.HOLDER_HANDLE for kind, _ in self._holders())
 
     def _wait_for_calls(self, end: float) -> None:
-        """A call leaves its handle with the GIL, and ctypes then reads the result. So once this
-        thread sees no handle, none of that is under way."""
         while self._has_calls() and time.monotonic() < end:
             time.sleep(0.001)
+        _wait_for_results()
 
     def _unload(self, how: Callable[[c_void_p, int], int], end: float) -> int:
         """libberth answers Held before the time is up only where waiting cannot help."""
@@ -155,6 +166,7 @@ class Context:
             try:
                 if self._has_calls():
                     self._raise_in_use()
+                _wait_for_results()
                 self._check(libberth.berth_context_reset(self._reference))
             finally:
                 self.is_closed = libberth.berth_context_state(self._reference) != 0
@@ -166,13 +178,13 @@ class Context:
         error.holders = holders
         raise error
 
-    def perform(self, function: Callable[[c_void_p], int]) -> None:
+    def perform(self, function: Callable[..., int], *arguments: object) -> None:
         self.require_open()
-        self._check(function(self._reference))
+        self._check(function(self._reference, *arguments))
 
     def usage(self) -> Usage:
         usage = _native.Usage()
-        self.perform(lambda context: int(libberth.berth_context_usage(context, usage)))
+        self.perform(libberth.berth_context_usage, usage)
         return Usage(usage.memory, usage.memory_peak, usage.descriptors, usage.threads)
 
     @classmethod

@@ -1,9 +1,12 @@
 """The exceptions. Each can be pickled, so that it comes back from a worker process."""
 
+import functools
 import os
+
 import signal
 import threading
-from ctypes import c_int
+from ctypes import CFUNCTYPE, PYFUNCTYPE, c_int, c_ulong, py_object, pythonapi
+
 from typing import NoReturn, Optional
 
 from ._native import Status, kept_for_good, libberth
@@ -76,9 +79,17 @@ def _gets_keyboard_interrupts() -> bool:
             and signal.getsignal(signal.SIGINT) is signal.default_int_handler)
 
 
-@kept_for_good
-def raise_for_call() -> NoReturn:
-    """libberth calls this as a call fails. ctypes then finds the exception set, and raises it."""
+class _Failures(threading.local):
+    """The calls that have failed on this thread, whether or not anybody has caught the error."""
+
+    count = 0
+
+
+failures = _Failures()
+
+
+def _error_of_call() -> BaseException:
+    failures.count += 1
     code = c_int()
     error = error_for(libberth.berth_function_status(code))
     if isinstance(error, Exited):
@@ -86,7 +97,34 @@ def raise_for_call() -> NoReturn:
     elif isinstance(error, Crashed):
         error.signal = code.value - 128
     elif isinstance(error, Closed):
-        error = Closed(f"the library is closed or stopped: {error}")
+        return Closed(f"the library is closed or stopped: {error}")
     elif isinstance(error, Interrupted) and _gets_keyboard_interrupts():
-        raise KeyboardInterrupt  # the library's own handler, or a callback, has taken the signal
-    raise error
+        return KeyboardInterrupt()  # the library's own handler, or a callback, has taken the signal
+    return error
+
+
+@kept_for_good
+def raise_for_call() -> NoReturn:
+    """libberth calls this as a call fails. ctypes then finds the exception set, and raises it."""
+    raise _error_of_call()
+
+
+def _class_for_error() -> type:
+    """An exception that is left pending can only be a class, so this one knows the details."""
+    error = _error_of_call()
+
+    def fill(self: BaseException) -> None:
+        self.args = error.args
+        vars(self).update(vars(error))
+
+    kind = type(error)
+    return type(kind.__name__, (kind,), {"__init__": fill, "__module__": kind.__module__,
+                                         "__reduce__": lambda _: error.__reduce__()})
+
+
+# A prototype of ctypes or cffi gives up the GIL and looks for no exception. So this callback leaves
+# one pending, which Python raises as soon as the call has returned. Its last step must run no
+# bytecode, or the exception would come there; hence the map.
+_leave_pending = PYFUNCTYPE(c_int, c_ulong, py_object)(("PyThreadState_SetAsyncExc", pythonapi))
+raise_after_call = kept_for_good(CFUNCTYPE(None)(functools.partial(
+    next, map(_leave_pending, iter(threading.get_ident, None), iter(_class_for_error, None)))))

@@ -5,7 +5,7 @@ import math
 import os
 import sys
 from types import TracebackType
-from typing import Any, Iterable, Optional, Union
+from typing import Any, Iterable, Mapping, Optional, Union
 
 from . import _native
 from ._checkpoint import Checkpoint
@@ -13,13 +13,18 @@ from ._context import Context, Usage
 from ._errors import Error, Held, check
 from ._lifetime import Lifetime, may_give_address
 from ._native import libberth
+from ._streams import Stream, Streams
+
 
 Path = Union[str, bytes, "os.PathLike[str]", "os.PathLike[bytes]"]
 
+# Its name may come to mean another class, as a way to put a binding on berth.
+PlainCDLL = ctypes.CDLL
 
-def _function_type(flags: int, restype: object, use_errno: bool) -> Any:
+
+def function_type(flags: int, restype: object, use_errno: bool) -> Any:
     """With the flag of Python's own API, ctypes keeps the GIL and looks for an exception."""
-    if flags & ctypes.PyDLL._func_flags_ & ~ctypes.CDLL._func_flags_:
+    if flags & ctypes.PyDLL._func_flags_ & ~PlainCDLL._func_flags_:
         raise ValueError("a berth.CDLL cannot keep the GIL as a PyDLL does")
     usual: Any = ctypes.CFUNCTYPE(ctypes.c_int, use_errno=use_errno)
     flags |= usual._flags_ | ctypes.PyDLL._func_flags_
@@ -52,8 +57,15 @@ def _bytes_in(limit: Union[int, str, None], name: str) -> int:
     return limit or 0
 
 
+def _variables_in(env: Mapping[Any, Any]) -> Any:
+    if any(b"=" in _encode(name) for name in env):
+        raise ValueError("illegal environment variable name")
+    variables = [_encode(name) + b"=" + _encode(value) for name, value in env.items()]
+    return (ctypes.c_char_p * (len(variables) + 1))(*variables)
+
+
 def _usual_stack_size() -> int:
-    """From 3.14 on, Python ends the process if a callback comes on a stack that it does not know."""
+    """From 3.14 on, Python ends the process if a callback comes on a stack that is not its own."""
     return 8 << 20 if sys.version_info < (3, 14) else 0
 
 
@@ -66,43 +78,67 @@ class CDLL(ctypes.CDLL):
     its functions.
     """
 
+    def __new__(cls, name: Optional[Path] = "", *arguments: Any, **options: Any) -> Any:
+        """None stands for the process itself, of which there can be no second instance."""
+        if name is None:
+            return PlainCDLL(None, *arguments, **{
+                key: options[key] for key in ("mode", "handle", "use_errno") if key in options})
+        return super().__new__(cls)
+
     def __init__(self, name: Path, mode: int = ctypes.DEFAULT_MODE, handle: None = None,
                  use_errno: bool = False, use_last_error: bool = False,
                  winmode: Optional[int] = None, *,
                  paths: Iterable[Path] = (), config: Optional[Path] = None,
                  contained: bool = False, memory_limit: Union[int, str, None] = None,
                  timeout: Optional[float] = None, interruptible: bool = True,
+                 cwd: Optional[Path] = None, env: Optional[Mapping[Any, Any]] = None,
+                 stdin: Stream = None, stdout: Stream = None, stderr: Stream = None,
                  stack_size: Union[int, str, None] = None) -> None:
         """Loads a shared object, a C or C++ source file, or a .NET library.
 
         paths: folders to search first, for it and for all that it needs.
         config: a berth.ini with further settings.
-        contained: gives it its own heap, descriptors and threads, and outlives its crash.
-        memory_limit: in bytes, or as "512M". This and a timeout imply contained.
-        timeout: the seconds that each call may take.
+        contained: gives it what a process has, and outlives its crash.
         interruptible: whether Ctrl-C ends a contained call.
-        stack_size: of the stack on which a contained library's calls run. It implies contained.
+
+        Each of the others implies contained:
+        memory_limit: in bytes, or as "512M".
+        timeout: the seconds that each call may take.
+        cwd, env, stdin, stdout, stderr: as for subprocess.Popen. With PIPE, the attribute of that
+            name is a binary file. Reading it gives what has been written so far, and never waits.
+        stack_size: of the stack on which its calls run.
         """
         if handle is not None:
             raise ValueError("a berth.CDLL loads its own instance, and cannot take a handle")
         folders = [paths] if isinstance(paths, (str, bytes, os.PathLike)) else paths
-        contains = contained or any(each is not None for each in (memory_limit, timeout, stack_size))
+        contains = contained or any(each is not None for each in (
+            memory_limit, timeout, cwd, env, stdin, stdout, stderr, stack_size))
         options = _native.ContextOptions(
-            flags=_native.CONTEXT_CONTAINED if contains else 0,
+            flags=_native.CONTEXT_HOSTS_LOCALE | contains * _native.CONTEXT_CONTAINED,
             name=os.path.basename(_encode(name)) or None,
             memory_limit=_bytes_in(memory_limit, "memory_limit"),
+            folder=None if cwd is None else _encode(cwd),
+            environment=None if env is None else _variables_in(env),
             stack_size=_bytes_in(stack_size, "stack_size") or contains * _usual_stack_size())
         self._latest: Optional[Checkpoint] = None
-        flags = _native.FUNCTION_INTERRUPTIBLE if interruptible else 0
         self._name = os.fsdecode(name)
-        self._FuncPtr = _function_type(self._func_flags_, self._func_restype_, use_errno)
-        self._context = Context([_encode(folder) for folder in folders],
-                                None if config is None else _encode(config), options,
-                                flags | _native.FUNCTION_KEEP_HANDLERS)
+        self._FuncPtr = function_type(self._func_flags_, self._func_restype_, use_errno)
+        flags = _native.FUNCTION_KEEP_HANDLERS | interruptible * _native.FUNCTION_INTERRUPTIBLE
+        with Streams() as streams:
+            for each in ("stdin", stdin), ("stdout", stdout), ("stderr", stderr):
+                streams.add(*each)
+            options.streams = (ctypes.c_int * 3)(*streams.numbers) if contains else None
+            self._context = Context([_encode(folder) for folder in folders],
+                                    None if config is None else _encode(config), options, flags)
+        vars(self).update(streams.ends)
+        self._load(mode, timeout)
+
+    def _load(self, mode: int, timeout: Optional[float]) -> None:
         self._lifetime = Lifetime(self._context)
         try:
             self.timeout = timeout
-            self._context.load(_encode(name), _native.LOAD_GLOBAL if mode & os.RTLD_GLOBAL else 0)
+            self._context.load(_encode(self._name),
+                               _native.LOAD_GLOBAL if mode & os.RTLD_GLOBAL else 0)
         except BaseException:
             del self._lifetime
             raise
@@ -193,7 +229,7 @@ class CDLL(ctypes.CDLL):
     def checkpoint(self) -> Checkpoint:
         """Saves the state of a contained library, with its threads, for restore()."""
         state = Checkpoint()
-        self._context.perform(lambda context: libberth.berth_context_save(context, state._pointer))
+        self._context.perform(libberth.berth_context_save, state._pointer)
         self._latest = state
         return state
 
@@ -203,18 +239,15 @@ class CDLL(ctypes.CDLL):
         self._context.require_open()
         if chosen is None:
             raise Error("cannot restore the context: it has no checkpoint")
-        self._context.perform(
-            lambda context: libberth.berth_context_restore_to(context, chosen._pointer))
+        self._context.perform(libberth.berth_context_restore_to, chosen._pointer)
 
     def give_descriptor(self, descriptor: int) -> None:
         """Makes a descriptor a contained library's, which may then close it."""
-        self._context.perform(
-            lambda context: libberth.berth_context_give_descriptor(context, descriptor))
+        self._context.perform(libberth.berth_context_give_descriptor, descriptor)
 
     def take_descriptor(self, descriptor: int) -> None:
         """Makes one of a contained library's descriptors Python's, so that it outlives it."""
-        self._context.perform(
-            lambda context: libberth.berth_context_take_descriptor(context, descriptor))
+        self._context.perform(libberth.berth_context_take_descriptor, descriptor)
 
     def interrupt(self) -> None:
         """Stops a contained library: calls on other threads, and later ones, raise Closed."""

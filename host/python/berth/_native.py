@@ -23,9 +23,11 @@ class Status(enum.IntEnum):
 
 NOTICE_EVENTS = 1 << 1
 CONTEXT_CONTAINED = 1 << 0
+CONTEXT_HOSTS_LOCALE = 1 << 1
 LOAD_GLOBAL = 1 << 0
 FUNCTION_KEEP_HANDLERS = 1 << 0
 FUNCTION_INTERRUPTIBLE = 1 << 1
+FUNCTION_TAKES_FFI_CALLS = 1 << 3
 MODULE_SHARED = 1
 HOLDER_HANDLE = 0
 
@@ -63,7 +65,7 @@ class ContextOptions(Sized):
 class FunctionOptions(Sized):
     _fields_ = [("flags", c_uint32), ("lock_holder", c_void_p), ("calling_thread", c_void_p),
                 ("unlock", c_void_p), ("relock", c_void_p), ("on_failure", c_void_p),
-                ("user", c_void_p)]
+                ("user", c_void_p), ("on_failure_without_lock", c_void_p)]
 
 
 class Usage(Sized):
@@ -109,6 +111,7 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "berth_context_modules": (c_int, c_void_p, VisitModule, c_void_p),
     "berth_context_holders": (c_int, c_void_p, VisitHolder, c_void_p),
     "berth_context_symbol": (c_int, c_void_p, c_char_p, c_char_p, POINTER(c_uint64)),
+    "berth_context_ffi": (c_int, c_void_p, c_void_p, POINTER(c_uint64)),
     "berth_handle_enter": (c_void_p, c_uint64),
     "berth_handle_leave": (None, c_uint64),
     "berth_handle_close": (None, c_uint64),

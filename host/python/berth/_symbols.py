@@ -1,12 +1,14 @@
 """The symbols that Python has taken from a context."""
 
+import _ctypes
+import contextlib
 import ctypes
 import sys
 from ctypes import c_uint64, c_void_p
 from typing import NamedTuple, Optional
 
 from . import _native
-from ._errors import Error, NoSymbol, check, error_for, raise_for_call
+from ._errors import Error, NoSymbol, check, error_for, raise_after_call, raise_for_call
 from ._native import Status, libberth
 
 
@@ -48,7 +50,12 @@ def _function_options() -> _native.FunctionOptions:
     return _native.FunctionOptions(
         lock_holder=_address_of(holder), calling_thread=_address_of(caller),
         unlock=_address_of("PyEval_SaveThread"), relock=_address_of("PyEval_RestoreThread"),
-        on_failure=_address_of("PyObject_CallNoArgs"), user=id(raise_for_call))
+        on_failure=_address_of("PyObject_CallNoArgs"), user=id(raise_for_call),
+        on_failure_without_lock=ctypes.cast(raise_after_call, c_void_p))
+
+
+# No symbol has this name. It stands for the calls that ctypes makes to the library's own addresses.
+_ANY_ADDRESS = b"\0"
 
 
 class Symbols:
@@ -70,6 +77,9 @@ class Symbols:
         """As dlsym would, this also looks in the libraries that are shared, such as libc."""
         handle = c_uint64()
         self._handles.append(handle)
+        if name == _ANY_ADDRESS:
+            check(libberth.berth_context_ffi(self._context, getattr(_ctypes, "_cast_addr"), handle))
+            return handle.value
         status = libberth.berth_context_symbol(self._context, None, name, handle)
         if status == Status.NOT_FOUND:
             missing = error_for(status, NoSymbol)
@@ -96,6 +106,21 @@ class Symbols:
         check(status)
         libberth.berth_function_set_timeout(pointer, self._nanoseconds)
         return self._pointers.setdefault(name, pointer.value or 0)
+
+    def guard_any_address(self) -> None:
+        """For functions that ctypes has come by in other ways, such as a returned pointer. That
+        cannot be done in a Python that has libffi built in."""
+        with contextlib.suppress(Error):
+            self._options.flags |= _native.FUNCTION_TAKES_FFI_CALLS
+            self.address_for(_ANY_ADDRESS)
+        self._options.flags &= ~_native.FUNCTION_TAKES_FFI_CALLS
+
+    def defines(self, name: bytes) -> bool:
+        """Whether the library or a private dependency has that symbol."""
+        handle = c_uint64()
+        status: int = libberth.berth_context_symbol(self._context, None, name, handle)
+        libberth.berth_handle_close(handle)
+        return status == Status.OK
 
     def is_function(self, name: bytes) -> bool:
         return name in self._pointers

@@ -20,7 +20,7 @@ static unsafe class ExitCodes
     static readonly AsyncLocal<StrongBox<int>?> own = new();
     static StrongBox<int> latest = new();
 
-        // Environment.Exit sets the runtime's own code, which then counts for the handlers. Until then
+    // Environment.Exit sets the runtime's own code, which then counts for the handlers. Until then
     // that has this value, which as a status is 0.
     const int NotExiting = int.MinValue;
     static readonly delegate*<int> getProcesses;
@@ -34,7 +34,7 @@ static unsafe class ExitCodes
             setProcesses(NotExiting);
     }
 
-public static void BeginRun()
+    public static void BeginRun()
     {
         own.Value = latest = new StrongBox<int>();
         Current = 0; // for a runtime whose table was not found
@@ -49,7 +49,7 @@ public static void BeginRun()
         set => Environment.ExitCode = value;
     }
 
-        static bool IsExiting => getProcesses != null && getProcesses() != NotExiting;
+    static bool IsExiting => getProcesses != null && getProcesses() != NotExiting;
 
     static int Get() => IsExiting ? getProcesses() : (own.Value ?? latest).Value;
 
@@ -60,7 +60,7 @@ public static void BeginRun()
         (own.Value ?? latest).Value = code;
     }
 
-[DllImport("libc.so.6")]
+    [DllImport("libc.so.6")]
     static extern int mprotect(nint address, nint size, int access);
 
     // The runtime's constants, and its tables once they are relocated.

@@ -1,0 +1,133 @@
+#include "ffi_calls.h"
+
+#include "base/error.h"
+#include "base/lock.h"
+#include "base/macros.h"
+#include "contain/heap/addresses.h"
+#include "context/context.h"
+#include "context/handle.h"
+#include "context/modules.h"
+#include "glibc/libraries.h"
+#include "glibc/link_maps.h"
+
+#include <dlfcn.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/queue.h>
+
+/* How libffi's ffi_cif begins. The ffi_type of the result begins with its size. */
+struct signature {
+    int convention;
+    unsigned argument_count;
+    void *argument_types;
+    const size_t *result_size;
+};
+
+typedef void ffi_caller(struct signature *signature, void *target, void *result, void **arguments);
+
+struct taker {
+    LIST_ENTRY(taker) link;
+    struct context *context;
+    berth_function pointer;
+};
+
+static LIST_HEAD(, taker) takers;
+static struct link_map *diverted;
+static ffi_caller *real_call;
+/* Addresses that lie in no taker's context, so that most calls need neither the lock nor a search.
+ */
+static _Atomic(void *) passed[256] LARGE;
+
+static OUT_OF_LINE ffi_caller *caller_for(void *target) {
+    const struct taker *taker = NULL;
+    const struct context *owner = address_owner((uintptr_t)target);
+    lock();
+    LIST_FOREACH (taker, &takers, link)
+        if (taker->context == owner || context_contains(taker->context, (uintptr_t)target))
+            break;
+    berth_function pointer = taker ? taker->pointer : NULL;
+    unlock();
+    return (ffi_caller *)pointer;
+}
+
+static void call_through(struct signature *signature, void *target, void *result,
+                         void **arguments) {
+    _Atomic(void *) *known = &passed[(uintptr_t)target / 16 % COUNT(passed)];
+    bool is_passed = atomic_load_explicit(known, memory_order_relaxed) == target;
+    ffi_caller *guarded_call = is_passed ? NULL : caller_for(target);
+    if (!is_passed && !guarded_call)
+        *known = target;
+    /* A call that fails writes no result, and the language may take that for a pointer. */
+    if (guarded_call && result)
+        memset(result, 0, *signature->result_size);
+    (guarded_call ? guarded_call : real_call)(signature, target, result, arguments);
+}
+
+static berth_status divert(const void *caller) {
+    static const struct diversion diversion = {"ffi_call", (any_function)call_through};
+    Dl_info info;
+    struct link_map *map = NULL;
+    void *real = dladdr1(caller, &info, (void **)&map, RTLD_DL_LINKMAP)
+                     ? quiet_lookup(map, "ffi_call", NULL)
+                     : NULL;
+    if (!real)
+        return fail(BERTH_NOT_FOUND, "%p lies in no module that imports ffi_call", caller);
+    lock();
+    if (!diverted) {
+        real_call = (ffi_caller *)as_function(real);
+        diverted = link_map_divert(map, &diversion, 1) ? map : NULL;
+    }
+    const struct link_map *found = diverted;
+    unlock();
+    if (!found)
+        return fail_system("cannot divert ffi_call");
+    return found == map ? BERTH_OK : fail(BERTH_INVALID, "ffi_call is diverted for another module");
+}
+
+berth_status berth_context_ffi(berth_context *context, const void *caller, berth_handle *out) {
+    if (!context || !out)
+        return fail(BERTH_INVALID, "berth_context_ffi was given a NULL argument");
+    *out = 0;
+    berth_status status = divert(caller);
+    return status ? status
+                  : berth_context_resource(context, as_address((any_function)real_call), NULL, out);
+}
+
+berth_status ffi_calls_take(berth_function pointer, berth_handle handle) {
+    struct taker *taker = calloc(1, sizeof *taker);
+    void *resource = taker ? berth_handle_enter(handle) : NULL;
+    bool is_right =
+        resource && resource == as_address((any_function)real_call) && handle_context(handle);
+    if (is_right) {
+        lock();
+        *taker = (struct taker){.context = handle_context(handle), pointer};
+        taker->context->references++;
+        LIST_INSERT_HEAD(&takers, taker, link);
+        for (size_t i = 0; i < COUNT(passed); i++)
+            passed[i] = NULL;
+        unlock();
+    }
+    if (resource)
+        berth_handle_leave(handle);
+    if (is_right)
+        return BERTH_OK;
+    berth_status status =
+        taker ? fail(BERTH_INVALID, "the handle is not from berth_context_ffi") : fail_memory();
+    free(taker);
+    return status;
+}
+
+void ffi_calls_give_up(berth_function pointer) {
+    struct taker *taker = NULL;
+    lock();
+    LIST_FOREACH (taker, &takers, link)
+        if (taker->pointer == pointer)
+            break;
+    if (taker)
+        LIST_REMOVE(taker, link);
+    unlock();
+    if (taker)
+        context_release(taker->context);
+    free(taker);
+}

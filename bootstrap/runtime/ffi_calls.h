@@ -1,0 +1,15 @@
+/* Guarding the calls that a language makes through libffi.
+ *
+ * Python's ctypes can call any address that a library has given it, with no guarded pointer in
+ * between. But all its calls go through ffi_call. So that import is diverted here, and a call to an
+ * address in a context becomes a guarded call of the real ffi_call. */
+#ifndef BERTH_RUNTIME_FFI_CALLS_H
+#define BERTH_RUNTIME_FFI_CALLS_H
+#include "berth.h"
+
+/* `pointer` is a guarded pointer for the handle, which must be from berth_context_ffi. */
+berth_status ffi_calls_take(berth_function pointer, berth_handle handle);
+/* It does nothing for a pointer that takes none. */
+void ffi_calls_give_up(berth_function pointer);
+
+#endif
