@@ -37,19 +37,9 @@ endif
 
 BERTH := $(BUILD)/bin/berth
 HEADERS := $(addprefix $(BUILD)/include/,berth.h berth_app.h berth_loader.h)
-# Linked last, so that the start of a process has fewer pages of code to map.
-LATE_SOURCES := $(wildcard bootstrap/hooks/*.c bootstrap/hooks/*/*.c bootstrap/signals/*.c \
-	bootstrap/contain/*.c bootstrap/contain/*/*.c)
-LIBRARY_SOURCES := $(filter-out $(LATE_SOURCES),$(wildcard config/*.c loaders/*.c \
-	loaders/system/*.c loaders/source/*.c bootstrap/*/*.c $(ARCH)*.[cS])) $(LATE_SOURCES)
+LIBRARY_SOURCES := $(wildcard config/*.c loaders/*.c loaders/system/*.c loaders/source/*.c \
+	bootstrap/*/*.c bootstrap/hooks/*/*.c bootstrap/contain/*/*.c $(ARCH)*.[cS])
 LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%=$(BUILD)/obj/%.o)
-# These are compiled as one file, so that a guarded pointer's call has their functions inline.
-CALL_SOURCES := $(addprefix bootstrap/,base/process.c glibc/abandoning.c glibc/exceptions.c \
-	glibc/libc_locals.c glibc/shelter.c glibc/thread_record.c context/frame.c context/handle.c \
-	context/members.c contain/stop/call_stacks.c contain/stop/kept_handlers.c contain/stop/visit.c \
-	contain/stop/visitors.c contain/stop/watch.c runtime/function_call.c)
-CALL_OBJECT := $(BUILD)/obj/calls.o
-LINKED_OBJECTS := $(CALL_OBJECT) $(filter-out $(CALL_SOURCES:%=$(BUILD)/obj/%.o),$(LIBRARY_OBJECTS))
 HOST_OBJECTS := $(patsubst %,$(BUILD)/obj/%.o,$(wildcard host/*.c host/*/*.c))
 
 LIBRARY_INIH = -linih
@@ -91,23 +81,18 @@ $(LIBRARY_OBJECTS): $(BUILD)/obj/%.o: % $(FLAGS_RECORD)
 	$(call STEP,CC)
 	$(COMPILE) $(LIBRARY_FLAGS) -fPIC -fvisibility=hidden -MMD -MP -c $< -o $@
 
-$(CALL_OBJECT): $(CALL_SOURCES) $(FLAGS_RECORD)
-	$(call STEP,CC)
-	$(COMPILE) $(LIBRARY_FLAGS) -fPIC -fvisibility=hidden -MMD -MP \
-		$(addprefix -include ,$(CALL_SOURCES)) -xc -c /dev/null -o $@
-
 # Never unloaded, since the process keeps pointers to its handlers.
-$(BUILD)/lib/libberth.so: $(LINKED_OBJECTS) bootstrap/libberth.map
+$(BUILD)/lib/libberth.so: $(LIBRARY_OBJECTS) bootstrap/libberth.map
 	@mkdir -p $(@D)
 	$(call STEP,LD)
 	$(CC) $(CFLAGS) $(LDFLAGS) -shared -static-libgcc -Wl,-soname,$(SONAME),-z,nodelete \
-		-Wl,-Bsymbolic-functions,--version-script=bootstrap/libberth.map $(LINKED_OBJECTS) \
+		-Wl,-Bsymbolic-functions,--version-script=bootstrap/libberth.map $(LIBRARY_OBJECTS) \
 		$(LIBRARY_INIH) -o $@.$(VERSION)
 	ln -sf libberth.so.$(VERSION) $(@D)/$(SONAME)
 	ln -sf $(SONAME) $@
 
 # One object, so that internal names cannot clash with a host's.
-$(BUILD)/lib/libberth.a: $(LINKED_OBJECTS)
+$(BUILD)/lib/libberth.a: $(LIBRARY_OBJECTS)
 	@mkdir -p $(@D)
 	$(call STEP,AR)
 	$(LD) -r $^ -o $(BUILD)/obj/berth.o
@@ -132,7 +117,8 @@ $(BUILD)/lib/berth/audit.so: $(wildcard bootstrap/run/audit/* $(ARCH)*.h) $(FLAG
 	$(FREESTANDING) -shared $(filter %.c,$^) -o $@
 
 $(BUILD)/lib/berth/services.so: host/services/module/services.c $(BUILD)/lib/libberth.so \
-		$(patsubst %,$(BUILD)/obj/host/%.c.o,app app_folder launcher options report)
+		$(patsubst %,$(BUILD)/obj/host/%.c.o,app app_folder app_program app_run app_settings launcher \
+		options report)
 	@mkdir -p $(@D)
 	$(call STEP,LD)
 	$(COMPILE) $(LDFLAGS) -Ihost -I$(BUILD)/include -fPIC -fvisibility=hidden -shared \
@@ -150,4 +136,4 @@ ifneq ($(filter setup,$(MAKECMDGOALS)),)
 endif
 
 include $(wildcard loaders/*/*.mk host/*/*.mk samples/*.mk tests/*.mk tests/*/*.mk)
--include $(LIBRARY_OBJECTS:.o=.d) $(CALL_OBJECT:.o=.d) $(HOST_OBJECTS:.o=.d)
+-include $(LIBRARY_OBJECTS:.o=.d) $(HOST_OBJECTS:.o=.d)

@@ -590,7 +590,9 @@ enum {
     /* It takes no search paths: it is privileged, or has another interpreter than the system's. */
     BERTH_TRAIT_FOREIGN = 1 << 2,
     BERTH_TRAIT_OPENS_LIBRARIES = 1 << 3,
-    BERTH_TRAIT_USES_SERVICES = 1 << 4
+    BERTH_TRAIT_USES_SERVICES = 1 << 4,
+    /* Since 1.2. It lies where the system itself would find it: by ld.so's rules, or in PATH. */
+    BERTH_TRAIT_SYSTEMS = 1 << 5
 };
 
 typedef struct berth_resolution {

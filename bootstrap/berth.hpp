@@ -27,7 +27,9 @@ namespace berth {
 class error : public std::runtime_error {
   public:
     explicit error(berth_status value) : std::runtime_error(berth_error()), status_(value) {}
-    berth_status status() const noexcept { return status_; }
+    berth_status status() const noexcept {
+        return status_;
+    }
 
   private:
     berth_status status_;
@@ -38,7 +40,9 @@ class crashed : public error {
   public:
     explicit crashed(int number) : error(BERTH_CRASHED), signal_(number) {}
     /* 0 if the crash has not come in a call. */
-    int signal() const noexcept { return signal_; }
+    int signal() const noexcept {
+        return signal_;
+    }
 
   private:
     int signal_;
@@ -48,7 +52,9 @@ class crashed : public error {
 class exited : public error {
   public:
     explicit exited(int value) : error(BERTH_EXITED), code_(value) {}
-    int code() const noexcept { return code_; }
+    int code() const noexcept {
+        return code_;
+    }
 
   private:
     int code_;
@@ -66,7 +72,9 @@ inline void check(berth_status status, int result = 0) {
 
 namespace detail {
 template <auto close> struct closer {
-    template <class Thing> void operator()(Thing *thing) const noexcept { close(thing); }
+    template <class Thing> void operator()(Thing *thing) const noexcept {
+        close(thing);
+    }
 };
 template <class Thing, auto close> using owner = std::unique_ptr<Thing, closer<close>>;
 } // namespace detail
@@ -78,7 +86,9 @@ class runtime {
         check(berth_runtime_open(options, &opened));
         own_.reset(opened);
     }
-    berth_runtime *native() const noexcept { return own_.get(); }
+    berth_runtime *native() const noexcept {
+        return own_.get();
+    }
 
   private:
     detail::owner<berth_runtime, berth_runtime_close> own_;
@@ -93,9 +103,15 @@ class handle {
         std::swap(value_, other.value_);
         return *this;
     }
-    ~handle() { close(); }
-    void close() noexcept { berth_handle_close(std::exchange(value_, 0)); }
-    berth_handle native() const noexcept { return value_; }
+    ~handle() {
+        close();
+    }
+    void close() noexcept {
+        berth_handle_close(std::exchange(value_, 0));
+    }
+    berth_handle native() const noexcept {
+        return value_;
+    }
 
     /* A guarded call of work(resource). A crash or an exit skips the rest of `work`, and the
      * destructors of its variables. An exception that leaves it counts as an uncaught one. */
@@ -118,12 +134,17 @@ template <class Signature> class function;
 template <class Result, class... Parameters> class function<Result(Parameters...)> {
   public:
     explicit function(handle symbol = handle()) noexcept : symbol_(std::move(symbol)) {}
-    void close() noexcept { symbol_.close(); }
-    berth_handle native() const noexcept { return symbol_.native(); }
+    void close() noexcept {
+        symbol_.close();
+    }
+    berth_handle native() const noexcept {
+        return symbol_.native();
+    }
 
     Result operator()(Parameters... arguments) const {
         auto make_call = [&](void *address) -> Result {
-            return reinterpret_cast<Result (*)(Parameters...)>(address)(std::forward<Parameters>(arguments)...);
+            return reinterpret_cast<Result (*)(Parameters...)>(address)(
+                std::forward<Parameters>(arguments)...);
         };
         if constexpr (std::is_void_v<Result>) {
             symbol_.call(make_call);
@@ -134,7 +155,8 @@ template <class Result, class... Parameters> class function<Result(Parameters...
             };
             std::optional<box> result;
             symbol_.call([&](void *address) { result.emplace(box{make_call(address)}); });
-            return std::forward<Result>(result->value); /* NOLINT(bugprone-unchecked-optional-access) */
+            return std::forward<Result>(
+                result->value); /* NOLINT(bugprone-unchecked-optional-access) */
         }
     }
 
@@ -146,7 +168,9 @@ template <class Result, class... Parameters> class function<Result(Parameters...
 class checkpoint {
   public:
     explicit checkpoint(berth_checkpoint *state = nullptr) noexcept : own_(state) {}
-    berth_checkpoint *native() const noexcept { return own_.get(); }
+    berth_checkpoint *native() const noexcept {
+        return own_.get();
+    }
 
   private:
     detail::owner<berth_checkpoint, berth_checkpoint_close> own_;
@@ -172,9 +196,13 @@ class context {
         check(berth_context_open_with(parent.native(), &options, &opened));
         own_.reset(opened);
     }
-    berth_context *native() const noexcept { return own_.get(); }
+    berth_context *native() const noexcept {
+        return own_.get();
+    }
 
-    void load(const std::string &name) { check(berth_context_load(native(), name.c_str())); }
+    void load(const std::string &name) {
+        check(berth_context_load(native(), name.c_str()));
+    }
     handle symbol(const std::string &name) const {
         berth_handle found = 0;
         check(berth_context_symbol(native(), nullptr, name.c_str(), &found));
@@ -190,13 +218,21 @@ class context {
         return checkpoint(state);
     }
     /* Functions stay valid. */
-    void restore(const checkpoint &state) { check(berth_context_restore_to(native(), state.native())); }
+    void restore(const checkpoint &state) {
+        check(berth_context_restore_to(native(), state.native()));
+    }
     /* Close its functions first, and get them again afterwards. */
-    void reset() { check(berth_context_reset(native())); }
+    void reset() {
+        check(berth_context_reset(native()));
+    }
     /* From another thread: ends the calls in a contained context. */
-    void interrupt() { check(berth_context_interrupt(native())); }
+    void interrupt() {
+        check(berth_context_interrupt(native()));
+    }
     /* Throws, with the holders, unless the context is gone within that time. */
-    void unload(std::chrono::duration<int, std::milli> wait = {}) { check(berth_context_unload(native(), wait.count())); }
+    void unload(std::chrono::duration<int, std::milli> wait = {}) {
+        check(berth_context_unload(native(), wait.count()));
+    }
 
   private:
     static void request_unload_and_close(berth_context *reference) noexcept {

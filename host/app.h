@@ -53,6 +53,8 @@ char *app_program_from_setting(const struct app *app, const char *section, const
 bool app_has_own_setting(const struct app *app, const char *section, const char *key);
 /* Reports a failure of libberth's to prepare or run the program, and gives the exit status. */
 int app_report(const struct app *app, berth_status status);
+/* After a failure: says what else a bare name may have been meant as. */
+void app_suggest_other_meanings(const struct app *app, berth_status status);
 /* Whether TARGET is a path to nothing, which it then reports. */
 bool app_lacks_target(const struct app *app);
 /* What the command line says of a context. The runtime adds what the settings say. */

@@ -1,5 +1,6 @@
 /* Choosing the subcommand. */
 #include "commands/commands.h"
+#include "help.h"
 #include "launcher.h"
 #include "macros.h"
 #include "options.h"
@@ -10,43 +11,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-static const char usage[] =
-    "Usage: berth run     [OPTION...] [TARGET] [ARG...]   run a program with the app's libraries\n"
-    "       berth explain [OPTION...] [TARGET]   what would load, from where and why\n"
-    "       berth config  [OPTION...] [TARGET]   the settings in force, and their origins\n"
-    "       berth shell   [OPTION...]            load, call, list and unload by hand\n"
-    "       berth pack    [OPTION...] -o OUT [TARGET]   make one file, or OUT/, that runs "
-    "elsewhere\n"
-    "\n"
-    "TARGET is a file, an app folder, a command from berth.ini or a program's name.\n"
-    "Without one, [app] program runs. Options end at TARGET or --.\n"
-    "\n"
-    "  -c, --config FILE          read FILE instead of the app folder's berth.ini\n"
-    "  -L, --lib DIR              search DIR first; repeatable\n"
-    "  -e, --entry SYMBOL         the shared object's entry point\n"
-    "  -D, --property KEY=VALUE   set a property; repeatable\n"
-    "      --trace                show each phase and resolution with its time\n"
-    "      --check-unload         run: verify the unload, or list what holds it up\n"
-    "      --watch                run: reload the program when its files change\n"
-    "      --contain              run, shell: give the program its own heap, descriptors and\n"
-    "                             threads, and show the backtrace of a crash\n"
-    "      --memory-limit SIZE    run, shell: the same, with at most that much memory\n"
-    "      --context              run, explain: an executable in a context, not as a process\n"
-    "      --process              run, explain: an executable as a process in any case\n"
-    "  -o, --output OUT           pack: the file to write, or with a / at its end the folder\n"
-    "      --with-libc            pack: bring glibc too\n"
-    "      --include PATTERN      pack: also take these files, or this library; repeatable\n"
-    "      --exclude PATTERN      pack: leave these to the system; repeatable\n"
-    "      --record               pack: run it once, with ARGs, and take what it opens\n"
-    "      --list, --unpack       pack: TARGET is a pack; show what it has, or write it to OUT\n"
-    "      --json                 explain, config, pack: print JSON\n"
-    "      --no-loaders           config: open no loader, so that none of the app's code runs\n"
-    "  -h, --help                 show this text\n"
-    "      --version              show the version\n"
-    "\n"
-    "Exit status: the program's own; 125 for berth's failure; 126 if the program cannot\n"
-    "run; 127 if it or a dependency is not found. See berth(1) and berth.ini(5).\n";
 
 enum {
     COMMON = OPTION_CONFIG | OPTION_LIB | OPTION_ENTRY | OPTION_PROPERTY | OPTION_TRACE |
@@ -77,20 +41,35 @@ static int finish_output(int status) {
     return EXIT_BERTH;
 }
 
-static int print_about(bool help) {
-    if (help)
-        fputs(usage, stdout);
-    else
-        printf("berth %s\n", berth_version());
+static int print_version(void) {
+    printf("berth %s\n", berth_version());
     return finish_output(0);
+}
+
+/* Without a subcommand, it is the overview. */
+static int print_help(const struct subcommand *subcommand) {
+    if (subcommand)
+        print_command_help(subcommand->name, subcommand->allowed);
+    else
+        print_overview(stdout);
+    return finish_output(0);
+}
+
+static const struct subcommand *subcommand_named(const char *name) {
+    for (size_t i = 0; name && i < COUNT(subcommands); i++)
+        if (strcmp(name, subcommands[i].name) == 0)
+            return &subcommands[i];
+    return NULL;
 }
 
 static int dispatch(const struct subcommand *subcommand, char **argv) {
     static struct options options;
     if (!options_parse(&options, subcommand->name, subcommand->allowed, argv + 2))
         return EXIT_BERTH;
-    if (options.given & (OPTION_HELP | OPTION_VERSION))
-        return print_about(options.given & OPTION_HELP);
+    if (options.given & OPTION_HELP)
+        return print_help(subcommand);
+    if (options.given & OPTION_VERSION)
+        return print_version();
     setenv("BERTH_VERSION", berth_version(), 1);
     int status = subcommand->run(&options);
     /* A program's output is its own affair. */
@@ -99,17 +78,17 @@ static int dispatch(const struct subcommand *subcommand, char **argv) {
 
 int main(int argc, char **argv) {
     if (argc < 2) {
-        fputs(usage, stderr);
+        print_overview(stderr);
         return EXIT_BERTH;
     }
     if (strcmp(argv[1], LAUNCHER_WORD) == 0)
         return command_for_process(argv);
-    for (size_t i = 0; i < COUNT(subcommands); i++)
-        if (strcmp(argv[1], subcommands[i].name) == 0)
-            return dispatch(&subcommands[i], argv);
-    bool help = !strcmp(argv[1], "-h") || !strcmp(argv[1], "--help") || !strcmp(argv[1], "help");
-    if (help || strcmp(argv[1], "--version") == 0)
-        return print_about(help);
+    if (subcommand_named(argv[1]))
+        return dispatch(subcommand_named(argv[1]), argv);
+    if (!strcmp(argv[1], "-h") || !strcmp(argv[1], "--help") || !strcmp(argv[1], "help"))
+        return print_help(subcommand_named(argv[2]));
+    if (strcmp(argv[1], "--version") == 0)
+        return print_version();
     say("'%s' is not one of run, explain, config, shell and pack, which come first; see berth "
         "--help",
         argv[1]);

@@ -181,7 +181,7 @@ berth_status context_prepare_termination(struct context *context) {
     context->life.is_terminated = true;
     visitors_settle();
     if (context_has_visits(context) && context_begin_stop(context, STOPPED_BY_HOST, 0))
-        stop_self_soon();
+        signal_own_thread();
     return BERTH_OK;
 }
 
@@ -189,7 +189,7 @@ berth_status context_interrupt(struct context *context) {
     if (!context->containment)
         return fail(BERTH_INVALID, "only a contained context can be interrupted");
     if (context_begin_stop(context, STOPPED_BY_HOST, 0) && innermost_frame())
-        stop_self_soon();
+        signal_own_thread();
     return BERTH_OK;
 }
 

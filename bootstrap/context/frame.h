@@ -72,7 +72,7 @@ struct frame {
     volatile bool is_unstoppable; /* it holds a lock of the process's */
     volatile bool can_jump;       /* the call is under way */
     bool is_at_home;              /* the thread is one of the context's own */
-    bool is_light;                /* see contain/stop/visit.c */
+    bool is_unfenced;             /* see contain/stop/visit.c */
     bool is_counted;              /* among the context's running threads */
     struct thread_state before;
 };

@@ -138,7 +138,8 @@ void *berth_handle_enter(berth_handle handle) {
 
 struct entered handle_enter_with(berth_handle handle, struct frame *frame) {
     struct slot *slot = slot_of(handle);
-    /* This is slow, but just before an atomic change the two waits overlap. */
+    /* Reading the floating-point controls stalls the processor, and so does the atomic change
+     * below. Doing them together pays for one stall only. */
     if (USUALLY(slot) && slot->is_contained)
         float_state_save(&frame->before.floats);
     if (RARELY(!slot || !enter(handle, slot)))

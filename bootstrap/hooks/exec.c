@@ -168,7 +168,7 @@ static int hook_execvp(const char *name, char *const argv[]) {
 }
 
 /* It includes the NULL that ends them. */
-static size_t count_words(const char *first, va_list rest) {
+static size_t count_arguments(const char *first, va_list rest) {
     size_t count = 1;
     va_list copy;
     va_copy(copy, rest);
@@ -180,7 +180,7 @@ static size_t count_words(const char *first, va_list rest) {
 
 /* The words stay on the stack, since a vforked child may not allocate. */
 static int exec_list(struct exec call, char *first, va_list rest, bool has_environment) {
-    size_t count = count_words(first, rest);
+    size_t count = count_arguments(first, rest);
     char **argv = alloca(count * sizeof *argv);
     for (size_t i = 0; i < count; i++)
         argv[i] = i ? va_arg(rest, char *) : first;

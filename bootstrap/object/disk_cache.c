@@ -15,19 +15,6 @@ enum {
     LARGEST_ENTRY = 256 << 10
 };
 
-uint64_t hash_add(uint64_t hash, const void *bytes, size_t size) {
-    for (size_t at = 0; at < size; at += sizeof hash) {
-        uint64_t word = 0;
-        if (size - at < sizeof word)
-            memcpy(&word, (const char *)bytes + at, size - at);
-        else
-            memcpy(&word, (const char *)bytes + at, sizeof word);
-        hash = (hash ^ word) * 0x9e3779b97f4a7c15U;
-        hash ^= hash >> 29;
-    }
-    return hash + size;
-}
-
 static uint64_t seal_of(struct disk_entry entry, const void *bytes, size_t size) {
     return hash_add(hash_add(entry.key, BERTH_RELEASE, sizeof BERTH_RELEASE), bytes, size);
 }
@@ -42,17 +29,17 @@ static void make_folders_above(char *path, size_t from) {
 /* Only a file of the user's own; -1 otherwise. */
 static int open_entry(struct disk_entry entry, bool writes, struct stat *status) {
     char path[PATH_MAX];
-    const char *base = secure_getenv("XDG_CACHE_HOME");
-    bool from_home = !base || base[0] != '/';
-    if ((from_home && (!(base = secure_getenv("HOME")) || base[0] != '/')) ||
-        snprintf(path, sizeof path, "%s%s/berth/%s/%u", base, from_home ? "/.cache" : "",
-                 entry.kind, entry.place) >= PATH_MAX)
+    char folder[PATH_MAX / 2];
+    size_t base = user_cache_folder(folder, sizeof folder);
+    if (!base)
         return -1;
+    snprintf(path, sizeof path, "%s/%s/%u", folder, entry.kind, entry.place);
+    folder[base] = '\0';
     /* Under sudo, HOME may be somebody else's. */
-    if (writes && stat(base, status) == 0 && status->st_uid != geteuid())
+    if (writes && stat(folder, status) == 0 && status->st_uid != geteuid())
         return -1;
     if (writes)
-        make_folders_above(path, strlen(base));
+        make_folders_above(path, base);
     int file =
         open(path, (writes ? O_WRONLY | O_CREAT : O_RDONLY) | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK,
              S_IRUSR | S_IWUSR);

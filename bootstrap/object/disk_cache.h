@@ -3,6 +3,8 @@
 #ifndef BERTH_OBJECT_DISK_CACHE_H
 #define BERTH_OBJECT_DISK_CACHE_H
 
+#include "user_cache.h"
+
 #include <stddef.h>
 #include <stdint.h>
 
@@ -12,7 +14,6 @@ struct disk_entry {
     uint64_t key; /* an entry serves only this key, and this release */
 };
 
-uint64_t hash_add(uint64_t hash, const void *bytes, size_t size);
 /* NULL if there is none. The caller frees the bytes. */
 void *disk_cache_read(struct disk_entry entry, size_t *size);
 /* It may do nothing. */

@@ -48,7 +48,7 @@ static void describe_object(berth_resolution *out, const struct object *object) 
     const Elf64_Phdr *tls = elf_segment(&object->elf, PT_TLS);
     out->bytes = object->from_bytes ? object->bytes : NULL;
     out->byte_count = out->bytes ? object->size : 0;
-    out->traits = traits_of(object);
+    out->traits |= traits_of(object);
     out->glibc_version = elf_oldest_glibc(&object->elf);
     out->thread_local_size = tls ? tls->p_memsz + tls->p_align : 0;
 }
@@ -58,6 +58,8 @@ static void describe_step(berth_resolution *out, const struct step *step) {
     out->path = step->module->object ? step->module->object->path : found->path;
     out->loader = out->path ? found->loader : NULL;
     out->rule = out->path ? found->rule : NULL;
+    if (found->by_system)
+        out->traits |= BERTH_TRAIT_SYSTEMS;
     if (!out->repeated) {
         out->attempts = (const berth_attempt *const *)found->attempts.items;
         out->problems = (const char *const *)step->problems.items;

@@ -183,7 +183,7 @@ static void leave_frame(struct frame *frame) {
     if (is_contained(frame))
         visit_end(frame);
     if (RARELY(frame->watch && frame->watch->deadline))
-        keeping_errno(stop_self_no_more);
+        keeping_errno(reminder_cancel);
     /* An inner call's end may have taken the timer of an outer one. */
     if (RARELY(frame->outer))
         keeping_errno(watches_check);

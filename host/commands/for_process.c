@@ -20,7 +20,7 @@ enum {
 /* What the system has is left to ld.so, which also knows who is asking. */
 static void write_answer(const berth_resolution *found, void *user) {
     int *status = user;
-    if (strcmp(found->loader, "system") == 0 && !strstr(found->rule, "newest"))
+    if (found->traits & BERTH_TRAIT_SYSTEMS)
         return;
     FILE *answer = must(fdopen(ANSWER_DESCRIPTOR, "w"));
     fwrite(found->bytes ? found->bytes : found->path, 1,

@@ -17,6 +17,7 @@
 #include "starts.h"
 #include "tree.h"
 
+#include <argz.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -173,13 +174,6 @@ static void describe_launcher(struct pack *pack, const struct buffer *search_pla
     free(flags);
 }
 
-static size_t count_words(const struct buffer *words) {
-    size_t count = 0;
-    for (size_t at = 0; at < words->size; at++)
-        count += !words->bytes[at];
-    return count;
-}
-
 /* As commands/packed.c reads them. */
 static void add_start_through_berth(struct pack *pack, const struct starts *starts) {
     struct buffer *note = &pack->note;
@@ -188,7 +182,7 @@ static void add_start_through_berth(struct pack *pack, const struct starts *star
                pack->runtime ? pack->runtime : "");
     buffer_add_word(note, TAG_STARTED_AS, "");
     for (const struct start *each = starts->items; each < starts->items + starts->count; each++) {
-        char *count = must_format("%zu", count_words(&each->words));
+        char *count = must_format("%zu", argz_count(each->words.bytes, each->words.size));
         add_option(note, count, TAG_WORD, each->command);
         buffer_add(note, each->words.bytes, each->words.size);
         free(count);

@@ -27,7 +27,7 @@ static void describe_start(const berth_resolution *found, void *user) {
     start->path = found->bytes ? NULL : must(strdup(found->path));
     start->is_process = strcmp(found->route, "process") == 0;
     start->is_claimed = strcmp(found->route, "loader") == 0;
-    start->is_systems = strcmp(found->loader, "system") == 0;
+    start->is_systems = found->traits & BERTH_TRAIT_SYSTEMS;
     for (const char *const *word = found->script_words; word && *word; word++)
         strings_add(&start->script_words, strdup(*word));
     if (start->script_words.count)

@@ -10,25 +10,33 @@ PYTHONDIR ?= $(or $(shell $(PYTHON) -I -c 'import site, sys; \
 	print(*[each for each in site.getsitepackages() if each.startswith(sys.argv[1])][:1])' \
 	$(call quote,$(PREFIX)/lib/) 2>/dev/null),$(LIBDIR)/python)
 LDCONFIG ?= /sbin/ldconfig
-AWK ?= awk
 
-MAN_PAGES := $(addprefix $(BUILD)/share/man/,man1/berth.1 man3/libberth.3 man5/berth.ini.5)
+
+MAN_PAGES := $(addprefix $(BUILD)/share/man/,man1/berth.1 man3/libberth.3 man5/berth.ini.5 \
+	man7/berth-loaders.7 man7/berth-pack.7)
 TARBALL := $(BUILD)/berth-$(VERSION).tar.gz
 DISTRIBUTED := $(wildcard .ci .clang-format .clang-tidy .gitignore LICENSE* Makefile README.md \
 	bootstrap config docs host loaders samples tests)
 
-.PHONY: install uninstall dist deb
-all: $(MAN_PAGES)
+.PHONY: install uninstall dist deb man
+man: $(MAN_PAGES)
+# Without the converter there are no manual pages, and all else builds.
+all: $(if $(shell command -v lowdown),man)
 
-man_page = LC_ALL=C $(AWK) -v page=$(@F) -v version=$(VERSION) $(addprefix -f ,$(filter %.awk,$^)) \
-	$(filter %.md %.h,$^) >$@
-
-$(BUILD)/share/man/man1/berth.1: docs/command.md host/packaging/manual/markdown.awk
-$(BUILD)/share/man/man3/libberth.3: $(HEADERS) host/packaging/manual/headers.awk
-$(BUILD)/share/man/man5/berth.ini.5: docs/configuration.md host/packaging/manual/markdown.awk
-$(MAN_PAGES): host/packaging/manual/roff.awk Makefile
+$(BUILD)/share/man/man1/berth.1: SUMMARY := run native programs with their own libraries
+$(BUILD)/share/man/man1/berth.1: docs/command.md
+$(BUILD)/share/man/man3/libberth.3: SUMMARY := run native code in private contexts, and unload them safely
+$(BUILD)/share/man/man3/libberth.3: docs/embedding.md $(HEADERS)
+$(BUILD)/share/man/man5/berth.ini.5: SUMMARY := the settings of an app
+$(BUILD)/share/man/man5/berth.ini.5: docs/configuration.md
+$(BUILD)/share/man/man7/berth-loaders.7: SUMMARY := writing a loader module
+$(BUILD)/share/man/man7/berth-loaders.7: docs/loaders.md
+$(BUILD)/share/man/man7/berth-pack.7: SUMMARY := shipping an app as one file
+$(BUILD)/share/man/man7/berth-pack.7: docs/packs.md
+$(MAN_PAGES): host/packaging/man-page Makefile
 	@mkdir -p $(@D)
-	$(man_page)
+	$(call STEP,MAN)
+	host/packaging/man-page $(@F) $(VERSION) '$(SUMMARY)' $(filter %.md %.h,$^) >$@
 
 # $(call record,FILE,TEXT) changes the file only if it holds another text.
 record = printf '%s\n' $(call quote,$(2)) | cmp -s - $(1) || printf '%s\n' $(call quote,$(2)) >$(1)
@@ -54,7 +62,7 @@ $(foreach name,$(notdir $(wildcard $(CHOICE_RECORDS))),$(if $(filter environment
 endif
 
 # Distributions pass -flto, but libberth.a can hide names only in machine code.
-$(LIBRARY_OBJECTS) $(CALL_OBJECT): private LIBRARY_FLAGS += -fno-lto
+$(LIBRARY_OBJECTS): private LIBRARY_FLAGS += -fno-lto
 
 pass = $(foreach name,$(1),$(name)=$(call quote,$($(name))))
 INSTALLER = $(call pass,VERSION SONAME BUILD DESTDIR PREFIX BINDIR LIBDIR INCLUDEDIR DATADIR \
@@ -78,7 +86,7 @@ DEB_TREE = $(BUILD)/deb/debian/berth
 
 deb:
 	rm -rf $(DEB_TREE)
-	$(MAKE) all install BUILD=$(BUILD)/deb/build DESTDIR=$(DEB_TREE) PREFIX=/usr BINDIR=/usr/bin \
+	$(MAKE) all man install BUILD=$(BUILD)/deb/build DESTDIR=$(DEB_TREE) PREFIX=/usr BINDIR=/usr/bin \
 		LIBDIR=/usr/lib/$(MULTIARCH) INCLUDEDIR=/usr/include DATADIR=/usr/share \
 		MANDIR=/usr/share/man ZSHDIR=/usr/share/zsh/vendor-completions SYSCONFDIR=/etc \
 		PYTHONDIR=/usr/lib/python3/dist-packages

@@ -61,25 +61,6 @@ bool bytes_write(int file, const void *data, size_t size) {
     return true;
 }
 
-/* Each step can be undone, so a change to any one word always changes the result. */
-static uint64_t mix(uint64_t hash, uint64_t word) {
-    hash = (hash ^ word) * 0x9e3779b97f4a7c15U;
-    return hash ^ hash >> 29;
-}
-
-uint64_t bytes_hash(const void *data, size_t size) {
-    const char *at = data;
-    uint64_t hash = mix(1, size);
-    uint64_t word = 0;
-    for (; size >= sizeof word; at += sizeof word, size -= sizeof word) {
-        memcpy(&word, at, sizeof word);
-        hash = mix(hash, word);
-    }
-    word = 0;
-    memcpy(&word, at, size);
-    return mix(mix(hash, word), 0);
-}
-
 void words_add(struct words *words, const char *format, ...) {
     char **items = words->failed ? NULL : realloc(words->items, (words->count + 2) * sizeof *items);
     if (!items) {

@@ -1,6 +1,7 @@
 /* The compile cache: a file for each key, holding the key, the inputs' state and the object.
  * An entry appears by a rename, so launches that race need no lock. */
 #include "source.h"
+#include "user_cache.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -35,15 +36,11 @@ struct place {
 };
 
 static bool locate(const struct job *job, struct place *place) {
-    const char *base = secure_getenv("XDG_CACHE_HOME");
-    bool from_home = !base || base[0] != '/';
-    if (from_home && (!(base = secure_getenv("HOME")) || base[0] != '/'))
+    if (!user_cache_folder(place->folder, sizeof place->folder))
         return false;
-    int length = snprintf(place->folder, sizeof place->folder, "%s%s/berth", base,
-                          from_home ? "/.cache" : "");
     snprintf(place->entry, sizeof place->entry, "%s/%016" PRIx64, place->folder,
-             bytes_hash(job->key.data, job->key.size));
-    return (size_t)length < sizeof place->folder;
+             hash_add(0, job->key.data, job->key.size));
+    return true;
 }
 
 /* Whoever else could write there could choose what runs. */
@@ -62,7 +59,7 @@ static bool split_entry(const struct bytes *entry, struct bytes parts[PARTS]) {
     for (size_t i = 0; i < PARTS; at += header.sizes[i++]) {
         parts[i] = (struct bytes){entry->data + at, header.sizes[i]};
         if (parts[i].size > entry->size - at ||
-            bytes_hash(parts[i].data, parts[i].size) != header.hashes[i])
+            hash_add(0, parts[i].data, parts[i].size) != header.hashes[i])
             return false;
     }
     return header.magic == MAGIC && at == entry->size;
@@ -113,7 +110,7 @@ static bool write_entry(const struct job *job, int file) {
     struct header header = {.magic = MAGIC};
     for (size_t i = 0; i < PARTS; i++) {
         header.sizes[i] = parts[i].size;
-        header.hashes[i] = bytes_hash(parts[i].data, parts[i].size);
+        header.hashes[i] = hash_add(0, parts[i].data, parts[i].size);
     }
     bool whole = bytes_write(file, &header, sizeof header);
     for (size_t i = 0; i < PARTS && whole; i++)

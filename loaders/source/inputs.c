@@ -1,6 +1,7 @@
 /* The files besides the source that decide a compilation's result: a record for each, followed by
  * its path. Places where a file would have been preferred are recorded as absent. */
 #include "source.h"
+#include "user_cache.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -44,7 +45,7 @@ static bool hash_file(const char *path, uint64_t *hash) {
     struct bytes content;
     if (!bytes_read(path, &content))
         return false;
-    *hash = bytes_hash(content.data, content.size);
+    *hash = hash_add(0, content.data, content.size);
     free(content.data);
     return true;
 }

@@ -19,7 +19,6 @@ struct bytes {
 bool bytes_read(const char *path, struct bytes *out);
 bool bytes_write(int file, const void *data, size_t size);
 /* For names and against accidents. It is no defence: the cache is private to its user. */
-uint64_t bytes_hash(const void *data, size_t size);
 
 /* Strings that the list owns; it ends with NULL. Once memory has run out, it stays failed. */
 struct words {

@@ -64,5 +64,6 @@ replay() {
 
 @test "the manual and --help have the same options" {
     equal "$(grep '^| `-' "$ROOT/docs/command.md" | cut -d'|' -f2 | grep -oE -- '--[a-z-]+' | sort)" \
-        "$(berth --help | grep -E '^ +-' | grep -oE -- '--[a-z-]+' | sort)"
+        "$(for command in run explain config shell pack; do berth $command --help; done |
+            grep -E '^ +-' | grep -oE -- '--[a-z-]+' | sort -u)"
 }

@@ -161,8 +161,10 @@ ECHO='int main(int c, char **v) { for (int i = 0; i < c; i++) printf("[%s]", v[i
 
 @test "--help and --version go to stdout" {
     run -0 --separate-stderr berth --help
-    contains "$output" 'berth run' '--check-unload'
-    equal "$(berth run -h)" "$output"
+    contains "$output" 'berth run' 'berth pack'
+    contains "$(berth run -h)" 'Usage: berth run' --check-unload
+    lacks "$(berth run -h)" --with-libc
+    contains "$(berth help pack)" 'Usage: berth pack' --with-libc
     [[ $(berth --version) =~ ^berth\ [0-9]+\.[0-9]+\.[0-9]+$ ]]
     run -125 bash -c 'berth --help >/dev/full'
 }

@@ -223,7 +223,8 @@ tree_works() {
         lib/cmake/berth/berthConfig{,Version}.cmake \
         lib/libberth.{a,so,so.1,"so.$VERSION"} lib/pkgconfig/berth.pc lib/python/berth/{lib/libberth.so.1,py.typed} \
         share/bash-completion/completions/berth share/doc/berth/berth.ini \
-        share/man/{man1/berth.1,man3/libberth.3,man5/berth.ini.5} share/zsh/site-functions/_berth)"
+        share/man/{man1/berth.1,man3/libberth.3,man5/berth.ini.5,man7/berth-{loaders,pack}.7} \
+        share/zsh/site-functions/_berth)"
     equal "$(find stage ! -perm -444 -o -type d ! -perm -111 -o -xtype l)" ""
     run -1 grep -rF "$HERE" stage
     cmp "$ROOT/config/berth.ini" stage/opt/berth/share/doc/berth/berth.ini

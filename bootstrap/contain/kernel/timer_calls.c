@@ -1,3 +1,5 @@
+/* The system calls for timers and alarms. They work on the context's own timers, in
+ * signals/timers.c. */
 #include "arch/calls.h"
 #include "arch/system_calls.h"
 #include "call.h"

@@ -100,7 +100,7 @@ void context_kill(struct context *context, int signal) {
         return;
     record_here(context, (struct crash){.signal = signal});
     if (innermost_frame() && innermost_frame()->context == context)
-        stop_self_soon();
+        signal_own_thread();
 }
 
 static void add_frame(struct text *text, const struct context *context, uintptr_t code) {
@@ -186,6 +186,6 @@ bool crash_by_signal(struct frame *frame, const siginfo_t *info, void *machine) 
     record(frame->context, crash, &trace);
     if (cannot_go_on)
         leave_stopped_from_handler(frame, machine);
-    stop_self_soon();
+    signal_own_thread();
     return true;
 }

@@ -66,13 +66,13 @@ void remind_after(uint64_t nanoseconds) {
             NULL);
 }
 
-void stop_self_no_more(void) {
+void reminder_cancel(void) {
     if (reminder.process && reminder.process == getpid())
         syscall(SYS_timer_delete, reminder.id);
     reminder.process = 0;
 }
 
-void stop_self_soon(void) {
+void signal_own_thread(void) {
     raise(STOP_SIGNAL);
 }
 
@@ -94,7 +94,7 @@ static void wait_for_own_threads(struct frame *frame) {
 void leave_stopped(struct frame *frame) {
     struct context *context = frame->context;
     frame->can_jump = false;
-    stop_self_no_more();
+    reminder_cancel();
     unwinder_abandon();
     thread_record_restore(context->containment ? frame->before.record : (struct thread_record){0});
     abandon_streams(context->containment ? frame->before.locks : (struct stream_locks){{0}});
@@ -142,7 +142,7 @@ static void try_to_pause(struct frame *frame, void *machine) {
     if (!has_paused)
         return;
     frame->can_jump = false;
-    stop_self_no_more();
+    reminder_cancel();
     thread_record_restore(frame->before.record);
     jump_across_stacks(frame->jump, FRAME_JUMP);
 }
@@ -197,7 +197,7 @@ bool context_begin_stop(struct context *context, enum stop why, int code) {
 }
 
 bool context_has_visits(const struct context *context) {
-    return context->life.visits || visitors_are_lightly_in(context);
+    return context->life.visits || visitors_have_unfenced_visit(context);
 }
 
 void context_settle_stop(struct context *context) {

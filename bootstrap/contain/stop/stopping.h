@@ -26,10 +26,10 @@ bool context_has_visits(const struct context *context);
  * that has ended does. Async-signal-safe. */
 void context_settle_stop(struct context *context);
 /* Has the calling thread leave its innermost frame at the next safe point. */
-void stop_self_soon(void);
+void signal_own_thread(void);
 /* Has STOP_SIGNAL sent to the calling thread, in place of any that was asked for before. */
 void remind_after(uint64_t nanoseconds);
 /* For a thread that has left its frame by itself. */
-void stop_self_no_more(void);
+void reminder_cancel(void);
 
 #endif

@@ -24,11 +24,11 @@
 #include <stdatomic.h>
 
 /* A visit shows itself, and then looks whether the context has stopped; whoever stops it does the
- * reverse. The usual visit, a host's thread's outermost and through a handle, is light: it has no
- * fence between the two, and the other side pays for the order, with visitors_settle. */
-static void show_light_visit(struct visitor *visitor, struct context *context) {
+ * reverse. The usual visit, a host's thread's outermost and through a handle, is **unfenced**: it
+ * has no fence between the two, and the other side pays for the order, with visitors_settle. */
+static void show_unfenced_visit(struct visitor *visitor, struct context *context) {
     atomic_store_explicit(&visitor->context, context, memory_order_relaxed);
-    atomic_store_explicit(&visitor->lightly_visited, context, memory_order_relaxed);
+    atomic_store_explicit(&visitor->unfenced_visit, context, memory_order_relaxed);
     atomic_signal_fence(memory_order_seq_cst);
 }
 
@@ -117,10 +117,10 @@ void visit_begin(struct frame *frame) {
     stream_locks_note(&before->locks);
     struct visitor *visitor = before->visitor = visitor_ready();
     if (USUALLY(frame->has_handle && visitor && !visitor->context && !thread_home())) {
-        frame->is_light = true;
-        show_light_visit(visitor, context);
+        frame->is_unfenced = true;
+        show_unfenced_visit(visitor, context);
     } else {
-        frame->is_light = false;
+        frame->is_unfenced = false;
         begin_in_full(frame, context);
     }
     struct member *member = frame->member = member_of(context);
@@ -144,7 +144,7 @@ static OUT_OF_LINE void leave_after_stop(const struct frame *frame) {
     atomic_thread_fence(memory_order_seq_cst);
     while (visitor && visitor->signallers)
         sched_yield();
-    stop_self_no_more();
+    reminder_cancel();
     if (frame->member && !frame->member->depth)
         member_abandon_mutexes(frame->context, frame->member);
     context_settle_stop(frame->context);
@@ -159,18 +159,18 @@ static OUT_OF_LINE void end_in_full(const struct frame *frame) {
     if (frame->context->life.stop)
         leave_after_stop(frame);
     if (outer && outer->life.stop)
-        stop_self_soon();
+        signal_own_thread();
 }
 
 void visit_end(struct frame *frame) {
     const struct context *context = frame->context;
     if (USUALLY(frame->member))
         leave_members(frame, frame->member);
-    if (RARELY(!frame->is_light)) {
+    if (RARELY(!frame->is_unfenced)) {
         end_in_full(frame);
         return;
     }
-    show_light_visit(frame->before.visitor, NULL);
+    show_unfenced_visit(frame->before.visitor, NULL);
     if (RARELY(context->life.stop))
         leave_after_stop(frame);
 }

@@ -36,7 +36,7 @@ static void give_record_up(void) {
         sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
     own->is_ready = false;
     own->heeds_interrupts = false;
-    own->context = own->lightly_visited = NULL;
+    own->context = own->unfenced_visit = NULL;
     own->thread = 0;
     own = NULL;
 }
@@ -121,9 +121,9 @@ void visitors_settle(void) {
     errno = error;
 }
 
-bool visitors_are_lightly_in(const struct context *context) {
+bool visitors_have_unfenced_visit(const struct context *context) {
     const struct visitor *record = all;
-    while (record && record->lightly_visited != context)
+    while (record && record->unfenced_visit != context)
         record = record->next;
     return record != NULL;
 }
@@ -155,7 +155,7 @@ void visitors_reset_after_fork(void) {
         } else {
             if (record->context)
                 own_threads_note_loss(record->context);
-            record->context = record->lightly_visited = NULL;
+            record->context = record->unfenced_visit = NULL;
             record->is_ready = false;
             /* Its caches may be half changed, so no later thread gets it. */
             record->thread = record->thread ? -1 : 0;

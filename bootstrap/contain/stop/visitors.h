@@ -12,10 +12,10 @@
 struct visitor {
     struct visitor *next;
 
-    _Atomic pid_t thread;                      /* 0 while the record is free */
-    _Atomic(struct context *) context;         /* of its innermost contained frame, or NULL */
-    _Atomic(struct context *) lightly_visited; /* see visit.c; or NULL */
-    atomic_uint signallers;                    /* threads that are about to send it STOP_SIGNAL */
+    _Atomic pid_t thread;                     /* 0 while the record is free */
+    _Atomic(struct context *) context;        /* of its innermost contained frame, or NULL */
+    _Atomic(struct context *) unfenced_visit; /* see visit.c; or NULL */
+    atomic_uint signallers;                   /* threads that are about to send it STOP_SIGNAL */
     bool is_ready;
     atomic_bool heeds_interrupts; /* some of its calls do */
     char *signal_stack;           /* berth's own, or NULL */
@@ -26,10 +26,10 @@ struct visitor *visitor_self(void);
 /* The same, once the thread has a signal stack and does not block the signals of a crash or stop.
  */
 struct visitor *visitor_ready(void);
-/* A fence on every visitor's behalf: afterwards a light visit either shows in its record, or will
- * see what the caller has stored. It is async-signal-safe. */
+/* A fence on every visitor's behalf: afterwards an unfenced visit either shows in its record, or
+ * will see what the caller has stored. It is async-signal-safe. */
 void visitors_settle(void);
-bool visitors_are_lightly_in(const struct context *context);
+bool visitors_have_unfenced_visit(const struct context *context);
 /* Sends STOP_SIGNAL to the other threads that are in the context. It is async-signal-safe. */
 void visitors_signal(const struct context *context);
 /* The same to those that are in any, and heed interrupts; the caller too. */

@@ -1,3 +1,5 @@
+/* The stub's entry point. It reads its own note, finds the pack's files, and then starts either the
+ * pack's command or the executable that follows it. */
 #include "entry.h"
 #include "stub.h"
 

@@ -30,13 +30,6 @@ const char *variable(const struct stub *stub, const char *name) {
     return NULL;
 }
 
-size_t count_words(char *const *words) {
-    size_t count = 0;
-    while (words[count])
-        count++;
-    return count;
-}
-
 struct words environment_with_room(const struct stub *stub, size_t more) {
     size_t count = count_words(stub->environment);
     char **items = allocate((count + more + 1) * sizeof *items);

@@ -3,6 +3,7 @@
 #ifndef BERTH_PACK_STUB_H
 #define BERTH_PACK_STUB_H
 
+#include "macros.h"
 #include "pack/format.h"
 
 #include <elf.h>
@@ -42,7 +43,7 @@ uint64_t auxiliary_value(const struct stub *stub, uint64_t type);
 /* By which it was started. */
 const char *own_name(const struct stub *stub);
 const char *variable(const struct stub *stub, const char *name);
-size_t count_words(char *const *words);
+
 /* A copy of the environment, with room for as many more entries. */
 struct words environment_with_room(const struct stub *stub, size_t more);
 /* `entry` is NAME=VALUE. */

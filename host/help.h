@@ -1,0 +1,10 @@
+/* The texts of --help. */
+#ifndef BERTH_HOST_HELP_H
+#define BERTH_HOST_HELP_H
+#include <stdio.h>
+
+void print_overview(FILE *out);
+/* `allowed` has a bit for each option that the command takes. */
+void print_command_help(const char *command, unsigned allowed);
+
+#endif
