@@ -113,7 +113,8 @@ static struct lock_file *unused_record(size_t bucket) {
     }
     struct lock_file *record = &fresh[--fresh_count];
     record->next = buckets[bucket];
-    return buckets[bucket] = record;
+    buckets[bucket] = record;
+    return record;
 }
 
 static struct lock_file *add_record(enum role role, int number, const struct stat *status,

@@ -75,8 +75,9 @@ void context_exit(struct context *context, struct ending ending) {
         frame_of_run()->before_process_ends(frame_of_run());
     if (ending.abrupt)
         _exit(ending.code);
-    if (in_team ||
-        ((!innermost_frame() || innermost_frame()->is_thread) && getpid() == recorded_process())) {
+    bool is_on_plain_thread =
+        (!innermost_frame() || innermost_frame()->is_thread) && getpid() == recorded_process();
+    if (context && (in_team || is_on_plain_thread)) {
         thread_tasks_run(context);
         ending = exit_handlers_run_ahead(context, ending.code);
         runtime_tell(context->runtime, context, BERTH_EVENT_EXIT, "", ending.code);

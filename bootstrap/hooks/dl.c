@@ -231,7 +231,7 @@ static void *in_own_libc(const struct lookup *lookup, void *address, const struc
                     address == host_symbol(lookup->name, lookup->version) ||
                     is_in_system_library((uintptr_t)address);
     bool has_thunks = lookup->caller->image && lookup->caller->image->thunks;
-    if (!context->libc || !is_libcs || (!address && !lookup->is_global) ||
+    if (!context->containment || !context->libc || !is_libcs || (!address && !lookup->is_global) ||
         (hook && !hook_is_in_libc(hook) && has_thunks))
         return NULL;
     return context->containment->libc_symbol(context->libc, lookup->name, lookup->version);

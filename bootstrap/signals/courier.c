@@ -80,7 +80,8 @@ static void *serve(void *argument) {
     const uint64_t for_glibc = (uint64_t)3 << 31;
     struct context *context = served = argument;
     struct courier *courier = courier_of(context);
-    struct member *member = signals_of(context)->courier = member_of(context);
+    struct member *member = member_of(context);
+    signals_of(context)->courier = member;
     uint64_t mask = ~(CRASH_SIGNALS | for_glibc);
     real_mask_set(SIG_SETMASK, mask);
     mask &= ~signal_bit(STOP_SIGNAL);

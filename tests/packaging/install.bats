@@ -175,6 +175,7 @@ tree_works() {
     user dpkg-deb --raw-extract berth.deb root
     (cd root && md5sum --quiet --check DEBIAN/md5sums)
     without_sources tree_works "$HERE/root/usr/bin/berth" "$HERE/root/usr/lib/x86_64-linux-gnu"
+    cmake_works "$HERE/root/usr"
 }
 
 @test "a wheel from the source archive, and a git URL, install into a virtual environment" {

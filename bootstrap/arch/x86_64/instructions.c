@@ -84,7 +84,7 @@ static char read_vector_opcode(struct reader *reader) {
     char form = second_map[reader->bytes[reader->at++]];
     reader->opcode = OTHER;
     if (map == 1)
-        return form == 'B' || form == '-' ? form : 'm';
+        return (char)(form == 'B' || form == '-' ? form : 'm');
     if (map == 10)
         return 'Z';
     return map == 3 || map == 8 ? 'B' : 'm';

@@ -69,7 +69,8 @@ static void free_views(struct context *context) {
     memset((void *)own->at_hand, 0, sizeof own->at_hand);
     own->views = NULL;
     own->views_end = 0;
-    own->is_executables = own->has_view = false;
+    own->is_executables = false;
+    own->has_view = false;
 }
 
 static void close_streams(struct context *context) {

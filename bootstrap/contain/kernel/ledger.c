@@ -42,7 +42,7 @@ static void raise_to(atomic_int *end, int value) {
  * inode. So berth also **marks** the open file, by naming SIGIO as its signal, which changes
  * nothing. */
 uint32_t identity_of(int real, bool marks) {
-    struct stat status;
+    struct stat status = {0};
     if (SYSTEM_CALL(SYS_fstat, real, &status) != 0)
         return 0;
     long signal = SYSTEM_CALL(SYS_fcntl, real, F_GETSIG);

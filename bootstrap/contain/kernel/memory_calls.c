@@ -331,7 +331,7 @@ static long set_break(struct context *context, uintptr_t wanted) {
 }
 
 static long attach(struct call *call) {
-    struct shmid_ds segment;
+    struct shmid_ds segment = {0};
     long result = SYSTEM_CALL(SYS_shmctl, call->a[0], IPC_STAT, &segment);
     if (result || (call->a[2] & SHM_REMAP) || !mappings_allow(mappings_of(call->context), 0, 0))
         return result ? result : -EINVAL;

@@ -142,7 +142,8 @@ void own_thread_resume(struct member *member, struct paused_thread *from) {
     lock();
     own->next = own->resumed = from;
     own->paused = NULL;
-    own->has_ended = own->hold->is_idle = false;
+    own->hold->is_idle = false;
+    own->has_ended = false;
     own->orders++;
     unlock();
     wake(&own->orders);
@@ -185,9 +186,11 @@ static void unmap_stack(struct context *context, const struct member *member) {
 
 /* Its destructors run here, while the thread still counts as the context's. */
 static void finish(struct context *context, struct member *member) {
-    for (int round = 0; round < PTHREAD_DESTRUCTOR_ITERATIONS && !context->life.stop; round++)
-        if (!(thread_tasks_run(context) | keys_destroy_values(context)))
+    for (int round = 0; round < PTHREAD_DESTRUCTOR_ITERATIONS && !context->life.stop; round++) {
+        bool has_run_tasks = thread_tasks_run(context);
+        if (!keys_destroy_values(context) && !has_run_tasks)
             break;
+    }
     member_abandon_mutexes(context, member);
     /* After a stop, another thread may be using the stack until it stops too. */
     if (!context->life.stop)

@@ -47,7 +47,7 @@ bool mirror_strip(char *path) {
 
 /* 0 if there is no such file. */
 static mode_t type_of(const char *path) {
-    struct stat status;
+    struct stat status = {0};
     return SYSTEM_CALL(SYS_newfstatat, AT_FDCWD, path, &status) == 0 ? status.st_mode & S_IFMT : 0;
 }
 
@@ -66,7 +66,8 @@ static bool packed_wins(char *packed, enum purpose purpose) {
         return type;
     if ((purpose == TO_ENTER || is_partial(packed)) && type_of(packed + root_length))
         return false;
-    return has_given_folder = true;
+    has_given_folder = true;
+    return true;
 }
 
 /* Most programs run in a folder that the mirror lacks, and then their relative paths need no look.
@@ -160,8 +161,8 @@ const char *mirror_choose(char *room, const char *path, enum purpose purpose) {
 
 bool mirror_has_folder(int folder) {
     char up[3 * DEEPEST_ENTRY + sizeof "."] = ".";
-    struct stat top;
-    struct stat at;
+    struct stat top = {0};
+    struct stat at = {0};
     struct stat below = {0};
     if (!has_given_folder || SYSTEM_CALL(SYS_newfstatat, AT_FDCWD, root, &top) != 0)
         return false;

@@ -9,6 +9,7 @@
 #include "stub.h"
 
 #include <fcntl.h>
+#include <linux/limits.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -126,7 +127,7 @@ static long execute(const char *path, char *const *argv, uintptr_t environment, 
     long result = is_in_pack(file) ? -ENOENT : SYSTEM_CALL(SYS_execve, file, argv, environment);
     if (result != -ENOENT)
         return result;
-    char line[LONGEST_FIRST_LINE];
+    char line[LONGEST_FIRST_LINE] = "";
     const char *first[2];
     if (depth == MOST_INTERPRETERS || !read_first_line(file, line, first) ||
         !mirror_choose(__builtin_alloca(mirror_room(sizeof line)), first[0], TO_READ))

@@ -11,5 +11,6 @@ int keeper_allocate(void) {
     if (!sink || !(keeper_block = malloc(100)))
         return 0;
     snprintf(keeper_block, 100, "%d %g", 42, 1.5);
-    return (fprintf(sink, "%s\n", keeper_block) == 7) & (fclose(sink) == 0);
+    int written = fprintf(sink, "%s\n", keeper_block);
+    return fclose(sink) == 0 && written == 7;
 }
