@@ -448,7 +448,10 @@ enum {
     BERTH_FUNCTION_RETURNS_IN_MEMORY = 1 << 2,
     /* Since 1.2. The handle is from berth_context_ffi. Until it is freed, this pointer makes that
      * caller's calls to any address in the context. */
-    BERTH_FUNCTION_TAKES_FFI_CALLS = 1 << 3
+    BERTH_FUNCTION_TAKES_FFI_CALLS = 1 << 3,
+    /* Since 1.2. No argument or result is a vector of over 16 bytes. Asking the processor whether
+     * such registers are in use takes half of a call's time. */
+    BERTH_FUNCTION_NO_WIDE_VECTORS = 1 << 4
 };
 
 typedef struct berth_function_options {

@@ -19,7 +19,8 @@
 
 enum {
     KNOWN_FLAGS = BERTH_FUNCTION_KEEP_HANDLERS | BERTH_FUNCTION_INTERRUPTIBLE |
-                  BERTH_FUNCTION_RETURNS_IN_MEMORY | BERTH_FUNCTION_TAKES_FFI_CALLS,
+                  BERTH_FUNCTION_RETURNS_IN_MEMORY | BERTH_FUNCTION_TAKES_FFI_CALLS |
+                  BERTH_FUNCTION_NO_WIDE_VECTORS,
     STUBS = PAGE_BYTES / ANY_CALL_STUB_SIZE
 };
 
@@ -119,6 +120,8 @@ berth_status berth_handle_function(berth_handle handle, const berth_function_opt
     if (!place)
         return fail_system("cannot make the code of a function pointer");
     place->function->returns_in_memory = options.flags & BERTH_FUNCTION_RETURNS_IN_MEMORY;
+    place->function->callee.vector_width =
+        options.flags & BERTH_FUNCTION_NO_WIDE_VECTORS ? 0 : vector_width;
     place->function->takes_ffi_calls = options.flags & BERTH_FUNCTION_TAKES_FFI_CALLS;
     options.flags &= BERTH_FUNCTION_KEEP_HANDLERS | BERTH_FUNCTION_INTERRUPTIBLE;
     place->function->options = options;

@@ -29,6 +29,7 @@ struct any_callee {
     struct any_target (*begin)(struct any_call *call);
     /* `jumped` is what a jump has passed to `jump`, or else 0. */
     void (*end)(struct any_call *call, int jumped);
+    unsigned char vector_width; /* the widest that it may be passed; 0 for no more than 16 bytes */
 };
 
 struct any_call {
@@ -48,6 +49,7 @@ struct any_call {
 };
 
 _Static_assert(offsetof(struct any_callee, end) == ANY_CALLEE_END &&
+                   offsetof(struct any_callee, vector_width) == ANY_CALLEE_VECTOR_WIDTH &&
                    offsetof(struct any_call, integers) == ANY_CALL_INTEGERS &&
                    offsetof(struct any_call, width) == ANY_CALL_WIDTH &&
                    offsetof(struct any_call, copied) == ANY_CALL_COPIED &&

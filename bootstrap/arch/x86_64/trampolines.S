@@ -88,9 +88,9 @@ end call_behind_barrier
 
 /* Vectors are kept at their full width only if one has something in its upper part. Otherwise
  * loading them would mark those parts as used, which slows down the SSE code of the target. It
- * overwrites rax, rcx, rdx and ymm8. */
+ * takes the any_callee in r11, and overwrites rax, rcx, rdx and ymm8. */
 .macro save_vectors base, numbers:vararg
-    cmpb $32, vector_width(%rip)
+    cmpb $32, ANY_CALLEE_VECTOR_WIDTH(%r11)
     jb .Lnarrow\@
     je .Lat_most_32\@
     mov $1, %ecx
@@ -225,6 +225,7 @@ function pass_any_call
     mov ANY_CALL_STACK(%rbx), %rsp
     .cfi_def_cfa rsp, 0
 .Lreturned:
+    mov ANY_CALL_CALLEE(%rbx), %r11
     move_result save
     xor %esi, %esi
 .Lend:

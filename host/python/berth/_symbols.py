@@ -48,6 +48,7 @@ def _function_options() -> _native.FunctionOptions:
               else "_PyThreadState_UncheckedGet")
     caller = holder if sys.version_info >= (3, 12) else "PyGILState_GetThisThreadState"
     return _native.FunctionOptions(
+        flags=_native.FUNCTION_NO_WIDE_VECTORS,  # ctypes has no such types
         lock_holder=_address_of(holder), calling_thread=_address_of(caller),
         unlock=_address_of("PyEval_SaveThread"), relock=_address_of("PyEval_RestoreThread"),
         on_failure=_address_of("PyObject_CallNoArgs"), user=id(raise_for_call),
@@ -71,7 +72,7 @@ class Symbols:
 
     def set_flags(self, flags: int) -> None:
         """For the pointers that are made from now on."""
-        self._options.flags = flags
+        self._options.flags |= flags
 
     def _handle_for(self, name: bytes) -> int:
         """As dlsym would, this also looks in the libraries that are shared, such as libc."""
