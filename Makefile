@@ -40,6 +40,14 @@ HEADERS := $(addprefix $(BUILD)/include/,berth.h berth_app.h berth_loader.h)
 LIBRARY_SOURCES := $(wildcard config/*.c loaders/*.c loaders/system/*.c loaders/source/*.c \
 	bootstrap/*/*.c bootstrap/hooks/*/*.c bootstrap/contain/*/*.c $(ARCH)*.[cS])
 LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%=$(BUILD)/obj/%.o)
+# These are compiled as one file, so that a guarded pointer's call has their functions inline.
+# Without that the benchmark python-contained misses its limit.
+CALL_SOURCES := $(addprefix bootstrap/,base/process.c glibc/abandoning.c glibc/exceptions.c \
+	glibc/libc_locals.c glibc/shelter.c glibc/thread_record.c context/frame.c context/handle.c \
+	context/members.c contain/stop/call_stacks.c contain/stop/kept_handlers.c contain/stop/visit.c \
+	contain/stop/visitors.c contain/stop/watch.c runtime/function_call.c)
+CALL_OBJECT := $(BUILD)/obj/calls.o
+LINKED_OBJECTS := $(CALL_OBJECT) $(filter-out $(CALL_SOURCES:%=$(BUILD)/obj/%.o),$(LIBRARY_OBJECTS))
 HOST_OBJECTS := $(patsubst %,$(BUILD)/obj/%.o,$(wildcard host/*.c host/*/*.c))
 
 LIBRARY_INIH = -linih
@@ -81,18 +89,23 @@ $(LIBRARY_OBJECTS): $(BUILD)/obj/%.o: % $(FLAGS_RECORD)
 	$(call STEP,CC)
 	$(COMPILE) $(LIBRARY_FLAGS) -fPIC -fvisibility=hidden -MMD -MP -c $< -o $@
 
+$(CALL_OBJECT): $(CALL_SOURCES) $(FLAGS_RECORD)
+	$(call STEP,CC)
+	$(COMPILE) $(LIBRARY_FLAGS) -fPIC -fvisibility=hidden -MMD -MP \
+		$(addprefix -include ,$(CALL_SOURCES)) -xc -c /dev/null -o $@
+
 # Never unloaded, since the process keeps pointers to its handlers.
-$(BUILD)/lib/libberth.so: $(LIBRARY_OBJECTS) bootstrap/libberth.map
+$(BUILD)/lib/libberth.so: $(LINKED_OBJECTS) bootstrap/libberth.map
 	@mkdir -p $(@D)
 	$(call STEP,LD)
 	$(CC) $(CFLAGS) $(LDFLAGS) -shared -static-libgcc -Wl,-soname,$(SONAME),-z,nodelete \
-		-Wl,-Bsymbolic-functions,--version-script=bootstrap/libberth.map $(LIBRARY_OBJECTS) \
+		-Wl,-Bsymbolic-functions,--version-script=bootstrap/libberth.map $(LINKED_OBJECTS) \
 		$(LIBRARY_INIH) -o $@.$(VERSION)
 	ln -sf libberth.so.$(VERSION) $(@D)/$(SONAME)
 	ln -sf $(SONAME) $@
 
 # One object, so that internal names cannot clash with a host's.
-$(BUILD)/lib/libberth.a: $(LIBRARY_OBJECTS)
+$(BUILD)/lib/libberth.a: $(LINKED_OBJECTS)
 	@mkdir -p $(@D)
 	$(call STEP,AR)
 	$(LD) -r $^ -o $(BUILD)/obj/berth.o
@@ -136,4 +149,4 @@ ifneq ($(filter setup,$(MAKECMDGOALS)),)
 endif
 
 include $(wildcard loaders/*/*.mk host/*/*.mk samples/*.mk tests/*.mk tests/*/*.mk)
--include $(LIBRARY_OBJECTS:.o=.d) $(HOST_OBJECTS:.o=.d)
+-include $(LIBRARY_OBJECTS:.o=.d) $(CALL_OBJECT:.o=.d) $(HOST_OBJECTS:.o=.d)

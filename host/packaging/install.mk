@@ -11,7 +11,6 @@ PYTHONDIR ?= $(or $(shell $(PYTHON) -I -c 'import site, sys; \
 	$(call quote,$(PREFIX)/lib/) 2>/dev/null),$(LIBDIR)/python)
 LDCONFIG ?= /sbin/ldconfig
 
-
 MAN_PAGES := $(addprefix $(BUILD)/share/man/,man1/berth.1 man3/libberth.3 man5/berth.ini.5 \
 	man7/berth-loaders.7 man7/berth-pack.7)
 TARBALL := $(BUILD)/berth-$(VERSION).tar.gz
@@ -62,7 +61,7 @@ $(foreach name,$(notdir $(wildcard $(CHOICE_RECORDS))),$(if $(filter environment
 endif
 
 # Distributions pass -flto, but libberth.a can hide names only in machine code.
-$(LIBRARY_OBJECTS): private LIBRARY_FLAGS += -fno-lto
+$(LIBRARY_OBJECTS) $(CALL_OBJECT): private LIBRARY_FLAGS += -fno-lto
 
 pass = $(foreach name,$(1),$(name)=$(call quote,$($(name))))
 INSTALLER = $(call pass,VERSION SONAME BUILD DESTDIR PREFIX BINDIR LIBDIR INCLUDEDIR DATADIR \
