@@ -44,8 +44,9 @@ LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%=$(BUILD)/obj/%.o)
 # Without that the benchmark python-contained misses its limit.
 CALL_SOURCES := $(addprefix bootstrap/,base/process.c glibc/abandoning.c glibc/exceptions.c \
 	glibc/libc_locals.c glibc/shelter.c glibc/thread_record.c context/frame.c context/handle.c \
-	context/members.c contain/stop/call_stacks.c contain/stop/kept_handlers.c contain/stop/visit.c \
-	contain/stop/visitors.c contain/stop/watch.c runtime/function_call.c)
+	context/members.c contain/kernel/child_calls.c contain/libc/copy.c contain/stop/call_stacks.c \
+	contain/stop/kept_handlers.c contain/stop/visit.c contain/stop/visitors.c contain/stop/watch.c \
+	runtime/function_call.c)
 CALL_OBJECT := $(BUILD)/obj/calls.o
 LINKED_OBJECTS := $(CALL_OBJECT) $(filter-out $(CALL_SOURCES:%=$(BUILD)/obj/%.o),$(LIBRARY_OBJECTS))
 HOST_OBJECTS := $(patsubst %,$(BUILD)/obj/%.o,$(wildcard host/*.c host/*/*.c))

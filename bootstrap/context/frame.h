@@ -75,6 +75,7 @@ struct frame {
     bool is_unfenced;             /* see contain/stop/visit.c */
     bool is_counted;              /* among the context's running threads */
     struct thread_state before;
+    struct float_state floats_at_end; /* as the code has left them */
 };
 
 /* Makes a plain frame, without the cost of zeroing all of it. */

@@ -16,7 +16,7 @@
 #include <string.h>
 
 /* The word: the generation in the upper half, then these, then the number of calls inside. */
-#define CLOSED ((uint64_t)1 << 31)
+#define IS_CLOSED ((uint64_t)1 << 31)
 #define RELEASED ((uint64_t)1 << 30)
 #define CALLS (RELEASED - 1)
 #define GENERATION (~(uint64_t)UINT32_MAX)
@@ -58,7 +58,8 @@ static void add_chunk_locked(void) {
     if (!chunk)
         return;
     for (uint32_t i = CHUNK_SLOTS; i--;) {
-        chunk[i] = (struct slot){.word = CLOSED | RELEASED, .index = chunk_count * CHUNK_SLOTS + i};
+        chunk[i] =
+            (struct slot){.word = IS_CLOSED | RELEASED, .index = chunk_count * CHUNK_SLOTS + i};
         LIST_INSERT_HEAD(&free_slots, &chunk[i], link);
     }
     chunks[chunk_count++] = chunk;
@@ -164,7 +165,7 @@ void handle_leave_slot(berth_handle handle, struct slot *slot) {
     while (RARELY(!atomic_compare_exchange_strong(&slot->word, &word, next))) {
         if ((word ^ handle) & GENERATION || !(word & CALLS))
             return;
-        next = (word & (CLOSED | CALLS)) == (CLOSED | 1) ? (word - 1) | RELEASED : word - 1;
+        next = (word & (IS_CLOSED | CALLS)) == (IS_CLOSED | 1) ? (word - 1) | RELEASED : word - 1;
     }
     if (RARELY(next & RELEASED))
         release(slot);
@@ -179,13 +180,13 @@ ALL_INLINE void berth_handle_leave(berth_handle handle) {
 void berth_handle_close(berth_handle handle) {
     struct slot *slot = slot_of(handle);
     uint64_t word = handle & GENERATION;
-    uint64_t next = word | CLOSED | RELEASED;
+    uint64_t next = word | IS_CLOSED | RELEASED;
     if (!slot)
         return;
     while (!atomic_compare_exchange_strong(&slot->word, &word, next)) {
-        if ((word ^ handle) & GENERATION || (word & CLOSED))
+        if ((word ^ handle) & GENERATION || (word & IS_CLOSED))
             return;
-        next = word | CLOSED | (word & CALLS ? 0 : RELEASED);
+        next = word | IS_CLOSED | (word & CALLS ? 0 : RELEASED);
     }
     if (next & RELEASED)
         release(slot);
@@ -255,7 +256,7 @@ void context_close_handles(struct context *context) {
         const struct slot *slot = NULL;
         lock();
         LIST_FOREACH (slot, &context->handles, link)
-            if (!(slot->word & CLOSED))
+            if (!(slot->word & IS_CLOSED))
                 break;
         berth_handle handle = slot ? (slot->word & GENERATION) | slot->index : 0;
         unlock();
@@ -272,7 +273,7 @@ void handle_describe_locked(const struct context *context,
     const struct slot *slot = NULL;
     LIST_FOREACH (slot, &context->handles, link) {
         uint64_t word = slot->word;
-        visit(slot->label, word & CLOSED, (unsigned)(word & CALLS), user);
+        visit(slot->label, word & IS_CLOSED, (unsigned)(word & CALLS), user);
     }
 }
 

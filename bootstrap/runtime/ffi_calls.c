@@ -51,17 +51,27 @@ static OUT_OF_LINE ffi_caller *caller_for(void *target) {
     return (ffi_caller *)pointer;
 }
 
-static void call_through(struct signature *signature, void *target, void *result,
-                         void **arguments) {
-    _Atomic(void *) *known = &passed[(uintptr_t)target / 16 % COUNT(passed)];
-    bool is_passed = atomic_load_explicit(known, memory_order_relaxed) == target;
-    ffi_caller *guarded_call = is_passed ? NULL : caller_for(target);
-    if (!is_passed && !guarded_call)
-        *known = target;
+static _Atomic(void *) *passed_entry(const void *target) {
+    return &passed[(uintptr_t)target / 16 % COUNT(passed)];
+}
+
+static OUT_OF_LINE void call_unknown(struct signature *signature, void *target, void *result,
+                                     void **arguments) {
+    ffi_caller *guarded_call = caller_for(target);
+    if (!guarded_call)
+        *passed_entry(target) = target;
     /* A call that fails writes no result, and the language may take that for a pointer. */
     if (guarded_call && result)
         memset(result, 0, *signature->result_size);
     (guarded_call ? guarded_call : real_call)(signature, target, result, arguments);
+}
+
+static void call_through(struct signature *signature, void *target, void *result,
+                         void **arguments) {
+    if (atomic_load_explicit(passed_entry(target), memory_order_relaxed) == target)
+        real_call(signature, target, result, arguments);
+    else
+        call_unknown(signature, target, result, arguments);
 }
 
 static berth_status divert(const void *caller) {

@@ -40,7 +40,7 @@ static THREAD_LOCAL struct {
     pid_t child;
     int *descriptor_at; /* for CLONE_PIDFD */
     int descriptor;
-} start;
+} starting;
 
 /* A child that shares its parent's memory must run none of the handlers. */
 static void apply_signals(const struct context *context, const struct member *member,
@@ -75,34 +75,34 @@ void child_take_process(struct context *context, const struct member *member) {
 }
 
 static void finish_start(void) {
-    struct context *context = start.context;
-    start.context = NULL;
-    if (!start.shares_memory || !start.child)
-        children_end_start(context, start.child);
-    if (start.descriptor > 0)
-        record_own(context, start.descriptor, true, false);
+    struct context *context = starting.context;
+    starting.context = NULL;
+    if (!starting.shares_memory || !starting.child)
+        children_end_start(context, starting.child);
+    if (starting.descriptor > 0)
+        record_own(context, starting.descriptor, true, false);
 }
 
 bool call_is_childs(struct context *context) {
-    if (USUALLY(!start.context))
+    if (USUALLY(!starting.context))
         return context->life.has_process;
-    if (getpid() == start.parent) {
+    if (getpid() == starting.parent) {
         finish_start();
         return context->life.has_process;
     }
-    if (!start.shares_memory) {
-        child_take_process(start.context, start.member);
-        start.context = NULL;
-    } else if (!start.child) {
-        start.descriptor = start.descriptor_at ? *start.descriptor_at : 0;
-        children_end_start(start.context, start.child = getpid());
-        apply_all(start.context, start.member, false);
+    if (!starting.shares_memory) {
+        child_take_process(starting.context, starting.member);
+        starting.context = NULL;
+    } else if (!starting.child) {
+        starting.descriptor = starting.descriptor_at ? *starting.descriptor_at : 0;
+        children_end_start(starting.context, starting.child = getpid());
+        apply_all(starting.context, starting.member, false);
     }
     return true;
 }
 
 void child_calls_settle(void) {
-    if (RARELY(start.context) && getpid() == start.parent)
+    if (RARELY(starting.context) && getpid() == starting.parent)
         finish_start();
 }
 
@@ -118,13 +118,13 @@ static long start_child(struct call *call) {
     if (!shares_memory)
         count_fork();
     if (shares_memory || call->a[1]) {
-        start =
-            (__typeof__(start)){context, call->member, shares_memory, getpid(),
-                                .descriptor_at = flags & CLONE_PIDFD ? (int *)call->a[2] : NULL};
+        starting =
+            (__typeof__(starting)){context, call->member, shares_memory, getpid(),
+                                   .descriptor_at = flags & CLONE_PIDFD ? (int *)call->a[2] : NULL};
         if ((call->changes_registers =
                  !shares_memory && !(flags & (CLONE_PARENT_SETTID | CLONE_PIDFD)))) {
             call->a[0] |= CLONE_PARENT_SETTID;
-            call->a[2] = (uintptr_t)&start.child;
+            call->a[2] = (uintptr_t)&starting.child;
         }
         return AT_SITE;
     }

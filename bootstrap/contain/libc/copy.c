@@ -218,7 +218,7 @@ static void *export_of(const struct module *libc, const char *name) {
 }
 
 /* Its few system calls all simply run, so it needs no context yet. */
-static bool start(struct module *libc) {
+static bool start_copy(struct module *libc) {
     static const char *const names[] = {LIBC_START_NAMES};
     static struct gate open_gate = {pass_system_call};
     void *exports[COUNT(names)];
@@ -250,7 +250,7 @@ static berth_status make_template(void *unused) {
     (void)unused;
     berth_status status = template_make(&template);
     status = status ? status : make_copy(&copy);
-    if (!status && !start(&copy->module))
+    if (!status && !start_copy(&copy->module))
         status = template_mismatch("libc is not started as expected");
     status = status ? status : template_check(&template, &copy->module, cells_of(&copy->module));
     if (copy)
@@ -298,7 +298,7 @@ berth_status libc_begin(struct context *context, uintptr_t heap) {
     if (copy->is_used)
         clean(libc);
     copy->is_used = true;
-    start(libc);
+    start_copy(libc);
     cells_of(libc)->heap_granule = heap >> GRANULE_BITS;
     cells_of(libc)->gate = &gates_of(context)->of_libc.gate;
     return mappings_add_module(context, libc->base + template.data, libc->base + template.code,

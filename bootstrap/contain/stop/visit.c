@@ -64,10 +64,10 @@ static void take_first_threads_part(struct frame *frame, struct member *member) 
         float_controls_set(before->contexts_floats = context->members.floats);
 }
 
-static void leave_first_threads_part(const struct frame *frame, struct member *member) {
+static void leave_first_threads_part(const struct frame *frame, struct member *member,
+                                     struct float_state floats) {
     struct context *context = frame->context;
     const struct thread_state *before = &frame->before;
-    struct float_state floats = float_state_current();
     if (RARELY(!float_controls_agree(floats, before->contexts_floats))) {
         context->members.floats = floats;
         context->members.has_floats = true;
@@ -99,6 +99,8 @@ static void join_members(struct frame *frame, struct member *member) {
 }
 
 static void leave_members(struct frame *frame, struct member *member) {
+    /* Reading these is slow, so it begins well before they are needed. */
+    float_state_save(&frame->floats_at_end);
     if (frame->before.stack.high)
         stack_bounds_exchange(frame->before.stack);
     if (RARELY(frame->is_run))
@@ -106,7 +108,7 @@ static void leave_members(struct frame *frame, struct member *member) {
     child_calls_settle();
     libc_locals_switch(frame->before.locals);
     if (member->depth == 1 && !member->is_own)
-        leave_first_threads_part(frame, member);
+        leave_first_threads_part(frame, member, frame->floats_at_end);
     if (change_depth(member, -1) == 0 && RARELY(frame->context->members.signals_queued))
         signals_send_on(frame->context);
 }
