@@ -154,6 +154,8 @@ berth_status name_explain(struct context *context, const char *name, berth_reque
                             .attempts = (const berth_attempt *const *)none,
                             .problems = (const char *const *)none};
     describe_object(&out, found.object);
+    if (found.by_system)
+        out.traits |= BERTH_TRAIT_SYSTEMS;
     if (!status)
         visit(&out, user);
     resolution_free(&found);

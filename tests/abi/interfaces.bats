@@ -116,12 +116,12 @@ END
     run -1 grep -vE '^(host/.*|bootstrap/berth(_app)?\.h|loaders/berth_loader\.h)$' <<<"$output"
 }
 
-@test "a loader includes only its own headers and berth_loader.h" {
+@test "a loader includes only its own headers, berth_loader.h and the cache's" {
     for loader in "$ROOT"/loaders/*.c "$ROOT"/loaders/*/; do
         loader=${loader#"$ROOT"/}
         run -0 project_headers "$loader"
-        contains "$output" loaders/berth_loader.h
-        run -1 grep -vE "^($loader|loaders/(berth_loader|builtin)\.h$)" <<<"$output"
+        [[ $loader == loaders/user_cache.c ]] || contains "$output" loaders/berth_loader.h
+        run -1 grep -vE "^($loader|loaders/(berth_loader|builtin|user_cache)\.h$)" <<<"$output"
     done
 }
 

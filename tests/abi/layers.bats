@@ -24,7 +24,7 @@ object() {
 
 @test "bootstrap has no loose source" {
     equal "$(find "$ROOT/bootstrap" -maxdepth 1 -type f -printf '%P\n' | LC_ALL=C sort | xargs)" \
-        "berth.h berth_app.h libberth.map"
+        "berth.h berth.hpp berth_app.h libberth.map"
 }
 
 @test "only arch/ has assembly or names the processor's registers and relocations" {

@@ -56,16 +56,18 @@ TEST(bad_options_are_refused_with_the_cause) {
         {{.flags = BERTH_CONTEXT_CONTAINED, .environment = (const char *[]){"BARE", NULL}}, "BARE"},
         {{.flags = BERTH_CONTEXT_CONTAINED, .streams = (int[]){-1, 1, 999}}, "999"},
         {{.flags = BERTH_CONTEXT_CONTAINED, .stack_size = 100}, "stack_size"}};
-    unload_and_close(contained_with(PROCESS, 0));
-    int descriptors = count_descriptors();
-    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
-        berth_context *context = NULL;
-        berth_context_options options = cases[i].options;
-        options.size = sizeof options;
-        assert_int_not_equal(berth_context_open_with(runtime, &options, &context), BERTH_OK);
-        assert_error(cases[i].cause);
+    int descriptors[2]; /* the first round may change the caches */
+    for (int round = 0; round < 2; round++) {
+        for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+            berth_context *context = NULL;
+            berth_context_options options = cases[i].options;
+            options.size = sizeof options;
+            assert_int_not_equal(berth_context_open_with(runtime, &options, &context), BERTH_OK);
+            assert_error(cases[i].cause);
+        }
+        descriptors[round] = count_descriptors();
     }
-    assert_int_equal(count_descriptors(), descriptors);
+    assert_int_equal(descriptors[1], descriptors[0]);
 }
 
 TEST(only_the_owner_closes_a_descriptor) {

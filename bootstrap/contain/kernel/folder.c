@@ -118,7 +118,9 @@ static long open_folder(int from, const char *path, struct folder **out) {
 
 static long open_named(int from, const char *path, struct folder **out) {
     long named = SYSTEM_CALL(SYS_openat, from, path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    long result = named < 0 ? named : open_folder((int)named, ".", out);
+    if (named < 0)
+        return named;
+    long result = open_folder((int)named, ".", out);
     SYSTEM_CALL(SYS_close, named);
     return result;
 }

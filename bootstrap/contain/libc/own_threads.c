@@ -71,12 +71,15 @@ void own_thread_claim_locked(struct member *member) {
     own_thread_settle_locked(member);
 }
 
-void paused_thread_release(struct paused_thread *paused) {
-    if (!paused || --paused->references)
-        return;
+static void free_paused(struct paused_thread *paused) {
     free(paused->machine);
     free(paused->real_stack_bytes);
     free(paused);
+}
+
+void paused_thread_release(struct paused_thread *paused) {
+    if (paused && --paused->references == 0)
+        free_paused(paused);
 }
 
 bool own_thread_pause(struct frame *frame, void *machine) {
@@ -96,7 +99,7 @@ bool own_thread_pause(struct frame *frame, void *machine) {
                                      .references = 1};
     side_stack_exchange(paused->side_stack);
     if (!paused->machine || !paused->real_stack_bytes) {
-        paused_thread_release(paused);
+        free_paused(paused);
         return false;
     }
     memcpy(paused->real_stack_bytes, (void *)own->real_stack_end, size);
