@@ -50,7 +50,10 @@ const struct resource call_resource = {NO_RESOURCE_STATE, .is_contained = true,
 static berth_status start(struct context *context) {
     uintptr_t heap = mappings_begin(context);
     if (!heap)
-        return fail(BERTH_LIMIT, "there are no addresses left for another contained context");
+        return fail(BERTH_LIMIT, "out of memory or of addresses for another contained context");
+    /* Now, since a thread's first call has no way to fail but to stop the context. */
+    if (!member_of(context))
+        return fail_memory();
     context->life.generation = 0;
     dispatch_begin(context);
     berth_status status = libc_begin(context, heap);

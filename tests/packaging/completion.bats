@@ -51,7 +51,8 @@ completes() {
 }
 
 @test "both know every option that --help lists" {
-    options=$("$REAL" --help | grep -oE -- '--[a-z][a-z-]+' | sort -u)
+    options=$(for command in run explain config shell pack; do "$REAL" $command --help; done |
+        grep -oE -- '--[a-z][a-z-]+' | sort -u)
     contains "$options" --config
     for option in $options; do
         grep -qw -- "$option" "$ROOT/host/packaging/completion/berth.bash"

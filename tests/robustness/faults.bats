@@ -122,11 +122,11 @@ sweep() {
 }
 
 @test "faults in the run of an executable" {
-    sweep executable 1 3 3
+    sweep executable 2 3 3
 }
 
 @test "faults in the run of a script" {
-    sweep script 1 3 3
+    sweep script 2 3 3
 }
 
 @test "faults in the start of a process" {

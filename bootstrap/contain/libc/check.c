@@ -58,7 +58,7 @@ static uint64_t function_behind(const struct libc_template *template, const stru
     errno = 0;
     ((int (*)(int))as_function(export_of(template, libc, name)))(-1);
     cells->gate = before;
-    return probe.has_returned && errno == EBADF ? probe.function : 0;
+    return probe.has_returned && errno ? probe.function : 0;
 }
 
 static cancellable_call *hosts_cancellable;

@@ -107,6 +107,7 @@ void libc_bind_to(const struct context *context, const struct module *executable
 static berth_status reopen_template(void) {
     if (kept_file_is_open(&template.file))
         return BERTH_OK;
+    kept_file_close(&template.file);
     berth_status status = code_file_create(&template.file, "libc", template.end);
     if (!status &&
         !write_fully(template.file.number, template.bytes, template.end, 0, UINT64_MAX)) {
