@@ -2,8 +2,9 @@
 
 .PHONY: test test-slow test-programs lint lint-format lint-python lint-shell lint-warnings format
 
-# Each of these builds berth again in another way.
-SLOW_TESTS := tests/packaging/install.bats tests/robustness/tools.bats tests/fuzz/fuzz.bats
+# These build berth again in another way, or run it thousands of times.
+SLOW_TESTS := tests/robustness/tools.bats tests/packaging/install.bats tests/robustness/faults.bats \
+	tests/fuzz/fuzz.bats
 # For some of them only: make test TESTS=tests/cli/run.bats
 TESTS = $(API_TESTS) $(filter-out $(SLOW_TESTS) tests/real/%, \
 	$(wildcard tests/*/*.bats tests/api/*_test.py))

@@ -70,6 +70,6 @@ void judge_privacy(struct pack *pack) {
     tdestroy(judging.open_folders, free);
     tdestroy(judging.closed_folders, free);
     if (pack->is_private)
-        say("so only you may read %s; to share it, exclude what is private or let all read that",
+        say("only you may read %s; to share it, exclude the private files or let all read them",
             short_path(pack->output));
 }

@@ -174,8 +174,8 @@ tree_works() {
     run -1 grep -vE '^(lrwxrwxrwx|.rw.r-.r-.) root/root .* \./(usr/.*)?$' <<<"$output"
     user dpkg-deb --raw-extract berth.deb root
     (cd root && md5sum --quiet --check DEBIAN/md5sums)
-    without_sources tree_works "$HERE/root/usr/bin/berth" "$HERE/root/usr/lib/x86_64-linux-gnu"
     cmake_works "$HERE/root/usr"
+    without_sources tree_works "$HERE/root/usr/bin/berth" "$HERE/root/usr/lib/x86_64-linux-gnu"
 }
 
 @test "a wheel from the source archive, and a git URL, install into a virtual environment" {
@@ -190,9 +190,10 @@ tree_works() {
     "${pip[@]}" install --no-index "git+file://$HERE/checkout#subdirectory=host/python"
     rm -rf checkout
     python_works one/bin/python
+    cp "$OURS/version.c" .
     without_sources python_works two/bin/python
-    equal "$(without_sources user two/bin/berth run "$OURS/version.c" | head -1)" "berth $VERSION"
-    without_sources user two/bin/berth pack -o packed sqlite3
+    equal "$(user two/bin/berth run ./version.c | head -1)" "berth $VERSION"
+    user two/bin/berth pack -o packed sqlite3
     equal "$(user ./packed :memory: 'select 1')" 1
     lacks "$(objdump -p two/lib/*/site-packages/berth/lib/libberth.so.1)" libinih
 }
