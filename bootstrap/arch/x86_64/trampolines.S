@@ -29,8 +29,13 @@ function pass_caller_aside
     jmp *%r10
 end pass_caller_aside
 
+/* The probe moves the stack pointer, since valgrind takes a read below it for an error. */
 function pass_wrapped_call
-    test %rax, -STACK_PROBE(%rsp)
+    sub $STACK_PROBE, %rsp
+    .cfi_adjust_cfa_offset STACK_PROBE
+    test %rax, (%rsp)
+    add $STACK_PROBE, %rsp
+    .cfi_adjust_cfa_offset -STACK_PROBE
     push_all %rax, (%r11), %r10, %r9, %r8, %rcx, %rdx, %rsi, %rdi
     mov %rsp, %rdi
     call *8(%r10)
