@@ -44,7 +44,7 @@ struct site {
 };
 
 struct sites {
-    uint64_t misfit; /* the address of a call that has no room for a jump; or 0 */
+    const struct site *misfit; /* one that has no room for a jump; or NULL */
     size_t count;
     struct site items[];
 };

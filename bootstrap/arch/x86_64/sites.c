@@ -215,7 +215,7 @@ struct sites *sites_find(const struct code_map *map) {
             note_far_jumps(sites, each);
     for (size_t i = 0; sites && i < sites->count && !sites->misfit; i++)
         if (!make_room(map, &sites->items[i], i ? sites->items[i - 1].end : 0))
-            sites->misfit = sites->items[i].call;
+            sites->misfit = &sites->items[i];
     return sites;
 }
 

@@ -65,7 +65,7 @@ static berth_status divert_module(struct context *context, const struct module *
     if (sites->misfit)
         return fail(BERTH_BAD_MODULE,
                     "cannot contain %s: its system call at offset %#llx has no room for a jump",
-                    path, (unsigned long long)sites->misfit);
+                    path, (unsigned long long)sites->misfit->call);
     if (sites->count && module->image->spare > INT32_MAX)
         return fail(BERTH_LIMIT, "cannot contain %s: it makes system calls and is over 2 GB", path);
     if (sites->count && !divert_all(module, sites, &gates_of(context)->of_modules))
