@@ -199,6 +199,17 @@ TEST(alarms_and_children_are_each_contexts_own) {
     unload_and_close(other);
 }
 
+TEST(a_childs_signal_goes_to_its_parent_while_another_context_starts_children) {
+    berth_context *parent = contained_with(PROCESS, 0);
+    berth_context *other = contained_with(PROCESS, 0);
+    assert_int_equal(call(parent, "forks"), 0);
+    assert_int_equal(call(parent, "waits"), 7);
+    assert_int_equal(call(other, "keeps_forking"), 0);
+    assert_int_equal(call(parent, "is_signalled_by_children"), 0);
+    unload_and_close(other);
+    unload_and_close(parent);
+}
+
 TEST(a_restore_looks_like_a_fork_and_leaves_nothing_of_the_job) {
     char path[32];
     int file = memfd_create("log", 0);
@@ -292,6 +303,7 @@ int main(void) {
         PROBED_TEST(a_large_argument_reaches_the_other_stack),
         PROBED_TEST(its_own_fatal_signals_and_a_timeout_in_libc_stop_it_alone),
         PROBED_TEST(alarms_and_children_are_each_contexts_own),
+        PROBED_TEST(a_childs_signal_goes_to_its_parent_while_another_context_starts_children),
         PROBED_TEST(a_restore_looks_like_a_fork_and_leaves_nothing_of_the_job),
         PROBED_TEST(a_pool_goes_on_after_each_of_many_restores_and_stays_flat),
         PROBED_TEST(a_thread_in_the_hosts_code_refuses_the_checkpoint),

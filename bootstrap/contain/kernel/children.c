@@ -263,9 +263,17 @@ bool children_include(const struct context *context, pid_t process) {
             if (child->id == process)
                 return true;
         if ((parent = parent_of(process)) == getpid())
-            return own->starting;
+            break;
     }
     return false;
+}
+
+bool children_may_include(const struct context *context, pid_t process) {
+    if (!children_of(context)->starting)
+        return children_include(context, process);
+    while (process > 1 && process != getpid())
+        process = parent_of(process);
+    return process == getpid();
 }
 
 static void *collect(void *child) {

@@ -66,20 +66,31 @@ static bool is_blocked_or_handled(const struct context *context, int number) {
     return signal_action(context, number)->handler != SIG_DFL;
 }
 
+static bool has_sender(const siginfo_t *info) {
+    return info->si_code == SI_USER || info->si_code == SI_QUEUE || info->si_code == SI_TKILL;
+}
+
 static bool is_meant_for(struct context *context, void *argument) {
     const siginfo_t *info = argument;
     const struct signal_state *state = signals_of(context);
-    bool has_sender =
-        info->si_code == SI_USER || info->si_code == SI_QUEUE || info->si_code == SI_TKILL;
     if (info->si_signo == SIGCHLD)
         return children_include(context, info->si_pid);
     if (info->si_code == SI_MESGQ)
         return state->has_queue;
     if (info->si_code == SI_SIGIO || (info->si_code >= POLL_IN && info->si_code <= POLL_HUP))
         return record_of_own(context, info->si_fd) != NULL;
-    if (state->is_the_program && (has_sender || info->si_code == SI_KERNEL))
+    if (state->is_the_program && (has_sender(info) || info->si_code == SI_KERNEL))
         return state->successor || is_blocked_or_handled(context, info->si_signo);
-    return has_sender && children_include(context, info->si_pid);
+    return has_sender(info) && children_include(context, info->si_pid);
+}
+
+/* A child may send a signal before its parent has recorded it. This is a guess, so it counts only
+ * if no context knows the sender. */
+static bool may_be_meant_for(struct context *context, void *argument) {
+    const siginfo_t *info = argument;
+    return (info->si_signo == SIGCHLD ||
+            (has_sender(info) && !signals_of(context)->is_the_program)) &&
+           children_may_include(context, info->si_pid);
 }
 
 static bool take_signal(siginfo_t *info, void *machine) {
@@ -92,6 +103,8 @@ static bool take_signal(siginfo_t *info, void *machine) {
     if ((info->si_code == SI_USER || info->si_code == SI_TKILL) && info->si_pid == getpid())
         return take_own(info, machine);
     struct context *context = outside_find(is_meant_for, info);
+    if (!context)
+        context = outside_find(may_be_meant_for, info);
     if (!context)
         return false;
     if (info->si_signo != SIGCHLD)
