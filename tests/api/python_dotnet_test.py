@@ -1,6 +1,7 @@
 """Managed libraries, through the Python package."""
 
 import ctypes
+import gc
 import os
 import shutil
 from pathlib import Path
@@ -126,10 +127,12 @@ def test_a_thousand_cycles_leave_memory_flat():
     """Each instance has 100 KB, and its code and types take as much again. The runtime itself
     grows by some megabytes as it optimizes."""
     def kilobytes_after(cycles):
-        for _ in range(cycles):
+        for cycle in range(cycles):
             with part() as library:
                 assert library.count() == 1
+            if cycle % 100 == 0:
+                gc.collect()  # without the GIL, Python lets much more garbage wait
         return int(Path("/proc/self/statm").read_text().split()[1]) * 4
 
-    warm = kilobytes_after(300)
+    warm = kilobytes_after(1000)
     assert kilobytes_after(1000) - warm < 10000
