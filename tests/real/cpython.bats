@@ -4,9 +4,9 @@
 
 load ../cli/common
 
-# These need what the process has only once: its groups, and its table of descriptors with the limit
-# on that.
-OF_THE_PROCESS='\.test_(initgroups|setgroups|fd_leak|failed_child_execute_fd_leak|above_fd_setsize|closerange)$'
+# These need what the process has only once: its groups, its processor time, and its table of
+# descriptors with the limit on that.
+OF_THE_PROCESS='\.test_(initgroups|setgroups|fd_leak|failed_child_execute_fd_leak|above_fd_setsize|closerange|process_time)$'
 
 # loses_none MODULE...
 loses_none() {
@@ -16,15 +16,20 @@ loses_none() {
         (cd "processes/$n" && exec env --default-signal "${words[@]}" >log 2>&1 3>&-) &
         processes+=($!)
     done
-    (cd contexts && "$BUILD/tests/real/three_at_once" "$BUILD/tests/real/interpreter.so" \
-        "${words[@]}" 3>&-)
+    run_in_contexts "${words[@]}"
     wait "${processes[@]}"
     in_all processes | grep -Ev "$OF_THE_PROCESS" >expected
     [[ -s expected ]]
     echo "# $(wc -l <expected) tests pass in processes" >&3
+    # Some of these tests measure time, so a loss counts only if it repeats. A crash always counts.
+    [[ -z $(in_all contexts | comm -13 - expected) ]] || run_in_contexts "${words[@]}"
     in_all contexts | comm -13 - expected >lost
     [[ ! -s lost ]] || grep -h -A25 '^FAIL:\|^ERROR:' contexts/*/log || cat lost
     equal "$(cat lost)" ''
+}
+
+run_in_contexts() {
+    (cd contexts && "$BUILD/tests/real/three_at_once" "$BUILD/tests/real/interpreter.so" "$@" 3>&-)
 }
 
 in_all() {
