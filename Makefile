@@ -37,8 +37,7 @@ endif
 
 BERTH := $(BUILD)/bin/berth
 HEADERS := $(addprefix $(BUILD)/include/,berth.h berth_app.h berth_loader.h)
-# Linked last, so that the start of a process has fewer pages of code to map. Without that the
-# benchmark `run` misses its limit.
+# Linked last, so that the start of a process has fewer pages of code to map.
 LATE_SOURCES := $(wildcard bootstrap/hooks/*.c bootstrap/hooks/*/*.c bootstrap/signals/*.c \
 	bootstrap/contain/*.c bootstrap/contain/*/*.c)
 LIBRARY_SOURCES := $(filter-out $(LATE_SOURCES),$(wildcard config/*.c loaders/*.c \
