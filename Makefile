@@ -9,7 +9,10 @@ LIBDIR ?= $(PREFIX)/lib
 SYSCONFDIR ?= /etc
 BUILD ?= build
 CFLAGS ?= -O2 -g
-OBJCOPY ?= objcopy
+# A cross compiler has these tools of its own.
+tool_of_cc = $(shell $(CC) -print-prog-name=$(1))
+OBJCOPY ?= $(call tool_of_cc,objcopy)
+STRIP ?= $(call tool_of_cc,strip)
 
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wmissing-prototypes -Wstrict-prototypes \
 	-Wformat=2 -Wundef -Wvla -Wno-missing-field-initializers $(if $(WERROR),-Werror)
@@ -20,14 +23,15 @@ c_string = $(call quote,"$(subst ",\",$(subst \,\\,$(1)))")
 ARCH := $(dir $(firstword $(wildcard \
 	bootstrap/arch/$(shell $(CC) -dumpmachine 2>/dev/null | cut -d- -f1)/arch.mk bootstrap/arch/*/arch.mk)))
 include $(ARCH)arch.mk
+PROCESSOR := $(notdir $(ARCH:/=))
 LIBRARY_FLAGS = -I$(ARCH) -DBERTH_LD_CACHE_FLAGS=$(LD_CACHE_FLAGS) \
 	-Ibootstrap -Iconfig -Iloaders -DBERTH_RELEASE='"$(VERSION)"' $(LIBDIR_FLAGS) \
 	-DBERTH_SYSCONFDIR=$(call c_string,$(SYSCONFDIR)) -DBERTH_SYSTEM_LIB='"$(SYSTEM_LIB)"'
 LIBDIR_FLAGS := -DBERTH_LIBDIR=$(call c_string,$(LIBDIR)) -DBERTH_LIBDIR_FROM_BINDIR=$(call c_string,$(shell \
 	realpath -ms --relative-to=$(call quote,$(BINDIR)) -- $(call quote,$(LIBDIR))))
 # What ld.so has for $LIB.
-SYSTEM_LIB := $(if $(wildcard /usr/lib/$(MULTIARCH)),lib/$(MULTIARCH),lib64)
-COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS)
+SYSTEM_LIB := $(if $(shell $(CC) -print-multiarch 2>/dev/null),lib/$(MULTIARCH),lib64)
+COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(ARCH_FLAGS) $(CPPFLAGS) $(CFLAGS)
 
 # A recipe prints one short line, or with V=1 its commands.
 ifeq ($(V),)
@@ -82,11 +86,11 @@ $(BUILD)/include/%: bootstrap/%
 $(BUILD)/include/%.h: loaders/%.h
 	@install -Dm644 $< $@
 
-# The command sees the public headers only.
+# The command sees the public headers only, and the processor's name and sizes in target.h.
 $(HOST_OBJECTS): $(BUILD)/obj/%.o: % $(HEADERS) $(FLAGS_RECORD)
 	@mkdir -p $(@D)
 	$(call STEP,CC)
-	$(COMPILE) -Ihost -I$(BUILD)/include -fPIC -fvisibility=hidden -MMD -MP -c $< -o $@
+	$(COMPILE) -Ihost -I$(BUILD)/include -I$(ARCH) -fPIC -fvisibility=hidden -MMD -MP -c $< -o $@
 
 $(LIBRARY_OBJECTS): $(BUILD)/obj/%.o: % $(FLAGS_RECORD)
 	@mkdir -p $(@D)
@@ -112,7 +116,7 @@ $(BUILD)/lib/libberth.so: $(LINKED_OBJECTS) bootstrap/libberth.map
 $(BUILD)/lib/libberth.a: $(LINKED_OBJECTS)
 	@mkdir -p $(@D)
 	$(call STEP,AR)
-	$(LD) -r $^ -o $(BUILD)/obj/berth.o
+	$(CC) -r -nostdlib $^ -o $(BUILD)/obj/berth.o
 	$(OBJCOPY) --localize-hidden $(BUILD)/obj/berth.o
 	$(AR) rcs $@ $(BUILD)/obj/berth.o
 
@@ -126,7 +130,7 @@ $(BERTH): $(HOST_OBJECTS) $(BUILD)/lib/libberth.a
 # For what runs before libc, or without it: no flags that could bring in a runtime.
 FREESTANDING = $(CC) $(LANGUAGE) $(WARNINGS) -O2 -fPIC -nostdlib -ffreestanding -fno-builtin \
 	-fno-stack-protector -fvisibility=hidden -U_FORTIFY_SOURCE -Ibootstrap -I$(ARCH) \
-	-Wl,-z,noseparate-code,-z,norelro,--sort-section=name
+	$(ARCH_FREESTANDING) -Wl,-z,noseparate-code,-z,norelro,--sort-section=name
 
 $(BUILD)/lib/berth/audit.so: $(wildcard bootstrap/run/audit/* $(ARCH)*.h) $(FLAGS_RECORD)
 	@mkdir -p $(@D)

@@ -13,8 +13,6 @@ extern const berth_loader path_loader;
 extern const berth_loader source_loader;
 extern const berth_loader system_loader;
 
-/* The glibc-hwcaps subfolders that this processor can use, best first; ends with NULL. */
-const char *const *hwcaps_supported(void);
 /* Offers a library's builds for this processor, from the folder's glibc-hwcaps, as ld.so would. */
 berth_answer offer_hwcaps(berth_request *request, const char *folder, const char *name,
                           const char *rule);

@@ -2,6 +2,9 @@
 
 .PHONY: test test-slow test-programs lint lint-format lint-python lint-shell lint-warnings format
 
+# What the tests have apart for each processor.
+PROCESSOR_FIXTURES := tests/fixtures/$(PROCESSOR)
+
 # These build berth again in another way, or run it thousands of times.
 SLOW_TESTS := tests/robustness/tools.bats tests/packaging/install.bats tests/robustness/faults.bats \
 	tests/fuzz/fuzz.bats
@@ -46,8 +49,11 @@ lint-warnings:
 	@$(MAKE) -s BUILD=$(BUILD)/gcc CC=gcc WERROR=1 all test-programs real-programs
 	@$(MAKE) -s BUILD=$(BUILD)/clang CC=clang WERROR=1 all test-programs real-programs
 
+TIDY_AARCH64 := --target=aarch64-linux-gnu -march=armv8-a+sve -Ibootstrap/arch/aarch64
+
 # One file: make tidy/host/main.c
 .PHONY: $(TIDY)
 $(TIDY): tidy/%:
-	@clang-tidy --quiet $* -- $(if $(filter %.c,$*),$(LANGUAGE),-std=c++17) $(LIBRARY_FLAGS) -Ihost \
+	@clang-tidy --quiet $* -- $(if $(filter %.c,$*),$(LANGUAGE),-std=c++17) \
+		$(if $(findstring aarch64,$*),$(TIDY_AARCH64)) $(LIBRARY_FLAGS) -Ihost -I$(PROCESSOR_FIXTURES) \
 		$(PYTHON_INCLUDES) $(REAL_INCLUDES) -fno-caret-diagnostics

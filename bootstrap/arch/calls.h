@@ -23,6 +23,8 @@ extern void (*return_trap_target)(void);
 void *thread_local_address(size_t module_id, size_t offset);
 /* How much static TLS is in use up to and including a module's block, if that lies in it. */
 size_t static_tls_extent(const void *block, size_t size);
+/* How much may be in use once blocks of so many bytes in all have been added to `start`. */
+size_t static_tls_after(size_t start, size_t added, size_t alignment);
 
 /* Calls function(argument) on a thread made by clone with those flags, which must have CLONE_VFORK.
  * The thread shares the caller's thread-local data. Gives its id, or a negative errno. */

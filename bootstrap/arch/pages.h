@@ -1,17 +1,27 @@
-/* Rounding to whole pages. */
+/* The size of a page, which one binary may find to be any from SMALLEST_PAGE to LARGEST_PAGE. */
 #ifndef BERTH_ARCH_PAGES_H
 #define BERTH_ARCH_PAGES_H
 
-#include "machine.h"
+#include "target.h"
 
+#include <stddef.h>
 #include <stdint.h>
+#include <unistd.h>
+
+static inline size_t page_size(void) {
+    return (size_t)getpagesize();
+}
+
+static inline uint64_t page_offset(uint64_t value) {
+    return value & (page_size() - 1);
+}
 
 static inline uint64_t page_down(uint64_t value) {
-    return value & ~(uint64_t)(PAGE_BYTES - 1);
+    return value - page_offset(value);
 }
 
 static inline uint64_t page_up(uint64_t value) {
-    return page_down(value + PAGE_BYTES - 1);
+    return page_down(value + page_size() - 1);
 }
 
 #endif

@@ -52,6 +52,11 @@ struct sites {
 /* NULL if memory ran out. The caller frees the result. */
 struct sites *sites_find(const struct code_map *map);
 
+/* For sites_find. The first adds one, and is false if memory ran out. The second gives the place,
+ * from `first` on, of the first site that lies at the address or after it. */
+bool sites_add(struct sites **sites, uint64_t call);
+size_t sites_from(const struct sites *sites, size_t first, uint64_t address);
+
 /* The number of the call that a site always makes; -1 if the instruction before it does not say. */
 long site_number(const unsigned char *base, const struct site *site);
 
@@ -67,8 +72,21 @@ enum {
 struct code_mark {
     uint32_t at;
     uint32_t original;
+    bool has_pushed; /* it has put registers on the stack, to make room for its own use */
 };
 
+/* The parent of the unwind record for trampolines, after its length and its id. */
+enum {
+    UNWIND_PARENT_SIZE = 16,
+    LONGEST_UNWIND_RULES = 20
+};
+void unwind_parent_write(unsigned char out[UNWIND_PARENT_SIZE]);
+
+/* Writes the rules that make the code at a mark look like a signal that has come at the original
+ * instruction. They are to lie at the address `at`. Gives their size. */
+size_t unwind_rules_write(unsigned char *base, uint64_t at, struct code_mark mark);
+
+/* Whoever writes with one of these also makes the processor fetch the new code. */
 struct code_writer {
     unsigned char *base;     /* where the file's address 0 can be read and written */
     uint64_t at;             /* the next free address for new code */

@@ -1,6 +1,6 @@
 #include "containment.h"
 
-#include "any_call.h"
+#include "arch/any_call.h"
 #include "base/error.h"
 #include "base/lock.h"
 #include "base/macros.h"

@@ -4,6 +4,7 @@
 
 #include "arch/system_calls.h"
 #include "file.h"
+#include "machine.h"
 #include "symbols.h"
 #include "unwind_index.h"
 
@@ -29,7 +30,7 @@ const struct unwind_index *elf_unwind_index(const struct elf *elf) {
  * where decoding can begin, in every release of Go. */
 static bool follows_padding(const struct elf *elf, uint64_t address) {
     const unsigned char *before = elf_at(elf, address - 4, 4, 1);
-    return !before || memcmp(before, "\xcc\xcc\xcc\xcc", 4) == 0;
+    return !before || memcmp(before, GO_PADDING, 4) == 0;
 }
 
 static struct function_range by_padding(const struct elf *elf, uint64_t address,

@@ -47,7 +47,7 @@ static const char *machine_name(unsigned machine) {
 }
 
 static const char *describe_other_file(const unsigned char *bytes, size_t size) {
-    size_t head = size < PAGE_BYTES ? size : PAGE_BYTES;
+    size_t head = size < SMALLEST_PAGE ? size : SMALLEST_PAGE;
     bool is_script = size >= 2 && memcmp(bytes, "#!", 2) == 0;
     if (!is_script && !memchr(bytes, 0, head) &&
         (memmem(bytes, head, "GROUP (", 7) || memmem(bytes, head, "GROUP(", 6) ||
@@ -140,7 +140,7 @@ static bool is_power_of_two(uint64_t value) {
 /* The first page is mapped from the file even if the segment has none of its bytes. */
 static bool is_sound_load(const struct elf *elf, const Elf64_Phdr *load) {
     return load->p_filesz <= load->p_memsz && end_of(load->p_vaddr, load->p_memsz) <= MAX_ADDRESS &&
-           (load->p_vaddr - load->p_offset) % PAGE_BYTES == 0 && load->p_align <= MAX_ALIGNMENT &&
+           page_offset(load->p_vaddr - load->p_offset) == 0 && load->p_align <= MAX_ALIGNMENT &&
            (page_down(load->p_offset) < elf->size || load->p_offset == page_up(elf->size)) &&
            (load->p_flags & (PF_R | PF_X));
 }

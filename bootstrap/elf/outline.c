@@ -1,7 +1,7 @@
 #include "outline.h"
 
+#include "arch/pages.h"
 #include "file.h"
-#include "machine.h"
 #include "symbols.h"
 
 #include <string.h>
@@ -100,7 +100,7 @@ static void add_names(struct writer *writer) {
 
 static Elf64_Phdr segment(uint32_t type, uint64_t start, uint64_t size) {
     return (Elf64_Phdr){type, PF_R | (type == PT_LOAD ? PF_X : 0), start, start, start, size,
-                        size, type == PT_LOAD ? PAGE_BYTES : 1};
+                        size, type == PT_LOAD ? page_size() : 1};
 }
 
 static void write_headers(const struct writer *writer, uint64_t dynamic, uint64_t interpreter) {

@@ -93,7 +93,7 @@ ptrdiff_t libc_locals_place(size_t offset) {
     for (size_t i = 0; i < COUNT(places); i++)
         if (places[i].offset == offset)
             place = places[i].place;
-    return place - (const char *)current_thread();
+    return place - (const char *)__builtin_thread_pointer();
 }
 
 struct libc_locals *libc_locals_current(void) {

@@ -1,5 +1,6 @@
 #include "static_tls.h"
 
+#include "arch/calls.h"
 #include "base/list.h"
 #include "base/lock.h"
 #include "base/macros.h"
@@ -89,7 +90,7 @@ static void add_gap(struct tls_span span) {
 }
 
 static bool fits(struct tls_span gap, size_t most, size_t alignment) {
-    return gap.start + most <= gap.end - gap.end % alignment;
+    return static_tls_after(gap.start, most, alignment) <= gap.end;
 }
 
 bool static_tls_begin_open(struct tls_change *change, size_t most) {

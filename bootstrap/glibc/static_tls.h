@@ -22,7 +22,7 @@ struct tls_change {
     size_t *before;      /* a copy of the linker's data, until the place of the top is known */
 };
 
-/* The dlopen may raise the top by `most`, and then to a multiple of change->alignment. False if
+/* The dlopen may raise the top by `most`, and by the padding for change->alignment. False if
  * this glibc is not as expected: leave out static_tls_end_open, and only glibc regains the TLS. */
 bool static_tls_begin_open(struct tls_change *change, size_t most);
 /* Gives what the dlopen has taken. `extents` has static_tls_extent of each new block. */

@@ -5,6 +5,7 @@
 #include "arch/pages.h"
 #include "elf/file.h"
 #include "image.h"
+#include "machine.h"
 #include "module.h"
 
 #include <fcntl.h>
@@ -60,9 +61,15 @@ struct span shareable_pages(const struct elf *elf, const Elf64_Phdr *load) {
     return pages.start >= pages.end || has_neighbour_in(elf, load, pages) ? none : pages;
 }
 
+int code_protection(const struct elf *elf) {
+    const Elf64_Phdr *note = elf_segment(elf, PT_GNU_PROPERTY);
+    const void *properties = note ? elf_at(elf, note->p_vaddr, note->p_filesz, 4) : NULL;
+    return PROT_READ | PROT_EXEC | (properties ? code_guard(properties, note->p_filesz) : 0);
+}
+
 static bool map_from_object(const struct module *module, const Elf64_Phdr *load,
                             struct span pages) {
-    int protection = load->p_flags & PF_X ? PROT_READ | PROT_EXEC : PROT_READ;
+    int protection = load->p_flags & PF_X ? code_protection(module_elf(module)) : PROT_READ;
     return mmap((void *)(module->base + pages.start), pages.end - pages.start, protection,
                 MAP_PRIVATE | MAP_FIXED, module->object->source.number,
                 (off_t)(pages.start - load->p_vaddr + load->p_offset)) != MAP_FAILED;

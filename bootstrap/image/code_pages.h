@@ -8,6 +8,7 @@
 
 #include <elf.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 /* code_pages.c */
 struct span {
@@ -20,5 +21,8 @@ struct span shareable_pages(const struct elf *elf, const Elf64_Phdr *load);
 bool module_map_code(const struct module *module);
 /* Frees the pages of an image that only linking needed. It cannot be linked again. */
 void image_shrink(const struct image *image);
+
+/* What the dynamic linker gives the code of that file. */
+int code_protection(const struct elf *elf);
 
 #endif

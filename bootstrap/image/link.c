@@ -1,5 +1,6 @@
 #include "link.h"
 
+#include "arch/pages.h"
 #include "base/error.h"
 #include "base/kept_file.h"
 #include "base/list.h"
@@ -12,7 +13,6 @@
 #include "glibc/static_tls.h"
 #include "image.h"
 #include "link_errors.h"
-#include "machine.h"
 #include "module.h"
 #include "object/object.h"
 #include "relocations.h"
@@ -249,7 +249,8 @@ berth_status link_outline(const struct outline *outline, struct image_set **out)
     }
     /* glibc matches files by inode, and a folder's file system reuses that of one that has gone. */
     if (set->folder)
-        set->anchor = mmap(NULL, PAGE_BYTES, PROT_NONE, MAP_PRIVATE, set->images[0].file.number, 0);
+        set->anchor =
+            mmap(NULL, page_size(), PROT_NONE, MAP_PRIVATE, set->images[0].file.number, 0);
     show_name(set->images, name);
     image_set_close_files(set);
     link_maps_tell_debugger();
@@ -284,7 +285,7 @@ static int is_image(struct dl_phdr_info *info, size_t size, void *argument) {
  * else may have been mapped there since. */
 static bool is_mapped(const struct image *image) {
     unsigned char resident = 0; /* with msync, valgrind would report the empty address */
-    if (mincore((void *)image->mapped, PAGE_BYTES, &resident) != 0 && errno == ENOMEM)
+    if (mincore((void *)image->mapped, page_size(), &resident) != 0 && errno == ENOMEM)
         return false;
     return link_maps_iterate(is_image, (void *)image) != 0;
 }

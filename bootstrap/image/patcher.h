@@ -15,7 +15,7 @@ struct patcher {
     int error;      /* errno of the first failure */
     uint64_t start; /* the offset of what waits in the window */
     size_t size;
-    unsigned char window[2 * PAGE_BYTES];
+    unsigned char window[2 * SMALLEST_PAGE];
 };
 
 void patcher_begin(struct patcher *patcher, const struct elf *elf, int file);

@@ -2,6 +2,7 @@
  * program ahead of a plugin, the root has to be an empty module that needs both. */
 #include "scope_image.h"
 
+#include "arch/pages.h"
 #include "base/error.h"
 #include "base/list.h"
 #include "base/macros.h"
@@ -34,7 +35,7 @@ static void fill_headers(struct scope_file *file, size_t dynamic_size, size_t si
         .e_ehsize = sizeof file->header,
         .e_phentsize = sizeof *file->segments,
         .e_phnum = COUNT(file->segments)};
-    file->segments[0] = (Elf64_Phdr){PT_LOAD, PF_R | PF_W, 0, 0, 0, size, size, PAGE_BYTES};
+    file->segments[0] = (Elf64_Phdr){PT_LOAD, PF_R | PF_W, 0, 0, 0, size, size, page_size()};
     file->segments[1] = (Elf64_Phdr){PT_DYNAMIC, PF_R | PF_W,  dynamic,      dynamic,
                                      dynamic,    dynamic_size, dynamic_size, 8};
     file->segments[2] = (Elf64_Phdr){.p_type = PT_GNU_STACK, .p_flags = PF_R | PF_W};

@@ -6,7 +6,6 @@
 #include "code_pages.h"
 #include "elf/file.h"
 #include "image.h"
-#include "machine.h"
 #include "module.h"
 
 size_t image_segment_count(const struct elf *elf) {
@@ -14,7 +13,7 @@ size_t image_segment_count(const struct elf *elf) {
 }
 
 static Elf64_Phdr segment_at(uint32_t type, uint32_t flags, uint64_t at, uint64_t size) {
-    return (Elf64_Phdr){type, flags, at, at, at, size, size, type == PT_LOAD ? PAGE_BYTES : 8};
+    return (Elf64_Phdr){type, flags, at, at, at, size, size, type == PT_LOAD ? page_size() : 8};
 }
 
 void image_true_segments(Elf64_Phdr *table, const struct elf *elf, struct extra_segment extra) {

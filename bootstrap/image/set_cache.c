@@ -1,5 +1,6 @@
 #include "set_cache.h"
 
+#include "arch/pages.h"
 #include "base/error.h"
 #include "base/kept_file.h"
 #include "base/list.h"
@@ -7,7 +8,6 @@
 #include "base/macros.h"
 #include "code_pages.h"
 #include "image.h"
-#include "machine.h"
 #include "module.h"
 #include "set_files.h"
 
@@ -235,7 +235,7 @@ static void evict(unsigned collections) {
 
 void image_set_release(struct image_set *set) {
     if (set->anchor && set->anchor != MAP_FAILED)
-        munmap(set->anchor, PAGE_BYTES);
+        munmap(set->anchor, page_size());
     if (!set->cached) {
         image_set_free(set);
         return;

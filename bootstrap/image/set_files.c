@@ -2,6 +2,7 @@
  * in a private temporary folder for as long as linking takes. */
 #include "set_files.h"
 
+#include "arch/pages.h"
 #include "base/error.h"
 #include "base/kept_file.h"
 #include "base/macros.h"
@@ -9,7 +10,6 @@
 #include "base/text.h"
 #include "base/tools.h"
 #include "image.h"
-#include "machine.h"
 #include "module.h"
 
 #include <errno.h>
@@ -52,10 +52,10 @@ bool image_set_was_refused_as_code(const struct image_set *set) {
     if (set->folder || set->images[0].file.number < 0)
         return false;
     void *page =
-        mmap(NULL, PAGE_BYTES, PROT_READ | PROT_EXEC, MAP_PRIVATE, set->images[0].file.number, 0);
+        mmap(NULL, page_size(), PROT_READ | PROT_EXEC, MAP_PRIVATE, set->images[0].file.number, 0);
     bool refused = page == MAP_FAILED && (errno == EPERM || errno == EACCES);
     if (page != MAP_FAILED)
-        munmap(page, PAGE_BYTES);
+        munmap(page, page_size());
     if (refused)
         memory_is_no_code = true;
     return refused;

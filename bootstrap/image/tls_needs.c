@@ -148,7 +148,7 @@ size_t job_tls_alignment(const struct link_job *job) {
     return alignment;
 }
 
-/* glibc adds a block's size to the top and then aligns that. So all blocks but the first take at
+/* glibc aligns the top before or after it adds a block's size. So all blocks but one take at
  * most their padded sizes, in whatever order they come. The bound has to be this tight, or a plugin
  * would not fit into the gap that its last version has left. */
 static size_t total_size(const struct link_job *job) {

@@ -176,7 +176,7 @@ static bool take_bytes(struct object *object, int *file) {
         return map_source(object);
     }
     if (!object_is_small(object)) {
-        uint64_t head[PAGE_BYTES / sizeof(uint64_t)];
+        uint64_t head[SMALLEST_PAGE / sizeof(uint64_t)];
         ssize_t size = read_up_to(*file, head, sizeof head, 0);
         if (size < 0)
             return false;

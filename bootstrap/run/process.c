@@ -11,6 +11,7 @@
 #include "context/runtime.h"
 #include "elf/file.h"
 #include "glibc/streams.h"
+#include "hwcaps.h"
 #include "image/module.h"
 #include "object/checked_files.h"
 #include "object/object.h"

@@ -1,6 +1,6 @@
 #include "function_call.h"
 
-#include "any_call.h"
+#include "arch/any_call.h"
 #include "base/error.h"
 #include "base/macros.h"
 #include "base/thread_end.h"
@@ -102,7 +102,7 @@ static bool enter_handle(struct call_record *call, const struct function *functi
     next_any_call = (struct any_call *)call->inner;
     call->frame.watch = NULL;
     call->any.copied = 0;
-    call->handle = atomic_load_explicit(&function->handle, memory_order_relaxed);
+    call->handle = atomic_load_explicit(&function->handle, memory_order_acquire);
     call->entered = handle_enter_with(call->handle, &call->frame);
     return USUALLY(call->entered.slot);
 }
@@ -235,8 +235,8 @@ static OUT_OF_LINE void end_badly(struct call_record *call, int jumped) {
     /* exit() may have come from a handler of an exception, which has then not ended. */
     if (jumped && call->exceptions)
         *call->exceptions = call->exceptions_before;
-    any_call_clear_result(&call->any,
-                          ((const struct function *)call->any.callee)->returns_in_memory);
+    call_clear_result(&call->any.registers,
+                      ((const struct function *)call->any.callee)->returns_in_memory);
     finish(call, failure_of(call));
     errno = error;
 }

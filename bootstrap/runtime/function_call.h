@@ -2,7 +2,7 @@
 #ifndef BERTH_RUNTIME_FUNCTION_CALL_H
 #define BERTH_RUNTIME_FUNCTION_CALL_H
 
-#include "any_call.h"
+#include "arch/any_call.h"
 #include "berth.h"
 
 #include <stdatomic.h>

@@ -1,7 +1,8 @@
 /* The public functions that give out guarded function pointers. Each is a stub in a page of them.
  * Pages are never unmapped, and a stub that is free refuses its calls. */
-#include "any_call.h"
-#include "any_call_layout.h"
+#include "arch/any_call.h"
+#include "arch/any_call_layout.h"
+#include "arch/pages.h"
 #include "base/error.h"
 #include "base/lock.h"
 #include "base/macros.h"
@@ -9,7 +10,6 @@
 #include "ffi_calls.h"
 #include "function_call.h"
 #include "glibc/link_maps.h"
-#include "machine.h"
 
 #include <dlfcn.h>
 #include <elf.h>
@@ -20,8 +20,7 @@
 enum {
     KNOWN_FLAGS = BERTH_FUNCTION_KEEP_HANDLERS | BERTH_FUNCTION_INTERRUPTIBLE |
                   BERTH_FUNCTION_RETURNS_IN_MEMORY | BERTH_FUNCTION_TAKES_FFI_CALLS |
-                  BERTH_FUNCTION_NO_WIDE_VECTORS,
-    STUBS = PAGE_BYTES / ANY_CALL_STUB_SIZE
+                  BERTH_FUNCTION_NO_WIDE_VECTORS
 };
 
 /* It lies a page after its stub. */
@@ -32,33 +31,32 @@ struct place {
 
 _Static_assert(sizeof(struct place) == ANY_CALL_STUB_SIZE, "each is at its stub's offset");
 
-struct page {
-    unsigned char stubs[PAGE_BYTES];
-    struct place places[STUBS];
-    struct function functions[STUBS];
-};
-
 /* The longest free comes first, so that a stale pointer most likely finds its stub unused. */
 static STAILQ_HEAD(, place) free_places = STAILQ_HEAD_INITIALIZER(free_places);
 
 static struct place *place_of(berth_function pointer) {
-    return (struct place *)((char *)as_address(pointer) + PAGE_BYTES);
+    return (struct place *)((char *)as_address(pointer) + page_size());
 }
 
+/* A page of stubs is followed by a page of their places, and then by their functions. */
 static bool add_page_locked(void) {
-    struct page *page =
-        mmap(NULL, sizeof *page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    size_t count = page_size() / ANY_CALL_STUB_SIZE;
+    size_t size = 2 * page_size() + count * sizeof(struct function);
+    unsigned char *page =
+        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (page == MAP_FAILED)
         return false;
-    any_call_write_stubs(page->stubs);
-    if (mprotect(page->stubs, PAGE_BYTES, PROT_READ | PROT_EXEC) != 0) {
-        munmap(page, sizeof *page);
+    any_call_write_stubs(page);
+    if (mprotect(page, page_size(), PROT_READ | PROT_EXEC) != 0) {
+        munmap(page, size);
         return false;
     }
-    for (size_t i = 0; i < STUBS; i++) {
-        page->functions[i].callee = guarded_callee;
-        page->places[i].function = &page->functions[i];
-        STAILQ_INSERT_TAIL(&free_places, &page->places[i], link);
+    struct place *places = place_of(as_function(page));
+    struct function *functions = (struct function *)(places + count);
+    for (size_t i = 0; i < count; i++) {
+        functions[i].callee = guarded_callee;
+        places[i].function = &functions[i];
+        STAILQ_INSERT_TAIL(&free_places, &places[i], link);
     }
     return true;
 }
@@ -127,7 +125,7 @@ berth_status berth_handle_function(berth_handle handle, const berth_function_opt
     place->function->options = options;
     place->function->timeout = 0;
     place->function->handle = handle;
-    berth_function pointer = as_function((char *)place - PAGE_BYTES);
+    berth_function pointer = as_function((char *)place - page_size());
     if (place->function->takes_ffi_calls && (status = ffi_calls_take(pointer, handle)))
         berth_function_free(pointer);
     else

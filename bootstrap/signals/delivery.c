@@ -156,12 +156,12 @@ static void handle_in_frame(void *argument) {
 void signals_deliver_outside(struct context *context, struct member *member, void *machine) {
     struct frame frame;
     ucontext_t before;
-    memcpy(&before, machine, offsetof(ucontext_t, uc_sigmask) + sizeof(uint64_t));
+    memcpy(&before, machine, UCONTEXT_HEAD);
     frame_init(&frame, context);
     frame.is_handler = true;
     if (!frame_call(&frame, handle_in_frame,
                     &(struct handling){context, member, .machine = machine}))
-        memcpy(machine, &before, offsetof(ucontext_t, uc_sigmask) + sizeof(uint64_t));
+        memcpy(machine, &before, UCONTEXT_HEAD);
 }
 
 /* A collector signals each thread that it knows, and waits for it, wherever it is. */

@@ -64,6 +64,16 @@ static enum pack_verdict read_exactly(int file, void *bytes, size_t size, uint64
     return got < 0 ? PACK_FAILED : (size_t)got < size ? PACK_CUT : PACK_GOOD;
 }
 
+/* The note of a pack for another processor begins at one of that processor's pages. */
+static bool has_foreign_note(int file, uint64_t stub_size) {
+    char magic[sizeof((struct note_header){0}).magic];
+    for (uint64_t page = 4 << 10; page <= 64 << 10; page *= 2)
+        if (read_exactly(file, magic, sizeof magic, (stub_size + page - 1) & -page) == PACK_GOOD &&
+            memcmp(magic, PACK_MAGIC, sizeof magic) == 0)
+            return true;
+    return false;
+}
+
 static enum pack_verdict read_header(int file, struct note *note) {
     uint64_t head[128];
     ssize_t size = pread(file, head, sizeof head, 0);
@@ -71,6 +81,8 @@ static enum pack_verdict read_header(int file, struct note *note) {
         return PACK_FAILED;
     if (!(note->at = whole_pages(loaded_size(head, (size_t)size))))
         return PACK_NONE;
+    if (((const Elf64_Ehdr *)head)->e_machine != MACHINE_ELF_CODE)
+        return has_foreign_note(file, loaded_size(head, (size_t)size)) ? PACK_FOREIGN : PACK_NONE;
     enum pack_verdict verdict = read_exactly(file, &note->header, sizeof note->header, note->at);
     if (verdict)
         return verdict == PACK_CUT ? PACK_NONE : verdict;
@@ -119,6 +131,8 @@ const char *verdict_in_words(enum pack_verdict verdict) {
         return "it is no pack, or one that is cut short or damaged";
     if (verdict == PACK_NEWER)
         return "the pack is damaged, or made by a later release of berth";
+    if (verdict == PACK_FOREIGN)
+        return "the pack is for another processor, and this one is " MACHINE_NAME;
     if (verdict == PACK_CUT)
         return "the pack is cut short";
     return verdict == PACK_DAMAGED ? "the pack is damaged" : strerror(errno);

@@ -2,6 +2,8 @@
 #ifndef BERTH_PACK_FORMAT_H
 #define BERTH_PACK_FORMAT_H
 
+#include "target.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -27,7 +29,7 @@
 enum {
     PACK_VERSION = 2,
     OLDEST_PACK_VERSION = 1,
-    PACK_PAGE = 4096,
+    PACK_PAGE = LARGEST_PAGE, /* so that an executable can be mapped from its place */
     LARGEST_NOTE = 1 << 20
 };
 
@@ -88,6 +90,7 @@ enum pack_verdict {
     PACK_GOOD,
     PACK_NONE,
     PACK_NEWER,
+    PACK_FOREIGN,
     PACK_CUT,
     PACK_DAMAGED,
     PACK_FAILED /* errno says why */

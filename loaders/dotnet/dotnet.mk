@@ -20,7 +20,7 @@ $(BUILD)/lib/berth/dotnet.so: $(wildcard loaders/dotnet/*.[ch] loaders/*.h) $(HE
 		$(FLAGS_RECORD)
 	@mkdir -p $(@D)
 	$(call STEP,CC)
-	$(COMPILE) -I$(BUILD)/include -fPIC -fvisibility=hidden -shared $(LDFLAGS) \
+	$(COMPILE) -I$(BUILD)/include -I$(ARCH) -fPIC -fvisibility=hidden -shared $(LDFLAGS) \
 		$(filter %.c,$^) -o $@
 
 # The shim refers to the core library alone. A runtime binds that whatever its version, so the shim

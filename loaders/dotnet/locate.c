@@ -1,5 +1,6 @@
 /* Finding a .NET installation and its newest hostfxr. find-sdk looks in the same order. */
 #include "dotnet.h"
+#include "target.h"
 
 #include <dirent.h>
 #include <stdio.h>
@@ -74,7 +75,7 @@ static bool try_record(const char *path, struct installation *out) {
 }
 
 static bool try_system(struct installation *out) {
-    static const char *const records[] = {"/etc/dotnet/install_location_x64",
+    static const char *const records[] = {"/etc/dotnet/install_location_" MACHINE_DOTNET_LOWER,
                                           "/etc/dotnet/install_location"};
     static const char *const folders[] = {"/usr/share/dotnet", "/usr/lib/dotnet",
                                           "/usr/lib64/dotnet"};
@@ -88,7 +89,7 @@ static bool try_system(struct installation *out) {
 }
 
 bool installation_find(const char *root, struct installation *out) {
-    static const char *const variables[] = {"DOTNET_ROOT_X64", "DOTNET_ROOT"};
+    static const char *const variables[] = {"DOTNET_ROOT_" MACHINE_DOTNET_UPPER, "DOTNET_ROOT"};
     if (root)
         return try_named("its key root", root, out);
     for (size_t i = 0; i < COUNT(variables); i++)

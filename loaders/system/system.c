@@ -2,6 +2,7 @@
 #include "system.h"
 
 #include "builtin.h"
+#include "hwcaps.h"
 
 #include <errno.h>
 #include <limits.h>

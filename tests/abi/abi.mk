@@ -10,4 +10,4 @@ test-programs: $(LIBRARY_OBJECTS)
 test-programs: $(BUILD)/tests/inspect
 $(BUILD)/tests/inspect: tests/fixtures/internals/inspect.c $(LIBRARY_OBJECTS)
 	@mkdir -p $(@D)
-	$(COMPILE) $(LIBRARY_FLAGS) $(LDFLAGS) $^ -linih -o $@
+	$(COMPILE) $(LIBRARY_FLAGS) -I$(PROCESSOR_FIXTURES) $(LDFLAGS) $^ -linih -o $@

@@ -15,11 +15,11 @@ disassemble() {
 @test "the decoder agrees with objdump on the system's libraries" {
     local library
     for library in libc.so.6 libm.so.6 libmvec.so.1 libstdc++.so.6 libsqlite3.so.0 libgfortran.so.5; do
-        run -0 --separate-stderr inspect lengths < <(disassemble "$library")
+        run -0 --separate-stderr inspect instructions < <(disassemble "$library")
         equal "$output" ''
         ((stderr > 10000))
     done
-    run -0 --separate-stderr inspect lengths <<<$'  10:\t48 89 e5 90 \tmov'
+    run -0 --separate-stderr inspect instructions <<<$'  10:\t48 89 e5 90 \tmov 99 <nowhere>'
     contains "$output" mov
 }
 

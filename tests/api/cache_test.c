@@ -221,10 +221,8 @@ TEST(a_store_through_a_mapping_is_seen) {
 
 TEST(a_store_through_a_mapping_is_seen_in_memory_too) {
     struct statvfs mount;
-    if (statvfs("/dev/shm", &mount) != 0 || mount.f_flag & (ST_NOEXEC | ST_RDONLY)) {
-        print_message("/dev/shm cannot hold modules\n");
-        skip();
-    }
+    if (statvfs("/dev/shm", &mount) != 0 || mount.f_flag & (ST_NOEXEC | ST_RDONLY))
+        SKIP("/dev/shm cannot hold modules");
     assert_int_equal(remove_folder(), 0);
     make_folder_in("/dev/shm");
     assert_stores_are_seen();
@@ -241,10 +239,8 @@ static void store_on_an_overlay(void) {
 
 TEST(a_store_through_a_mapping_is_seen_on_an_overlay_too) {
     int status = in_child(store_on_an_overlay);
-    if (status == 77) {
-        print_message("an overlay cannot be mounted here\n");
-        skip();
-    }
+    if (status == 77)
+        SKIP("an overlay cannot be mounted here");
     assert_int_equal(status, 0);
 }
 

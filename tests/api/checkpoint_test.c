@@ -109,7 +109,7 @@ TEST(without_proc_it_is_still_right) {
     int status = in_child(hide_proc);
     unload_and_close(inherited);
     if (status == 77)
-        skip();
+        SKIP("/proc cannot be hidden here");
     assert_int_equal(status, 0);
 }
 

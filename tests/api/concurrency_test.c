@@ -109,7 +109,7 @@ static void *cycle_runtimes(void *number) {
 
 TEST(threads_cycle_cxx_and_rust) {
 #ifdef __SANITIZE_THREAD__
-    skip(); /* it misses ld.so's unmapping, and takes modules at one address for one */
+    SKIP("ThreadSanitizer misses ld.so's unmapping, and takes modules at one address for one");
 #endif
     run_threads(cycle_runtimes);
 }
@@ -238,7 +238,7 @@ TEST(threads_meddle_with_the_same_contexts) {
 /* Before any timer, whose thread of libc's stays and may keep a stale address on its stack. */
 TEST(threads_check_each_others_stacks) {
 #ifdef __SANITIZE_THREAD__
-    skip(); /* it holds signals back from waiting threads */
+    SKIP("ThreadSanitizer holds signals back from waiting threads");
 #endif
     reopen_runtime((berth_runtime_options){.flags = BERTH_RUNTIME_CHECK_STACKS});
     long all = rounds;
@@ -273,7 +273,7 @@ static void host_handler(int number) {
 
 TEST(signals_and_ticks_arrive_during_unloads) {
 #ifdef __SANITIZE_THREAD__
-    skip(); /* it crashes on the threads that libc starts for timers */
+    SKIP("ThreadSanitizer crashes on the threads that libc starts for timers");
 #endif
     pthread_t signaller;
     signal(SIGUSR1, host_handler);
@@ -301,7 +301,7 @@ static void *fork_or_cycle(void *number) {
 
 TEST(a_child_that_is_forked_amid_loads_can_use_berth) {
 #if defined __SANITIZE_THREAD__ || defined __SANITIZE_ADDRESS__
-    skip(); /* their allocators may stay locked in the child */
+    SKIP("the sanitizers' allocators may stay locked in the child");
 #endif
     run_threads(fork_or_cycle);
 }

@@ -6,6 +6,10 @@ $(CONTAINED)/faulty.so: private EXTRA_FLAGS = -Wno-pedantic
 $(CONTAINED)/steps.so: private EXTRA_FLAGS = -lm
 $(CONTAINED)/process.so: private EXTRA_FLAGS = -fno-stack-clash-protection -Wl,-z,now
 
+test-programs: $(BUILD)/tests/fixtures/functions/vectors.so
+$(BUILD)/tests/fixtures/functions/vectors.so: $(PROCESSOR_FIXTURES)/vectors.c
+	$(C_FIXTURE) $(if $(filter aarch64,$(PROCESSOR)),-march=armv8-a+sve)
+
 JOBS := $(BUILD)/tests/fixtures/jobs
 
 $(JOBS)/python.so: private EXTRA_FLAGS = $(PYTHON_FLAGS)

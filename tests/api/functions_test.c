@@ -357,8 +357,12 @@ static void relock_with_libc(void *state) {
     unlock_with_libc();
 }
 
-static void assert_vectors_pass(const char *function, const char *caller) {
+static void assert_vectors_pass(const char *is_there, const char *function, const char *caller) {
     berth_context *callers = context_with("functions/vectors.so");
+    if (!call(callers, is_there)) {
+        unload_and_close(callers);
+        SKIP("the processor lacks those vectors");
+    }
     bool (*agrees)(berth_function) = NULL;
     memcpy(&agrees, &(void *){address_of(callers, caller)}, sizeof agrees);
     IN_BOTH_KINDS () {
@@ -371,21 +375,19 @@ static void assert_vectors_pass(const char *function, const char *caller) {
     unload_and_close(callers);
 }
 
-TEST(vectors_of_32_bytes_pass) {
-    if (!__builtin_cpu_supports("avx"))
-        skip();
-    assert_vectors_pass("sum_256", "agrees_256");
+TEST(wide_vectors_pass) {
+    assert_vectors_pass("has_wide", "sum_wide", "agrees_wide");
 }
 
-TEST(vectors_of_64_bytes_pass) {
-    if (!__builtin_cpu_supports("avx512f"))
-        skip();
-    assert_vectors_pass("sum_512", "agrees_512");
+TEST(the_widest_vectors_pass) {
+    assert_vectors_pass("has_widest", "sum_widest", "agrees_widest");
 }
 
-/* To the psABI, the place for such a result is a first argument, which comes back. */
+/* On x86-64 the place for such a result is a first argument, which comes back. */
 TEST(a_failed_call_gives_the_address_of_its_result_if_that_is_in_memory) {
     struct large result;
+    if (!is_processor("x86_64"))
+        SKIP("only x86-64 gives that address back");
     begin(false, BERTH_FUNCTION_RETURNS_IN_MEMORY);
     void *(*in_memory)(void *) = (void *(*)(void *))pointer_to("quit");
     options.flags = 0;
@@ -400,8 +402,8 @@ TEST(a_failed_call_gives_the_address_of_its_result_if_that_is_in_memory) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         RUNTIME_TEST(every_kind_of_argument_and_result_passes),
-        RUNTIME_TEST(vectors_of_32_bytes_pass),
-        RUNTIME_TEST(vectors_of_64_bytes_pass),
+        RUNTIME_TEST(wide_vectors_pass),
+        RUNTIME_TEST(the_widest_vectors_pass),
         RUNTIME_TEST(a_failed_call_gives_the_address_of_its_result_if_that_is_in_memory),
         RUNTIME_TEST(they_pass_in_a_threads_first_call_too),
         RUNTIME_TEST(exit_comes_back_with_the_signal_mask_as_it_was),

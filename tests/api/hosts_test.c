@@ -231,7 +231,7 @@ static void drop_rights(void) {
 
 TEST(a_host_that_drops_its_rights_loads_what_it_may_still_read) {
     if (geteuid() != 0)
-        skip(); /* only root can become another user */
+        SKIP("only root can become another user");
     assert_int_equal(in_child(drop_rights), 0);
 }
 

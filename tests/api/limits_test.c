@@ -51,10 +51,8 @@ TEST(ten_thousand_contexts_live_with_1024_descriptors) {
         DEFAULT_MAPPING_LIMIT = 65530
     };
     static berth_context *contexts[LIVE];
-    if (mapping_limit() < DEFAULT_MAPPING_LIMIT) {
-        print_message("vm.max_map_count is below its default\n");
-        skip();
-    }
+    if (mapping_limit() < DEFAULT_MAPPING_LIMIT)
+        SKIP("vm.max_map_count is below its default");
     rlim_t usual = set_limit(RLIMIT_NOFILE, 1024);
     int descriptors = count_descriptors();
     for (int i = 0; i < LIVE; i++) {
@@ -226,10 +224,8 @@ static void restore_mappings(void) {
 }
 
 TEST(running_out_of_mappings_is_an_error_that_names_the_limit) {
-    if (mapping_limit() > 2 << 20) {
-        print_message("vm.max_map_count is too high to reach\n");
-        skip();
-    }
+    if (mapping_limit() > 2 << 20)
+        SKIP("vm.max_map_count is too high to reach");
     filler.pages = (size_t)mapping_limit() + 2;
     filler.start = mmap(NULL, filler.pages * PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     assert_ptr_not_equal(filler.start, MAP_FAILED);

@@ -293,7 +293,7 @@ TEST(a_queues_notification_is_cancelled_unless_the_queue_was_closed) {
     const struct sigevent silent = {.sigev_notify = SIGEV_NONE};
     mqd_t queue = open_queue();
     if (queue < 0)
-        skip();
+        SKIP("the system has no message queues");
     unload_and_close(given_descriptor("watch_queue", queue));
     assert_int_equal(mq_notify(queue, &silent), 0);
     assert_int_equal(mq_notify(queue, NULL), 0);

@@ -158,7 +158,7 @@ static int count_timers(void) {
     FILE *timers = fopen("/proc/self/timers", "re");
     int count = 0;
     if (!timers)
-        skip();
+        SKIP("the kernel does not list timers");
     for (char line[100]; fgets(line, sizeof line, timers);)
         count += strncmp(line, "ID:", 3) == 0;
     fclose(timers);

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/utsname.h>
 
 berth_runtime *runtime;
 
@@ -117,4 +118,13 @@ int count_descriptors(void) {
         count += entry->d_name[0] != '.';
     closedir(folder);
     return count - 1; /* not the folder's own */
+}
+
+bool is_processor(const char *name) {
+    struct utsname system;
+    return uname(&system) == 0 && strcmp(system.machine, name) == 0;
+}
+
+bool is_emulated(void) {
+    return getenv("BERTH_EMULATED");
 }

@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 
 #include <berth.h>
 #include <cmocka.h>
@@ -19,6 +20,13 @@ int close_runtime(void **state);
 
 /* Declares a test that does not use cmocka's state. */
 #define TEST(name) static void name(void **state __attribute__((unused)))
+
+#define SKIP(reason) (printf("# skipped: %s\n", reason), skip())
+
+/* As `uname -m` has it. */
+bool is_processor(const char *name);
+/* Whether this is an emulated machine, where a test that repeats something does so less often. */
+bool is_emulated(void);
 
 /* These show berth_error() when they fail. */
 #define assert_ok(call) assert_status(call, BERTH_OK)

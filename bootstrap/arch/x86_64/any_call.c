@@ -1,15 +1,11 @@
-#include "any_call.h"
+/* The stubs of arch/any_call.h, and the width of the vectors. */
+#include "arch/any_call.h"
 
-#include "any_call_layout.h"
-#include "base/macros.h"
-#include "machine.h"
+#include "arch/any_call_layout.h"
+#include "arch/pages.h"
 
 #include <string.h>
 #include <sys/platform/x86.h>
-
-THREAD_LOCAL struct any_call *next_any_call;
-
-unsigned char vector_width;
 
 /* glibc knows which registers the kernel saves; asking the processor is slow in a virtual machine.
  */
@@ -30,6 +26,6 @@ void any_call_write_stubs(unsigned char *page) {
         0x4c, 0x8b, 0x1d, 0xf5, 0x0f, 0, 0, /* mov a page further on(%rip), %r11 */
         0x41, 0xff, 0x23};                  /* jmp *(%r11) */
     vectors_measure();
-    for (size_t at = 0; at < PAGE_BYTES; at += sizeof stub)
+    for (size_t at = 0; at < page_size(); at += sizeof stub)
         memcpy(page + at, stub, sizeof stub);
 }

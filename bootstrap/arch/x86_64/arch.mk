@@ -3,3 +3,5 @@
 MULTIARCH := x86_64-linux-gnu
 # The flags of this processor's entries in ld.so.cache.
 LD_CACHE_FLAGS := 0x0303
+# What a pack's stub needs to divert system calls.
+ARCH_DIVERTING := diversions.c gate.S instructions.c sites.c

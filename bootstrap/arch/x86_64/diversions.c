@@ -104,7 +104,8 @@ void owner_check_write(struct code_writer *writer, const void *variable, uint64_
                        unsigned shift, uint64_t otherwise) {
     emit_to(writer, "\x4c\x8b\x1d", cell);   /* mov cell(%rip), %r11 */
     emit(writer, "\x64\x4c\x3b\x1c\x25", 5); /* cmp %fs:variable, %r11 */
-    emit(writer, &(int32_t){(int32_t)((uintptr_t)variable - (uintptr_t)current_thread())}, 4);
+    emit(writer, &(int32_t){(int32_t)((uintptr_t)variable - (uintptr_t)__builtin_thread_pointer())},
+         4);
     emit_to(writer, "\x0f\x85", otherwise);
     if (!shift)
         return;

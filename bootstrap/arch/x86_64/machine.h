@@ -2,24 +2,21 @@
 #ifndef BERTH_MACHINE_H
 #define BERTH_MACHINE_H
 
+#include "target.h"
+
 #include <elf.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-#define MACHINE_NAME "x86-64"
 #define MACHINE_LINKER_FOLDER "/lib64/"
+/* What Go puts between its functions. */
+#define GO_PADDING "\xcc\xcc\xcc\xcc"
 
 enum {
-    MACHINE_ELF_CODE = EM_X86_64,
-    PAGE_BYTES = 4096,
-    GRANULE_BITS = 32, /* a process has 2^15 times as many addresses */
     THUNK_SIZE = 40,
     MAP_LOW = 0x40, /* mmap's flag for an address below 2 GB */
-    /* As unwind tables number them. */
-    UNWIND_FRAME_REGISTER = 6,
-    UNWIND_STACK_REGISTER = 7,
-    UNWIND_CODE_REGISTER = 16
+    JUMP_REACH = INT32_MAX
 };
 
 enum {
@@ -78,6 +75,12 @@ static inline void probe_stack(void) {
 /* It counts at about the processor's speed, and is quicker to read than any clock. */
 static inline uint64_t cycle_count(void) {
     return __builtin_ia32_rdtsc();
+}
+
+/* What to add to PROT_EXEC for code whose file has that PT_GNU_PROPERTY. */
+static inline int code_guard(const void *properties, size_t size) {
+    (void)properties, (void)size;
+    return 0;
 }
 
 /* What pthread_self gives, without the call. */

@@ -2,11 +2,14 @@
 #ifndef BERTH_ARCH_X86_64_REGISTERS_H
 #define BERTH_ARCH_X86_64_REGISTERS_H
 
-#include <errno.h>
 #include <signal.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <ucontext.h>
+
+/* How much of a ucontext has the general registers and the kernel's signal mask. */
+#define UCONTEXT_HEAD (offsetof(ucontext_t, uc_sigmask) + sizeof(uint64_t))
 
 static inline uintptr_t interrupted_code(const void *machine) {
     return (uintptr_t)((const ucontext_t *)machine)->uc_mcontext.gregs[REG_RIP];
@@ -19,13 +22,6 @@ static inline uintptr_t interrupted_stack(const void *machine) {
 /* Whether the handler that uses this was entered by the kernel, which puts `machine` just above the
  * return address. One that another handler calls may have been given only the signal's number. */
 #define IS_CALLED_BY_KERNEL(machine) ((void *)(machine) == __builtin_dwarf_cfa())
-/* Whether the thread was blocked in a system call: that is about to be made again, or has given
- * EINTR. The instruction leaves the address after it in rcx. */
-static inline bool was_blocked(const void *machine) {
-    const greg_t *registers = ((const ucontext_t *)machine)->uc_mcontext.gregs;
-    return registers[REG_RCX] == registers[REG_RIP] + 2 ||
-           (registers[REG_RCX] == registers[REG_RIP] && registers[REG_RAX] == -EINTR);
-}
 
 /* Has the thread go on elsewhere once the handler returns. */
 static inline void resume_at(void *machine, uintptr_t code, uintptr_t stack) {
@@ -33,9 +29,20 @@ static inline void resume_at(void *machine, uintptr_t code, uintptr_t stack) {
     ((ucontext_t *)machine)->uc_mcontext.gregs[REG_RSP] = (greg_t)stack;
 }
 
-/* Where a callee keeps the address by which it returns to a frame with that stack pointer. */
-static inline uintptr_t *return_address_at(uintptr_t stack) {
-    return (uintptr_t *)stack - 1;
+/* For a thread that has just called a bad address: puts it back at that call. */
+static inline void resume_at_call(void *machine) {
+    const uintptr_t *stack = (const uintptr_t *)interrupted_stack(machine);
+    resume_at(machine, *stack - 1, (uintptr_t)(stack + 1));
+}
+
+/* Has a function return to `target` in place of `code`. Its frame lies from `low` to `high`, and
+ * `machine` is NULL unless it is the function that was interrupted. */
+static inline void return_divert(void *machine, uintptr_t low, uintptr_t high, uintptr_t code,
+                                 uintptr_t target) {
+    uintptr_t *place = (uintptr_t *)high - 1;
+    (void)machine, (void)low;
+    if (*place == code)
+        *place = target;
 }
 
 /* Has the thread go on as if an outer handler had returned, to `code` with that stack. The outer

@@ -49,8 +49,8 @@ void signal_frame_move(void *machine, const siginfo_t *info, uintptr_t top, move
     const struct _fpx_sw_bytes *description = description_of(old);
     /* If the handler is on that stack already, its own frames must stay intact while it copies. */
     uintptr_t here = (uintptr_t)__builtin_frame_address(0);
-    if (top - here < 8 * (size_t)PAGE_BYTES)
-        top = here - PAGE_BYTES / 4;
+    if (top - here < 32 << 10)
+        top = here - 1024;
     void *registers = push(&top, old->uc_mcontext.fpregs,
                            description ? description->extended_size : LEGACY_SIZE, 64);
     void *moved_argument = push(&top, argument, size, 16);
@@ -66,6 +66,13 @@ void signal_frame_move(void *machine, const siginfo_t *info, uintptr_t top, move
 
 uintptr_t signal_frame_top(const void *machine) {
     return interrupted_stack(machine) - RED_ZONE;
+}
+
+/* The instruction leaves the address after it in rcx. */
+bool signal_frame_was_blocked(const void *machine) {
+    const greg_t *registers = ((const ucontext_t *)machine)->uc_mcontext.gregs;
+    return registers[REG_RCX] == registers[REG_RIP] + 2 ||
+           (registers[REG_RCX] == registers[REG_RIP] && registers[REG_RAX] == -EINTR);
 }
 
 /* The kernel repeats these whatever the handler's flags, and libc relies on that. */
@@ -104,7 +111,8 @@ void signal_frame_restore_keys(const void *machine) {
 
 THREAD_LOCAL long latest_system_call; /* gate.S writes it too */
 
-void system_call_note(long number) {
+void system_call_note(long number, uintptr_t first) {
+    (void)first;
     latest_system_call = number;
 }
 

@@ -16,40 +16,15 @@ enum {
 struct finder {
     const struct code_map *map;
     struct sites *sites;
-    size_t capacity;
 };
-
-const unsigned char *code_at(const struct code_map *map, uint64_t address, size_t size) {
-    for (const struct code *each = map->segments; each < map->segments + map->count; each++)
-        if (address - each->address < each->size && size <= each->size - (address - each->address))
-            return each->bytes + (address - each->address);
-    return NULL;
-}
 
 static uint32_t bit_for(const struct site *site, uint64_t address) {
     uint64_t position = address - site->call + AROUND;
     return position < 2 * AROUND ? 1U << position : 0;
 }
 
-static bool add_site(struct finder *finder, uint64_t call) {
-    if (finder->sites->count == finder->capacity) {
-        finder->capacity = 2 * finder->capacity + 16;
-        struct sites *grown =
-            realloc(finder->sites, sizeof *grown + finder->capacity * sizeof *grown->items);
-        if (!grown)
-            return false;
-        finder->sites = grown;
-    }
-    finder->sites->items[finder->sites->count++] = (struct site){call};
-    return true;
-}
-
 static void note_target(struct sites *sites, size_t first, uint64_t target) {
-    for (size_t high = sites->count; first < high;)
-        if (sites->items[(first + high) / 2].call + AROUND <= target)
-            first = (first + high) / 2 + 1;
-        else
-            high = (first + high) / 2;
+    first = sites_from(sites, first, target < AROUND ? 0 : target - AROUND + 1);
     for (; first < sites->count && sites->items[first].call <= target + AROUND; first++)
         sites->items[first].targets |= bit_for(&sites->items[first], target);
 }
@@ -104,7 +79,7 @@ static bool search_function(struct finder *finder, const struct code *segment,
         struct instruction each = decode_at(segment, at, function->limit);
         if (!each.size)
             break;
-        if (each.flow == FLOW_SYSTEM_CALL && !add_site(finder, at + each.size - CALL_SIZE))
+        if (each.flow == FLOW_SYSTEM_CALL && !sites_add(&finder->sites, at + each.size - CALL_SIZE))
             return false;
         at += each.size;
         goes_on = each.flow == FLOW_NEXT || each.flow == FLOW_BRANCH ||

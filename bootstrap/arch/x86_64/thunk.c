@@ -10,13 +10,6 @@ void pass_caller_first(void);
 void pass_caller_aside(void);
 void pass_wrapped_call(void);
 
-/* Hooks that may run in a signal handler do not use this, so nothing overwrites it unread. */
-THREAD_LOCAL struct module *caller_aside;
-
-struct module *hook_caller(void) {
-    return caller_aside;
-}
-
 void thunk_write(unsigned char code[THUNK_SIZE], enum thunk_kind kind, const void *target,
                  struct module *const *caller) {
     static const unsigned char pattern[THUNK_SIZE] = {

@@ -1,6 +1,6 @@
 /* What C cannot say. arch/calls.h, any_call.h and thunk.c describe each function. */
 
-#include "any_call_layout.h"
+#include "call_registers.h"
 #include "functions.inc"
 
 .hidden vector_width
@@ -183,7 +183,7 @@ end call_behind_barrier
     pushq ANY_CALL_RETURN(%rbx)
     .cfi_adjust_cfa_offset 8
     .cfi_offset rip, -8
-    mov ANY_CALL_RBX(%rbx), %rbx
+    mov ANY_CALL_BORROWED(%rbx), %rbx
     .cfi_restore rbx
 .endm
 
@@ -195,9 +195,9 @@ function pass_any_call
     test %r10, %r10
     jz .Lmake_record
 .Lhave_record:
-    mov %rbx, ANY_CALL_RBX(%r10)
+    mov %rbx, ANY_CALL_BORROWED(%r10)
     mov %r10, %rbx
-    cfi_saved_at 3, 3, ANY_CALL_RBX
+    cfi_saved_at 3, 3, ANY_CALL_BORROWED
     popq ANY_CALL_RETURN(%rbx)
     .cfi_adjust_cfa_offset -8
     cfi_saved_at 16, 3, ANY_CALL_RETURN
@@ -267,7 +267,7 @@ function pass_any_call
     jmp *%r11
 
 .Lmake_record:
-    sub $ANY_CALL_JUMP + 8, %rsp
+    sub $(ANY_CALL_JUMP + 8), %rsp
     .cfi_adjust_cfa_offset ANY_CALL_JUMP + 8
     move_arguments save, %rsp
     mov %r11, ANY_CALL_CALLEE(%rsp)
@@ -275,7 +275,7 @@ function pass_any_call
     mov %rax, %r10
     mov ANY_CALL_CALLEE(%rsp), %r11
     move_arguments load, %rsp
-    add $ANY_CALL_JUMP + 8, %rsp
+    add $(ANY_CALL_JUMP + 8), %rsp
     .cfi_adjust_cfa_offset -(ANY_CALL_JUMP + 8)
     test %r10, %r10
     jnz .Lhave_record

@@ -1,10 +1,10 @@
 #include "areas.h"
 
+#include "arch/pages.h"
 #include "base/clock.h"
 #include "base/kept_file.h"
 #include "contain/heap/mappings.h"
 #include "contain/heap/spans.h"
-#include "machine.h"
 #include "page_store.h"
 #include "private_pages.h"
 
@@ -53,7 +53,7 @@ static bool make_area(struct area *area, const struct page_store *store, struct 
     size_t size = mapping.end - mapping.start;
     *area = (struct area){mapping, store, .quickest = USUAL_NS};
     if (!mapping_is_small(mapping) &&
-        !(area->history = calloc(size / PAGE_BYTES, sizeof *area->history)))
+        !(area->history = calloc(size / page_size(), sizeof *area->history)))
         return false;
     if (area->history && !(mapping.marks & MARK_COPY))
         return true;
@@ -93,23 +93,23 @@ static const char *saved_page(const struct area *area, uintptr_t page) {
 
 /* True if it differed. */
 static bool restore_page(const struct area *area, uintptr_t page) {
-    if (area->saved ? memcmp((void *)page, saved_page(area, page), PAGE_BYTES) == 0
+    if (area->saved ? memcmp((void *)page, saved_page(area, page), page_size()) == 0
                     : page_is_zero((void *)page))
         return false;
     if (area->saved)
-        memcpy((void *)page, saved_page(area, page), PAGE_BYTES);
+        memcpy((void *)page, saved_page(area, page), page_size());
     else
-        memset((void *)page, 0, PAGE_BYTES);
+        memset((void *)page, 0, page_size());
     return true;
 }
 
 static void compare_pages(const struct area *area, uintptr_t start, uintptr_t end) {
-    for (uintptr_t page = start; page < end; page += PAGE_BYTES)
+    for (uintptr_t page = start; page < end; page += page_size())
         restore_page(area, page);
 }
 
 static bool restore_or_give_up(const struct area *area, uintptr_t page) {
-    struct page_history *history = &area->history[(page - area->mapping.start) / PAGE_BYTES];
+    struct page_history *history = &area->history[(page - area->mapping.start) / page_size()];
     if (history->patience)
         history->unchanged = restore_page(area, page) ? 0 : history->unchanged + 1;
     if (history->unchanged < history->patience)
@@ -121,27 +121,25 @@ static bool restore_or_give_up(const struct area *area, uintptr_t page) {
 }
 
 static void give_up(const struct area *area, uintptr_t start, uintptr_t end) {
-    enum {
-        WORTH_FREEING = 16 * PAGE_BYTES
-    };
+    const size_t worth_freeing = 16 * page_size();
     /* Locked pages cannot be given up. */
     if (madvise((void *)start, end - start, MADV_DONTNEED) != 0)
         compare_pages(area, start, end);
-    if (!area->saved || end - start < WORTH_FREEING)
+    if (!area->saved || end - start < worth_freeing)
         return;
-    for (uintptr_t first = start, after = start; first < end; first = after + PAGE_BYTES) {
+    for (uintptr_t first = start, after = start; first < end; first = after + page_size()) {
         for (after = first; after < end && page_is_zero(saved_page(area, after));)
-            after += PAGE_BYTES;
-        if (after - first >= WORTH_FREEING)
+            after += page_size();
+        if (after - first >= worth_freeing)
             store_free_zeros(area->store, first, after);
     }
     madvise((void *)saved_page(area, start), end - start, MADV_DONTNEED);
 }
 
 static void restore_private_pages(uintptr_t start, uintptr_t end, void *area) {
-    for (uintptr_t first = start, after = start; first < end; first = after + PAGE_BYTES) {
+    for (uintptr_t first = start, after = start; first < end; first = after + page_size()) {
         for (after = first; after < end && restore_or_give_up(area, after);)
-            after += PAGE_BYTES;
+            after += page_size();
         if (after > first)
             give_up(area, first, after);
     }

@@ -6,8 +6,8 @@
 #ifndef BERTH_CONTAIN_CHECKPOINT_AREAS_H
 #define BERTH_CONTAIN_CHECKPOINT_AREAS_H
 
+#include "arch/pages.h"
 #include "contain/heap/spans.h"
-#include "machine.h"
 #include "page_store.h"
 #include "private_pages.h"
 
@@ -22,8 +22,7 @@ struct areas {
 };
 
 static inline bool mapping_is_small(struct mapping mapping) {
-    return mapping.end - mapping.start <=
-           2 * (size_t)PAGE_BYTES; /* asking the kernel takes as long */
+    return mapping.end - mapping.start <= 2 * page_size(); /* asking the kernel takes as long */
 }
 
 /* Maps a piece anew, with its marks: from the store if it has MARK_COPY, and otherwise as zeros.

@@ -1,11 +1,11 @@
 #include "page_store.h"
 
+#include "arch/pages.h"
 #include "base/error.h"
 #include "base/kept_file.h"
 #include "base/list.h"
 #include "base/memory_file.h"
 #include "base/process.h"
-#include "machine.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -13,7 +13,7 @@
 #include <sys/sendfile.h>
 #include <unistd.h>
 
-#define ALL_ADDRESSES ((uint64_t)1 << (GRANULE_BITS + 15))
+#define ALL_ADDRESSES ((uint64_t)1 << MOST_ADDRESS_BITS)
 
 struct stored_page {
     uintptr_t address;
@@ -22,8 +22,11 @@ struct stored_page {
 };
 
 bool page_is_zero(const void *page) {
-    static const char zeros[PAGE_BYTES];
-    return memcmp(page, zeros, PAGE_BYTES) == 0;
+    static const char zeros[SMALLEST_PAGE];
+    size_t at = 0;
+    while (at < page_size() && memcmp((const char *)page + at, zeros, sizeof zeros) == 0)
+        at += sizeof zeros;
+    return at == page_size();
 }
 
 static bool punch(const struct page_store *store, uintptr_t start, uintptr_t end) {
@@ -38,14 +41,14 @@ void store_free_zeros(const struct page_store *store, uintptr_t start, uintptr_t
 
 static bool put(const struct page_store *store, uintptr_t address, const void *bytes) {
     if (!bytes || page_is_zero(bytes))
-        return punch(store, address, address + PAGE_BYTES);
-    return pwrite(store->file.number, bytes, PAGE_BYTES, (off_t)address) == PAGE_BYTES;
+        return punch(store, address, address + page_size());
+    return pwrite(store->file.number, bytes, page_size(), (off_t)address) == (ssize_t)page_size();
 }
 
 /* *out is a copy that the caller frees, or NULL for zeros. */
 static bool get(const struct page_store *store, uintptr_t address, void **out) {
-    bool is_read = (*out = malloc(PAGE_BYTES)) &&
-                   pread(store->file.number, *out, PAGE_BYTES, (off_t)address) == PAGE_BYTES;
+    bool is_read = (*out = malloc(page_size())) && pread(store->file.number, *out, page_size(),
+                                                         (off_t)address) == (ssize_t)page_size();
     if (!is_read || page_is_zero(*out)) {
         free(*out);
         *out = NULL;
@@ -196,7 +199,7 @@ static bool replace(struct page_store *store, uintptr_t address, const void *byt
     void *old = NULL;
     if (!reserve(version, 1) || (!is_clear && !get(store, address, &old)))
         return false;
-    if (old && bytes ? memcmp(old, bytes, PAGE_BYTES) == 0
+    if (old && bytes ? memcmp(old, bytes, page_size()) == 0
                      : !old && (!bytes || page_is_zero(bytes))) {
         free(old);
         return true;
@@ -211,7 +214,7 @@ bool store_write(struct page_store *store, uintptr_t page, bool is_clear) {
 
 bool store_clear(struct page_store *store, uintptr_t start, uintptr_t end) {
     for (uintptr_t page = start; (page = seek(store->file.number, page, end, SEEK_DATA)) < end;
-         page += PAGE_BYTES)
+         page += page_size())
         if (!replace(store, page, NULL, false))
             return false;
     return true;

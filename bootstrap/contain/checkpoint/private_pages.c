@@ -1,8 +1,8 @@
 #include "private_pages.h"
 
+#include "arch/pages.h"
 #include "base/kept_file.h"
 #include "base/macros.h"
-#include "machine.h"
 
 #include <fcntl.h>
 #include <sys/ioctl.h>
@@ -74,17 +74,17 @@ static bool is_private(uint64_t word) {
 static uintptr_t visit_by_reading(const struct page_map *map, uintptr_t start, uintptr_t end,
                                   page_visitor *visit, void *user) {
     uint64_t words[512];
-    for (size_t count; start < end; start += count * PAGE_BYTES) {
+    for (size_t count; start < end; start += count * page_size()) {
         count =
-            (end - start) / PAGE_BYTES < COUNT(words) ? (end - start) / PAGE_BYTES : COUNT(words);
+            (end - start) / page_size() < COUNT(words) ? (end - start) / page_size() : COUNT(words);
         if (pread(map->file.number, words, count * sizeof *words,
-                  (off_t)(start / PAGE_BYTES * sizeof *words)) != (ssize_t)(count * sizeof *words))
+                  (off_t)(start / page_size() * sizeof *words)) != (ssize_t)(count * sizeof *words))
             break;
         for (size_t first = 0, after = 0; first < count; first = after + 1) {
             for (after = first; after < count && is_private(words[after]);)
                 after++;
             if (after > first)
-                visit(start + first * PAGE_BYTES, start + after * PAGE_BYTES, user);
+                visit(start + first * page_size(), start + after * page_size(), user);
         }
     }
     return start;

@@ -1,12 +1,12 @@
 #include "saved_memory.h"
 
+#include "arch/pages.h"
 #include "areas.h"
 #include "base/error.h"
 #include "base/list.h"
 #include "contain/heap/mappings.h"
 #include "contain/heap/spans.h"
 #include "context/context.h"
-#include "machine.h"
 #include "page_store.h"
 #include "private_pages.h"
 
@@ -19,7 +19,7 @@
  * file's name, of which it reads no more than a page. */
 static bool passes_end_of_file(struct mapping mapping) {
     return mapping.kind == MAPPING_FILE && !(mapping.marks & MARK_COPY) &&
-           access((char *)mapping.end - PAGE_BYTES, F_OK) != 0 && errno == EFAULT;
+           access((char *)mapping.end - page_size(), F_OK) != 0 && errno == EFAULT;
 }
 
 struct copying {
@@ -30,7 +30,7 @@ struct copying {
 
 static void copy_pages(uintptr_t start, uintptr_t end, void *user) {
     struct copying *copying = user;
-    for (uintptr_t page = start; page < end && copying->is_whole; page += PAGE_BYTES)
+    for (uintptr_t page = start; page < end && copying->is_whole; page += page_size())
         copying->is_whole = store_write(copying->store, page, copying->is_clear);
 }
 

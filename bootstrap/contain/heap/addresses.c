@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <stdatomic.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
@@ -20,12 +21,25 @@ enum {
 static _Atomic(struct context *) owners[GRANULES] LARGE;
 #define RELEASED ((struct context *)1)
 
+/* 0 until there is a context, and till then no address has an owner. */
+static atomic_uint known_bits;
+
+/* The kernel begins the first stack at the end of the addresses, and puts AT_RANDOM's bytes there.
+ * More than 47 bits are not needed. */
+unsigned granule_bits(void) {
+    if (RARELY(!known_bits)) {
+        unsigned bits = 64 - (unsigned)__builtin_clzl(getauxval(AT_RANDOM));
+        known_bits = (bits < 47 ? bits : 47) - 15;
+    }
+    return known_bits;
+}
+
 static size_t index_of(uintptr_t address) {
-    return (address >> GRANULE_BITS) - FIRST_GRANULE;
+    return (address >> known_bits) - FIRST_GRANULE;
 }
 
 static uintptr_t start_of(size_t index) {
-    return (FIRST_GRANULE + index) << GRANULE_BITS;
+    return (FIRST_GRANULE + index) << granule_bits();
 }
 
 struct context *address_owner(uintptr_t address) {
@@ -35,7 +49,7 @@ struct context *address_owner(uintptr_t address) {
 
 bool address_was_owned(uintptr_t address) {
     return index_of(address) < GRANULES &&
-           atomic_load_explicit(&owners[index_of(address)], memory_order_relaxed);
+           atomic_load_explicit(&owners[index_of(address)], memory_order_acquire);
 }
 
 /* The host may have asked for addresses there. The kernel looks for those before it applies any

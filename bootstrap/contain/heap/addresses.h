@@ -8,15 +8,15 @@
 #ifndef BERTH_CONTAIN_HEAP_ADDRESSES_H
 #define BERTH_CONTAIN_HEAP_ADDRESSES_H
 
-#include "machine.h"
-
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 struct context;
 
-#define GRANULE ((uintptr_t)1 << GRANULE_BITS)
+/* A granule has 2^-15 of the process's addresses: 4 GB of 47 bits, or 16 MB of 39. */
+unsigned granule_bits(void);
+#define GRANULE ((uintptr_t)1 << granule_bits())
 
 /* Gives a context so many granules in a row: those at `wanted` if they are free, or else some that
  * lie far from all others. 0 if there are none. */

@@ -13,7 +13,6 @@
 #include "elf/file.h"
 #include "glibc/shelter.h"
 #include "image/module.h"
-#include "machine.h"
 #include "spans.h"
 
 #include <elf.h>
@@ -228,7 +227,7 @@ static bool renew_aside(struct context *context, struct mappings *ledger, size_t
 
 uintptr_t mappings_set_aside(struct context *context, size_t size, size_t gap) {
     struct mappings *ledger = mappings_lock(context);
-    size_t whole = gap + size + PAGE_BYTES;
+    size_t whole = gap + size + page_size();
     uintptr_t start = 0;
     if (whole > size &&
         (whole <= ledger->aside_end - ledger->aside_cursor || renew_aside(context, ledger, whole)))

@@ -24,7 +24,7 @@ OUT_OF_LINE long call_waiting(const struct call *call) {
     signals_release();
     if (call->is_cancelled_at_once) /* NOLINTNEXTLINE(cert-pos47-c): as libc had it */
         pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, NULL);
-    system_call_note(call->number);
+    system_call_note(call->number, a[0]);
     long result = call->make ? call->make(call->cancellation, call->number, a[0], a[1], a[2], a[3],
                                           a[4], a[5])
                              : system_call_with(call->number, a);
@@ -58,7 +58,7 @@ long call_with_mask(struct call *call, size_t position, uint64_t mask) {
 
 long guest_read_text(char *to, uintptr_t from, size_t size) {
     for (size_t done = 0, step = 0; done < size; done += step) {
-        step = PAGE_BYTES - (from + done) % PAGE_BYTES;
+        step = SMALLEST_PAGE - (from + done) % SMALLEST_PAGE;
         step = step < size - done ? step : size - done;
         if (!guest_read(to + done, from + done, step))
             return -1;

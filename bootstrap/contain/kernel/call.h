@@ -34,7 +34,7 @@ struct call {
 #define AT_SITE LONG_MIN
 
 static inline bool is_failure(long result) {
-    return (unsigned long)result > (unsigned long)-PAGE_BYTES;
+    return (unsigned long)result > -4096UL;
 }
 
 /* For a call that does not block. */

@@ -144,7 +144,7 @@ static struct list *objects_of(const struct context *context) {
 }
 
 static long destroy_object(uintptr_t id) {
-    return SYSTEM_CALL(id < PAGE_BYTES ? SYS_pkey_free : SYS_io_destroy, id);
+    return SYSTEM_CALL(id < SMALLEST_PAGE ? SYS_pkey_free : SYS_io_destroy, id);
 }
 
 static long create_object(struct call *call) {

@@ -1,6 +1,7 @@
 #include "dispatch.h"
 
 #include "arch/calls.h"
+#include "arch/pages.h"
 #include "arch/system_calls.h"
 #include "base/lock_files.h"
 #include "base/macros.h"
@@ -150,7 +151,7 @@ static long serve(struct call *call) {
     signals_hold();
     long result = -ENOMEM;
     if ((call->member = member_of(context))) {
-        atomic_store_explicit(&call->member->is_bare, !call->member->depth, memory_order_relaxed);
+        atomic_store_explicit(&call->member->is_bare, !call->member->depth, memory_order_release);
         call->member->awaited_child = 0;
         result = follow(call);
     }
@@ -235,7 +236,7 @@ static void unmap_side_stack(void) {
 
 static void arrive_on_new_stack(void *arrival) {
     static const struct thread_end unmapping = {THREAD_END_MEMORY, unmap_side_stack};
-    mprotect(mapped_side_stack, PAGE_BYTES, PROT_NONE);
+    mprotect(mapped_side_stack, page_size(), PROT_NONE);
     at_thread_end(&unmapping);
     arrive(arrival);
 }

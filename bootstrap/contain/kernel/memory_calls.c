@@ -90,9 +90,9 @@ static long map_anywhere(struct context *context, struct request request) {
     long result = -EEXIST;
     if (request.start && (!owner || owner == context))
         result = map_at(request, MAP_FIXED_NOREPLACE);
-    size_t alignment = request.size % HUGE_PAGE ? PAGE_BYTES : HUGE_PAGE;
+    size_t alignment = request.size % HUGE_PAGE ? page_size() : HUGE_PAGE;
     if (is_failure(result) && !(request.flags & (MAP_LOW | MAP_HUGETLB))) {
-        request.start = mappings_find_room(context, request.size + alignment - PAGE_BYTES, 0);
+        request.start = mappings_find_room(context, request.size + alignment - page_size(), 0);
         request.start = (request.start + alignment - 1) & -alignment;
         return request.start ? map_at(request, MAP_FIXED_NOREPLACE) : -ENOMEM;
     }
@@ -103,7 +103,7 @@ static long map_anywhere(struct context *context, struct request request) {
 static long map(struct context *context, struct request request) {
     struct mappings *ledger = mappings_of(context);
     bool is_fixed = (request.flags & (MAP_FIXED | MAP_FIXED_NOREPLACE)) == MAP_FIXED;
-    if (!request.size || (is_fixed && request.start % PAGE_BYTES))
+    if (!request.size || (is_fixed && page_offset(request.start)))
         return -EINVAL;
     request.size = page_up(request.size);
     uintptr_t end = request.start + request.size;
@@ -129,7 +129,7 @@ static long map_zeros(struct context *context, uintptr_t start, uintptr_t end, i
 }
 
 static long unmap(struct mappings *ledger, uintptr_t start, uintptr_t end) {
-    if (start % PAGE_BYTES || end <= start)
+    if (page_offset(start) || end <= start)
         return -EINVAL;
     if (!mappings_allow(ledger, 0, 0))
         return -ENOMEM;
@@ -228,7 +228,7 @@ static long remap(struct context *context, const uintptr_t *a) {
     size_t size = page_up(a[2]);
     uintptr_t end = a[0] + page_up(a[1]);
     struct mapping old = spans_first_within(&ledger->spans, a[0], end + !a[1]);
-    if (a[0] % PAGE_BYTES || !size)
+    if (page_offset(a[0]) || !size)
         return -EINVAL;
     if (old.start != a[0] || old.kind == MAPPING_MODULE)
         return -EFAULT;
@@ -300,7 +300,7 @@ static long advise(struct call *call, uintptr_t start, uintptr_t end) {
                  {MADV_DONTFORK, MADV_DOFORK, MARK_NO_FORK},
                  {MADV_WIPEONFORK, MADV_KEEPONFORK, MARK_WIPED_ON_FORK}};
     int advice = (int)call->a[2];
-    if (start % PAGE_BYTES || end < start)
+    if (page_offset(start) || end < start)
         return -EINVAL;
     if (advice == MADV_DONTNEED || advice == GIVE_UP_LOCKED || advice == MADV_FREE ||
         advice == MADV_REMOVE)

@@ -11,7 +11,9 @@
 #include "context/resource.h"
 #include "elf/functions.h"
 #include "gates.h"
+#include "image/code_pages.h"
 #include "image/module.h"
+#include "machine.h"
 #include "object/object.h"
 
 #include <stdatomic.h>
@@ -36,27 +38,27 @@ size_t sites_room(struct object *object) {
 }
 
 /* It stays code meanwhile, so a system that forbids changing code refuses before any harm. */
-static bool set_writable(uintptr_t start, uintptr_t end, bool is_writable) {
-    return mprotect((void *)page_down(start), page_up(end) - page_down(start),
-                    PROT_READ | PROT_EXEC | (is_writable ? PROT_WRITE : 0)) == 0;
+static bool protect(uintptr_t start, uintptr_t end, int access) {
+    return mprotect((void *)page_down(start), page_up(end) - page_down(start), access) == 0;
 }
 
 static bool divert_all(const struct module *module, const struct sites *sites, void *gate) {
+    int code = code_protection(module_elf(module));
     uintptr_t base = module->base;
     uint64_t cell = module->image->spare;
     uintptr_t end = base + cell + sites_room(module->object);
     struct code_writer writer = {(unsigned char *)base, cell + sizeof gate};
-    if (!set_writable(base + cell, end, true))
+    if (!protect(base + cell, end, code | PROT_WRITE))
         return false;
     memcpy(writer.base + cell, &gate, sizeof gate);
     for (const struct site *site = sites->items; site < sites->items + sites->count; site++) {
-        if (!set_writable(base + site->start, base + site->end, true))
+        if (!protect(base + site->start, base + site->end, code | PROT_WRITE))
             return false;
         site_divert(&writer, site, cell);
-        if (!set_writable(base + site->start, base + site->end, false))
+        if (!protect(base + site->start, base + site->end, code))
             return false;
     }
-    return set_writable(base + cell, end, false);
+    return protect(base + cell, end, code);
 }
 
 static berth_status divert_module(struct context *context, const struct module *module) {
@@ -66,8 +68,10 @@ static berth_status divert_module(struct context *context, const struct module *
         return fail(BERTH_BAD_MODULE,
                     "cannot contain %s: its system call at offset %#llx has no room for a jump",
                     path, (unsigned long long)sites->misfit->call);
-    if (sites->count && module->image->spare > INT32_MAX)
-        return fail(BERTH_LIMIT, "cannot contain %s: it makes system calls and is over 2 GB", path);
+    if (sites->count &&
+        module->image->spare + sites_room(module->object) - sites->items->start > JUMP_REACH)
+        return fail(BERTH_LIMIT, "cannot contain %s: it has a system call over %u MB from its end",
+                    path, (JUMP_REACH + 1U) >> 20);
     if (sites->count && !divert_all(module, sites, &gates_of(context)->of_modules))
         return fail_system("cannot contain %s: its system calls cannot be diverted", path);
     return BERTH_OK;

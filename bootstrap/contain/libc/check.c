@@ -78,6 +78,9 @@ berth_status template_check(struct libc_template *template, const struct module 
     if (closing == syncing) {
         hosts_cancellable = (cancellable_call *)(template->hosts + closing);
         template_redirect(template, closing, (any_function)make_cancellable);
+        __builtin___clear_cache((char *)libc->base + closing, (char *)libc->base + closing + 16);
+        __builtin___clear_cache((char *)libc->base + template->spare,
+                                (char *)libc->base + template->spare + THUNK_SIZE);
     }
     template->table_word = linker_settings_find_table(
         &cells->linker, (__typeof__(&dladdr))as_function(export_of(template, libc, "dladdr")));

@@ -9,6 +9,7 @@
 #include "base/macros.h"
 #include "base/memory_file.h"
 #include "check.h"
+#include "contain/heap/addresses.h"
 #include "contain/heap/mappings.h"
 #include "contain/heap/spans.h"
 #include "contain/kernel/gates.h"
@@ -300,7 +301,7 @@ berth_status libc_begin(struct context *context, uintptr_t heap) {
         clean(libc);
     copy->is_used = true;
     start_copy(libc);
-    cells_of(libc)->heap_granule = heap >> GRANULE_BITS;
+    cells_of(libc)->heap_granule = heap >> granule_bits();
     cells_of(libc)->gate = &gates_of(context)->of_libc.gate;
     return mappings_add_module(context, libc->base + template.data, libc->base + template.code,
                                PROT_READ | PROT_WRITE)

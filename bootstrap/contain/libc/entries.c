@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/list.h"
 #include "base/macros.h"
+#include "contain/heap/addresses.h"
 #include "elf/file.h"
 #include "elf/symbols.h"
 #include "glibc/libc_locals.h"
@@ -35,7 +36,7 @@ static uint64_t replace(struct libc_template *template, struct code_writer *writ
     uint64_t check = writer->at;
     if (row->flags & (HOOK_WHEN_OUTSIDE | HOOK_WHEN_FOREIGN))
         owner_check_write(writer, &libc_locals_current()->owner, template->cells,
-                          row->flags & HOOK_WHEN_FOREIGN ? GRANULE_BITS : 0, thunk);
+                          row->flags & HOOK_WHEN_FOREIGN ? granule_bits() : 0, thunk);
     row->wrapped = (void *)writer->at;
     if (row->style == HOOK_WRAPPING && !entry_move(writer, symbol->st_value, symbol->st_size))
         return 0;

@@ -132,7 +132,7 @@ static OUT_OF_LINE _Noreturn void go_on(struct member *member, const struct paus
     if (context->life.stop || signal_is_due(context, member))
         member_ring(member);
     signal_frame_move(from->machine, &(siginfo_t){0},
-                      (uintptr_t)__builtin_frame_address(0) - PAGE_BYTES, return_from_signal,
+                      (uintptr_t)__builtin_frame_address(0) - SMALLEST_PAGE, return_from_signal,
                       &from->error, sizeof from->error);
 }
 

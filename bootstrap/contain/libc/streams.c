@@ -95,9 +95,9 @@ static uintptr_t hook_write(const struct wrapped_call *call) {
     /* It has been redirected since it began to pass through. */
     int error = errno;
     char *buffer =
-        OWN(context, isatty)(stream_number(stream)) ? NULL : OWN(context, malloc)(PAGE_BYTES);
+        OWN(context, isatty)(stream_number(stream)) ? NULL : OWN(context, malloc)(SMALLEST_PAGE);
     if (buffer)
-        stream_give_buffer_amid_write(stream, buffer, PAGE_BYTES);
+        stream_give_buffer_amid_write(stream, buffer, SMALLEST_PAGE);
     errno = error;
     return written;
 }

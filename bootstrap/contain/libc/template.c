@@ -47,7 +47,7 @@ static berth_status read_file(struct libc_template *template) {
     if (status)
         return status;
     const struct elf *elf = (template->object = result.object) ? &result.object->elf : NULL;
-    if (!(template->elf = elf) || memcmp(elf->bytes, (void *)map->l_addr, PAGE_BYTES) != 0)
+    if (!(template->elf = elf) || memcmp(elf->bytes, (void *)map->l_addr, SMALLEST_PAGE) != 0)
         return fail(BERTH_SYSTEM,
                     "a context cannot be contained: %s has been replaced or removed since this "
                     "process started",
@@ -113,10 +113,10 @@ static void write_headers(struct libc_template *template) {
                                                 {DT_GNU_HASH, {elf_tag(elf, DT_GNU_HASH)}}};
     const uint64_t at = template->dynamic;
     const Elf64_Phdr segments[] = {
-        {PT_LOAD, PF_R | PF_X, 0, 0, 0, data, data, PAGE_BYTES},
-        {PT_LOAD, PF_R | PF_W, data, data, data, code - data, code - data, PAGE_BYTES},
+        {PT_LOAD, PF_R | PF_X, 0, 0, 0, data, data, page_size()},
+        {PT_LOAD, PF_R | PF_W, data, data, data, code - data, code - data, page_size()},
         {PT_LOAD, PF_R | PF_X, code, code, code, template->end - code, template->end - code,
-         PAGE_BYTES},
+         page_size()},
         {PT_DYNAMIC, PF_R | PF_W, at, at, at, sizeof dynamic, sizeof dynamic, 8},
         {PT_GNU_EH_FRAME, PF_R, index, index, index, template->end - index, template->end - index,
          4},

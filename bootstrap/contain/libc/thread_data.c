@@ -16,7 +16,6 @@
 #include "glibc/thread_blocks.h"
 #include "image/hook.h"
 #include "image/module.h"
-#include "machine.h"
 
 #include <dlfcn.h>
 #include <elf.h>
@@ -57,7 +56,7 @@ static size_t id_of(const struct module *module) {
 static void move_block(struct context *context, const struct module *module, size_t id) {
     struct thread_block *block = thread_block_of(id);
     const Elf64_Phdr *segment = elf_segment(module_elf(module), PT_TLS);
-    void *room = segment->p_align <= PAGE_BYTES ? room_for(context, id, segment->p_memsz) : NULL;
+    void *room = segment->p_align <= page_size() ? room_for(context, id, segment->p_memsz) : NULL;
     if (!room)
         return;
     void *old = block->to_free;

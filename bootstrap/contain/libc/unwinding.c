@@ -5,22 +5,18 @@
 #include "arch/system_calls.h"
 #include "elf/file.h"
 #include "elf/functions.h"
-#include "machine.h"
 
 #include <string.h>
 
 enum {
-    ROW_SIZE = 14,
     ADVANCE_BY_TWO_BYTES = 0x03,
-    DEFINE_FRAME = 0x0c,
-    VALUE_BY_EXPRESSION = 0x16,
-    REGISTER_PLUS = 0x92
+    ROW_SIZE = 3 + LONGEST_UNWIND_RULES
 };
 
 struct parent {
     uint32_t length;
     uint32_t zero;
-    unsigned char rest[16];
+    unsigned char rest[UNWIND_PARENT_SIZE];
 };
 
 struct record_head {
@@ -35,31 +31,27 @@ size_t unwinding_size(const struct unwind_index *index, size_t marks) {
            sizeof(struct record_head) + marks * ROW_SIZE + 16;
 }
 
-/* The distance has five bytes of seven bits each, whatever its value. */
-static unsigned char *write_row(unsigned char *out, uint32_t advance, int64_t distance) {
-    const unsigned char head[] = {
-        ADVANCE_BY_TWO_BYTES, (unsigned char)advance, (unsigned char)(advance >> 8),
-        VALUE_BY_EXPRESSION,  UNWIND_CODE_REGISTER,   7,
-        REGISTER_PLUS,        UNWIND_CODE_REGISTER};
-    out = mempcpy(out, head, sizeof head);
-    for (unsigned i = 0; i < 5; i++)
-        *out++ = (unsigned char)((distance >> 7 * i & 0x7f) | (i < 4 ? 0x80 : 0));
-    return out;
+/* Gives the address after the rows. */
+static uint64_t write_rows(unsigned char *base, uint64_t at, const struct code_writer *writer) {
+    const struct code_mark *marks = writer->marks;
+    for (size_t i = 0; i < writer->mark_count; i++) {
+        uint16_t advance = (uint16_t)(i ? marks[i].at - marks[i - 1].at : 0);
+        base[at++] = ADVANCE_BY_TWO_BYTES;
+        memcpy(base + at, &advance, sizeof advance);
+        at += sizeof advance;
+        at += unwind_rules_write(base, at, marks[i]);
+    }
+    return at;
 }
 
 /* Gives the record's address. */
 static uint64_t write_record(unsigned char *base, uint64_t at, const struct code_writer *writer) {
-    const struct parent parent = {sizeof parent - sizeof parent.length,
-                                  0,
-                                  {1, 'z', 'R', 'S', 0, 1, 0x78, UNWIND_CODE_REGISTER, 1, 0x1b,
-                                   DEFINE_FRAME, UNWIND_STACK_REGISTER, 0}};
+    struct parent parent = {sizeof parent - sizeof parent.length};
     const struct code_mark *marks = writer->marks;
     uint64_t record = at + sizeof parent;
-    unsigned char *out = base + record + sizeof(struct record_head) + 1;
-    for (size_t i = 0; i < writer->mark_count; i++)
-        out = write_row(out, i ? marks[i].at - marks[i - 1].at : 0,
-                        (int64_t)marks[i].original - marks[i].at);
-    struct record_head head = {(uint32_t)((size_t)(out - base) - record + 3) / 4 * 4 - 4,
+    uint64_t end = write_rows(base, record + sizeof(struct record_head) + 1, writer);
+    unwind_parent_write(parent.rest);
+    struct record_head head = {(uint32_t)(end - record + 3) / 4 * 4 - 4,
                                sizeof parent + sizeof head.length,
                                (int32_t)(marks->at - record - offsetof(struct record_head, start)),
                                (uint32_t)(writer->at - marks->at)};

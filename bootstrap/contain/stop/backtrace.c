@@ -1,6 +1,6 @@
 #include "backtrace.h"
 
-#include "any_call.h"
+#include "arch/any_call.h"
 #include "arch/calls.h"
 #include "base/lock.h"
 #include "base/macros.h"
@@ -77,7 +77,8 @@ static _Unwind_Reason_Code add_frame(struct _Unwind_Context *frame, void *argume
     uintptr_t code = _Unwind_GetIPInfo(frame, &is_interrupted);
     if (walk->first && (code != walk->first || !is_interrupted))
         return _URC_NO_REASON;
-    out->count -= walk->first != 0;
+    /* An unwinder may give the signal's frame as the stack of the code that it has interrupted. */
+    uintptr_t stack = walk->first ? out->frames[--out->count].stack : _Unwind_GetCFA(frame);
     walk->first = 0;
     uintptr_t function =
         code ? (uintptr_t)_Unwind_FindEnclosingFunction((void *)(code + (is_interrupted != 0))) : 0;
@@ -87,8 +88,7 @@ static _Unwind_Reason_Code add_frame(struct _Unwind_Context *frame, void *argume
         !is_interrupted;
     if (out->is_whole || !code)
         return _URC_NORMAL_STOP;
-    out->frames[out->count++] =
-        (struct stack_frame){code, _Unwind_GetCFA(frame), function, is_interrupted};
+    out->frames[out->count++] = (struct stack_frame){code, stack, function, is_interrupted};
     return out->count < MOST_FRAMES ? _URC_NO_REASON : _URC_NORMAL_STOP;
 }
 

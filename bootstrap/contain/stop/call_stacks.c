@@ -1,9 +1,10 @@
 #include "call_stacks.h"
 
-#include "any_call.h"
+#include "arch/any_call.h"
 #include "arch/calls.h"
 #include "arch/pages.h"
 #include "base/macros.h"
+#include "contain/heap/addresses.h"
 #include "contain/heap/mappings.h"
 #include "contain/kernel/settings.h"
 #include "contain/libc/copy.h"
@@ -23,13 +24,13 @@
 
 enum {
     CALLERS_GAP = 64 << 10,
-    OWN_GAP = 512 << 20, /* a frame may step over that much, and still fault */
     ALWAYS_USED = 32 << 10
 };
 
+/* A frame may step over an eighth of a granule, and still fault. */
 static OUT_OF_LINE struct stack_bounds new_stack(struct context *context, size_t size) {
     int error = errno;
-    uintptr_t low = mappings_set_aside(context, page_up(size), OWN_GAP);
+    uintptr_t low = mappings_set_aside(context, page_up(size), GRANULE / 8);
     errno = error;
     return (struct stack_bounds){low, low ? low + page_up(size) : 0};
 }
@@ -113,7 +114,7 @@ static _Unwind_Reason_Code measure_frame(struct _Unwind_Context *unwinding, void
     }
     if (size && size / UNIT < UNKNOWN_SIZE - 1)
         measuring->entry = (size + UNIT - 1) / UNIT;
-    if (any_call_frame_pointer(call) - (uintptr_t)call->stack <= size)
+    if (call_frame_pointer(&call->registers) - (uintptr_t)call->stack <= size)
         measuring->entry |= HAS_FRAME_POINTER;
     return _URC_NORMAL_STOP;
 }
@@ -134,7 +135,7 @@ static size_t callers_frame_size(const struct any_call *call) {
     if (RARELY(entry >> ADDRESS_SHIFT != call->return_address))
         *place = entry = measure_caller(call);
     size_t size = (entry & UNKNOWN_SIZE) == UNKNOWN_SIZE ? 0 : (entry & UNKNOWN_SIZE) * UNIT;
-    uintptr_t pointer = any_call_frame_pointer(call);
+    uintptr_t pointer = call_frame_pointer(&call->registers);
     if (size && (entry & HAS_FRAME_POINTER) && pointer > (uintptr_t)call->stack + size &&
         is_on_own_stack((void *)pointer))
         size = (pointer - (uintptr_t)call->stack) & -(size_t)UNIT;

@@ -164,9 +164,8 @@ static const char *nature_of(const siginfo_t *info, const void *machine) {
 
 /* A call of a bad address has no unwind tables, but has left the address to return to. */
 static void go_back_to_call(void *machine) {
-    uintptr_t stack = interrupted_stack(machine) + sizeof(void *);
-    if (is_on_own_stack(return_address_at(stack)))
-        resume_at(machine, *return_address_at(stack) - 1, stack);
+    if (is_on_own_stack((void *)interrupted_stack(machine)))
+        resume_at_call(machine);
 }
 
 bool crash_by_signal(struct frame *frame, const siginfo_t *info, void *machine) {

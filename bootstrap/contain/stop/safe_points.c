@@ -1,6 +1,7 @@
 #include "safe_points.h"
 
 #include "arch/calls.h"
+#include "arch/signal_frames.h"
 #include "backtrace.h"
 #include "base/lock.h"
 #include "contain/kernel/call.h"
@@ -86,16 +87,16 @@ enum readiness safe_point_seek(const struct frame *frame, void *machine) {
         return NOT_YET;
     backtrace_take(&trace, machine);
     struct stretch stretch = stretch_from(&trace, 0, frame->context);
-    bool is_blocked = was_blocked(machine);
+    bool is_blocked = signal_frame_was_blocked(machine);
     if (stretch.end == 0 || (is_blocked && may_leave_wait(frame, &trace, stretch))) {
         bool has_left_handler = leave_signal_handler(&trace, stretch.end, frame->context, machine);
         return has_left_handler || is_in_berths_work() ? NOT_YET : READY;
     }
     const struct stack_frame *caller =
         stretch.end < trace.count ? &trace.frames[stretch.end] : NULL;
-    if (caller && !caller->is_interrupted && !is_in_berths_work() &&
-        *return_address_at(caller->stack) == caller->code)
-        *return_address_at(caller->stack) = (uintptr_t)return_trap;
+    if (caller && !caller->is_interrupted && !is_in_berths_work())
+        return_divert(stretch.end == 1 ? machine : NULL, caller[-1].stack, caller->stack,
+                      caller->code, (uintptr_t)return_trap);
     return is_blocked && stretch.has_foreign && !stretch.waits_for_libc ? IN_THE_HOST : NOT_YET;
 }
 
@@ -108,5 +109,5 @@ bool may_be_saved_at(const struct frame *frame, const void *machine) {
         return true;
     backtrace_take(&trace, machine);
     struct stretch stretch = stretch_from(&trace, 0, frame->context);
-    return stretch.end == 0 || (was_blocked(machine) && stretch.waits_for_context);
+    return stretch.end == 0 || (signal_frame_was_blocked(machine) && stretch.waits_for_context);
 }

@@ -27,14 +27,14 @@
  * reverse. The usual visit, a host's thread's outermost and through a handle, is **unfenced**: it
  * has no fence between the two, and the other side pays for the order, with visitors_settle. */
 static void show_unfenced_visit(struct visitor *visitor, struct context *context) {
-    atomic_store_explicit(&visitor->context, context, memory_order_relaxed);
-    atomic_store_explicit(&visitor->unfenced_visit, context, memory_order_relaxed);
+    atomic_store_explicit(&visitor->context, context, memory_order_release);
+    atomic_store_explicit(&visitor->unfenced_visit, context, memory_order_release);
     atomic_signal_fence(memory_order_seq_cst);
 }
 
 static void show_visit(const struct frame *frame, struct context *innermost, int change) {
     if (frame->before.visitor)
-        atomic_store_explicit(&frame->before.visitor->context, innermost, memory_order_relaxed);
+        atomic_store_explicit(&frame->before.visitor->context, innermost, memory_order_release);
     if (frame->is_at_home)
         atomic_thread_fence(memory_order_seq_cst);
     else
@@ -56,9 +56,9 @@ static void take_first_threads_part(struct frame *frame, struct member *member) 
     struct context *context = frame->context;
     struct thread_state *before = &frame->before;
     before->contexts_mask =
-        atomic_load_explicit(&context->members.outside_mask, memory_order_relaxed);
-    atomic_store_explicit(&member->mask, before->contexts_mask, memory_order_relaxed);
-    atomic_store_explicit(&member->is_bare, false, memory_order_relaxed);
+        atomic_load_explicit(&context->members.outside_mask, memory_order_acquire);
+    atomic_store_explicit(&member->mask, before->contexts_mask, memory_order_release);
+    atomic_store_explicit(&member->is_bare, false, memory_order_release);
     before->contexts_floats = before->floats;
     if (RARELY(context->members.has_floats))
         float_controls_set(before->contexts_floats = context->members.floats);
@@ -83,7 +83,7 @@ static void leave_first_threads_part(const struct frame *frame, struct member *m
 /* Only the thread itself changes it, so this needs no atomic change. */
 static unsigned change_depth(struct member *member, int change) {
     unsigned depth = atomic_load_explicit(&member->depth, memory_order_relaxed) + (unsigned)change;
-    atomic_store_explicit(&member->depth, depth, memory_order_relaxed);
+    atomic_store_explicit(&member->depth, depth, memory_order_release);
     return depth;
 }
 

@@ -1,5 +1,6 @@
 #include "visitors.h"
 
+#include "arch/pages.h"
 #include "base/clock.h"
 #include "base/macros.h"
 #include "base/thread_end.h"
@@ -7,7 +8,6 @@
 #include "context/context.h"
 #include "context/frame.h"
 #include "glibc/shelter.h"
-#include "machine.h"
 #include "signals/state.h"
 
 #include <errno.h>
@@ -73,12 +73,12 @@ static bool give_signal_stack(struct visitor *record) {
         (current.ss_size >= SMALLEST_USABLE || (current.ss_flags & SS_ONSTACK)))
         return true;
     if (!record->signal_stack) {
-        char *memory = mmap(NULL, PAGE_BYTES + SIGNAL_STACK, PROT_NONE,
+        char *memory = mmap(NULL, page_size() + SIGNAL_STACK, PROT_NONE,
                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
         if (memory == MAP_FAILED)
             return false;
-        mprotect(memory + PAGE_BYTES, SIGNAL_STACK, PROT_READ | PROT_WRITE);
-        record->signal_stack = memory + PAGE_BYTES;
+        mprotect(memory + page_size(), SIGNAL_STACK, PROT_READ | PROT_WRITE);
+        record->signal_stack = memory + page_size();
     }
     return sigaltstack(&(stack_t){record->signal_stack, 0, SIGNAL_STACK}, NULL) == 0;
 }

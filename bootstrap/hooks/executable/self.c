@@ -116,10 +116,11 @@ static int hook_pidfd_spawn(int *child, const char *path, const posix_spawn_file
 }
 #endif
 
+/* A copy of libc may ask as it starts, before it has a context. */
 static unsigned long hook_getauxval(const struct module *caller, unsigned long type) {
-    const struct module *program = caller->context->modules.executable;
-    const char *name = caller->context->construction.started_as;
-    if (!program || !name)
+    const struct module *program = caller->context ? caller->context->modules.executable : NULL;
+    const char *name = program ? caller->context->construction.started_as : NULL;
+    if (!name)
         return getauxval(type);
     const struct elf *elf = module_elf(program);
     const Elf64_Phdr *headers = elf_segment(elf, PT_PHDR);

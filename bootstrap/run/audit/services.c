@@ -69,16 +69,24 @@ bool is_libc(const struct link_map *map) {
  */
 static uintptr_t access_at(const struct link_map *map, uintptr_t address) {
     const Elf64_Ehdr *header = (const Elf64_Ehdr *)map->l_addr;
-    if (system_call(SYS_msync, map->l_addr, PAGE_BYTES, MS_ASYNC) != 0 ||
+    if (system_call(SYS_msync, map->l_addr, SMALLEST_PAGE, MS_ASYNC) != 0 ||
         !AFTER((const char *)header->e_ident, ELFMAG))
         return 0;
     const Elf64_Phdr *segments = (const Elf64_Phdr *)(map->l_addr + header->e_phoff);
     for (const Elf64_Phdr *each = segments;
-         header->e_phoff < PAGE_BYTES && each < segments + header->e_phnum; each++)
+         header->e_phoff < SMALLEST_PAGE && each < segments + header->e_phnum; each++)
         if (each->p_type == PT_LOAD && address - map->l_addr - each->p_vaddr < each->p_memsz)
             return PROT_READ | (each->p_flags & PF_W ? PROT_WRITE : 0) |
                    (each->p_flags & PF_X ? PROT_EXEC : 0);
     return 0;
+}
+
+/* There is no libc to ask for the size of a page, but the kernel refuses any other address. */
+static uintptr_t start_of_page(uintptr_t address) {
+    uintptr_t size = SMALLEST_PAGE;
+    while (size < LARGEST_PAGE && system_call(SYS_msync, address & -size, 0, MS_ASYNC) != 0)
+        size *= 2;
+    return address & -size;
 }
 
 /* ld.so takes a hidden symbol's value as it stands. */
@@ -89,7 +97,7 @@ void services_note(struct link_map *map, bool is_plugin) {
     uintptr_t access = symbol ? access_at(map, (uintptr_t)symbol) : 0;
     if (!access)
         return;
-    uintptr_t start = (uintptr_t)symbol & -(uintptr_t)PAGE_BYTES;
+    uintptr_t start = start_of_page((uintptr_t)symbol);
     size_t size = (uintptr_t)(symbol + 1) - start;
     if (system_call(SYS_mprotect, start, size, PROT_READ | PROT_WRITE) != 0)
         return;

@@ -11,6 +11,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
@@ -175,7 +176,7 @@ static bool make_entry(struct cache *cache, int folder) {
         remove_whole(folder, partial);
     close(fresh);
     if (verdict && verdict != PACK_FAILED)
-        give_up(JOIN("cannot run ", own_name(cache->stub), ": ", cache->problem));
+        give_up(JOIN("cannot run ", own_name(), ": ", cache->problem));
     return !cache->problem;
 }
 
@@ -242,7 +243,7 @@ static const char *temporary_folder(const struct stub *stub) {
 }
 
 const char *cache_for_sites(const struct stub *stub) {
-    struct cache cache = {stub, (uid_t)auxiliary_value(stub, AT_EUID)};
+    struct cache cache = {stub, (uid_t)getauxval(AT_EUID)};
     const char *users = users_cache(stub);
     cache.folder = users ? JOIN(users, "/berth/sites/") : NULL;
     if (users && enter_private(&cache))
@@ -253,7 +254,7 @@ const char *cache_for_sites(const struct stub *stub) {
 
 const char *cache_entry(const struct stub *stub) {
     const uint64_t *hash = stub->note.header.payload_hash;
-    struct cache cache = {stub, (uid_t)auxiliary_value(stub, AT_EUID),
+    struct cache cache = {stub, (uid_t)getauxval(AT_EUID),
                           JOIN(digits_of(hash[0], 16, 16), digits_of(hash[1], 16, 16))};
     const char *users = users_cache(stub);
     if (users && serve_from(&cache, JOIN(users, "/berth/unpacked/")))

@@ -1,7 +1,9 @@
 /* Diverting the system calls of ld.so and libc that take a path, with the trampolines and the gate
  * of contained contexts. Finding them takes milliseconds, so the result is kept in a cache. */
+#include "arch/pages.h"
 #include "arch/system_calls.h"
 #include "elf/unwind_index.h"
+#include "machine.h"
 #include "pack/archive.h"
 #include "redirect.h"
 #include "stub.h"
@@ -97,7 +99,7 @@ static void remember(const char *path, const struct sites *sites) {
 /* A module's first page has its headers and its build id, which tell it from any other. */
 static const struct sites *sites_of(const unsigned char *base) {
     const char *path =
-        cache ? JOIN(cache, CACHE_VERSION, digits_of(hash_of(base, PACK_PAGE), 16, 16)) : NULL;
+        cache ? JOIN(cache, CACHE_VERSION, digits_of(hash_of(base, SMALLEST_PAGE), 16, 16)) : NULL;
     struct sites *sites = path ? recall(path) : NULL;
     if (sites)
         return sites;
@@ -111,27 +113,36 @@ static const struct sites *sites_of(const unsigned char *base) {
 static unsigned char *map_below(unsigned char *base, size_t size) {
     const uintptr_t step = 1 << 20;
     void *room = MAP_FAILED;
-    for (uintptr_t gap = 0; room == MAP_FAILED && gap < 1024 * step; gap += step)
+    for (uintptr_t gap = 0; room == MAP_FAILED && gap < JUMP_REACH / 2; gap += step)
         room = mmap(base - size - gap, size, PROT_READ | PROT_WRITE,
                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
     require(room != MAP_FAILED);
     return room;
 }
 
+static int guard_of(const unsigned char *base) {
+    const Elf64_Ehdr *header = (const void *)base;
+    const Elf64_Phdr *first = (const void *)(base + header->e_phoff);
+    for (const Elf64_Phdr *each = first; each < first + header->e_phnum; each++)
+        if (each->p_type == PT_GNU_PROPERTY)
+            return code_guard(base + each->p_vaddr, each->p_filesz);
+    return 0;
+}
+
 /* None of the module's code has run yet. */
 static void divert(unsigned char *base) {
     const struct sites *sites = sites_of(base);
-    size_t size = whole_pages(sizeof(void *) + sites->count * TRAMPOLINE_SIZE);
+    size_t size = page_up(sizeof(void *) + sites->count * TRAMPOLINE_SIZE);
     unsigned char *room = map_below(base, size);
     uint64_t cell = (uint64_t)(room - base);
     struct code_writer writer = {base, cell + sizeof(void *)};
-    uint64_t start = sites->items[0].start & -(uint64_t)PACK_PAGE;
-    uint64_t end = whole_pages(sites->items[sites->count - 1].end);
+    uint64_t start = page_down(sites->items[0].start);
+    uint64_t end = page_up(sites->items[sites->count - 1].end);
     *(struct gate **)(void *)room = gate;
     require(mprotect(base + start, end - start, PROT_READ | PROT_WRITE) == 0);
     for (size_t i = 0; i < sites->count; i++)
         site_divert(&writer, &sites->items[i], cell);
-    require(mprotect(base + start, end - start, PROT_READ | PROT_EXEC) == 0 &&
+    require(mprotect(base + start, end - start, PROT_READ | PROT_EXEC | guard_of(base)) == 0 &&
             mprotect(room, size, PROT_READ | PROT_EXEC) == 0);
 }
 

@@ -1,6 +1,7 @@
 /* The few functions of libc that the stub calls. Linking libc itself would tie a pack to a system,
  * or statically, take longer to start than all else that the stub does. */
 #include "machine.h"
+#include "stub.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -9,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
@@ -23,6 +25,23 @@
 int *__errno_location(void) {
     static int number;
     return &number;
+}
+
+static const Elf64_auxv_t *from_kernel;
+
+void libc_start(const Elf64_auxv_t *auxiliary) {
+    from_kernel = auxiliary;
+}
+
+unsigned long getauxval(unsigned long type) {
+    const Elf64_auxv_t *each = from_kernel;
+    while (each->a_type != AT_NULL && each->a_type != type)
+        each++;
+    return each->a_type == type ? each->a_un.a_val : 0;
+}
+
+int getpagesize(void) {
+    return (int)getauxval(AT_PAGESZ);
 }
 
 static long checked(long number, const uintptr_t arguments[6]) {

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 _Noreturn void stub_main(uintptr_t *stack);
@@ -14,12 +15,12 @@ ENTRY_POINT(stub_main);
 static void read_own_note(struct stub *stub) {
     stub->file = openat(AT_FDCWD, "/proc/self/exe", O_RDONLY | O_CLOEXEC);
     if (stub->file < 0)
-        stub->file = openat(AT_FDCWD, own_name(stub), O_RDONLY | O_CLOEXEC);
+        stub->file = openat(AT_FDCWD, own_name(), O_RDONLY | O_CLOEXEC);
     enum pack_verdict verdict = stub->file < 0 ? PACK_FAILED : note_read(stub->file, &stub->note);
     if (verdict == PACK_NONE)
-        give_up(JOIN("cannot run ", own_name(stub), ": the pack is cut short or damaged"));
+        give_up(JOIN("cannot run ", own_name(), ": the pack is cut short or damaged"));
     if (verdict)
-        give_up(JOIN("cannot run ", own_name(stub), ": ", verdict_in_words(verdict)));
+        give_up(JOIN("cannot run ", own_name(), ": ", verdict_in_words(verdict)));
 }
 
 /* The folder is a real path, so each "../" can be taken as it is written. */
@@ -94,10 +95,11 @@ static _Noreturn void start_command(const struct stub *stub) {
 void stub_main(uintptr_t *stack) {
     struct stub stub = {.argv = (char **)stack + 1, .environment = (char **)stack + stack[0] + 2};
     stub.auxiliary = (Elf64_auxv_t *)(stub.environment + count_words(stub.environment) + 1);
-    if (auxiliary_value(&stub, AT_SECURE))
+    libc_start(stub.auxiliary);
+    if (getauxval(AT_SECURE))
         give_up("a pack cannot be set-uid or have capabilities");
     read_own_note(&stub);
-    stub.path = own_path(&stub);
+    stub.path = own_path();
     stub.files =
         stub.note.header.kind == STUB_OF_ARCHIVE ? cache_entry(&stub) : files_beside(&stub);
     if (stub.note.header.kind == STUB_OF_PROGRAM)

@@ -4,21 +4,15 @@
 #include <fcntl.h>
 #include <linux/limits.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 enum {
     MOST_LINKS = 40
 };
 
-uint64_t auxiliary_value(const struct stub *stub, uint64_t type) {
-    const Elf64_auxv_t *each = stub->auxiliary;
-    while (each->a_type != AT_NULL && each->a_type != type)
-        each++;
-    return each->a_type == type ? each->a_un.a_val : 0;
-}
-
-const char *own_name(const struct stub *stub) {
-    return (const char *)auxiliary_value(stub, AT_EXECFN);
+const char *own_name(void) {
+    return (const char *)getauxval(AT_EXECFN);
 }
 
 const char *variable(const struct stub *stub, const char *name) {
@@ -71,9 +65,9 @@ char *folder_of(const char *path) {
 }
 
 /* Without /proc there is only the name by which the stub was started. */
-static char *own_path_by_name(const struct stub *stub) {
+static char *own_path_by_name(void) {
     char here[PATH_MAX];
-    char *path = JOIN(own_name(stub));
+    char *path = JOIN(own_name());
     if (*path != '/' && getcwd(here, sizeof here))
         path = JOIN(here, "/", path);
     char *text = NULL;
@@ -82,9 +76,9 @@ static char *own_path_by_name(const struct stub *stub) {
     return path;
 }
 
-char *own_path(const struct stub *stub) {
+char *own_path(void) {
     char *path = link_text("/proc/self/exe");
-    return path ? path : own_path_by_name(stub);
+    return path ? path : own_path_by_name();
 }
 
 char *path_of_place(const struct stub *stub, const char *place) {

@@ -1,6 +1,7 @@
 /* Doing the kernel's part of starting an executable. An exec would look for the dynamic linker at a
  * fixed path, or make that /proc/self/exe. This way the stub's file, in the program's place, stays
  * /proc/self/exe, and anyone can start it. The headers were checked when the pack was made. */
+#include "arch/pages.h"
 #include "entry.h"
 #include "stub.h"
 
@@ -34,23 +35,19 @@ static void *read_part(const struct image *image, void *to, size_t size, uint64_
     return to;
 }
 
-static uintptr_t page_of(uintptr_t address) {
-    return address & -(uintptr_t)PACK_PAGE;
-}
-
 static void reserve(struct image *image) {
     uintptr_t low = UINTPTR_MAX;
     uintptr_t high = 0;
-    uintptr_t alignment = PACK_PAGE;
+    uintptr_t alignment = page_size();
     FOR_EACH_SEGMENT (each, image)
         if (each->p_type == PT_LOAD) {
-            low = each->p_vaddr < low ? page_of(each->p_vaddr) : low;
+            low = each->p_vaddr < low ? page_down(each->p_vaddr) : low;
             high = each->p_vaddr + each->p_memsz > high ? each->p_vaddr + each->p_memsz : high;
             alignment = each->p_align > alignment ? each->p_align : alignment;
         }
     bool is_fixed = image->header.e_type == ET_EXEC;
     void *start =
-        mmap(is_fixed ? (void *)low : NULL, high - low + (is_fixed ? 0 : alignment - PACK_PAGE),
+        mmap(is_fixed ? (void *)low : NULL, high - low + (is_fixed ? 0 : alignment - page_size()),
              PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | (is_fixed ? MAP_FIXED_NOREPLACE : 0), -1, 0);
     require(start != MAP_FAILED, image);
     image->base = is_fixed ? 0 : ((uintptr_t)start + alignment - 1) / alignment * alignment - low;
@@ -60,13 +57,13 @@ static void map_segment(const struct image *image, const Elf64_Phdr *segment) {
     int access = (segment->p_flags & PF_R ? PROT_READ : 0) |
                  (segment->p_flags & PF_W ? PROT_WRITE : 0) |
                  (segment->p_flags & PF_X ? PROT_EXEC : 0);
-    uintptr_t start = page_of(image->base + segment->p_vaddr);
+    uintptr_t start = page_down(image->base + segment->p_vaddr);
     uintptr_t bytes_end = image->base + segment->p_vaddr + segment->p_filesz;
-    uintptr_t mapped_end = segment->p_filesz ? whole_pages(bytes_end) : start;
-    uintptr_t end = whole_pages(image->base + segment->p_vaddr + segment->p_memsz);
+    uintptr_t mapped_end = segment->p_filesz ? page_up(bytes_end) : start;
+    uintptr_t end = page_up(image->base + segment->p_vaddr + segment->p_memsz);
     require(start == mapped_end ||
                 mmap((void *)start, mapped_end - start, access, MAP_PRIVATE | MAP_FIXED,
-                     image->file, (off_t)(image->at + page_of(segment->p_offset))) != MAP_FAILED,
+                     image->file, (off_t)(image->at + page_down(segment->p_offset))) != MAP_FAILED,
             image);
     if (segment->p_memsz > segment->p_filesz && mapped_end > bytes_end && (access & PROT_WRITE))
         memset((void *)bytes_end, 0, mapped_end - bytes_end);
@@ -135,7 +132,7 @@ static _Noreturn void enter(const struct stub *stub, const struct image *program
 }
 
 void program_start(const struct stub *stub) {
-    struct image program = {own_name(stub), stub->file, note_payload_at(&stub->note)};
+    struct image program = {own_name(), stub->file, note_payload_at(&stub->note)};
     load(&program);
     close(program.file);
     struct image linker = {linker_for(stub, &program)};
@@ -150,7 +147,7 @@ void program_start(const struct stub *stub) {
         divert_linker(stub, linker.base);
     const Elf64_Phdr *stack = segment_of(&program, PT_GNU_STACK);
     if (stack && (stack->p_flags & PF_X))
-        mprotect((void *)page_of((uintptr_t)stub->argv), PACK_PAGE,
+        mprotect((void *)page_down((uintptr_t)stub->argv), page_size(),
                  PROT_READ | PROT_WRITE | PROT_EXEC | PROT_GROWSDOWN);
     enter(stub, &program, &linker);
 }

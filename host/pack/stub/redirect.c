@@ -31,8 +31,8 @@ static bool is_readable(uintptr_t address) {
 
 /* 0 for a path that is bad or too long, which the kernel is left to refuse. */
 static size_t checked_length(uintptr_t path) {
-    for (size_t length = 0; path >= PACK_PAGE && length < PATH_MAX; length++) {
-        if ((!length || (path + length) % PACK_PAGE == 0) && !is_readable(path + length))
+    for (size_t length = 0; path >= SMALLEST_PAGE && length < PATH_MAX; length++) {
+        if ((!length || (path + length) % SMALLEST_PAGE == 0) && !is_readable(path + length))
             return 0;
         if (!((const char *)path)[length])
             return length;

@@ -27,6 +27,9 @@ struct words {
 
 #define JOIN(...) join((const char *[]){__VA_ARGS__, NULL})
 
+/* libc.c. Gives getauxval what the kernel has passed. */
+void libc_start(const Elf64_auxv_t *auxiliary);
+
 /* text.c */
 /* The memory is zeroed. */
 void *allocate(size_t size);
@@ -39,9 +42,8 @@ void warn(const char *text);
 _Noreturn void give_up(const char *text);
 
 /* process.c */
-uint64_t auxiliary_value(const struct stub *stub, uint64_t type);
 /* By which it was started. */
-const char *own_name(const struct stub *stub);
+const char *own_name(void);
 const char *variable(const struct stub *stub, const char *name);
 
 /* A copy of the environment, with room for as many more entries. */
@@ -51,7 +53,7 @@ void environment_set(struct words *environment, char *entry);
 /* The absolute path of what is open as `file`, or NULL without /proc. */
 char *path_of_open(int file);
 /* The stub's own file, as an absolute path that is no link. */
-char *own_path(const struct stub *stub);
+char *own_path(void);
 /* What follows the last slash. */
 const char *last_name(const char *path);
 /* The folder of a path, with a slash at its end. */

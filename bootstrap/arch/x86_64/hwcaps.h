@@ -1,15 +1,16 @@
 /* The processor's level as the x86-64 ABI defines it. glibc's view of the features honours
  * GLIBC_TUNABLES, so this agrees with ld.so. */
-#include "builtin.h"
+#ifndef BERTH_HWCAPS_H
+#define BERTH_HWCAPS_H
 
 #include <stdbool.h>
-
-#if __has_include(<sys/platform/x86.h>)
+#include <stddef.h>
 #include <sys/platform/x86.h>
 
 #define HAS(feature) x86_cpu_active(x86_cpu_##feature)
 
-const char *const *hwcaps_supported(void) {
+/* The glibc-hwcaps subfolders that this processor can use, best first; ends with NULL. */
+static inline const char *const *hwcaps_supported(void) {
     static const char *const levels[] = {"x86-64-v4", "x86-64-v3", "x86-64-v2", NULL};
     bool v2 = HAS(CMPXCHG16B) && HAS(LAHF64_SAHF64) && HAS(POPCNT) && HAS(SSE3) && HAS(SSSE3) &&
               HAS(SSE4_1) && HAS(SSE4_2);
@@ -20,10 +21,4 @@ const char *const *hwcaps_supported(void) {
     return levels + 3 - (v2 + v3 + v4);
 }
 
-#else
-/* On other processors ld.so searches no such folders. */
-const char *const *hwcaps_supported(void) {
-    static const char *const none[] = {NULL};
-    return none;
-}
 #endif
