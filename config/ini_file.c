@@ -206,7 +206,9 @@ static char *next_line(char *out, int size, void *user) {
     }
     if (reader->next == reader->end)
         return NULL;
-    reader->failed = !take_line(reader) || !pass_line(reader, out, (size_t)size);
+    /* After a full buffer, newer releases of inih would ask for the line's rest and discard that.
+     */
+    reader->failed = !take_line(reader) || !pass_line(reader, out, (size_t)size - 1);
     return reader->failed ? NULL : out;
 }
 

@@ -39,6 +39,7 @@ struct unwinding {
     uintptr_t found;
     uintptr_t last_address; /* 0 at the true end of a stack */
     uintptr_t last_stack;
+    uintptr_t link; /* of the interrupted code */
 };
 
 static pthread_mutex_t one_at_a_time = PTHREAD_MUTEX_INITIALIZER;
@@ -72,6 +73,7 @@ static void answer(int number, siginfo_t *info, void *machine) {
         question.wanted |= sigaltstack(NULL, &stack) == 0 && (stack.ss_flags & SS_ONSTACK);
         question.last_address = interrupted_code(machine);
         question.last_stack = interrupted_stack(machine);
+        question.link = return_address_in(interrupted_link(machine));
         if (question.wanted)
             _Unwind_Backtrace(visit_frame, &question);
         addressee = ANSWERED;
@@ -104,8 +106,8 @@ static uintptr_t scan(const struct stack_search *search, uintptr_t from) {
         for (size_t i = 0; i < count; i++) {
             if (is_control_block(at + i * sizeof *words, words + i, count - i))
                 return 0;
-            if (search->is_inside(search->subject, words[i]))
-                return words[i];
+            if (search->is_inside(search->subject, return_address_in(words[i])))
+                return return_address_in(words[i]);
         }
         at = count ? at + size : end;
     }
@@ -185,8 +187,9 @@ static bool ask(const struct stack_search *search, pid_t thread, uintptr_t *foun
     if (!ask_once(search, thread, false))
         return false;
     bool is_suspect =
-        !question.wanted && (search->is_inside(search->subject, question.last_address) ||
-                             scan(search, question.last_stack));
+        !question.wanted &&
+        (search->is_inside(search->subject, question.last_address) ||
+         search->is_inside(search->subject, question.link) || scan(search, question.last_stack));
     if (is_suspect && !ask_once(search, thread, true))
         return false;
     *found = question.wanted ? conclude(&question) : 0;

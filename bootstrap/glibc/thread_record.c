@@ -92,6 +92,14 @@ void thread_record_revive(struct thread_record earlier) {
     *cancellation() = earlier.cancellation;
 }
 
+int thread_cancellation_lift(void) {
+    return atomic_exchange(cancellation(), 0);
+}
+
+void thread_cancellation_return(int lifted) {
+    *cancellation() |= lifted;
+}
+
 bool thread_is_cancelled_at_once(void) {
     return atomic_load_explicit(cancellation(), memory_order_relaxed) & layout.is_at_once;
 }

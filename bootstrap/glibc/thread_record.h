@@ -23,6 +23,10 @@ void thread_record_restore(struct thread_record earlier);
 /* The same for a thread that is to go on after pthread_exit, or after it has been cancelled. */
 void thread_record_revive(struct thread_record earlier);
 
+/* Has the thread look like one that can be cancelled but has no request, and then as it did. */
+int thread_cancellation_lift(void);
+void thread_cancellation_return(int lifted);
+
 /* Whether the thread can be cancelled at any instruction. Before 2.41, glibc has it so for the
  * length of each system call that is a cancellation point. */
 bool thread_is_cancelled_at_once(void);

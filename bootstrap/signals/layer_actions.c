@@ -120,7 +120,9 @@ static int set_action(struct context *context, int number, struct sigaction acti
 
     if (!handler_is_stub(action.sa_handler) && (handler_is_function(action.sa_handler) || needed)) {
         layer->handler = action.sa_handler;
-        action.sa_flags |= needed | (handler_is_function(action.sa_handler) ? 0 : SA_RESTART);
+        /* Some processors give a handler the interrupted registers only with SA_SIGINFO. */
+        action.sa_flags |=
+            SA_SIGINFO | needed | (handler_is_function(action.sa_handler) ? 0 : SA_RESTART);
         action.sa_handler = layer_stub(layer);
         sigdelset(&action.sa_mask, STOP_SIGNAL);
     }

@@ -345,7 +345,7 @@ TEST(a_stream_comes_back_whole) {
 
 static void *restore_often(void *context) {
     int count = 0;
-    for (int i = 0; i < 50000; i++)
+    for (int i = 0; i < repeats(50000); i++)
         if (try_call(context, "counts", NULL, &count) || count != 3 ||
             berth_context_restore(context))
             return NULL;

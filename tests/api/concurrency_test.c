@@ -14,7 +14,7 @@ enum {
     THREADS = 8
 };
 
-static long rounds = 300;
+static long rounds;
 static atomic_bool finished;
 
 /* cmocka's assertions are for the main thread only. */
@@ -340,8 +340,7 @@ TEST(an_unload_does_not_wait_for_a_reset_which_then_finishes_it) {
 
 __attribute__((constructor)) static void read_rounds(void) {
     const char *wanted = getenv("ROUNDS");
-    if (wanted)
-        rounds = strtol(wanted, NULL, 10);
+    rounds = wanted ? strtol(wanted, NULL, 10) : repeats(300);
 }
 
 int main(void) {

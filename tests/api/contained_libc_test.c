@@ -121,7 +121,7 @@ TEST(a_thread_can_be_stopped_while_it_unwinds) {
     callback = say_it_has_begun;
     sem_init(&has_begun, 0, 0);
     alarm(60);
-    for (int i = 0; i < 100; i++) {
+    for (int i = 0; i < repeats(100); i++) {
         pthread_t thread;
         struct caller caller = {contained_with(LOCKING, 0), "unwinds_for_ever"};
         assert_int_equal(pthread_create(&thread, NULL, make_call, &caller), 0);

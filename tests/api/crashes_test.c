@@ -28,8 +28,12 @@ static const struct crash {
     {"bad_under_file_lock", SIGSEGV, "bad_under_file_lock in"},
     {"aborts", SIGABRT, "aborts in"},
     {"asserts", SIGABRT, "asserts in"},
+#ifdef __x86_64__
     {"divides", SIGFPE, "divides in"},
     {"traps", SIGILL, "traps in"},
+#else /* where a division by zero gives zero */
+    {"traps", SIGTRAP, "traps in"},
+#endif
     {"overflows", SIGSEGV, "(stack overflow)"},
     {"frees_twice", SIGABRT, "frees_twice in"},
     {"frees_a_large_block_twice", SIGABRT, "frees_a_large_block_twice in"},
@@ -259,7 +263,7 @@ TEST(real_work_can_be_ended_or_crashed_at_any_moment) {
     unload_and_close(contained_with(fixture("contained/busy.so"), 0));
     assert_host_works();
     int descriptors = count_descriptors();
-    for (int i = 0; i < 2000; i++) {
+    for (int i = 0; i < repeats(2000); i++) {
         struct caller caller = {contained_with(fixture("contained/busy.so"), 0), "works"};
         alarm(60);
         start(&caller);

@@ -23,8 +23,9 @@
 
 #define STEPS fixture("contained/steps.so")
 
+#define PAGE ((size_t)getpagesize())
+
 enum {
-    PAGE = 4096,
     STATES = 6,
     LONGEST_HISTORY = 64
 };
@@ -63,7 +64,7 @@ static bool goes_on(unsigned round, unsigned usual) {
         deadline = time(NULL) + strtol(seconds, NULL, 10);
     if (seconds && time(NULL) >= deadline)
         printf("# %u rounds\n", round);
-    return seconds ? time(NULL) < deadline : round < usual;
+    return seconds ? time(NULL) < deadline : round < (unsigned)repeats((int)usual);
 }
 
 static void open_streams(const char *folder, int streams[3]) {

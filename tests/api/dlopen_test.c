@@ -70,7 +70,9 @@ TEST(dlsym_finds_dependencies_and_libc) {
     assert_ptr_equal(dl->symbol(library, "next_ticket"), address_of(context, "next_ticket"));
     assert_ptr_equal(dl->symbol(library, "malloc"), (void *)malloc);
     assert_ptr_equal(dl->symbol(RTLD_NEXT, "malloc"), (void *)malloc);
-    assert_ptr_equal(dl->versioned(RTLD_DEFAULT, "getenv", "GLIBC_2.2.5"), (void *)getenv);
+    assert_ptr_equal(dl->versioned(RTLD_DEFAULT, "getenv",
+                                   is_processor("x86_64") ? "GLIBC_2.2.5" : "GLIBC_2.17"),
+                     (void *)getenv);
     assert_non_null(dl->symbol(must_open(dl, "libm.so.6", RTLD_NOW), "cos"));
     assert_null(dl->error());
     assert_null(dl->symbol(RTLD_NEXT, "dl"));

@@ -218,7 +218,7 @@ TEST(freed_pointers_serve_again) {
     begin(false, 0);
     pointer_to("add");
     int mappings = count_mappings("");
-    for (int i = 0; i < 5000; i++) {
+    for (int i = 0; i < repeats(5000); i++) {
         assert_ok(berth_handle_function(handles[0], NULL, &function));
         assert_int_equal(((int (*)(int, int))function)(i, 1), i + 1);
         berth_function_free(function);

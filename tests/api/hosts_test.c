@@ -358,7 +358,7 @@ TEST(what_follows_a_module_in_its_file_is_not_copied) {
 TEST(static_tls_is_regained_in_any_order) {
     berth_context *live[5] = {0};
     unsigned seed = 1;
-    for (int i = 0; i < 2000; i++) {
+    for (int i = 0; i < repeats(2000); i++) {
         berth_context **slot = &live[(size_t)rand_r(&seed) % 5];
         berth_context *fresh = context_with(i % 3 ? "hosts/block.so" : "hosts/block-2.so");
         assert_int_equal(call(fresh, "claim_block"), 1);
@@ -423,7 +423,7 @@ TEST(the_stack_check_bears_a_thread_that_is_throwing) {
     assert_int_equal(
         pthread_create(&thread, NULL, throw_until_stopped, address_of(thrower, "throw_and_catch")),
         0);
-    for (int i = 0; i < 2000; i++)
+    for (int i = 0; i < repeats(2000); i++)
         count_once();
     stopping = true;
     pthread_join(thread, NULL);

@@ -117,7 +117,7 @@ static void compare_with_fresh(void **state) {
     }
     berth_context *context = started(interpreter);
     assert_ok(berth_context_checkpoint(context));
-    for (int step = 0; step < STEPS; step++) {
+    for (int step = 0; step < repeats(STEPS); step++) {
         int job = rand_r(&seed) % JOBS;
         struct job actual = answer(context, codes[job], rand_r(&seed) % 3 == 0);
         assert_string_equal(actual.answer, expected[job].answer);

@@ -12,9 +12,7 @@
 
 #define SQLITE "libsqlite3.so.0"
 
-enum {
-    PAGE = 4096
-};
+#define PAGE ((size_t)getpagesize())
 
 static long number_after(const char *path, const char *key) {
     char line[256] = "";
@@ -55,15 +53,16 @@ TEST(ten_thousand_contexts_live_with_1024_descriptors) {
         SKIP("vm.max_map_count is below its default");
     rlim_t usual = set_limit(RLIMIT_NOFILE, 1024);
     int descriptors = count_descriptors();
-    for (int i = 0; i < LIVE; i++) {
+    const int live = repeats(LIVE);
+    for (int i = 0; i < live; i++) {
         contexts[i] = context_with("cache/small.so");
         for (int calls = i % 3; calls; calls--)
             call(contexts[i], "next");
     }
-    assert_in_range(count_mappings(""), LIVE, DEFAULT_MAPPING_LIMIT);
+    assert_in_range(count_mappings(""), live, DEFAULT_MAPPING_LIMIT);
     assert_in_range(count_descriptors() - descriptors, 0, 16);
-    assert_true(count_mappings("small.so") >= LIVE);
-    for (int i = LIVE; i--;) {
+    assert_true(count_mappings("small.so") >= live);
+    for (int i = live; i--;) {
         assert_int_equal(call(contexts[i], "next"), i % 3 + 1);
         assert_int_equal(call(contexts[i], "mark"), 'A');
         unload_and_close(contexts[i]);
@@ -80,7 +79,7 @@ static long bytes_in_use(void) {
         unsigned long at = strtoul(line, &end, 16);
         for (unsigned char present; strstr(line, "berth:") && at < strtoul(end + 1, NULL, 16);
              at += PAGE)
-            bytes += mincore((void *)at, PAGE, &present) == 0 && present & 1 ? PAGE : 0;
+            bytes += mincore((void *)at, PAGE, &present) == 0 && present & 1 ? (long)PAGE : 0;
     }
     fclose(maps);
     return bytes;
@@ -181,7 +180,7 @@ TEST(running_out_of_descriptors_is_an_error_that_names_the_limit) {
 
 static void leave_memory(int room) {
     long used = number_after("/proc/self/status", "VmSize:") * 1024;
-    usual_limit = set_limit(RLIMIT_AS, (rlim_t)(used + (long)room * 4 * PAGE));
+    usual_limit = set_limit(RLIMIT_AS, (rlim_t)(used + (long)room * 4 * (long)PAGE));
 }
 
 static void restore_memory(void) {

@@ -102,7 +102,7 @@ TEST(random_calls_give_what_processes_get) {
     const char *names[2][2] = {{"a", "b"}, {"c", "d"}};
     for (size_t i = 0; i < 4; i++)
         make_file(names[i / 2][i % 2]);
-    for (unsigned seed = 1, step = 0; step < 30000; step++) {
+    for (unsigned seed = 1, step = 0; step < (unsigned)repeats(30000); step++) {
         struct locker_request request = random_request(&seed);
         int player = rand_r(&seed) % PLAYERS;
         int file = rand_r(&seed) % 2;
@@ -166,7 +166,7 @@ TEST(nothing_that_a_context_or_berth_closes_drops_the_hosts_lock) {
     int descriptors = count_descriptors();
     for (int is_contained = 0; is_contained < 2; is_contained++) {
         berth_context *context = instance(is_contained, "locks/locker.so");
-        for (int i = 0; i < 2000; i++)
+        for (int i = 0; i < repeats(2000); i++)
             assert_int_equal(ask(context, i % 2 ? OPEN : OPEN_STREAM, O_RDONLY) |
                                  ask(context, SET, F_RDLCK) | ask(context, CLOSE, 0),
                              0);
@@ -184,7 +184,7 @@ TEST(nothing_that_a_context_or_berth_closes_drops_the_hosts_lock) {
 
 static void *open_and_close(void *context) {
     struct locker_request requests[] = {request_for(OPEN, O_RDONLY, "file"), {CLOSE}};
-    for (int i = 0; i < 20000; i++)
+    for (int i = 0; i < repeats(20000); i++)
         try_call(context, "locker_do", &requests[i % 2], NULL);
     return NULL;
 }

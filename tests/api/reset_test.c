@@ -88,7 +88,7 @@ TEST(later_resets_do_not_link_again) {
     char *text = address_of(context, "text");
     char *last_of_page = (char *)((uintptr_t)text | 4095);
     *last_of_page = 1;
-    for (int i = 0; i < 1000; i++) {
+    for (int i = 0; i < repeats(1000); i++) {
         assert_int_equal(call(context, "next"), 1);
         assert_ok(berth_context_reset(context));
     }

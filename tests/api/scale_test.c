@@ -37,7 +37,7 @@ static void assert_flat(void (*cycle)(void), int cycles) {
     int mappings = count_mappings("");
     int descriptors = count_descriptors();
     size_t heap = heap_in_use();
-    for (int i = 0; i < cycles; i++)
+    for (int i = 0; i < repeats(cycles); i++)
         cycle();
     assert_in_range(heap_in_use(), 1, heap + HEAP_SLACK);
     assert_int_equal(count_mappings(""), mappings);
@@ -82,23 +82,23 @@ TEST(cycles_with_threads_leave_no_heap) {
     for (int i = 0; i < WARM_UP; i++)
         cycle_threads();
     size_t heap = heap_in_use();
-    for (int i = 0; i < 1000; i++)
+    for (int i = 0; i < repeats(1000); i++)
         cycle_threads();
     assert_in_range(heap_in_use(), 1, heap + HEAP_SLACK);
 }
 
 TEST(a_thousand_contexts_use_libcrypto_at_once) {
     static berth_context *contexts[1000];
-    for (int i = 0; i < 1000; i++) {
+    for (int i = 0; i < repeats(1000); i++) {
         contexts[i] = context_with("lifetime/digest.so");
         assert_int_equal(call(contexts[i], "digest"), 0xba);
     }
-    assert_true(count_mappings("libcrypto") >= 1000);
+    assert_true(count_mappings("libcrypto") >= repeats(1000));
     pthread_key_t key;
     assert_int_equal(pthread_key_create(&key, NULL), 0);
     assert_in_range(key, 0, 10);
-    open_gate_and_join(visit_and_linger(contexts[999], "digest"));
-    for (int i = 0; i < 1000; i++) {
+    open_gate_and_join(visit_and_linger(contexts[repeats(1000) - 1], "digest"));
+    for (int i = 0; i < repeats(1000); i++) {
         assert_int_equal(call(contexts[i], "digest"), 0xba);
         unload_and_close(contexts[i]);
     }

@@ -109,6 +109,8 @@ TEST(a_handler_that_this_thread_jumped_out_of_does_not_hold) {
 }
 
 TEST(the_stubs_run_out_cleanly_and_are_used_again) {
+    if (repeats(4096) < 4096)
+        SKIP("4,096 loads take too long in an emulated machine");
     static berth_context *contexts[4096];
     signal(SIGUSR1, host_handler);
     for (int i = 0; i < 4096; i++)

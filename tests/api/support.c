@@ -125,6 +125,13 @@ bool is_processor(const char *name) {
     return uname(&system) == 0 && strcmp(system.machine, name) == 0;
 }
 
-bool is_emulated(void) {
-    return getenv("BERTH_EMULATED");
+int repeats(int natively) {
+    static int divisor; /* some tests clear the environment */
+    divisor = divisor ? divisor : getenv("BERTH_EMULATED") ? 20 : 1;
+    return (natively + divisor - 1) / divisor;
+}
+
+/* ONLY='a_timeout*' runs the tests whose names match. */
+__attribute__((constructor)) static void choose_tests(void) {
+    cmocka_set_test_filter(getenv("ONLY"));
 }

@@ -25,8 +25,8 @@ int close_runtime(void **state);
 
 /* As `uname -m` has it. */
 bool is_processor(const char *name);
-/* Whether this is an emulated machine, where a test that repeats something does so less often. */
-bool is_emulated(void);
+/* How often to repeat something: so often, or in an emulated machine a twentieth of that. */
+int repeats(int natively);
 
 /* These show berth_error() when they fail. */
 #define assert_ok(call) assert_status(call, BERTH_OK)

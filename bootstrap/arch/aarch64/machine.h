@@ -93,6 +93,13 @@ static inline int code_guard(const void *properties, size_t size) {
     return has_landing_pads && (getauxval(AT_HWCAP2) & HWCAP2_BTI) ? PROT_BTI : 0;
 }
 
+/* The address in a word that may be a return address, and so may have a signature. */
+static inline uintptr_t return_address_in(uintptr_t word) {
+    register uintptr_t x30 __asm__("x30") = word;
+    __asm__("xpaclri" : "+r"(x30));
+    return x30;
+}
+
 /* glibc's record of the thread lies below the thread pointer, and its size changes. */
 static inline void *current_thread(void) {
     return (void *)pthread_self();

@@ -23,6 +23,11 @@ static inline uintptr_t interrupted_stack(const void *machine) {
     return ((const ucontext_t *)machine)->uc_mcontext.sp;
 }
 
+/* A return address that may not be on the stack. */
+static inline uintptr_t interrupted_link(const void *machine) {
+    return ((const ucontext_t *)machine)->uc_mcontext.regs[LINK_REGISTER];
+}
+
 /* Whether the handler that uses this was entered by the kernel, which begins the stack with the
  * siginfo and `machine`. One that another handler calls may have been given only the signal's
  * number. */

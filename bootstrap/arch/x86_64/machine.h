@@ -83,6 +83,11 @@ static inline int code_guard(const void *properties, size_t size) {
     return 0;
 }
 
+/* The address in a word that may be a return address. */
+static inline uintptr_t return_address_in(uintptr_t word) {
+    return word;
+}
+
 /* What pthread_self gives, without the call. */
 static inline void *current_thread(void) {
     return __builtin_thread_pointer();

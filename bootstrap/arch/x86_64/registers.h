@@ -19,6 +19,12 @@ static inline uintptr_t interrupted_stack(const void *machine) {
     return (uintptr_t)((const ucontext_t *)machine)->uc_mcontext.gregs[REG_RSP];
 }
 
+/* A return address that may not be on the stack. Here each is. */
+static inline uintptr_t interrupted_link(const void *machine) {
+    (void)machine;
+    return 0;
+}
+
 /* Whether the handler that uses this was entered by the kernel, which puts `machine` just above the
  * return address. One that another handler calls may have been given only the signal's number. */
 #define IS_CALLED_BY_KERNEL(machine) ((void *)(machine) == __builtin_dwarf_cfa())

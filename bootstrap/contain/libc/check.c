@@ -7,6 +7,7 @@
 #include "copy.h"
 #include "elf/symbols.h"
 #include "glibc/second_libc.h"
+#include "glibc/thread_record.h"
 #include "image/module.h"
 #include "machine.h"
 #include "template.h"
@@ -48,7 +49,8 @@ static void *export_of(const struct libc_template *template, const struct module
     return (void *)(libc->base + elf_find(template->elf, name, NULL)->st_value);
 }
 
-/* The function in which a call on a bad descriptor makes its system call; or 0. */
+/* The function in which a call on a bad descriptor makes its system call; or 0. libc takes another
+ * way for a thread that cannot be cancelled, as this one cannot. */
 static uint64_t function_behind(const struct libc_template *template, const struct module *libc,
                                 struct libc_cells *cells, const char *name) {
     static const unsigned char none[SYSTEM_CALL_NUMBERS];
@@ -56,7 +58,10 @@ static uint64_t function_behind(const struct libc_template *template, const stru
     struct gate *before = cells->gate;
     cells->gate = &probe.gate;
     errno = 0;
-    ((int (*)(int))as_function(export_of(template, libc, name)))(-1);
+    int (*function)(int) = (int (*)(int))as_function(export_of(template, libc, name));
+    int lifted = thread_cancellation_lift();
+    function(-1);
+    thread_cancellation_return(lifted);
     cells->gate = before;
     return probe.has_returned && errno ? probe.function : 0;
 }
@@ -71,6 +76,8 @@ static long make_cancellable(volatile int *cancellation, long number, uintptr_t 
 
 berth_status template_check(struct libc_template *template, const struct module *libc,
                             struct libc_cells *cells) {
+    if (!thread_record_prepare())
+        return template_mismatch("the record of a thread is not as expected");
     uint64_t closing = function_behind(template, libc, cells, "close");
     uint64_t syncing = function_behind(template, libc, cells, "fsync");
     if (!closing || !syncing)

@@ -50,6 +50,7 @@ static THREAD_LOCAL struct {
     pid_t process; /* 0 if there is no timer; a forked child has none */
 } reminder;
 
+static THREAD_LOCAL uint64_t last_pause;
 static sigset_t all_signals;
 
 void remind_after(uint64_t nanoseconds) {
@@ -66,7 +67,16 @@ void remind_after(uint64_t nanoseconds) {
             NULL);
 }
 
+/* Each time in a row it waits a little longer, or a slow machine would do nothing but take signals.
+ */
+static void remind_soon(void) {
+    last_pause = last_pause ? last_pause + last_pause / 8 : SOON_NS;
+    last_pause = last_pause < MUCH_LATER_NS ? last_pause : MUCH_LATER_NS;
+    remind_after(last_pause);
+}
+
 void reminder_cancel(void) {
+    last_pause = 0;
     if (reminder.process && reminder.process == getpid())
         syscall(SYS_timer_delete, reminder.id);
     reminder.process = 0;
@@ -129,7 +139,10 @@ static void seek_way_out(struct frame *frame, void *machine) {
     enum readiness readiness = safe_point_seek(frame, machine);
     if (readiness == READY)
         leave_stopped_from_handler(frame, machine);
-    remind_after(readiness == IN_THE_HOST ? MUCH_LATER_NS : SOON_NS);
+    if (readiness == IN_THE_HOST)
+        remind_after(MUCH_LATER_NS);
+    else
+        remind_soon();
 }
 
 /* Whoever takes the checkpoint rings again, until the thread has paused. */
@@ -160,7 +173,9 @@ static void on_stop_signal(int number, siginfo_t *info, void *machine) {
     else if (is_inside && frame->context->life.is_pausing && frame->is_thread)
         try_to_pause(frame, machine);
     else if (!signals_deliver(machine, is_in_berths_work() || (frame && frame->is_unstoppable)))
-        remind_after(SOON_NS);
+        remind_soon();
+    else
+        last_pause = 0;
     errno = error;
 }
 
