@@ -5,6 +5,7 @@
 
 #include "clock.h"
 #include "macros.h"
+#include "proc_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -61,16 +62,9 @@ static uint64_t forkers_time(void) {
     return sum;
 }
 
-/* These are raw system calls, because libc's would let the thread be cancelled. */
 static bool is_runnable(pid_t thread) {
-    char text[64] = "";
-    snprintf(text, sizeof text, "/proc/self/task/%d/stat", thread);
-    long file = syscall(SYS_openat, AT_FDCWD, text, O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return false;
-    long length = syscall(SYS_read, file, text, sizeof text - 1);
-    syscall(SYS_close, file);
-    text[length > 0 ? length : 0] = '\0';
+    char text[64];
+    proc_file_read(text, sizeof text, "/proc/self/task/%d/stat", thread);
     const char *name_end = strrchr(text, ')');
     return name_end && (strncmp(name_end, ") R", 3) == 0 || strncmp(name_end, ") D", 3) == 0);
 }

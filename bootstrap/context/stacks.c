@@ -4,6 +4,7 @@
 #include "stacks.h"
 
 #include "base/clock.h"
+#include "base/proc_file.h"
 #include "glibc/link_maps.h"
 #include "machine.h"
 #include "registers.h"
@@ -121,14 +122,7 @@ static uintptr_t conclude(const struct unwinding *unwinding) {
 }
 
 static bool read_task_file(pid_t thread, const char *name, char *text, size_t size) {
-    char path[64];
-    snprintf(path, sizeof path, "/proc/self/task/%d/%s", thread, name);
-    FILE *file = fopen(path, "re");
-    size_t length = file ? fread(text, 1, size - 1, file) : 0;
-    text[length] = '\0';
-    if (file)
-        fclose(file);
-    return length > 0;
+    return proc_file_read(text, size, "/proc/self/task/%d/%s", thread, name);
 }
 
 enum reach {

@@ -4,6 +4,7 @@
 
 #include "base/macros.h"
 #include "libraries.h"
+#include "machine.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -11,7 +12,8 @@
 
 static void drop_quick_random(struct linker_settings *settings) {
     void *vdso = host_dlopen("linux-vdso.so.1", RTLD_LAZY | RTLD_NOLOAD);
-    uintptr_t function = vdso ? (uintptr_t)quiet_lookup(vdso, "__vdso_getrandom", NULL) : 0;
+    uintptr_t function =
+        vdso ? (uintptr_t)quiet_lookup(vdso, MACHINE_VDSO_PREFIX "getrandom", NULL) : 0;
     for (size_t i = 0; i < COUNT(settings->words); i++)
         if (settings->words[i] == function)
             settings->words[i] = 0;

@@ -36,7 +36,7 @@
 
 /* Up to this size a copy on the heap is cheaper than a mapping, and there is no code to share. */
 enum {
-    SMALL_FILE = 32 << 10
+    SMALL_FILE = (28 << 10) + LARGEST_PAGE /* linkers pad a file for that */
 };
 
 bool object_is_small(const struct object *object) {

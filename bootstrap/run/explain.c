@@ -53,15 +53,19 @@ static void describe_object(berth_resolution *out, const struct object *object) 
     out->thread_local_size = tls ? tls->p_memsz + tls->p_align : 0;
 }
 
-static void describe_step(berth_resolution *out, const struct step *step) {
-    const struct resolution *found = &step->resolution;
-    out->path = step->module->object ? step->module->object->path : found->path;
+static void describe_finding(berth_resolution *out, const struct resolution *found,
+                             const struct object *object) {
+    out->path = object ? object->path : found->path;
     out->loader = out->path ? found->loader : NULL;
     out->rule = out->path ? found->rule : NULL;
     if (found->by_system)
         out->traits |= BERTH_TRAIT_SYSTEMS;
+}
+
+static void describe_step(berth_resolution *out, const struct step *step) {
+    describe_finding(out, &step->resolution, step->module->object);
     if (!out->repeated) {
-        out->attempts = (const berth_attempt *const *)found->attempts.items;
+        out->attempts = (const berth_attempt *const *)step->resolution.attempts.items;
         out->problems = (const char *const *)step->problems.items;
     }
 }
@@ -146,16 +150,10 @@ berth_status name_explain(struct context *context, const char *name, berth_reque
     struct resolution found = {0};
     berth_status status =
         resolve_newest(context, &(struct query){name, .kind = kind, .for_process = true}, &found);
-    berth_resolution out = {sizeof out,
-                            name,
-                            found.object ? found.object->path : found.path,
-                            found.loader,
-                            found.rule,
-                            .attempts = (const berth_attempt *const *)none,
+    berth_resolution out = {sizeof out, name, .attempts = (const berth_attempt *const *)none,
                             .problems = (const char *const *)none};
     describe_object(&out, found.object);
-    if (found.by_system)
-        out.traits |= BERTH_TRAIT_SYSTEMS;
+    describe_finding(&out, &found, found.object);
     if (!status)
         visit(&out, user);
     resolution_free(&found);

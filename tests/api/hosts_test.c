@@ -325,7 +325,7 @@ TEST(a_file_that_is_being_overwritten_loads_whole_or_not_at_all) {
     if (writer == 0)
         overwrite_for_ever(path, versions);
     int torn = 0;
-    for (int i = 0; i < 200; i++) {
+    for (int i = 0; i < repeats(200); i++) {
         int is_whole = 0;
         bool loaded = try_cycle(path, "is_whole", &is_whole) == BERTH_OK;
         whole += loaded && is_whole;

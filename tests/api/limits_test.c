@@ -99,7 +99,7 @@ TEST(contexts_of_sqlite_grow_by_its_writable_data) {
     enum {
         CACHED = 10, /* the first images keep the tables that linking them again takes */
         FURTHER = 100,
-        BOOKKEEPING = 32 << 10
+        PAGES_OF_BOOKKEEPING = 8
     };
     berth_context *contexts[CACHED + FURTHER];
     size_t writable = 0;
@@ -110,7 +110,8 @@ TEST(contexts_of_sqlite_grow_by_its_writable_data) {
         assert_int_equal(call(contexts[i], "sqlite3_initialize"), 0);
     }
     dl_iterate_phdr(add_writable_size, &writable);
-    assert_in_range((bytes_in_use() - before) / FURTHER, writable, 2 * writable + BOOKKEEPING);
+    assert_in_range((bytes_in_use() - before) / FURTHER, writable,
+                    2 * writable + PAGES_OF_BOOKKEEPING * PAGE);
     for (int i = 0; i < CACHED + FURTHER; i++) {
         assert_int_equal(call(contexts[i], "sqlite3_shutdown"), 0);
         unload_and_close(contexts[i]);

@@ -245,11 +245,11 @@ TEST(a_pool_goes_on_after_each_of_many_restores_and_stays_flat) {
     berth_context *context = contained_with(PROCESS, 0);
     assert_int_equal(call(context, "starts_a_pool") + call(context, "asks_the_pool"), 1);
     assert_ok(berth_context_checkpoint(context));
-    restore_pool(context, 1000);
+    restore_pool(context, repeats(1000));
     long memory = memory_in_use();
     int descriptors = count_descriptors();
     int threads = count_threads();
-    restore_pool(context, 100000);
+    restore_pool(context, repeats(repeats(100000)));
     assert_true(memory_in_use() - memory < 256);
     assert_int_equal(count_descriptors(), descriptors);
     assert_int_equal(count_threads(), threads);

@@ -14,6 +14,7 @@
 #include <sys/mman.h>
 
 #define MACHINE_LINKER_FOLDER "/lib/"
+#define MACHINE_VDSO_PREFIX "__kernel_"
 /* What Go puts between its functions. */
 #define GO_PADDING "\0\0\0\0"
 

@@ -10,6 +10,7 @@
 #include <stdint.h>
 
 #define MACHINE_LINKER_FOLDER "/lib64/"
+#define MACHINE_VDSO_PREFIX "__vdso_"
 /* What Go puts between its functions. */
 #define GO_PADDING "\xcc\xcc\xcc\xcc"
 

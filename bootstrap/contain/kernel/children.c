@@ -2,6 +2,7 @@
 
 #include "arch/calls.h"
 #include "base/macros.h"
+#include "base/proc_file.h"
 #include "base/process.h"
 #include "berth.h"
 #include "call.h"
@@ -245,11 +246,7 @@ void children_signal_group(const struct context *context, int number) {
 
 static pid_t parent_of(pid_t process) {
     char text[128];
-    snprintf(text, sizeof text, "/proc/%d/stat", process);
-    long file = SYSTEM_CALL(SYS_openat, AT_FDCWD, text, O_RDONLY | O_CLOEXEC);
-    long length = SYSTEM_CALL(SYS_read, file, text, sizeof text - 1);
-    SYSTEM_CALL(SYS_close, file);
-    text[length > 0 ? length : 0] = '\0';
+    proc_file_read(text, sizeof text, "/proc/%d/stat", process);
     const char *name_end = strrchr(text, ')');
     return name_end && strlen(name_end) > 4 ? (pid_t)strtol(name_end + 4, NULL, 10) : 0;
 }
@@ -270,7 +267,7 @@ bool children_include(const struct context *context, pid_t process) {
 
 bool children_may_include(const struct context *context, pid_t process) {
     if (!children_of(context)->starting)
-        return children_include(context, process);
+        return false;
     while (process > 1 && process != getpid())
         process = parent_of(process);
     return process == getpid();

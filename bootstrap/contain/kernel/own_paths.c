@@ -3,6 +3,7 @@
 
 #include "arch/calls.h"
 #include "base/macros.h"
+#include "base/proc_file.h"
 #include "base/process.h"
 #include "call.h"
 #include "context/context.h"
@@ -110,11 +111,7 @@ long own_path_translate(struct call *call, size_t position, char room[OWN_PATH_S
 /* The id that the kernel shows for a pidfd; 0 for any other descriptor. */
 static long id_behind(long descriptor) {
     char text[256];
-    snprintf(text, sizeof text, "/proc/thread-self/fdinfo/%ld", descriptor);
-    long file = SYSTEM_CALL(SYS_openat, AT_FDCWD, text, O_RDONLY | O_CLOEXEC);
-    long size = SYSTEM_CALL(SYS_read, file, text, sizeof text - 1);
-    SYSTEM_CALL(SYS_close, file);
-    text[size > 0 ? size : 0] = '\0';
+    proc_file_read(text, sizeof text, "/proc/thread-self/fdinfo/%ld", descriptor);
     const char *line = strstr(text, "\nPid:");
     return line ? strtol(line + strlen("\nPid:"), NULL, 10) : 0;
 }
