@@ -67,7 +67,7 @@ with_libberth = -L$(BUILD)/lib -lberth -Wl,-rpath,'$$ORIGIN/$(1)'
 .PHONY: all core clean setup
 .DELETE_ON_ERROR:
 all: core
-core: $(BERTH) $(HEADERS) $(BUILD)/include/berth.hpp $(BUILD)/lib/libberth.so $(BUILD)/lib/libberth.a \
+core: $(BERTH) $(BUILD)/processor $(HEADERS) $(BUILD)/include/berth.hpp $(BUILD)/lib/libberth.so $(BUILD)/lib/libberth.a \
 	$(BUILD)/lib/berth/audit.so $(BUILD)/lib/berth/services.so
 
 # Objects are rebuilt when the compiler or a flag changes. LIBDIR concerns one: see host/packaging/install.mk.
@@ -80,6 +80,9 @@ $(FLAGS_RECORD): FORCE
 		$(CC) $(CPPFLAGS) $(CFLAGS) -I$(ARCH) -E bootstrap/glibc/platform.h >/dev/null && \
 		printf '%s\n' "$$RECORD" >$@; }
 FORCE:
+
+$(BUILD)/processor: $(FLAGS_RECORD)
+	@echo $(PROCESSOR) >$@
 
 $(BUILD)/include/%: bootstrap/%
 	@install -Dm644 $< $@

@@ -7,6 +7,7 @@
 #include "context.h"
 #include "frame.h"
 #include "glibc/abandoning.h"
+#include "glibc/robust_list.h"
 #include "holds.h"
 #include "image/module.h"
 #include "machine.h"
@@ -25,6 +26,7 @@ struct started {
     /* Robust, and held by the thread for life: the kernel releases it once the thread has really
      * ended, after all its destructors and before pthread_join returns. */
     pthread_mutex_t life;
+    bool is_not_robust;
     bool own_stack;
     void *(*start)(void *);
     void *argument;
@@ -37,8 +39,11 @@ static void await_kernel(pid_t thread) {
         sched_yield();
 }
 
+/* qemu-user has no robust mutexes. There the thread's id must do. */
 static bool has_ended(struct hold *hold) {
     struct started *started = (struct started *)hold;
+    if (hold->thread > 0 && started->is_not_robust)
+        return tgkill(getpid(), hold->thread, 0) != 0;
     if (hold->thread <= 0 || pthread_mutex_trylock(&started->life) != EOWNERDEAD)
         return false;
     pthread_mutex_consistent(&started->life);
@@ -74,7 +79,9 @@ static void publish_writes(void) {
 
 void thread_hold_begin(struct hold *hold, uint64_t context_id) {
     static const struct thread_end publishing = {THREAD_END_MEMORY, publish_writes};
-    pthread_mutex_lock(&((struct started *)hold)->life);
+    struct started *started = (struct started *)hold;
+    if (!(started->is_not_robust = !robust_list_of_thread()))
+        pthread_mutex_lock(&started->life);
     thread_set_home(context_id);
     at_thread_end(&publishing);
     hold->thread = gettid();

@@ -4,6 +4,7 @@
 #include "base/macros.h"
 #include "base/text.h"
 #include "library_names.h"
+#include "machine.h"
 
 #include <dlfcn.h>
 #include <gnu/lib-names.h>
@@ -82,5 +83,5 @@ void *host_override(const char *name) {
 }
 
 bool tls_descriptors_lose_registers(void) {
-    return strverscmp(gnu_get_libc_version(), "2.40") < 0;
+    return MACHINE_HAD_CARELESS_TLS_DESCRIPTORS && strverscmp(gnu_get_libc_version(), "2.40") < 0;
 }

@@ -89,4 +89,4 @@ deb:
 		LIBDIR=/usr/lib/$(MULTIARCH) INCLUDEDIR=/usr/include DATADIR=/usr/share \
 		MANDIR=/usr/share/man ZSHDIR=/usr/share/zsh/vendor-completions SYSCONFDIR=/etc \
 		PYTHONDIR=/usr/lib/python3/dist-packages
-	@$(call pass,VERSION DEB_MAINTAINER) host/packaging/deb $(BUILD)/deb $(BUILD)
+	@$(call pass,VERSION DEB_MAINTAINER DEB_ARCHITECTURE STRIP) host/packaging/deb $(BUILD)/deb $(BUILD)

@@ -6,7 +6,6 @@ import io
 import os
 import re
 import subprocess
-import sysconfig
 import tarfile
 import tempfile
 import zipfile
@@ -37,14 +36,16 @@ def _metadata() -> bytes:
             f"Requires-Python: {python}\n").encode()
 
 
-def _package_files() -> dict[str, bytes]:
-    """The jobserver of a make that has started pip is not ours to use."""
+def _build() -> tuple[str, dict[str, bytes]]:
+    """Gives the processor that the compiler builds for, and the files."""
+    # The jobserver of a make that has started pip is not ours to use.
     with tempfile.TemporaryDirectory() as build:
         subprocess.run(["make", "-s", f"-j{os.cpu_count() or 1}", "-C", PROJECT, f"BUILD={build}",
                         "wheel-files"], check=True, env={**os.environ, "MAKEFLAGS": ""})
         top = Path(build, "wheel")
-        return {str(path.relative_to(top)): path.read_bytes()
-                for path in sorted(top.rglob("*")) if path.is_file()}
+        return Path(build, "processor").read_text().strip(), {
+            str(path.relative_to(top)): path.read_bytes()
+            for path in sorted(top.rglob("*")) if path.is_file()}
 
 
 def _record_line(name: str, content: bytes) -> str:
@@ -54,9 +55,9 @@ def _record_line(name: str, content: bytes) -> str:
 
 def build_wheel(wheel_directory: str, config_settings: Settings = None,
                 metadata_directory: Optional[str] = None) -> str:
-    tag = "py3-none-" + sysconfig.get_platform().replace("-", "_")
+    processor, files = _build()
+    tag = f"py3-none-linux_{processor}"
     info = f"berth-{_version()}.dist-info"
-    files = _package_files()
     files[f"{info}/METADATA"] = _metadata()
     files[f"{info}/WHEEL"] = (
         f"Wheel-Version: 1.0\nGenerator: berth\nRoot-Is-Purelib: false\nTag: {tag}\n").encode()

@@ -15,15 +15,20 @@ $(BUILD)/lib/python/berth/lib/$(SONAME): | $(BUILD)/lib/libberth.so
 WHEEL_PACKAGE := $(BUILD)/wheel/berth
 # The command goes into the environment itself, laid out as by `make install`.
 WHEEL_DATA := $(BUILD)/wheel/berth-$(VERSION).data
-.PHONY: wheel-files
+.PHONY: wheel wheel-files
 wheel-files: LIBRARY_INIH = $(STATIC_INIH)
 wheel-files: core $(PYTHON_PACKAGE) $(DOTNET_LOADER)
 	install -Dm644 -t $(WHEEL_PACKAGE) $(PYTHON_PACKAGE)
 	install -Dm644 -t $(WHEEL_PACKAGE)/include $(HEADERS)
-	install -Dsm644 $(BUILD)/lib/$(SONAME) $(WHEEL_PACKAGE)/lib/$(SONAME)
+	install -Dsm644 --strip-program=$(STRIP) $(BUILD)/lib/$(SONAME) $(WHEEL_PACKAGE)/lib/$(SONAME)
 	$(if $(DOTNET_LOADER),install -Dm644 -t $(WHEEL_PACKAGE)/lib/berth $(DOTNET_LOADER))
-	install -Dsm755 -t $(WHEEL_DATA)/scripts $(BERTH)
+	install -Dsm755 --strip-program=$(STRIP) -t $(WHEEL_DATA)/scripts $(BERTH)
 	install -Dm644 -t $(WHEEL_DATA)/data/include $(HEADERS)
 	install -Dm644 -t $(WHEEL_DATA)/data/lib $(WHEEL_PACKAGE)/lib/$(SONAME)
 	install -Dm644 -t $(WHEEL_DATA)/data/lib/berth $(BUILD)/lib/berth/*
-	strip $(WHEEL_DATA)/data/lib/berth/services.so
+	$(STRIP) $(WHEEL_DATA)/data/lib/berth/services.so
+
+wheel:
+	mkdir -p $(BUILD)
+	$(call pass,CC) PYTHONPATH=host/python $(PYTHON) -B -c \
+		'import build_backend, sys; build_backend.build_wheel(sys.argv[1])' $(BUILD)

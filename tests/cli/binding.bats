@@ -17,8 +17,9 @@ calls() {
 @test "a shared library's variable is the host's copy of it" {
     build libcount.so <<<'int count; void bump(void) { count++; }'
     build plugin.so -lcount <<<'extern int count; void go(void) { printf("%d\n", count); }'
-    build use.o <<<'extern int count; void use(void (*go)(void)) { count = 7; go(); }'
-    steps_host use.o -lcount
+    [[ $PROCESSOR == x86_64 ]] || direct=(-fno-pic -no-pie) # or it would go through the GOT
+    build use.o "${direct[@]}" <<<'extern int count; void use(void (*go)(void)) { count = 7; go(); }'
+    steps_host "${direct[@]}" use.o -lcount
     readelf -r steps | grep 'COPY.* count'
     ini '[search]' 'share = libcount.so'
     like_dlopen 7 open:./plugin.so host:go close
@@ -79,7 +80,7 @@ END
     steps_host
     LD_PRELOAD=$PWD/libfake.so like_dlopen 'fake|fake|4' open:./plugin.so call:go close
     # As with /etc/ld.so.preload, nothing in the environment says so.
-    run -0 /lib64/ld-linux-x86-64.so.2 --preload "$PWD/libfake.so" ./steps berth open:./plugin.so call:go
+    run -0 "$LINKER" --preload "$PWD/libfake.so" ./steps berth open:./plugin.so call:go
     equal "$output" $'fake\nfake\n4'
 }
 
@@ -232,8 +233,9 @@ END
 }
 
 @test "the vDSO can be opened, and a mode without a binding is refused" {
-    build app <<<'int main(void) {
-        printf("%d\n", dlsym(dlopen("linux-vdso.so.1", RTLD_LAZY | RTLD_NOLOAD), "__vdso_time") != NULL);
+    [[ $PROCESSOR == x86_64 ]] && prefix=vdso || prefix=kernel
+    build app "-DGET_TIME=\"__${prefix}_gettimeofday\"" <<<'int main(void) {
+        printf("%d\n", dlsym(dlopen("linux-vdso.so.1", RTLD_LAZY | RTLD_NOLOAD), GET_TIME) != NULL);
         printf("%d\n", dlopen("libz.so.1", RTLD_GLOBAL) != NULL); puts(dlerror()); }'
     like_native '1|0|libz.so.1: invalid mode for dlopen(): Invalid argument' ./app
 }
@@ -261,7 +263,8 @@ END
 }
 
 @test "a program whose library has TLS descriptors keeps its vector registers" {
-    build libtls.so -O2 -mtls-dialect=gnu2 <<<'static __thread double row[600] = {2};
+    [[ $PROCESSOR == x86_64 ]] && dialect=gnu2 || dialect=desc
+    build libtls.so -O2 "-mtls-dialect=$dialect" <<<'static __thread double row[600] = {2};
         double mix(double a, double b) { row[5]++; return a * row[0] - b; }'
     build app -ltls <<<'double mix(double, double); int main(void) { printf("%g\n", mix(8, 3)); }'
     ini '[context]' 'snapshot = auto' # a context, if it can have one

@@ -6,6 +6,18 @@ bats_require_minimum_version 1.5.0
 ROOT=$(realpath "$BATS_TEST_DIRNAME/../..")
 BUILD=${BUILD:-$ROOT/build}
 FIXTURES=$ROOT/tests/fixtures
+# The processor that berth was built for, as bootstrap/arch names it, and what goes with it.
+PROCESSOR=$(<"$BUILD/processor")
+if [[ $PROCESSOR == x86_64 ]]; then
+    LINKER=/lib64/ld-linux-x86-64.so.2 LARGEST_PAGE=4096
+else
+    LINKER=/lib/ld-linux-aarch64.so.1 LARGEST_PAGE=65536
+fi
+
+# only_on_x86_64 REASON
+only_on_x86_64() {
+    [[ $PROCESSOR == x86_64 ]] || skip "$1"
+}
 
 # Bash forgets the status of a pipeline's first commands, and of a $(...) or <(...) among a command's
 # arguments, so a crash there would pass for empty output. From here on it fails the test. A

@@ -443,7 +443,13 @@ END
     program <<'END'
 #define SELF "/proc/self/exe"
 int old_stat(int, const char *, struct stat *), old_statat(int, int, const char *, struct stat *, int);
+#ifdef __x86_64__
+#define LAYOUT 1
 __asm__(".symver old_stat, __xstat64@GLIBC_2.2.5; .symver old_statat, __fxstatat@GLIBC_2.4");
+#else
+#define LAYOUT 0
+__asm__(".symver old_stat, __xstat64@GLIBC_2.17; .symver old_statat, __fxstatat@GLIBC_2.17");
+#endif
 int main(int argc, char **argv) {
     struct stat own, seen[3] = {0};
     SHOW(readlink(SELF, argv[0], 0));
@@ -452,8 +458,8 @@ int main(int argc, char **argv) {
     SHOW(fopen(SELF, "r+") ? 0 : -1);
     SHOW(freopen(SELF, "a", tmpfile()) ? 0 : -1);
     stat(argv[0], &own);
-    old_stat(1, SELF, seen);
-    old_statat(1, AT_FDCWD, SELF, seen + 1, 0);
+    old_stat(LAYOUT, SELF, seen);
+    old_statat(LAYOUT, AT_FDCWD, SELF, seen + 1, 0);
     fstat(fileno(freopen(SELF, "r", stdin)), seen + 2);
     for (int i = 0; i < 3; i++) printf("%d", seen[i].st_ino == own.st_ino);
 }
@@ -554,6 +560,7 @@ END
 
 
 @test "a hook calls the version of a function that the import names" {
+    only_on_x86_64 'glibc for aarch64 began after most of these versions'
     plugin <<'END'
 #include <glob.h>
 #include <dirent.h>

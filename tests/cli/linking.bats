@@ -45,14 +45,14 @@ add its folder with -L or [search] path"
 
 @test "linker scripts and other machines' files are passed over, with the reason kept" {
     chain
-    mkdir script arm
+    mkdir script other
     echo 'GROUP ( libdep.so.1.0 )' >script/libdep.so.1
-    cp lib/libdep.so.1 arm
-    printf '\xb7' | dd of=arm/libdep.so.1 bs=1 seek=18 conv=notrunc status=none
-    run -21 berth run -L script -L arm -L lib app
+    cp lib/libdep.so.1 other
+    printf '\xf3' | dd of=other/libdep.so.1 bs=1 seek=18 conv=notrunc status=none
+    run -21 berth run -L script -L other -L lib app
     rm lib/libdep.so.1
-    run -127 berth run -L script -L arm -L lib app
-    contains "$output" 'linker script' 'built for aarch64, this host is x86-64'
+    run -127 berth run -L script -L other -L lib app
+    contains "$output" 'linker script' "built for riscv, this host is ${PROCESSOR/_/-}"
 }
 
 @test "a damaged library stops the search" {

@@ -543,6 +543,7 @@ END
 }
 
 @test "a library's builds for newer processors are packed with its baseline" {
+    only_on_x86_64 'no other processor has glibc-hwcaps folders'
     library lib/libf.so 1
     library lib/glibc-hwcaps/x86-64-v2/libf.so 2
     tool tool -Llib -lf -Wl,-rpath,"$PWD/lib"

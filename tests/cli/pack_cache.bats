@@ -17,7 +17,7 @@ entries() {
 
 # made ENTRY...: ./made, with a good hash.
 made() {
-    "$FIXTURES/pack_format" out made "$@"
+    "$FIXTURES/pack_format" "$LARGEST_PAGE" out made "$@"
 }
 
 @test "format 1 runs, is listed and is unpacked" {
@@ -68,7 +68,7 @@ made() {
         contains "$output" 'cut short'
         run -126 berth pack --list short
     done
-    for at in "$note" $((note + 8)) $((note + 30)) $((note + 60)) $((note + 4096)) $((size / 2)) $((size - 1)); do
+    for at in "$note" $((note + 8)) $((note + 30)) $((note + 60)) $((note + LARGEST_PAGE)) $((size / 2)) $((size - 1)); do
         cp out bad
         printf '\xa5' | dd of=bad bs=1 seek="$at" conv=notrunc status=none
         run -126 ./bad
@@ -294,4 +294,14 @@ WRITE_NOTES='echo precious >data/new; echo more >>data/changed; echo "as it was 
     mkdir -p "$deep"
     mv dist "$deep"
     equal "$("$deep/dist/shop") $(XDG_CACHE_HOME=$deep ./out)" '1 2 1 2'
+}
+
+@test "a pack for the other processor says so" {
+    pack out sqlite3
+    [[ $PROCESSOR == x86_64 ]] && other='\xb7' || other='\x3e'
+    printf %b "$other" | dd of=out bs=1 seek=18 conv=notrunc status=none
+    run -126 berth pack --list out
+    contains "$output" "the pack is for another processor, and this one is ${PROCESSOR/_/-}"
+    run -126 berth run ./out
+    contains "$output" 'built for' "this host is ${PROCESSOR/_/-}"
 }

@@ -93,13 +93,13 @@ is_a_process_since() {
 }
 
 @test "another interpreter" {
-    cp /lib64/ld-linux-x86-64.so.2 .
-    tool -Wl,--dynamic-linker="$PWD/ld-linux-x86-64.so.2"
+    cp "$LINKER" .
+    tool -Wl,--dynamic-linker="$PWD/${LINKER##*/}"
     is_a_process_since "it has another interpreter than the system's"
 }
 
 @test "an interpreter that is not known to be glibc's gets no variables" {
-    cp /lib64/ld-linux-x86-64.so.2 ld-other.so.1
+    cp "$LINKER" ld-other.so.1
     tool -Wl,--dynamic-linker="$PWD/ld-other.so.1" -Wl,-rpath,"$PWD/lib"
     as_native '' ./tool env -u _
     rm ld-other.so.1

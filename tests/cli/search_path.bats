@@ -103,6 +103,7 @@ finds() {
 }
 
 @test "glibc-hwcaps builds are served as by LD_LIBRARY_PATH, at the start and to dlopen" {
+    only_on_x86_64 'no other processor has glibc-hwcaps folders'
     zlib lib/glibc-hwcaps/x86-64-v2
     zlib lib/glibc-hwcaps/x86-64-v9
     cc -xc - -o opener <<<'#include <dlfcn.h>

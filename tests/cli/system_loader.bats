@@ -63,13 +63,14 @@ agree() {
 
 build_lookup() {
     cc -D_GNU_SOURCE -g -fsanitize=address,undefined -fno-sanitize-recover=all -I"$ROOT/loaders" \
-        -DBERTH_LD_CACHE_FLAGS=0x0303 "$FIXTURES/system/lookup.c" "$ROOT/loaders/system/ld_cache.c" -o lookup
+        -DBERTH_LD_CACHE_FLAGS="$(sed -n 's/^LD_CACHE_FLAGS := //p' "$ROOT/bootstrap/arch/$PROCESSOR/arch.mk")" \
+        "$FIXTURES/system/lookup.c" "$ROOT/loaders/system/ld_cache.c" -o lookup
     export ASAN_OPTIONS=detect_leaks=0
 }
 
 # finds_all_in CACHE: the first plain entry for each name that ldconfig lists.
 finds_all_in() {
-    ldconfig -p -C "$1" | awk '$2 ~ /^\(libc6,x86-64/ && !/hwcap/ && !seen[$1]++ { print $1, $NF }' >expected
+    ldconfig -p -C "$1" | awk '$2 ~ /^\(libc6,(x86-64|AArch64)/ && !/hwcap/ && !seen[$1]++ { print $1, $NF }' >expected
     cut -d' ' -f1 expected | ./lookup "$1" | diff expected -
 }
 

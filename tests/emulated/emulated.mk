@@ -17,4 +17,4 @@ $(CROSS_TOOLS):
 aarch64-programs: $(BERTH_ARM64)/root.img $(CROSS_TOOLS)
 	PATH=$(abspath $(BUILD))/cross:$$PATH PKG_CONFIG_SYSROOT_DIR=$(BERTH_ARM64)/root PKG_CONFIG_FDO_SYSROOT_RULES=1 \
 		PKG_CONFIG_LIBDIR=$(BERTH_ARM64)/root/usr/lib/aarch64-linux-gnu/pkgconfig \
-		$(MAKE) BUILD=$(AARCH64) CC=cc CXX=c++ DOTNET_SDK= all test-programs
+		$(MAKE) BUILD=$(AARCH64) CC=cc CXX=c++ DOTNET_SDK= all test-programs together-programs

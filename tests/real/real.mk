@@ -1,7 +1,7 @@
 # `make test-real`: large libraries from Debian's packages, in contained contexts. Each subject is
 # a module whose `int work(void)` does real work in one of them.
 
-.PHONY: test-real real-programs
+.PHONY: test-real real-programs together-programs
 REAL := $(BUILD)/tests/real
 REAL_SUBJECTS := $(patsubst tests/real/subjects/%,$(REAL)/%.so,$(basename \
 	$(wildcard tests/real/subjects/*.*)))
@@ -10,12 +10,15 @@ REAL_INCLUDES = $(patsubst -I%,-isystem %,$(shell /usr/bin/pkg-config --cflags g
 
 # Then again in 4 GB of addresses. The libraries' own pools would outgrow that on many processors.
 test-real: all real-programs
-	@BUILD=$(BUILD) tests/run $(REAL)/real_test $(REAL)/stops_test tests/real/cpython.bats
+	@BUILD=$(BUILD) tests/run $(REAL)/real_test $(REAL)/stops_test $(REAL)/together_test \
+		tests/real/cpython.bats
 	@ulimit -v 4194304 && OPENBLAS_NUM_THREADS=2 LP_NUM_THREADS=2 GOMAXPROCS=2 GC_MARKERS=2 \
 		MALLOC_ARENA_MAX=16 BUILD=$(BUILD) tests/run $(REAL)/real_test
 
 real-programs: $(REAL)/real_test $(REAL)/stops_test $(REAL)/three_at_once $(REAL_SUBJECTS) \
-	$(BUILD)/tests/fixtures/contained/rusty.so
+	$(BUILD)/tests/fixtures/contained/rusty.so together-programs
+together-programs: $(addprefix $(REAL)/,together_test tables.so routines.so python.so) \
+	$(BUILD)/tests/fixtures/contained/faulty.so
 
 $(REAL)/%_test: tests/real/%_test.c tests/api/contained.c $(API_SUPPORT) \
 		$(BUILD)/tests/api/lifetime.o | $(BUILD)/lib/libberth.so
@@ -30,6 +33,7 @@ $(REAL)/xml.so: private EXTRA_FLAGS = $(REAL_INCLUDES) -lxml2
 $(REAL)/blas.so: private EXTRA_FLAGS = -l:libopenblas.so.0
 $(REAL)/python.so $(REAL)/interpreter.so: private EXTRA_FLAGS = $(PYTHON_FLAGS)
 $(REAL)/gio.so: private EXTRA_FLAGS = $(REAL_INCLUDES) -lgio-2.0 -lgobject-2.0 -lglib-2.0
+$(REAL)/tables.so: private EXTRA_FLAGS = -lsqlite3
 $(REAL)/mesa.so: private EXTRA_FLAGS = -lOSMesa
 $(REAL)/collector.so: private EXTRA_FLAGS = -lgc
 $(REAL)/spice.so: private EXTRA_FLAGS = -lngspice

@@ -15,6 +15,7 @@
 
 #define MACHINE_LINKER_FOLDER "/lib/"
 #define MACHINE_VDSO_PREFIX "__kernel_"
+#define MACHINE_HAD_CARELESS_TLS_DESCRIPTORS false /* see glibc/libraries.h */
 /* What Go puts between its functions. */
 #define GO_PADDING "\0\0\0\0"
 

@@ -11,6 +11,7 @@
 
 #define MACHINE_LINKER_FOLDER "/lib64/"
 #define MACHINE_VDSO_PREFIX "__vdso_"
+#define MACHINE_HAD_CARELESS_TLS_DESCRIPTORS true /* see glibc/libraries.h */
 /* What Go puts between its functions. */
 #define GO_PADDING "\xcc\xcc\xcc\xcc"
 

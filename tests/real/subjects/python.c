@@ -13,7 +13,8 @@ EXPORT(work) {
     PyConfig config;
     PyConfig_InitIsolatedConfig(&config);
     PyConfig_SetBytesString(&config, &config.home, "/usr");
-    if (PyStatus_Exception(Py_InitializeFromConfig(&config)) || PyRun_SimpleString(script))
+    if ((!Py_IsInitialized() && PyStatus_Exception(Py_InitializeFromConfig(&config))) ||
+        PyRun_SimpleString(script))
         return 0;
     return (int)PyLong_AsLong(PyObject_GetAttrString(PyImport_AddModule("__main__"), "answer"));
 }
