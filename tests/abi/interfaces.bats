@@ -21,7 +21,7 @@ project_headers() (
     cd "$ROOT" || exit
     # A pack's stub and its recorder are programs of their own.
     find "$1" -name '*.c' -not -path 'host/pack/*/*' -exec cc -MM -MG -D_GNU_SOURCE -Ibootstrap -Iconfig -Iloaders -Ihost \
-        -Ibootstrap/arch/x86_64 {} + |
+        -Ibootstrap/arch/"$PROCESSOR" {} + |
         tr ' ' '\n' | grep '/.*\.h$' | xargs realpath -m --relative-to=. | sort -u
 )
 
@@ -185,8 +185,8 @@ END
 }
 
 @test "the build stops with a plain message on another processor or system" {
-    for target in aarch64-linux-gnu i386-linux-gnu x86_64-linux-gnux32 x86_64-freebsd; do
-        build_stops "berth runs on Linux for x86-64 only" CC="clang --target=$target"
+    for target in riscv64-linux-gnu aarch64_be-linux-gnu i386-linux-gnu x86_64-linux-gnux32 x86_64-freebsd; do
+        build_stops "berth runs on Linux for x86-64 and aarch64 only" CC="clang --target=$target"
     done
 }
 

@@ -18,7 +18,8 @@ object() {
     mkdir objects
     while read -r source; do
         install -D "$BUILD/obj/bootstrap/$source.o" "objects/$source.o"
-    done < <(find "$ROOT/bootstrap" -name '*.[cS]' -not -path '*/audit/*' -printf '%P\n')
+    done < <(find "$ROOT/bootstrap" -name '*.[cS]' -not -path '*/audit/*' \
+        \( -not -path '*/arch/*/*' -o -path "*/arch/$PROCESSOR/*" \) -printf '%P\n')
     check_layers objects
 }
 
@@ -28,8 +29,8 @@ object() {
 }
 
 @test "only arch/ has assembly or names the processor's registers and relocations" {
-    run -1 grep -rlE 'R_X86_64|__x86_64__|mmintrin|REG_R[A-Z]+|__asm__ volatile' \
-        "$ROOT"/{bootstrap,config,host} --exclude-dir=arch
+    run -1 grep -rlE 'R_(X86_|AARCH)64|__(x86_|aarch)64__|mmintrin|platform/x86|REG_R[A-Z]+|uc_mcontext|__asm__ volatile' \
+        "$ROOT"/{bootstrap,config,host,loaders} --exclude-dir=arch
     equal "$(find "$ROOT/bootstrap" -name '*.S' -not -path '*/arch/*')" ""
 }
 

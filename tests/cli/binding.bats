@@ -241,7 +241,7 @@ END
 }
 
 @test "without a snapshot, /proc/self/maps names a module's own file" {
-    build plugin.so <<'END'
+    build plugin.so -Wl,-z,separate-code <<'END'
 static void resolved(void) {}
 static void *choose(void) { return resolved; }
 void indirect(void) __attribute__((ifunc("choose")));
@@ -355,6 +355,7 @@ END
     like_native '0 0' ./app
 }
 
+# bats test_tags=kernel
 @test "a closed module that stays mapped forgets the unmapped ones that it has used" {
     build finder.so <<<'void go(void) { ((void (*)(void))dlsym(RTLD_DEFAULT, "found"))(); }
         void never(void) { signal(SIGUSR1, SIG_DFL); }'

@@ -100,6 +100,7 @@ END
     run -11 berth run app.c
 }
 
+# bats test_tags=kernel
 @test "under valgrind or a sanitizer, containment is refused and says why" {
     run -125 valgrind -q "$BUILD/bin/berth" run --contain "$BUILD/samples/hello.so"
     contains "$output" 'cannot be contained under valgrind'

@@ -14,6 +14,7 @@ numbers() {
     od -An -v -td2 | xargs
 }
 
+# bats test_tags=kernel
 @test "the guide's host builds and prints what the guide shows" {
     example docs/embedding.md "/* solver.c" >solver.c
     example docs/embedding.md "/* host.c" >host.c

@@ -14,6 +14,7 @@ setup() {
     enter_native_sandbox
 }
 
+# bats test_tags=kernel
 @test "a program sees its own name and file, by name, by path and through a link" {
     every_way probe identity
     contains "$(native_output)" "$BIN/probe" 'entry 1, headers 1'
@@ -22,6 +23,7 @@ setup() {
     contains "$(native_output)" './nickname ./nickname nickname' "$BIN/probe"
 }
 
+# bats test_tags=kernel
 @test "Debian's tools find themselves at /proc/self/exe" {
     every_way readlink -f /proc/self/exe
     every_way stat -L -c %s /proc/self/exe
@@ -46,6 +48,7 @@ setup() {
     every_way printf '[%s]' '' ' a  b ' '$HOME' --trace $'\xff\n' "$(seq 20000)"
 }
 
+# bats test_tags=kernel
 @test "the environment is the caller's" {
     export GLIBC_TUNABLES=glibc.malloc.check=0 LD_AUDIT='' LD_LIBRARY_PATH=/nowhere
     every_way env -u _
@@ -57,6 +60,7 @@ setup() {
     equal "$(berth run printenv COLOUR) $(berth run --process printenv COLOUR)" 'green green'
 }
 
+# bats test_tags=kernel
 @test "descriptors, blocked and ignored signals are inherited, and none are added" {
     local caller=(env --block-signal=USR1 --ignore-signal='INT,PIPE,CHLD') options
     record native "${caller[@]}" probe inherited 7</dev/null
@@ -122,16 +126,19 @@ setup() {
     equal "$output" $'y\n141'
 }
 
+# bats test_tags=kernel
 @test "a program forks, spawns and execs, itself too" {
     every_way probe children
     contains "$(native_output)" 'child 256' exec 'system 768' 'No such file' 'exit 5'
 }
 
+# bats test_tags=kernel
 @test "exec closes what is close-on-exec, and keeps the status from the program's handler" {
     every_way probe successor sh -c 'cat; exit 8'
     contains "$(native_output)" closed 'exit 8'
 }
 
+# bats test_tags=kernel
 @test "exec keeps the process in a plain run, and is a child's work under --check-unload" {
     run -0 bash -c 'echo $$; exec berth run env sh -c "echo \$\$"'
     equal "${lines[1]}" "${lines[0]}"
@@ -150,6 +157,7 @@ setup() {
     contains "$(native_output)" $'SET_BY_PROBE=yes\n42\n44\nown export 1'
 }
 
+# bats test_tags=kernel
 @test "dlerror has glibc's words" {
     shared_object gone/libgone.so executables/answer.c
     shared_object needy.so executables/answer.c -Wl,--no-as-needed -Lgone -lgone

@@ -81,7 +81,7 @@ setup() {
     rm berth.ini
     folder=$(dirname "$(realpath "$(cc -print-file-name=libz.so)")")
     for file in "$folder"/lib{sqlite3.so.0,ssl.so.3,stdc++.so.6,gfortran.so.5,curl.so.4} \
-        /usr/bin/{git,gdb,curl,perl,jq,man,clang}; do
+        /usr/bin/{git,gdb,curl,perl,jq,man,ruby}; do
         expected=$(ldd "$file" | grep -oP '(^\t|=> )\K/\S+' | xargs realpath | sort -u)
         # A library has no entry point.
         [[ $file == /usr/bin/* ]] && code=0 || code=126

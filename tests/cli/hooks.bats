@@ -148,6 +148,7 @@ END
     equal "$output" 'done'
 }
 
+# bats test_tags=kernel
 @test "an unload cancels only a queue's notification that is the context's" {
     host <<'END'
 #include <fcntl.h>
@@ -439,6 +440,7 @@ END
     done
 }
 
+# bats test_tags=kernel
 @test "/proc/self/exe is a link to a file that is running, by every call" {
     program <<'END'
 #define SELF "/proc/self/exe"

@@ -13,6 +13,7 @@ large_program() {
         int main(int argc, char **argv) { return answer(argc); }' -O0 -Wl,-z,lazy "-DABSENT=$2"
 }
 
+# bats test_tags=kernel
 @test "where memory files cannot be mapped, images go to a temporary folder that is removed" {
     strace -o /dev/null true || skip 'strace cannot trace here'
     large_program app.so 0

@@ -71,6 +71,7 @@ way_of() {
     done
 }
 
+# bats test_tags=kernel
 @test "a later dlopen gets a short name, source text, and what only a loader has" {
     bundle
     opener
@@ -127,6 +128,7 @@ way_of() {
     equal "$(berth run ./script)" script
 }
 
+# bats test_tags=kernel
 @test "with inherit the app's programs get its libraries however they start, and others do not" {
     bundle 'inherit = yes' '[environment]' 'MARK = ${MARK}x'
     export MARK=a
@@ -144,6 +146,7 @@ way_of() {
     contains "$output" 'inherit is yes or no'
 }
 
+# bats test_tags=kernel
 @test "newest takes whichever copy has the newer versions" {
     echo 'V1 { global: f; };' >1.map
     (cat 1.map && echo 'V2 { global: g; } V1;') >2.map
@@ -170,6 +173,7 @@ way_of() {
     run -0 berth explain -L lib ./tool
 }
 
+# bats test_tags=kernel
 @test "a loader's bytes can be libgomp, and a program" {
     archive_loader
     cp -L "$(cc -print-file-name=libgomp.so.1)" .
@@ -181,6 +185,7 @@ way_of() {
     equal "$(berth run show /proc/self/comm)" show
 }
 
+# bats test_tags=kernel
 @test "the smallest stacks and the user's tunables are as in a native start" {
     module lib/libf.so '__thread char big[3000] __attribute__((tls_model("initial-exec"))); int f(void) { return big[9]; }'
     program tool 'int f(void); static void *idle(void *p) { return p; }

@@ -184,6 +184,7 @@ END
         'at <&shop::Till as shop::Open>::run in' 'at shop::Till<...>::operator+= in' 'at shop::Till::~Till in'
 }
 
+# bats test_tags=kernel
 @test "gdb finds the symbols of all that a context loads and unloads" {
     build plugin.so <<<''
     build app.so <<<'int main(void) { dlclose(dlopen("./plugin.so", RTLD_NOW)); return puts("ran") < 0; }'
@@ -249,7 +250,9 @@ END
 
 @test "a plugin can be replaced for ever if two instances fit into static TLS" {
     replacer
-    for alignment in 1 16 64; do
+    # glibc has no static TLS for a larger alignment.
+    [[ $PROCESSOR == x86_64 ]] && largest=64 || largest=16
+    for alignment in 1 8 "$largest"; do
         build plugin.so -ftls-model=initial-exec <<<"__thread _Alignas($alignment) char block[700];
             char *get(void) { return block; }"
         run -0 ./replace ./plugin.so 0

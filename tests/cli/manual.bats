@@ -21,6 +21,7 @@ replay() {
     done | diff ../shown -
 }
 
+# bats test_tags=kernel
 @test "the README" {
     ln -s "$ROOT/samples" samples
     ln -s "$BUILD" build

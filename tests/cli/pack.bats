@@ -125,6 +125,7 @@ END
     run -9 ./other
 }
 
+# bats test_tags=kernel
 @test "a program in a context, a contained one, and a plugin's services" {
     opener app/opener
     module app/plugin.so 'int f(void) { const berth_app_service *app = berth_service("app/1"); return atoi(app->property(app, "n")); }'
@@ -164,6 +165,7 @@ END
     equal "$(./out first) $(./out second)" '1 2'
 }
 
+# bats test_tags=kernel
 @test "include takes files, folders and libraries, and exclude leaves them to the system" {
     library elsewhere/libnamed.so 1
     library elsewhere/libbelow.so 2
@@ -253,6 +255,7 @@ END
     equal "$(./out)" 5
 }
 
+# bats test_tags=kernel
 @test "newest chooses where the pack runs" {
     echo 'V1 { global: f; };' >1.map
     (cat 1.map && echo 'V2 { global: g; } V1;') >2.map
@@ -264,6 +267,7 @@ END
     equal "$(./out) $(LD_LIBRARY_PATH=$PWD/system ./out)" '1 2'
 }
 
+# bats test_tags=kernel
 @test "--record adds what is opened by name and by path, in a process and in a context" {
     library elsewhere/libnamed.so 1
     library far/plugin.so 2

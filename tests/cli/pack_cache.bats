@@ -32,6 +32,7 @@ made() {
 
 # berth 1.1.0 has made it, from the app that `shop` gives with the file data, stripped.
 @test "a pack of release 1.1.0 is listed, unpacks whole, and runs beside a new one" {
+    only_on_x86_64 'that release had no other processor'
     xz -dc "$FIXTURES/shop-1.1.0.xz" >old
     chmod +x old
     shop
@@ -96,6 +97,7 @@ made() {
     equal "$(./copy) $(entries) $(stat -c '%i %z' "$PACKS"/*/app/data)" "1 2 1 $before"
 }
 
+# bats test_tags=kernel
 @test "a first run that is killed halfway harms no later one" {
     big
     run -137 strace -o /dev/null -e inject=write:signal=KILL:when=100 ./out
@@ -137,6 +139,7 @@ made() {
     equal "$(./out)" planted
 }
 
+# bats test_tags=kernel
 @test "a full or noexec cache is named" {
     needs_mounts
     pack out sqlite3
@@ -245,6 +248,7 @@ WRITE_NOTES='echo precious >data/new; echo more >>data/changed; echo "as it was 
     run -125 berth pack -o dist/ true
 }
 
+# bats test_tags=kernel
 @test "a file that is missing or cut short is mended from the pack, and one that the app has shortened is not" {
     shop
     echo 'a long setting' >shop/setting
@@ -280,6 +284,7 @@ WRITE_NOTES='echo precious >data/new; echo more >>data/changed; echo "as it was 
     equal "$(./out)" '1 2'
 }
 
+# bats test_tags=kernel
 @test "an entry is on disk before it gets its name" {
     pack out true
     strace -o calls -e trace=syncfs,renameat,execve ./out

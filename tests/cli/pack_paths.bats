@@ -83,6 +83,7 @@ probes() {
     probes packed read "$DATA/text"
 }
 
+# bats test_tags=kernel
 @test "--record takes data by whole folders, and never what is the user's or the machine's" {
     prober
     echo secret >"$DATA/key"
@@ -100,6 +101,7 @@ probes() {
     probes other read "$DATA/sub/other"
 }
 
+# bats test_tags=kernel
 @test "--record says so where ptrace is forbidden, and still sees dlopen" {
     library elsewhere/libnamed.so 1
     opener bin/opener
@@ -109,18 +111,21 @@ probes() {
     equal "$(./out libnamed.so)" '1 '
 }
 
+# bats test_tags=kernel
 @test "perl runs in an empty root after one command, with a module that the run did not load" {
     needs_mounts
     pack out --with-libc --record perl -Mstrict -e 1
     equal "$(in_empty_root out /out -MList::Util=sum -MData::Dumper -e 'print sum(1 .. 6), Dumper(2)')" '21$VAR1 = 2;'
 }
 
+# bats test_tags=kernel
 @test "so does ruby" {
     needs_mounts
     pack out --with-libc --record ruby -e 1
     equal "$(in_empty_root out /out -rjson -rset -e 'puts Set[1, 2].to_a.to_json')" '[1,2]'
 }
 
+# bats test_tags=kernel
 @test "so does git, with a local clone" {
     local git=(git -c user.name=test -c user.email=test@example.org)
     needs_mounts
@@ -133,6 +138,7 @@ probes() {
         git -C /tmp/c grep -h .' all)" words
 }
 
+# bats test_tags=kernel
 @test "so does a virtual environment with numpy" {
     needs_mounts
     /usr/bin/python3 -m venv --without-pip venv
@@ -144,6 +150,7 @@ print(round(numpy.linalg.det(numpy.eye(3) * 2)), sys.prefix != sys.base_prefix)'
 }
 
 @test "so does java" {
+    [[ ! ${BERTH_EMULATED:-} ]] || skip 'the emulated system has no Java'
     needs_mounts
     mkdir both
     echo 'class Sum { public static void main(String[] words) throws Exception {

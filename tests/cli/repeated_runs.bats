@@ -35,6 +35,7 @@ repeats() {
     diff -u native.err berth.err
 }
 
+# bats test_tags=kernel
 @test "a program that changes everything finds a new process each time, and leaves no mark" {
     repeats vandal -xy
     contains "$(cat berth.out)" 'run 1, C, messages' 'status 7'
@@ -66,6 +67,7 @@ repeats() {
     repeats dash -c 'umask 77; cat words | tac; exit 3'
 }
 
+# bats test_tags=kernel
 @test "exec ends the run and not the host" {
     repeats env A=1 sh -c 'echo $A; exit 4'
     repeats bash -c 'exec cat words missing'
@@ -78,6 +80,7 @@ repeats() {
     contains "$(cat berth.out)" 'status 44'
 }
 
+# bats test_tags=kernel
 @test "runs repeat from cached images, and in a context that is reset" {
     CACHE=1 repeats vandal
     CACHE=1 repeats lua5.4 -e 'print(require("lpeg").P"a":match"a")'
@@ -92,11 +95,13 @@ repeats() {
     equal "${lines[*]}" 'meanwhile afterwards'
 }
 
+# bats test_tags=kernel
 @test "programs take turns" {
     run -0 --separate-stderr repeat 2 rev words -- vandal -- head -n1 words -- basename a/b
     equal "$(grep -c '^run: raep\|^run: pear\|status 7\|^run: b$' <<<"$output")" 8
 }
 
+# bats test_tags=kernel
 @test "a hundred runs use up nothing" {
     ulimit -n 128
     run -0 --separate-stderr repeat 100 vandal -- sqlite3 shop.db '.output log' 'select 1' '.exit 3'
@@ -122,6 +127,7 @@ repeats() {
     contains "$output" 'status 143'
 }
 
+# bats test_tags=kernel
 @test "a status that the host has thrown away is an error" {
     ALLOW=1 IGNORE_CHILDREN=1 run -1 repeat 1 fixed end return
     contains "$output" 'its status is lost'

@@ -98,6 +98,7 @@ is_a_process_since() {
     is_a_process_since "it has another interpreter than the system's"
 }
 
+# bats test_tags=kernel
 @test "an interpreter that is not known to be glibc's gets no variables" {
     cp "$LINKER" ld-other.so.1
     tool -Wl,--dynamic-linker="$PWD/ld-other.so.1" -Wl,-rpath,"$PWD/lib"
@@ -149,6 +150,7 @@ is_a_process_since() {
     contains "$output" 'a preloaded library would not see its calls'
 }
 
+# bats test_tags=kernel
 @test "a loader's bytes serve either way, and their descriptors reach no child" {
     local options
     tool

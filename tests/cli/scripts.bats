@@ -56,6 +56,7 @@ script() {
     contains "$(native_output)" "['./tool.py', 'one']"
 }
 
+# bats test_tags=kernel
 @test "env's interpreter sees what env would give it" {
     local line
     for line in 'lua5.4' '-S lua5.4 -W  -E' '-Slua5.4' '/usr/bin/lua5.4' '-S A=1 lua5.4' \
@@ -65,6 +66,7 @@ script() {
     done
 }
 
+# bats test_tags=kernel
 @test "env finds scripts too, and passes over what cannot run" {
     script bin/helper '#!/usr/bin/printf [%s]'
     mkdir -p folder/helper plain

@@ -123,6 +123,7 @@ finds() {
     equal "$(GLIBC_TUNABLES=glibc.cpu.hwcaps=-SSE4_2 ../packed)" lib
 }
 
+# bats test_tags=kernel
 @test "a berth that is installed at a long path, or one with a colon, still passes its search path on" {
     printf '#!/bin/sh\nexec ./tool\n' >script
     chmod +x script

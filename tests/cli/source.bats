@@ -146,13 +146,14 @@ follows_its_inputs() {
 }
 
 @test "the cache stays within its size, and 0 turns it off" {
-    count_compilations 'cache_size = 40K'
+    size=$((32 * 1024 + 2 * LARGEST_PAGE)) # for two results
+    count_compilations "cache_size = $size"
     for value in 1 2 3 4 5; do
         echo "int main(void) { return $value; }" >app.c
         gives $value $value
     done
     gives 5 5
-    (($(cat "$XDG_CACHE_HOME"/berth/* | wc -c) <= 40 * 1024))
+    (($(cat "$XDG_CACHE_HOME"/berth/* | wc -c) <= size))
     count_compilations 'cache_size = 0'
     gives 5 1
     count_compilations 'cache_size = lots'

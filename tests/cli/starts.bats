@@ -53,6 +53,7 @@ remembered() {
     run -1 grep -r secret "$XDG_CACHE_HOME"
 }
 
+# bats test_tags=kernel
 @test "it looks at every path that the first start did" {
     paths() {
         grep -v ^readlink | grep -o '"[^"]*/[^"]*"' | tr -d '"' | grep -v -e "^$XDG_CACHE_HOME" -e '^/proc/' -e '/\.$' |

@@ -182,6 +182,7 @@ end_watcher() {
     contains "$output" 'bystander 138'
 }
 
+# bats test_tags=kernel
 @test "a worker whose supervisor dies just after the fork runs nothing" {
     # strace holds the worker up ahead of its request for a signal at the supervisor's death.
     strace -f -o /dev/null -e trace=prctl -e inject=prctl:delay_enter=2s \

@@ -1,14 +1,34 @@
-# `make test-aarch64` builds with cross compilers, and runs the tests in an emulated machine with
-# Debian 13. The machine's files are kept for the next time.
+# `make test-aarch64` builds with cross compilers, and runs the tests under emulation with Debian 13.
+# The API is tested in an emulated machine. The command is tested under qemu-user, which is ten times
+# as quick, but for the tests that have the tag `kernel`. docs/developing.md has the variables.
 
-.PHONY: test-aarch64 aarch64-programs
+.PHONY: test-aarch64 test-aarch64-quick aarch64-programs aarch64-tools
 export BERTH_ARM64 ?= $(abspath $(BUILD))/arm64-machine
+KERNEL ?= 16k
 AARCH64 := $(BUILD)/aarch64
 CROSS_TOOLS := $(addprefix $(BUILD)/cross/,cc gcc c++ g++ gfortran rustc go)
 
-$(BERTH_ARM64)/root.img: tests/emulated/make-root tests/emulated/first-init
-	tests/setup aarch64
+AARCH64_API = $(API_TESTS:$(BUILD)/%=$(AARCH64)/%) $(AARCH64)/tests/real/together_test
+AARCH64_COMMAND = $(wildcard tests/cli/*.bats tests/api/*_test.py) tests/abi/system_calls.bats
+AARCH64_KERNEL = $(shell grep -l '^. bats .*_tags=kernel' $(AARCH64_COMMAND))
+
+test-aarch64-quick: AARCH64_API = $(patsubst %,$(AARCH64)/tests/api/%_test,checkpoint contained \
+	contained_libc crashes differential functions process signals stacks)
+test-aarch64-quick: AARCH64_COMMAND = $(patsubst %,tests/cli/%.bats,pack_cache binding run routes) \
+	tests/api/python_calls_test.py tests/abi/system_calls.bats
+test-aarch64-quick: AARCH64_KERNEL =
+
+test-aarch64 test-aarch64-quick: aarch64-programs
+	BUILD=$(AARCH64) tests/isolated tests/emulated/user-mode $(BERTH_ARM64) \
+		env TAGS='!kernel' tests/run $(AARCH64_COMMAND)
+	BUILD=$(AARCH64) KERNEL=$(KERNEL) tests/emulated/machine arm64 $(BERTH_ARM64) \
+		env TAGS=kernel tests/run $(AARCH64_KERNEL) $(AARCH64_API)
+
+$(BERTH_ARM64)/root.img: tests/emulated/make-root tests/emulated/first-init | aarch64-tools
 	tests/emulated/make-root arm64 $(@D)
+
+aarch64-tools:
+	tests/setup aarch64
 
 $(CROSS_TOOLS):
 	mkdir -p $(@D)

@@ -110,11 +110,13 @@ static const struct sites *sites_of(const unsigned char *base) {
 }
 
 /* A jump must reach from the module to its trampolines. */
-static unsigned char *map_below(unsigned char *base, size_t size) {
-    const uintptr_t step = 1 << 20;
+static unsigned char *map_near(unsigned char *base, size_t size) {
+    const ptrdiff_t step = 1 << 20;
     void *room = MAP_FAILED;
-    for (uintptr_t gap = 0; room == MAP_FAILED && gap < JUMP_REACH / 2; gap += step)
-        room = mmap(base - size - gap, size, PROT_READ | PROT_WRITE,
+    /* The gap is 0, -step, step, -2 * step and so on. */
+    for (ptrdiff_t gap = 0; room == MAP_FAILED && gap < JUMP_REACH / 2;
+         gap = gap < 0 ? -gap : -gap - step)
+        room = mmap(base - size + gap, size, PROT_READ | PROT_WRITE,
                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
     require(room != MAP_FAILED);
     return room;
@@ -133,7 +135,7 @@ static int guard_of(const unsigned char *base) {
 static void divert(unsigned char *base) {
     const struct sites *sites = sites_of(base);
     size_t size = page_up(sizeof(void *) + sites->count * TRAMPOLINE_SIZE);
-    unsigned char *room = map_below(base, size);
+    unsigned char *room = map_near(base, size);
     uint64_t cell = (uint64_t)(room - base);
     struct code_writer writer = {base, cell + sizeof(void *)};
     uint64_t start = page_down(sites->items[0].start);
