@@ -153,7 +153,8 @@ struct context_members {
     bool has_floats;   /* until it sets controls of its own, it gets each caller's */
     size_t stack_size; /* for guarded calls; 0 for the caller's stack */
     struct stack_bounds run_stack;
-    atomic_uint signals_queued; /* see signals/queue.c */
+    atomic_uint signals_queued;  /* see signals/queue.c */
+    _Atomic uint64_t time_spent; /* as last told, so that it never goes back */
 };
 
 struct context {

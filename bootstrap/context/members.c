@@ -1,6 +1,7 @@
 /* The one that this thread has used last. */
 #include "members.h"
 
+#include "arch/calls.h"
 #include "base/list.h"
 #include "base/lock.h"
 #include "base/macros.h"
@@ -13,6 +14,8 @@
 #include <errno.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 static THREAD_LOCAL struct {
@@ -51,7 +54,36 @@ struct member *member_reserve(struct context *context, bool is_own) {
     return member;
 }
 
+/* The kernel's name for a thread's clock has its id, inverted, and three bits for the kind. The
+ * result is even, and 0 if the thread has ended. */
+static uint64_t time_of_thread(pid_t thread) {
+    struct timespec time = {0};
+    SYSTEM_CALL(SYS_clock_gettime, (clockid_t)(~(unsigned)thread << 3 | 6), &time);
+    return ((uint64_t)time.tv_sec * 1000000000U + (uint64_t)time.tv_nsec) & ~(uint64_t)1;
+}
+
+void member_stop_clock(struct member *member) {
+    if (member->time_spent % 2)
+        member->time_spent += time_of_thread(0) - 1;
+}
+
+uint64_t members_time_spent(struct context *context) {
+    uint64_t sum = 0;
+    FOR_EACH_MEMBER (member, context) {
+        uint64_t spent = member->time_spent;
+        pid_t thread = member->thread;
+        uint64_t more = spent % 2 && thread > 0 ? time_of_thread(thread) : 0;
+        sum += spent % 2 == 0 || more ? spent + more : 0;
+    }
+    uint64_t told = context->members.time_spent;
+    while (told < sum && !atomic_compare_exchange_weak(&context->members.time_spent, &told, sum)) {
+    }
+    return told < sum ? sum : told;
+}
+
 void member_begin(struct member *member) {
+    member->time_spent =
+        ((member->time_spent % 2 ? 0 : member->time_spent) - time_of_thread(0)) | 1;
     member->handle = current_thread();
     member->robust_list = robust_list_of_thread();
     member->thread = gettid();
@@ -72,8 +104,10 @@ static void leave_all(void) {
     lock();
     TAILQ_FOREACH (context, all_contexts(), in_process) {
         struct member *member = member_with_handle(context, current_thread());
-        if (member && !member->is_own)
+        if (member && !member->is_own) {
+            member_stop_clock(member);
             member_release(member);
+        }
     }
     unlock();
     latest.serial = 0;

@@ -39,6 +39,10 @@ struct member {
     atomic_bool is_bare; /* its latest system call came through a bare pointer */
     bool owes_flush;     /* it has printed to a stdout that the host has never used */
 
+    /* The processor time of the threads that have had it, in nanoseconds. While it is odd, the
+     * present thread's clock is yet to be added. */
+    _Atomic uint64_t time_spent;
+
     /* signals/ */
     _Atomic uint64_t mask;
     _Atomic uint64_t awaited;
@@ -71,6 +75,10 @@ struct member *member_with_handle(const struct context *context, const void *han
 /* For a thread that the context is about to start, which then calls member_begin. */
 struct member *member_reserve(struct context *context, bool is_own);
 void member_begin(struct member *member);
+/* For a thread that is about to end. */
+void member_stop_clock(struct member *member);
+/* The processor time of all of them, each since it has first come, in nanoseconds. */
+uint64_t members_time_spent(struct context *context);
 /* Lets the record pass to another thread. */
 void member_release(struct member *member);
 

@@ -10,13 +10,15 @@
 #include <errno.h>
 #include <string.h>
 
-static void drop_quick_random(struct linker_settings *settings) {
+void *vdso_function(const char *name) {
     void *vdso = host_dlopen("linux-vdso.so.1", RTLD_LAZY | RTLD_NOLOAD);
-    uintptr_t function =
-        vdso ? (uintptr_t)quiet_lookup(vdso, MACHINE_VDSO_PREFIX "getrandom", NULL) : 0;
-    for (size_t i = 0; i < COUNT(settings->words); i++)
-        if (settings->words[i] == function)
-            settings->words[i] = 0;
+    return vdso ? quiet_lookup(vdso, name, NULL) : NULL;
+}
+
+void linker_settings_replace(struct linker_settings *settings, const void *old, const void *next) {
+    for (size_t i = 0; old && i < COUNT(settings->words); i++)
+        if (settings->words[i] == (uintptr_t)old)
+            settings->words[i] = (uintptr_t)next;
 }
 
 bool linker_settings_copy(struct linker_settings *settings) {
@@ -27,7 +29,7 @@ bool linker_settings_copy(struct linker_settings *settings) {
         symbol->st_size > sizeof settings->words)
         return false;
     memcpy(settings->words, hosts, symbol->st_size);
-    drop_quick_random(settings);
+    linker_settings_replace(settings, vdso_function(MACHINE_VDSO_PREFIX "getrandom"), NULL);
     return true;
 }
 

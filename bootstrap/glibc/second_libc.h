@@ -26,6 +26,10 @@ struct linker_settings {
 /* Fills `words`. False if they do not fit. */
 bool linker_settings_copy(struct linker_settings *settings);
 
+/* The settings have the addresses by which libc calls the vDSO's functions. */
+void *vdso_function(const char *name);
+void linker_settings_replace(struct linker_settings *settings, const void *old, const void *next);
+
 /* Finds the word for the table, by trying each on a copy's dladdr. SIZE_MAX if none has an effect.
  */
 size_t linker_settings_find_table(struct linker_settings *settings,

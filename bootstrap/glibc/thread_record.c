@@ -43,6 +43,11 @@ static void find_cleanups(void) {
     ((pop_function *)as_function(pop))(&mark, 0);
 }
 
+static bool has_two_bits(int word) {
+    unsigned rest = (unsigned)word & ((unsigned)word - 1);
+    return rest && !(rest & (rest - 1));
+}
+
 /* Cancellation is on only while the type is deferred, so the thread cannot end here. */
 static void find_cancellation(void) {
     int before[SEARCHED / sizeof(int)];
@@ -55,7 +60,7 @@ static void find_cancellation(void) {
     pthread_setcanceltype(PTHREAD_CANCEL_DEFERRED, NULL);
     cancellation_restore(PTHREAD_CANCEL_ENABLE);
     for (size_t i = 0; i < COUNT(before); i++)
-        if (__builtin_popcount((unsigned)(before[i] & ~words[i])) == 2 && !(words[i] & ~before[i]))
+        if (has_two_bits(before[i] & ~words[i]) && !(words[i] & ~before[i]))
             layout.cancellation = (ptrdiff_t)(i * sizeof *words);
     int neither = *cancellation();
     cancellation_off();

@@ -1,4 +1,4 @@
-/* One block has an open hash table, at most half full, the list of those with thunks, and the rows.
+/* One block has an open hash table, at most half full, the rows, and the list of those with thunks.
  */
 #include "hook.h"
 
@@ -6,7 +6,6 @@
 #include "base/list.h"
 #include "base/macros.h"
 #include "base/text.h"
-#include "elf/gnu_hash.h"
 #include "glibc/libraries.h"
 #include "glibc/preloads.h"
 #include "image.h"
@@ -17,32 +16,47 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Each process that loads anything builds this, so it is kept small and quick to fill. */
 struct index {
     size_t mask;
     struct list with_thunks;
     struct hook *rows;
-    struct hook *buckets[];
+    uint16_t buckets[]; /* a row's place plus one, or 0 */
 };
 
 static _Atomic(struct index *) installed[2]; /* ordinary, and contained */
 
-static struct hook **bucket_for(struct index *index, const char *name) {
-    size_t at = gnu_hash_of(name) & index->mask;
-    while (index->buckets[at] && strcmp(index->buckets[at]->name, name) != 0)
+/* Names differ enough in their length, their middle and their end. */
+static size_t quick_hash(const char *name) {
+    size_t length = strlen(name);
+    const unsigned char *last = (const unsigned char *)name + length - (length > 0);
+    uint32_t mix = (uint32_t)length << 24 | (uint32_t)(unsigned char)name[length / 3] << 16 |
+                   (uint32_t)(unsigned char)name[2 * length / 3] << 8 | *last;
+    return mix * 0x9e3779b1U >> 16;
+}
+
+static struct hook *row_in(const struct index *index, const uint16_t *bucket) {
+    return *bucket ? &index->rows[*bucket - 1] : NULL;
+}
+
+static uint16_t *bucket_for(struct index *index, const char *name) {
+    size_t at = quick_hash(name) & index->mask;
+    while (index->buckets[at] && strcmp(row_in(index, &index->buckets[at])->name, name) != 0)
         at = (at + 1) & index->mask;
     return &index->buckets[at];
 }
 
-static struct index *index_new(size_t rows, size_t thunks) {
-    size_t buckets = 2;
+static struct index *index_new(size_t rows) {
+    size_t buckets = 4;
     while (buckets < 2 * rows)
         buckets *= 2;
-    struct index *index =
-        calloc(1, sizeof *index + (buckets + thunks) * sizeof(void *) + rows * sizeof(struct hook));
+    struct index *index = malloc(sizeof *index + buckets * sizeof *index->buckets +
+                                 rows * (sizeof(struct hook) + sizeof(void *)));
     if (!index)
         return NULL;
-    void **list = (void **)index->buckets + buckets;
-    *index = (struct index){buckets - 1, {list, 0, thunks}, (struct hook *)(list + thunks)};
+    struct hook *first = (void *)(index->buckets + buckets);
+    *index = (struct index){buckets - 1, {(void **)(first + rows), 0, rows}, first};
+    memset(index->buckets, 0, buckets * sizeof *index->buckets);
     return index;
 }
 
@@ -93,17 +107,17 @@ bool hooks_prepare(bool is_contained) {
     if (installed[is_contained] || (is_contained && !hooks_prepare(false)))
         return installed[is_contained] != NULL;
     size_t count = gather(is_contained, NULL);
-    struct index *index = index_new(count, count);
+    struct index *index = index_new(count);
     if (!index)
         return false;
     gather(is_contained, index->rows);
     for (struct hook *hook = index->rows; hook < index->rows + count; hook++) {
-        struct hook **bucket = bucket_for(index, hook->name);
+        uint16_t *bucket = bucket_for(index, hook->name);
         if (*bucket && (hook->flags & HOOK_FOR_EACH_VERSION)) {
-            (*bucket)->twin = hook;
+            row_in(index, bucket)->twin = hook;
         } else {
-            hook->other = *bucket;
-            *bucket = hook;
+            hook->other = row_in(index, bucket);
+            *bucket = (uint16_t)(hook - index->rows + 1);
         }
         if (is_thunked(hook, is_contained))
             list_push(&index->with_thunks, hook);
@@ -114,11 +128,11 @@ bool hooks_prepare(bool is_contained) {
 }
 
 const struct hook *hook_find(const char *name) {
-    return *bucket_for(installed[false], name);
+    return row_in(installed[false], bucket_for(installed[false], name));
 }
 
 const struct hook *hook_of_contained(const char *name) {
-    return *bucket_for(installed[true], name);
+    return row_in(installed[true], bucket_for(installed[true], name));
 }
 
 bool hook_is_in_libc(const struct hook *hook) {

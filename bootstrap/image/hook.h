@@ -50,10 +50,10 @@ enum hook_flag {
 struct hook {
     const char *name;
     any_function function;
-    enum hook_style style;
-    unsigned traits;
-    unsigned flags;
-    int detail; /* tells a wrapping hook's names apart */
+    uint8_t style;  /* enum hook_style */
+    uint8_t traits; /* enum trait */
+    uint16_t flags; /* enum hook_flag */
+    int detail;     /* tells a wrapping hook's names apart */
     _Atomic(void *)
         wrapped; /* libc's function once the hook is in force, or its offset in a copy */
     struct hook *twin;
@@ -67,7 +67,18 @@ struct hook_table;
 typedef void hook_family(struct hook_table *table);
 void hooks_add(struct hook_table *table, const struct hook *rows, size_t count);
 
-/* The rows. The function may be followed by further members, such as `.flags`. */
+/* The rows. The function may be followed by further members, such as `.flags`. It gets:
+ *
+ *   PLAIN           libc's arguments
+ *   WITH_CALLER     the calling module, and then up to five integer or pointer arguments
+ *   VARIADIC        libc's arguments, however many; before all else it calls hook_caller()
+ *   IN_EXECUTABLES  as PLAIN, but only in a context that runs an executable
+ *   PASSING         as WITH_CALLER, for a call that leaves nothing pointing into the module
+ *   WRAPPING        a struct wrapped_call, so that one function can serve many names
+ *   VERSIONED       the same, for a function of which libc has two versions
+ *
+ * WATCHED replaces nothing. It only marks a module that imports the name, which suits a variable.
+ */
 #define HOOK(symbol, how, ...)                                                                     \
     { .name = (symbol), .style = (how), .function = (any_function)__VA_ARGS__ }
 #define PLAIN(symbol, ...) HOOK(symbol, HOOK_PLAIN, __VA_ARGS__)

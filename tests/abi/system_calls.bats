@@ -23,11 +23,56 @@ disassemble() {
     contains "$output" mov
 }
 
+# Each as "NAME NUMBER". Some are defined by way of another name.
+system_calls() {
+    cc -dM -E -include sys/syscall.h - </dev/null |
+        sed -n 's/^#define __NR_\([a-z0-9_]*\) .*/\1 __NR_\1/p' | cc -E -P -imacros sys/syscall.h - |
+        grep -v '^\(syscalls\|arch_specific_syscall\|$\)' | sort
+}
+
 @test "each system call in the kernel's headers has a row" {
-    run -0 --separate-stderr inspect rows < <(cc -dM -E -include sys/syscall.h - </dev/null |
-        sed -n 's/^#define __NR_//p' && echo 'invented 511')
+    run -0 --separate-stderr inspect rows < <(system_calls && echo 'invented 511')
     equal "$output" 'invented 511'
     ((stderr > 300))
+}
+
+# Where several arguments are wrong, any of EPERM, ENOMEM, EFAULT and EINVAL may come first.
+as_one_error() {
+    sed -E 's/ (1|12|14|22)$/ refused/'
+}
+
+# Without rights and with bad arguments, none of them does anything.
+# bats test_tags=kernel
+@test "each row answers bad arguments as the kernel does, or with its refusal" {
+    local never_return='exit|exit_group|rt_sigreturn|pause|fork|vfork|sync'
+    cc -D_GNU_SOURCE "$FIXTURES/like_glibc/every_call.c" -o every_call
+    system_calls | grep -Ev "^($never_return) " >calls
+    inspect refusals <calls >refused 2>/dev/null
+    awk 'NR == FNR { refused[$1]; next } !($1 in refused)' refused calls | as_plain_user ./every_call |
+        sort - refused | as_one_error >expected
+    as_plain_user ./berth run --contain ./every_call <calls | sort | as_one_error | diff expected -
+    (($(wc -l <expected) > 290))
+}
+
+# bats test_tags=kernel
+@test "the rarer hooked names do what glibc's do, in both kinds of context" {
+    cc -D_GNU_SOURCE "$FIXTURES/like_glibc/hooked.c" -o hooked -Wl,--no-as-needed -lstdc++ -lgcc_s
+    ./hooked >expected
+    berth run --context ./hooked | diff expected -
+    berth run --contain ./hooked | diff expected -
+}
+
+# libc itself calls these, when it starts, writes, cancels a thread or looks up a host.
+@test "each hooked name is in some test" {
+    local of_libc='__libc_start_main|_IO_file_write|__libc_unwind_link_get|__resolv_context_.*'
+    grep -rohE '\b[A-Z_]+\("\w+"' "$ROOT"/bootstrap/{hooks,signals,contain} | grep -v ^WATCHED |
+        cut -d'"' -f2 | grep -Evx "$of_libc" | sort -u >hooked
+    {
+        grep -rohIE '\w+' "$ROOT"/tests/{api,cli,fixtures,robustness}
+        nm -DuP "$BUILD"/tests/fixtures/*/*.so | sed 's/[@ ].*//'
+    } | sort -u >named
+    (($(wc -l <hooked) > 200))
+    equal "$(comm -23 hooked named)" ''
 }
 
 @test "a contained context has at most 180 hooked names" {

@@ -180,6 +180,19 @@ TEST(its_own_fatal_signals_and_a_timeout_in_libc_stop_it_alone) {
     unload_and_close(context);
 }
 
+TEST(processor_time_is_each_contexts_own) {
+    berth_context *busy = contained_with(PROCESS, 0);
+    berth_context *idle = contained_with(PROCESS, 0);
+    long times[2][4];
+    assert_int_equal(call(idle, "counts_rings") + call(busy, "burns_on_a_thread"), 0);
+    call_with(busy, "tells_its_time", times[0]);
+    call_with(idle, "tells_its_time", times[1]);
+    for (size_t way = 0; way < 4; way++)
+        assert_in_range(times[0][way] - times[1][way], 250, 450);
+    unload_and_close(busy);
+    unload_and_close(idle);
+}
+
 static void await_ring(berth_context *context) {
     for (int i = 0; i < 10000 && !call(context, "counts_rings"); i++)
         usleep(1000);
@@ -302,6 +315,7 @@ int main(void) {
         PROBED_TEST(an_overrun_of_the_stack_stops_only_the_context),
         PROBED_TEST(a_large_argument_reaches_the_other_stack),
         PROBED_TEST(its_own_fatal_signals_and_a_timeout_in_libc_stop_it_alone),
+        PROBED_TEST(processor_time_is_each_contexts_own),
         PROBED_TEST(alarms_and_children_are_each_contexts_own),
         PROBED_TEST(a_childs_signal_goes_to_its_parent_while_another_context_starts_children),
         PROBED_TEST(a_restore_looks_like_a_fork_and_leaves_nothing_of_the_job),

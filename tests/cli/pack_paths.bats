@@ -94,7 +94,7 @@ probes() {
     echo "write $DATA/log" >>steps
     run -0 --separate-stderr berth pack -o out --json --record tree/bin/probe read "$DATA/input" follow steps
     equal "$(jq -r '.files[].path' <<<"$output" | grep -v '^lib/' | sed 's,.*/,,' | sort | xargs)" \
-        "$({ echo other probe text; find /bin /sbin /lib /lib64 -maxdepth 0 -type l -printf '%f\n'; } | xargs -n1 | sort | xargs)"
+        "$({ echo other probe text; find / -maxdepth 1 -type l -regex '/\(s?bin\|lib\|lib64\)' -printf '%f\n'; } | xargs -n1 | sort | xargs)"
     equal "$(jq -r '.left_out[].path' <<<"$output" | sed 's,.*/,,' | sort | xargs)" 'input key log notes passwd steps'
     contains "$stderr" 'left out /etc/passwd' 'key, which is private' 'log, which is written by the run'
     rm -r tree

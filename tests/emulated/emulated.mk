@@ -2,7 +2,7 @@
 # The API is tested in an emulated machine. The command is tested under qemu-user, which is ten times
 # as quick, but for the tests that have the tag `kernel`. docs/developing.md has the variables.
 
-.PHONY: test-aarch64 test-aarch64-quick aarch64-programs aarch64-tools
+.PHONY: test-aarch64 test-aarch64-quick aarch64-programs emulation-tools
 export BERTH_ARM64 ?= $(abspath $(BUILD))/arm64-machine
 KERNEL ?= 16k
 AARCH64 := $(BUILD)/aarch64
@@ -24,11 +24,11 @@ test-aarch64 test-aarch64-quick: aarch64-programs
 	BUILD=$(AARCH64) KERNEL=$(KERNEL) tests/emulated/machine arm64 $(BERTH_ARM64) \
 		env TAGS=kernel tests/run $(AARCH64_KERNEL) $(AARCH64_API)
 
-$(BERTH_ARM64)/root.img: tests/emulated/make-root tests/emulated/first-init | aarch64-tools
+$(BERTH_ARM64)/root.img: tests/emulated/make-root tests/emulated/first-init | emulation-tools
 	tests/emulated/make-root arm64 $(@D)
 
-aarch64-tools:
-	tests/setup aarch64
+emulation-tools:
+	tests/setup emulation
 
 $(CROSS_TOOLS):
 	mkdir -p $(@D)
@@ -38,3 +38,15 @@ aarch64-programs: $(BERTH_ARM64)/root.img $(CROSS_TOOLS)
 	PATH=$(abspath $(BUILD))/cross:$$PATH PKG_CONFIG_SYSROOT_DIR=$(BERTH_ARM64)/root PKG_CONFIG_FDO_SYSROOT_RULES=1 \
 		PKG_CONFIG_LIBDIR=$(BERTH_ARM64)/root/usr/lib/aarch64-linux-gnu/pkgconfig \
 		$(MAKE) BUILD=$(AARCH64) CC=cc CXX=c++ DOTNET_SDK= all test-programs together-programs
+
+# The tests that strain the kernel, with this processor's Debian 13, where a panic harms nothing.
+.PHONY: test-strain
+BERTH_AMD64 ?= $(abspath $(BUILD))/amd64-machine
+STRAIN = $(BUILD)/tests/api/cache_test $(BUILD)/tests/api/limits_test tests/robustness/damage.bats \
+	tests/robustness/faults.bats
+
+$(BERTH_AMD64)/root.img: tests/emulated/make-root tests/emulated/first-init | emulation-tools
+	tests/emulated/make-root amd64 $(@D)
+
+test-strain: all test-programs $(BERTH_AMD64)/root.img
+	BUILD=$(BUILD) tests/emulated/machine amd64 $(BERTH_AMD64) tests/run $(STRAIN)

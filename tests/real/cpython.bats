@@ -4,9 +4,9 @@
 
 load ../cli/common
 
-# These need what the process has only once: its groups, its processor time, and its table of
-# descriptors with the limit on that.
-OF_THE_PROCESS='\.test_(initgroups|setgroups|fd_leak|failed_child_execute_fd_leak|above_fd_setsize|closerange|process_time)$'
+# These need what the process has only once: its groups, and its table of descriptors
+# with the limit on that.
+OF_THE_PROCESS='\.test_(initgroups|setgroups|fd_leak|failed_child_execute_fd_leak|above_fd_setsize|closerange)$'
 
 # loses_none MODULE...
 loses_none() {

@@ -29,6 +29,7 @@ $(REAL)/three_at_once: tests/real/three_at_once.c | $(BUILD)/lib/libberth.so
 	@mkdir -p $(@D)
 	$(COMPILE) -I$(BUILD)/include $(LDFLAGS) $< $(call with_libberth,../../lib) -o $@
 
+$(REAL)/together_test: private LDFLAGS += -rdynamic
 $(REAL)/xml.so: private EXTRA_FLAGS = $(REAL_INCLUDES) -lxml2
 $(REAL)/blas.so: private EXTRA_FLAGS = -l:libopenblas.so.0
 $(REAL)/python.so $(REAL)/interpreter.so: private EXTRA_FLAGS = $(PYTHON_FLAGS)

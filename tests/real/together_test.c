@@ -36,7 +36,7 @@ static void try_library(void **state) {
     struct instance instances[AT_ONCE] = {0};
     pthread_t threads[AT_ONCE];
     for (int i = 0; i < AT_ONCE; i++) {
-        instances[i].context = contained_with("contained/faulty.so", 0);
+        instances[i].context = contained_with(fixture("contained/faulty.so"), 0);
         assert_ok(
             berth_context_load_with(instances[i].context, fixture(*state), BERTH_LOAD_GLOBAL));
     }

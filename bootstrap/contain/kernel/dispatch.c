@@ -26,6 +26,7 @@
 #include "signals/delivery.h"
 #include "sockets.h"
 #include "table.h"
+#include "time_calls.h"
 #include "waits.h"
 
 #include <errno.h>
@@ -52,6 +53,8 @@ static long call_family(struct call *call, const struct row *row) {
         return signal_call(call);
     case TIMERS:
         return timer_call(call);
+    case PROCESSOR_TIME:
+        return time_call(call);
     case CHILDREN:
         return child_call(call);
     case SETTINGS:

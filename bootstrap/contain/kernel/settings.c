@@ -170,6 +170,8 @@ long setting_keep_ids(long number, const uintptr_t *arguments) {
         count = 2;
     if (number == SYS_setresuid || number == SYS_setresgid)
         count = 3;
+    if (count == 1 && number != SYS_setgroups && (uid_t)arguments[0] == (uid_t)-1)
+        return -EINVAL;
     for (size_t i = 0; i < count; i++) {
         uid_t id = (uid_t)arguments[i];
         bool is_current =

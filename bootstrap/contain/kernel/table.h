@@ -23,6 +23,7 @@ enum family {
     FOLDER,
     SIGNALS,
     TIMERS,
+    PROCESSOR_TIME,
     CHILDREN,
     SETTINGS
 };

@@ -172,6 +172,7 @@ static const struct paused_thread *await_orders(struct member *member) {
     own->next = NULL;
     own->has_left = !next;
     if (!next) {
+        member_stop_clock(member);
         paused_thread_release(own->resumed);
         own->resumed = NULL;
         own_thread_settle_locked(member);

@@ -8,6 +8,7 @@
 #include "base/list.h"
 #include "base/macros.h"
 #include "base/memory_file.h"
+#include "contain/kernel/time_calls.h"
 #include "copy.h"
 #include "elf/file.h"
 #include "elf/functions.h"
@@ -73,6 +74,9 @@ static berth_status plan_layout(struct libc_template *template, size_t sites) {
         return template_mismatch("libc's thread-local variables are not as expected");
     if (!linker_settings_copy(&template->linker))
         return template_mismatch("the dynamic linker's settings cannot be found");
+    void *quick = vdso_function(MACHINE_VDSO_PREFIX "clock_gettime");
+    clock_reader *reader = time_calls_reader((clock_reader *)as_function(quick));
+    linker_settings_replace(&template->linker, quick, as_address((any_function)reader));
     template->data = page_down(data->p_vaddr);
     template->data_end = data->p_vaddr + data->p_filesz;
     template->dynamic = elf_segment(elf, PT_DYNAMIC)->p_vaddr;

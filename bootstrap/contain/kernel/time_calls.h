@@ -1,0 +1,17 @@
+/* The processor time of a contained context: that of its own threads, and of the host's threads
+ * since they first called it. */
+#ifndef BERTH_CONTAIN_KERNEL_TIME_CALLS_H
+#define BERTH_CONTAIN_KERNEL_TIME_CALLS_H
+
+#include "call.h"
+
+#include <time.h>
+
+long time_call(struct call *call);
+
+/* For a copy of libc, in place of the vDSO's clock_gettime, which would make the system call
+ * itself. `quick` is that function. */
+typedef int clock_reader(clockid_t clock, struct timespec *out);
+clock_reader *time_calls_reader(clock_reader *quick);
+
+#endif
