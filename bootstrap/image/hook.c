@@ -178,7 +178,7 @@ static const struct hook *for_version(struct hook *hook, const char *version) {
 
 const struct hook *hook_in_force(const char *name, const char *version, unsigned set) {
     bool is_contained = set & HOOKS_FOR_CONTAINED;
-    struct hook *hook = *bucket_for(installed[is_contained], name);
+    struct hook *hook = row_in(installed[is_contained], bucket_for(installed[is_contained], name));
     if (is_contained)
         return hook;
     while (hook && !applies(hook, set))
