@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Debian's programs give the native stdout, stderr, status and files, whichever way they run.
+# bats file_tags=kernel
 
 load common
 load native

@@ -9,8 +9,11 @@ AARCH64 := $(BUILD)/aarch64
 CROSS_TOOLS := $(addprefix $(BUILD)/cross/,cc gcc c++ g++ gfortran rustc go)
 
 AARCH64_API = $(API_TESTS:$(BUILD)/%=$(AARCH64)/%) $(AARCH64)/tests/real/together_test
-AARCH64_COMMAND = $(wildcard tests/cli/*.bats tests/api/*_test.py) tests/abi/system_calls.bats
-AARCH64_KERNEL = $(shell grep -l '^. bats .*_tags=kernel' $(AARCH64_COMMAND))
+# A contained context's children need a true vfork.
+PYTHON_WITH_CHILDREN := tests/api/python_streams_test.py tests/api/python_manual_test.py
+AARCH64_SUITES = $(wildcard tests/cli/*.bats tests/api/*_test.py) tests/abi/system_calls.bats
+AARCH64_COMMAND = $(filter-out $(PYTHON_WITH_CHILDREN) tests/cli/differential.bats,$(AARCH64_SUITES))
+AARCH64_KERNEL = $(shell grep -l '^. bats .*_tags=kernel' $(AARCH64_SUITES)) $(PYTHON_WITH_CHILDREN)
 
 test-aarch64-quick: AARCH64_API = $(patsubst %,$(AARCH64)/tests/api/%_test,checkpoint contained \
 	contained_libc crashes differential functions process signals stacks)
@@ -49,4 +52,5 @@ $(BERTH_AMD64)/root.img: tests/emulated/make-root tests/emulated/first-init | em
 	tests/emulated/make-root amd64 $(@D)
 
 test-strain: all test-programs $(BERTH_AMD64)/root.img
-	BUILD=$(BUILD) tests/emulated/machine amd64 $(BERTH_AMD64) tests/run $(STRAIN)
+	BUILD=$(BUILD) tests/emulated/machine amd64 $(BERTH_AMD64) \
+		env BERTH_DAMAGE_SEEDS=150 BERTH_FAULTS=ESTALE tests/run $(STRAIN)
