@@ -170,3 +170,19 @@ END
     contains "${lines[1]}" 'has crashed with SIGSEGV'
     equal "${lines[*]: -3}" 'out of time out of time 3.14'
 }
+
+# Many small aarch64 machines have so few. berth tells their number by where the first stack lies.
+# bats test_tags=kernel
+@test "contexts fit into 39 bits of address" {
+    module narrow.so 'unsigned long getauxval(unsigned long type) {
+        unsigned long (*real)(unsigned long) = dlsym(RTLD_NEXT, "getauxval");
+        return type == 25 ? 0x7fffff0000 : real(type); }'
+    module where.so 'int main(void) {
+        for (int i = 0; i < 40; i++)
+            if ((unsigned long)memset(malloc(5 << 20), 1, 4096) >> 39 || (unsigned long)malloc(99999) >> 39) return 1;
+        return (unsigned long)&(int){0} >> 39 != 0; }'
+    run -1 berth run --contain ./where.so
+    LD_PRELOAD=$PWD/narrow.so berth run --contain ./where.so
+    LD_PRELOAD=$PWD/narrow.so "$BUILD/tests/api/heap_test"
+    LD_PRELOAD=$PWD/narrow.so ONLY='every_kind*' "$BUILD/tests/api/checkpoint_test"
+}

@@ -49,7 +49,11 @@ static inline bool relocation_takes_size(uint32_t type) {
 }
 
 /* For a function that stands in for a system call, and so must leave the vector registers alone. */
+#ifdef __clang__ /* which passes over gcc's words in silence */
+#define GENERAL_REGISTERS_ONLY __attribute__((target("no-fp-armv8,no-neon")))
+#else
 #define GENERAL_REGISTERS_ONLY __attribute__((target("general-regs-only")))
+#endif
 
 /* For code that links no libc. */
 GENERAL_REGISTERS_ONLY static inline long system_call_with(long number,

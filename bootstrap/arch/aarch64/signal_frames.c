@@ -51,7 +51,8 @@ static const void *kernels_return(void) {
     const uint32_t *code = known ? known : (const uint32_t *)getauxval(AT_SYSINFO_EHDR);
     while (code[0] != encode_number(SYS_rt_sigreturn) || code[1] != SYSTEM_CALL_INSTRUCTION)
         code++;
-    return known = code;
+    known = code;
+    return code;
 }
 
 static void *make_room(uintptr_t *top, size_t size) {

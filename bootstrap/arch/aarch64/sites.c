@@ -30,8 +30,8 @@ static bool is_in_function(const struct code_map *map, const struct code *segmen
 }
 
 #define FOR_EACH_INSTRUCTION(at, segment)                                                          \
-    for (uint64_t at = ((segment)->address + 3) & -(uint64_t)4;                                    \
-         (segment)->is_executable && at - (segment)->address + 4 <= (segment)->size; at += 4)
+    for (uint64_t(at) = ((segment)->address + 3) & -(uint64_t)4;                                   \
+         (segment)->is_executable && (at) - (segment)->address + 4 <= (segment)->size; (at) += 4)
 
 static bool search_segment(struct sites **sites, const struct code_map *map,
                            const struct code *segment) {
