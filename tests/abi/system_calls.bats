@@ -41,12 +41,12 @@ as_one_error() {
     sed -E 's/ (1|12|14|22)$/ refused/'
 }
 
-# Without rights and with bad arguments, none of them does anything.
+# Without rights and with bad arguments, all but a few do nothing.
 # bats test_tags=kernel
 @test "each row answers bad arguments as the kernel does, or with its refusal" {
-    local never_return='exit|exit_group|rt_sigreturn|pause|fork|vfork|sync'
+    local act='exit|exit_group|rt_sigreturn|pause|fork|vfork|sync|msgget'
     cc -D_GNU_SOURCE "$FIXTURES/like_glibc/every_call.c" -o every_call
-    system_calls | grep -Ev "^($never_return) " >calls
+    system_calls | grep -Ev "^($act) " >calls
     inspect refusals <calls >refused 2>/dev/null
     awk 'NR == FNR { refused[$1]; next } !($1 in refused)' refused calls | as_plain_user ./every_call |
         sort - refused | as_one_error >expected

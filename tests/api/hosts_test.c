@@ -325,7 +325,7 @@ TEST(a_file_that_is_being_overwritten_loads_whole_or_not_at_all) {
     if (writer == 0)
         overwrite_for_ever(path, versions);
     int torn = 0;
-    for (int i = 0; i < repeats(200); i++) {
+    for (int i = 0; i < repeats(200) || !whole; i++) {
         int is_whole = 0;
         bool loaded = try_cycle(path, "is_whole", &is_whole) == BERTH_OK;
         whole += loaded && is_whole;
@@ -335,7 +335,6 @@ TEST(a_file_that_is_being_overwritten_loads_whole_or_not_at_all) {
     waitpid(writer, NULL, 0);
     unlink(path);
     assert_int_equal(torn, 0);
-    assert_true(whole > 0);
 }
 
 static void load_with_a_long_tail(void) {

@@ -109,7 +109,8 @@ static void compare_with_fresh(void **state) {
     char codes[JOBS][300];
     struct job expected[JOBS];
     unsigned seed = 1;
-    for (int i = 0; i < JOBS; i++) {
+    const int jobs = KINDS * repeats(JOBS / KINDS);
+    for (int i = 0; i < jobs; i++) {
         berth_context *fresh = started(interpreter);
         fill_in(codes[i], interpreter->jobs[i % KINDS], &seed);
         expected[i] = answer(fresh, codes[i], false);
@@ -118,7 +119,7 @@ static void compare_with_fresh(void **state) {
     berth_context *context = started(interpreter);
     assert_ok(berth_context_checkpoint(context));
     for (int step = 0; step < repeats(STEPS); step++) {
-        int job = rand_r(&seed) % JOBS;
+        int job = rand_r(&seed) % jobs;
         struct job actual = answer(context, codes[job], rand_r(&seed) % 3 == 0);
         assert_string_equal(actual.answer, expected[job].answer);
         end_badly(context, interpreter, job % KINDS == 4 ? 0 : rand_r(&seed) % 8);
