@@ -61,7 +61,7 @@ runs_and_withstands() {
 @test "the reader accepts the system's libraries and programs" {
     cc -O2 -D_GNU_SOURCE -I"$ROOT/bootstrap" -o survey "$FIXTURES/damage/survey.c" \
         -I"$ROOT/bootstrap/arch/x86_64" "$ROOT"/bootstrap/elf/*.c \
-        "$ROOT"/bootstrap/arch/*/{sites,instructions}.c
+        "$ROOT"/bootstrap/arch/{site_list,x86_64/sites,x86_64/instructions}.c
     find /usr/bin "$(dirname "$(realpath "$(cc -print-file-name=libc.so.6)")")" -type f -print0 >names
     run -0 ./survey <names
     [[ $output =~ ^[0-9]{3,}\ accepted,\ 0\ refused$ ]]

@@ -36,7 +36,9 @@ static berth_status bind_symbol(struct libc_template *template, const Elf64_Rela
     size_t index = ELF64_R_SYM(relocation->r_info);
     const Elf64_Sym *symbol = elf_symbol(elf, index);
     const char *name = elf_symbol_name(elf, symbol);
-    uint64_t addend = (uint64_t)relocation->r_addend;
+    /* Newer linkers use the addend of a PLT's relocation to say where its code lies. */
+    uint64_t addend =
+        ELF64_R_TYPE(relocation->r_info) == RELOCATION_PLT ? 0 : (uint64_t)relocation->r_addend;
     bool whole = true;
     if (strcmp(name, "_rtld_global_ro") == 0) {
         whole = set_relative(template, relocation->r_offset,
