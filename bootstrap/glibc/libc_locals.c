@@ -26,8 +26,8 @@ static struct {
 } neutral LARGE;
 
 #define NEUTRAL_LOCALS                                                                             \
-    NULL, NULL, &neutral.locale, neutral.classes + BELOW_ZERO, neutral.lower + BELOW_ZERO,         \
-        neutral.upper + BELOW_ZERO, &neutral.resolver
+    NULL, NULL, &neutral.locale, neutral.classes + BELOW_ZERO, neutral.upper + BELOW_ZERO,         \
+        neutral.lower + BELOW_ZERO, &neutral.resolver
 
 static THREAD_LOCAL _Alignas(16) struct libc_locals in_force = {NEUTRAL_LOCALS};
 
@@ -94,6 +94,16 @@ ptrdiff_t libc_locals_place(size_t offset) {
         if (places[i].offset == offset)
             place = places[i].place;
     return place - (const char *)__builtin_thread_pointer();
+}
+
+bool libc_locals_are_found(void *(*find)(const void *copy, const char *name), const void *copy) {
+    static const char *const names[] = {"__ctype_b_loc", "__ctype_toupper_loc",
+                                        "__ctype_tolower_loc"};
+    const void *places[] = {&in_force.classes, &in_force.upper, &in_force.lower};
+    for (size_t i = 0; i < COUNT(names); i++)
+        if (((void *(*)(void))as_function(find(copy, names[i])))() != places[i])
+            return false;
+    return true;
 }
 
 struct libc_locals *libc_locals_current(void) {

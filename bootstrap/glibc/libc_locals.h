@@ -17,9 +17,10 @@ struct libc_locals {
     const void *owner; /* stands for the copy; NULL outside all contexts */
     struct libc_locals *home;
     locale_t locale; /* NULL in a new one, and in one that has passed to a new thread */
+    /* In libc's order, since its compiler may reach the last two by way of the first. */
     const unsigned short *classes;
-    const int *lower;
     const int *upper;
+    const int *lower;
     void *resolver;
     uint64_t rest[19]; /* the others, each at its offset in libc's own block */
 };
@@ -30,6 +31,10 @@ bool libc_locals_prepare(size_t size);
 /* Where a copy is to find the variable that has that offset in libc's block: the value for one of
  * its relocations. */
 ptrdiff_t libc_locals_place(size_t offset);
+
+/* Whether a copy finds its tables of characters where the block has them. `find` gives its exports.
+ */
+bool libc_locals_are_found(void *(*find)(const void *copy, const char *name), const void *copy);
 
 /* The calling thread's block. */
 struct libc_locals *libc_locals_current(void);

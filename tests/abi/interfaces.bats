@@ -113,7 +113,7 @@ END
 @test "the command includes only its own headers and the public ones" {
     run -0 project_headers host
     contains "$output" bootstrap/berth.h
-    run -1 grep -vE '^(host/.*|bootstrap/berth(_app)?\.h|loaders/berth_loader\.h)$' <<<"$output"
+    run -1 grep -vE '^(host/.*|bootstrap/(berth|berth_app|arch/\w+/target)\.h|loaders/berth_loader\.h)$' <<<"$output"
 }
 
 @test "a loader includes only its own headers, berth_loader.h and the cache's" {
@@ -121,7 +121,7 @@ END
         loader=${loader#"$ROOT"/}
         run -0 project_headers "$loader"
         [[ $loader == loaders/user_cache.c ]] || contains "$output" loaders/berth_loader.h
-        run -1 grep -vE "^($loader|loaders/(berth_loader|builtin|user_cache)\.h$)" <<<"$output"
+        run -1 grep -vE "^($loader|bootstrap/arch/\w+/(target|hwcaps)\.h$|loaders/(berth_loader|builtin|user_cache)\.h$)" <<<"$output"
     done
 }
 

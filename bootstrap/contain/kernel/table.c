@@ -185,6 +185,7 @@ static const struct row rows[SYSTEM_CALL_NUMBERS] = {
     [SYS_getpmsg] = REFUSE(ENOSYS), [SYS_putpmsg] = REFUSE(ENOSYS),
     [SYS_query_module] = REFUSE(ENOSYS), [SYS_security] = REFUSE(ENOSYS),
     [SYS_tuxcall] = REFUSE(ENOSYS), [SYS_uselib] = REFUSE(ENOSYS), [SYS_vserver] = REFUSE(ENOSYS),
+    [335] = REFUSE(ENOSYS), [336] = REFUSE(ENOSYS), /* uretprobe and uprobe: only the kernel makes them */
 #endif
 
     /* These have the same numbers everywhere, and older headers lack their names. */

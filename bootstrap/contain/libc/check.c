@@ -6,6 +6,7 @@
 #include "contain/kernel/dispatch.h"
 #include "copy.h"
 #include "elf/symbols.h"
+#include "glibc/libc_locals.h"
 #include "glibc/second_libc.h"
 #include "glibc/thread_record.h"
 #include "image/module.h"
@@ -74,10 +75,16 @@ static long make_cancellable(volatile int *cancellation, long number, uintptr_t 
                                 (uintptr_t[]){(uintptr_t)number, a, b, c, d, e, f});
 }
 
+static void *find_in_copy(const void *libc, const char *name) {
+    return libc_symbol(libc, name, NULL);
+}
+
 berth_status template_check(struct libc_template *template, const struct module *libc,
                             struct libc_cells *cells) {
     if (!thread_record_prepare())
         return template_mismatch("the record of a thread is not as expected");
+    if (!libc_locals_are_found(find_in_copy, libc))
+        return template_mismatch("a copy does not find its thread-local variables");
     uint64_t closing = function_behind(template, libc, cells, "close");
     uint64_t syncing = function_behind(template, libc, cells, "fsync");
     if (!closing || !syncing)
