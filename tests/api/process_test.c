@@ -193,6 +193,14 @@ TEST(processor_time_is_each_contexts_own) {
     unload_and_close(idle);
 }
 
+TEST(a_limit_on_descriptors_counts_the_contexts_own) {
+    berth_context *contexts[] = {contained_with(PROCESS, 0), contained_with(PROCESS, 0)};
+    for (size_t i = 0; i < 2; i++)
+        assert_int_equal(call(contexts[i], "opens_up_to_its_limit"), 17);
+    for (size_t i = 0; i < 2; i++)
+        unload_and_close(contexts[i]);
+}
+
 static void await_ring(berth_context *context) {
     for (int i = 0; i < 10000 && !call(context, "counts_rings"); i++)
         usleep(1000);
@@ -316,6 +324,7 @@ int main(void) {
         PROBED_TEST(a_large_argument_reaches_the_other_stack),
         PROBED_TEST(its_own_fatal_signals_and_a_timeout_in_libc_stop_it_alone),
         PROBED_TEST(processor_time_is_each_contexts_own),
+        PROBED_TEST(a_limit_on_descriptors_counts_the_contexts_own),
         PROBED_TEST(alarms_and_children_are_each_contexts_own),
         PROBED_TEST(a_childs_signal_goes_to_its_parent_while_another_context_starts_children),
         PROBED_TEST(a_restore_looks_like_a_fork_and_leaves_nothing_of_the_job),

@@ -5,6 +5,7 @@
 #include "base/lock_files.h"
 #include "context/context.h"
 #include "ledger.h"
+#include "settings.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -96,9 +97,25 @@ static int closed_number(const struct context *context, int lowest, int real) {
     return real < STANDARD && view_of(context, real).meaning != ALIAS ? real : -1;
 }
 
+/* Its numbers are not the lowest, so its limit is on how many it has. */
+static bool is_at_limit(const struct context *context, long real) {
+    rlim_t limit = setting_descriptor_limit(context);
+    rlim_t count = STANDARD;
+    for (int at = STANDARD; (rlim_t)real >= limit && at < descriptors_of(context)->owned_end;
+         at++) {
+        const struct record *record = record_at(at);
+        count += record && record->owner == (uint32_t)context->id && !record->is_unseen;
+    }
+    return (rlim_t)real >= limit && count >= limit;
+}
+
 long descriptor_adopt(struct context *context, long real, int lowest, bool is_fresh) {
     if (real < 0)
         return real;
+    if (RARELY(is_at_limit(context, real))) {
+        close_sparing_locks((int)real);
+        return -EMFILE;
+    }
     int number = closed_number(context, lowest, (int)real);
     if (real >= STANDARD && (number < 0 || number == real) &&
         view_of(context, (int)real).meaning != ALIAS) {

@@ -48,6 +48,12 @@ size_t setting_stack_size(const struct context *context) {
     return limit < most ? limit : most;
 }
 
+rlim_t setting_descriptor_limit(const struct context *context) {
+    const struct settings *own = settings_of(context);
+    return own->has_limits >> RLIMIT_NOFILE & 1 ? own->limits[RLIMIT_NOFILE].rlim_cur
+                                                : RLIM_INFINITY;
+}
+
 static long exchange_limit(struct context *context, unsigned resource, uintptr_t next_at,
                            uintptr_t old_at) {
     struct rlimit next;

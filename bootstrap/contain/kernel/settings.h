@@ -9,6 +9,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/resource.h>
 
 struct context;
 
@@ -21,6 +22,9 @@ long setting_keep_ids(long number, const uintptr_t *arguments);
 
 /* The limit on the size of its stack, in bytes. */
 size_t setting_stack_size(const struct context *context);
+
+/* The limit on descriptors that it has set for itself; or RLIM_INFINITY. */
+rlim_t setting_descriptor_limit(const struct context *context);
 
 /* In a child of the context. It writes no memory. */
 void settings_apply(const struct context *context);
