@@ -41,11 +41,8 @@ endif
 
 BERTH := $(BUILD)/bin/berth
 HEADERS := $(addprefix $(BUILD)/include/,berth.h berth_app.h berth_loader.h)
-# Linked last, so that the start of a process has fewer pages of code to map.
-LATE_SOURCES := $(wildcard bootstrap/hooks/*.c bootstrap/hooks/*/*.c bootstrap/signals/*.c \
-	bootstrap/contain/*.c bootstrap/contain/*/*.c)
-LIBRARY_SOURCES := $(filter-out $(LATE_SOURCES),$(wildcard config/*.c loaders/*.c \
-	loaders/system/*.c loaders/source/*.c bootstrap/*/*.c $(ARCH)*.[cS])) $(LATE_SOURCES)
+LIBRARY_SOURCES := $(wildcard config/*.c loaders/*.c loaders/system/*.c loaders/source/*.c \
+	bootstrap/*/*.c bootstrap/hooks/*/*.c bootstrap/contain/*/*.c $(ARCH)*.[cS])
 LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%=$(BUILD)/obj/%.o)
 # These are compiled as one file, so that a guarded pointer's call has their functions inline.
 # Without that the benchmark python-contained misses its limit.
@@ -123,12 +120,14 @@ $(BUILD)/lib/libberth.a: $(LINKED_OBJECTS)
 	$(OBJCOPY) --localize-hidden $(BUILD)/obj/berth.o
 	$(AR) rcs $@ $(BUILD)/obj/berth.o
 
-# A start is mostly page faults, so this has few mappings, and its small variables together.
+# A start is mostly page faults, so this has few mappings, and its small variables together. It is
+# copied into place, since the kernel maps a file more quickly that was not written through a mapping.
 $(BERTH): $(HOST_OBJECTS) $(BUILD)/lib/libberth.a
 	@mkdir -p $(@D)
 	$(call STEP,LD)
 	$(CC) $(CFLAGS) -Wl,-z,noseparate-code,--sort-section=name $(LDFLAGS) -static-libgcc \
-		$^ $(STATIC_INIH) -o $@
+		$^ $(STATIC_INIH) -o $(BUILD)/obj/berth
+	install $(BUILD)/obj/berth $@
 
 # For what runs before libc, or without it: no flags that could bring in a runtime.
 FREESTANDING = $(CC) $(LANGUAGE) $(WARNINGS) -O2 -fPIC -nostdlib -ffreestanding -fno-builtin \
