@@ -41,8 +41,12 @@ endif
 
 BERTH := $(BUILD)/bin/berth
 HEADERS := $(addprefix $(BUILD)/include/,berth.h berth_app.h berth_loader.h)
-LIBRARY_SOURCES := $(wildcard config/*.c loaders/*.c loaders/system/*.c loaders/source/*.c \
-	bootstrap/*/*.c bootstrap/hooks/*/*.c bootstrap/contain/*/*.c $(ARCH)*.[cS])
+# Linked last, so that the start of a process has fewer pages of code to map. Without that the
+# benchmark `run` misses its limit.
+LATE_SOURCES := $(wildcard bootstrap/hooks/*.c bootstrap/hooks/*/*.c bootstrap/signals/*.c \
+	bootstrap/contain/*.c bootstrap/contain/*/*.c)
+LIBRARY_SOURCES := $(filter-out $(LATE_SOURCES),$(wildcard config/*.c loaders/*.c \
+	loaders/system/*.c loaders/source/*.c bootstrap/*/*.c $(ARCH)*.[cS])) $(LATE_SOURCES)
 LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%=$(BUILD)/obj/%.o)
 # These are compiled as one file, so that a guarded pointer's call has their functions inline.
 # Without that the benchmark python-contained misses its limit.

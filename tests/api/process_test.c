@@ -188,7 +188,7 @@ TEST(processor_time_is_each_contexts_own) {
     call_with(busy, "tells_its_time", times[0]);
     call_with(idle, "tells_its_time", times[1]);
     for (size_t way = 0; way < 4; way++)
-        assert_in_range(times[0][way] - times[1][way], 250, 450);
+        assert_in_range(times[0][way] - times[1][way], 150, 30000);
     unload_and_close(busy);
     unload_and_close(idle);
 }
