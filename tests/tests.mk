@@ -49,7 +49,8 @@ lint-warnings:
 	@$(MAKE) -s BUILD=$(BUILD)/gcc CC=gcc WERROR=1 all test-programs real-programs
 	@$(MAKE) -s BUILD=$(BUILD)/clang CC=clang WERROR=1 all test-programs real-programs
 
-TIDY_AARCH64 := --target=aarch64-linux-gnu -march=armv8-a+sve -Ibootstrap/arch/aarch64
+TIDY_AARCH64 := --target=aarch64-linux-gnu -march=armv8-a+sve -Ibootstrap/arch/aarch64 \
+	-isystem /usr/aarch64-linux-gnu/include
 
 # One file: make tidy/host/main.c
 .PHONY: $(TIDY)

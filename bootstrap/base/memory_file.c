@@ -1,4 +1,3 @@
-/* Without MFD_EXEC: vm.memfd_noexec forbids execve of such a file, not mapping it as code. */
 #include "memory_file.h"
 
 #include <errno.h>
@@ -10,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* Without MFD_EXEC: vm.memfd_noexec forbids execve of such a file, not mapping it as code. */
 int memory_file_create(const char *name) {
     char label[128];
     snprintf(label, sizeof label, "berth:%s", name);

@@ -101,7 +101,8 @@ struct context_life {
     atomic_bool is_pausing;      /* its threads are to be saved where they stand */
     atomic_uint threads_pausing; /* that have seen that, and are at it */
     unsigned generation;         /* how many restores lie behind its present state */
-                                 /* The thread of its run; see main_thread.c. */
+
+    /* The thread of its run; see main_thread.c. */
     void *main;
     atomic_bool main_has_ended;
     void *main_result;

@@ -1,4 +1,3 @@
-/* The one that this thread has used last. */
 #include "members.h"
 
 #include "arch/calls.h"
@@ -18,6 +17,7 @@
 #include <time.h>
 #include <unistd.h>
 
+/* The one that this thread has used last. */
 static THREAD_LOCAL struct {
     uint64_t serial;
     struct member *member;

@@ -1,4 +1,3 @@
-/* glibc has one block with two tables of 256 functions, and a variable that points at each. */
 #include "printf_table.h"
 
 #include "arch/pages.h"
@@ -10,6 +9,7 @@
 #include <stdint.h>
 #include <sys/mman.h>
 
+/* glibc has one block with two tables of 256 functions, and a variable that points at each. */
 enum {
     LETTERS = UCHAR_MAX + 1
 };

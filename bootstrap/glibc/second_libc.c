@@ -1,5 +1,3 @@
-/* getrandom's way through the vDSO keeps its state in glibc's record of the thread, which the
- * host's libc has too. Without the function's address, the copy makes the system call. */
 #include "second_libc.h"
 
 #include "base/macros.h"
@@ -21,6 +19,8 @@ void linker_settings_replace(struct linker_settings *settings, const void *old, 
             settings->words[i] = (uintptr_t)next;
 }
 
+/* getrandom's way through the vDSO keeps its state in glibc's record of the thread, which the
+ * host's libc has too. Without the function's address, the copy makes the system call. */
 bool linker_settings_copy(struct linker_settings *settings) {
     Dl_info info;
     const Elf64_Sym *symbol = NULL;

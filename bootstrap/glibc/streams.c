@@ -1,4 +1,3 @@
-/* glibc's flag for a buffer that it must not free. */
 #include "streams.h"
 
 #include "arch/system_calls.h"
@@ -9,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* glibc's flag for a buffer that it must not free. */
 enum {
     USER_BUFFER = 1
 };

@@ -1,4 +1,3 @@
-/* glibc's declaration forbids the NULL by which profiling is stopped. */
 #include "profile.h"
 
 #include "base/macros.h"
@@ -12,6 +11,7 @@
 #include <sys/profil.h>
 #include <sys/time.h>
 
+/* glibc's declaration forbids the NULL by which profiling is stopped. */
 int profile(unsigned short *counts, size_t size, size_t offset, unsigned scale) __asm__("profil");
 
 static _Atomic uint64_t owner; /* the id of the context whose profil() is running */

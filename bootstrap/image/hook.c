@@ -1,5 +1,3 @@
-/* One block has an open hash table, at most half full, the rows, and the list of those with thunks.
- */
 #include "hook.h"
 
 #include "arch/thunk.h"
@@ -16,7 +14,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Each process that loads anything builds this, so it is kept small and quick to fill. */
+/* One block has an open hash table, at most half full, the rows, and the list of those with thunks.
+ * Each process that loads anything builds this, so it is kept small and quick to fill. */
 struct index {
     size_t mask;
     struct list with_thunks;

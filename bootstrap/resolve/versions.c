@@ -1,4 +1,3 @@
-/* glibc only warns of a library without versions, but then aborts if it has no table at all. */
 #include "versions.h"
 
 #include "base/error.h"
@@ -12,6 +11,7 @@
 #include <gnu/lib-names.h>
 #include <string.h>
 
+/* glibc only warns of a library without versions, but then aborts if it has no table at all. */
 static bool lacks_version(const struct module *dependency, const Elf64_Vernaux *version,
                           const char *name) {
     if (!dependency->object || (version->vna_flags & VER_FLG_WEAK))

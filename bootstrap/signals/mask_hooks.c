@@ -1,4 +1,3 @@
-/* The mask to give the kernel, which is `mask` itself for any other thread. */
 #include "mask_hooks.h"
 
 #include "base/macros.h"
@@ -15,6 +14,7 @@
 #include <sys/epoll.h>
 #include <time.h>
 
+/* The mask to give the kernel, which is `mask` itself for any other thread. */
 static const sigset_t *keep_open(const sigset_t *mask, sigset_t *copy) {
     if (!mask || !thread_home())
         return mask;

@@ -1,4 +1,3 @@
-/* Only its own thread can take a signal stack back, so each is a task of that thread. */
 #include "stack_hooks.h"
 
 #include "base/macros.h"
@@ -13,6 +12,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+/* Only its own thread can take a signal stack back, so each is a task of that thread. */
 struct signal_stack {
     struct signal_stack *next;
     void *memory;

@@ -4,10 +4,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <grp.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/select.h>
 #include <unistd.h>
 
 #define PROCESS fixture("contained/process.so")
@@ -201,6 +203,54 @@ TEST(a_limit_on_descriptors_counts_the_contexts_own) {
         unload_and_close(contexts[i]);
 }
 
+TEST(a_number_that_it_has_closed_goes_to_no_neighbour_and_comes_back_first) {
+    berth_context *context = contained_with(PROCESS, 0);
+    berth_context *neighbour = contained_with(PROCESS, 0);
+    long first = call(context, "opens");
+    long passed = call(neighbour, "opens_a_file");
+    assert_int_equal(call(context, "opens"), first + 1);
+    assert_int_equal(call_with(context, "closes", (void *)first), 0);
+    for (int i = 0; i < 100; i++)
+        assert_in_range(call(neighbour, "opens_a_file"), 3, FD_SETSIZE - 1);
+    int hosts = memfd_create("host", 0);
+    assert_int_equal(call_with(context, "writes_a_byte_to", (void *)first), -1);
+    assert_int_equal(call(context, "opens"), first);
+    assert_int_equal(call_with(context, "writes_a_byte_to", (void *)passed), 1);
+    assert_string_equal(text_of((int)passed), "x");
+    close(hosts);
+    unload_and_close(neighbour);
+    unload_and_close(context);
+}
+
+TEST(it_lists_only_its_own_descriptors_by_its_own_numbers) {
+    const char *paths[] = {"/proc/self/fd", "/dev/fd/", "/proc/thread-self/fd"};
+    berth_context *neighbour = contained_with(PROCESS, 0);
+    berth_context *context = contained_with(PROCESS, 0);
+    call(neighbour, "opens_a_file");
+    int own = call(context, "opens_a_file");
+    assert_int_equal(call(context, "moves_its_input_to_900"), 0);
+    for (size_t i = 0; i < sizeof paths / sizeof *paths; i++) {
+        char names[256];
+        char expected[64];
+        snprintf(names, sizeof names, "%s", paths[i]);
+        snprintf(expected, sizeof expected, ". .. 0 1 2 %d 900 ", own);
+        assert_int_equal(call_with(context, "lists", names), STDIN_FILENO);
+        assert_string_equal(names, expected);
+    }
+    unload_and_close(neighbour);
+    unload_and_close(context);
+}
+
+TEST(its_groups_are_its_own_and_its_childrens) {
+    gid_t groups[256];
+    int count = getgroups(256, groups);
+    bool is_allowed = setgroups((size_t)count, groups) == 0;
+    berth_context *context = contained_with(PROCESS, 0);
+    assert_int_equal(call(context, "changes_its_groups"), is_allowed ? 0 : EPERM);
+    assert_int_equal(getgroups(0, NULL), count);
+    unload_and_close(context);
+}
+
 static void await_ring(berth_context *context) {
     for (int i = 0; i < 10000 && !call(context, "counts_rings"); i++)
         usleep(1000);
@@ -325,6 +375,9 @@ int main(void) {
         PROBED_TEST(its_own_fatal_signals_and_a_timeout_in_libc_stop_it_alone),
         PROBED_TEST(processor_time_is_each_contexts_own),
         PROBED_TEST(a_limit_on_descriptors_counts_the_contexts_own),
+        PROBED_TEST(a_number_that_it_has_closed_goes_to_no_neighbour_and_comes_back_first),
+        PROBED_TEST(it_lists_only_its_own_descriptors_by_its_own_numbers),
+        PROBED_TEST(its_groups_are_its_own_and_its_childrens),
         PROBED_TEST(alarms_and_children_are_each_contexts_own),
         PROBED_TEST(a_childs_signal_goes_to_its_parent_while_another_context_starts_children),
         PROBED_TEST(a_restore_looks_like_a_fork_and_leaves_nothing_of_the_job),

@@ -4,21 +4,18 @@
 
 load ../cli/common
 
-# These need what the process has only once: its groups, and its table of descriptors
-# with the limit on that.
-OF_THE_PROCESS='\.test_(initgroups|setgroups|fd_leak|failed_child_execute_fd_leak|above_fd_setsize|closerange)$'
-
 # loses_none MODULE...
 loses_none() {
     local words=(/usr/bin/python3 -B "$ROOT/tests/real/list_passes.py" "$@") n processes=()
+    ulimit -n "$(ulimit -Hn)"
     mkdir -p {processes,contexts}/{0,1,2}
     for n in 0 1 2; do
-        (cd "processes/$n" && exec env --default-signal "${words[@]}" >log 2>&1 3>&-) &
+        (cd "processes/$n" && offline env --default-signal "${words[@]}" >log 2>&1 3>&-) &
         processes+=($!)
     done
     run_in_contexts "${words[@]}"
     wait "${processes[@]}"
-    in_all processes | grep -Ev "$OF_THE_PROCESS" >expected
+    in_all processes >expected
     [[ -s expected ]]
     echo "# $(wc -l <expected) tests pass in processes" >&3
     # Some of these tests measure time, so a loss counts only if it repeats. A crash always counts.
@@ -29,7 +26,14 @@ loses_none() {
 }
 
 run_in_contexts() {
-    (cd contexts && "$BUILD/tests/real/three_at_once" "$BUILD/tests/real/interpreter.so" "$@" 3>&-)
+    (cd contexts && offline "$BUILD"/tests/real/{three_at_once,interpreter.so} "$@" 3>&-)
+}
+
+# Some tests look up names, or listen on every address. They get a network with only a loopback.
+offline() {
+    local isolate=(unshare --net)
+    ((EUID == 0)) || isolate+=(--map-root-user)
+    "${isolate[@]}" sh -c 'ip link set lo up && exec "$@"' sh "$@"
 }
 
 in_all() {
@@ -43,6 +47,10 @@ in_all() {
 
 @test "waiting, time, locales and accounts" {
     loses_none select selectors poll epoll time locale _locale strftime pwd grp resource getopt
+}
+
+@test "sockets, streams and handlers of faults" {
+    loses_none socket io file_eintr faulthandler syslog
 }
 
 @test "signals, threads and children" {

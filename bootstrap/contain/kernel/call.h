@@ -23,11 +23,13 @@ struct call {
     struct context *context;
     struct member *member;
     uintptr_t stack; /* near that of the code which makes it */
-                     /* How a cancellation point is made from glibc 2.41 on; or NULL. */
+
+    /* How a cancellation point is made from glibc 2.41 on; or NULL. */
     cancellable_call *make;
     volatile int *cancellation;
     bool is_cancelled_at_once; /* the same for an older glibc */
     bool changes_registers;    /* it runs at its site, with the arguments as they are now */
+    bool names_list;           /* its path is /proc/self/fd; see descriptor_list.h */
 };
 
 /* In place of a result: the instruction is to run where it is. */

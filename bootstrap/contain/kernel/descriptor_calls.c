@@ -8,6 +8,7 @@
 #include "call.h"
 #include "context/context.h"
 #include "context/resource.h"
+#include "descriptor_list.h"
 #include "descriptors.h"
 #include "hooks/common/record_locks.h"
 #include "ledger.h"
@@ -184,6 +185,8 @@ long descriptor_call(struct call *call) {
         return control(call, first);
     case SYS_ioctl:
         return control_device(call, first);
+    case SYS_getdents64:
+        return folder_read(call);
     case SYS_pipe2:
         return make_pair(call, 0);
     case SYS_socketpair:

@@ -1,6 +1,7 @@
 #include "descriptors.h"
 
 #include "arch/calls.h"
+#include "bands.h"
 #include "base/error.h"
 #include "base/lock_files.h"
 #include "context/context.h"
@@ -112,11 +113,14 @@ static bool is_at_limit(const struct context *context, long real) {
 long descriptor_adopt(struct context *context, long real, int lowest, bool is_fresh) {
     if (real < 0)
         return real;
+    int number = closed_number(context, lowest, (int)real);
+    /* An executable expects low numbers, and a caller that names a number expects that one. */
+    if (number < 0 && lowest <= STANDARD && !descriptors_of(context)->is_executables)
+        real = band_move_into(context, (int)real);
     if (RARELY(is_at_limit(context, real))) {
         close_sparing_locks((int)real);
         return -EMFILE;
     }
-    int number = closed_number(context, lowest, (int)real);
     if (real >= STANDARD && (number < 0 || number == real) &&
         view_of(context, (int)real).meaning != ALIAS) {
         view_set(context, (int)real, (struct view){0});
@@ -239,6 +243,11 @@ long descriptor_set_flags(struct context *context, int number, int flags) {
 void descriptor_note_signal(int real) {
     if (record_at(real))
         record_at(real)->has_signal = true;
+}
+
+void descriptor_note_list(int real) {
+    if (record_at(real))
+        record_at(real)->is_list = true;
 }
 
 bool descriptor_has_mark(int real) {

@@ -3,6 +3,7 @@
 #include "arch/calls.h"
 #include "arch/pages.h"
 #include "arch/system_calls.h"
+#include "bands.h"
 #include "base/lock_files.h"
 #include "base/macros.h"
 #include "base/process.h"
@@ -97,6 +98,14 @@ static long translate_paths(struct call *call, const struct row *row, bool is_ch
     return result;
 }
 
+static long adopt_result(const struct call *call, long real) {
+    bool is_fresh = call->number != SYS_dup && call->number != SYS_pidfd_getfd;
+    long number = descriptor_adopt(call->context, real, 0, is_fresh);
+    if (call->names_list)
+        descriptor_note_list(descriptor_real(call->context, (int)number));
+    return number;
+}
+
 static long follow(struct call *call) {
     char room[2][OWN_PATH_SIZE];
     const struct row *row = row_of(call->number);
@@ -115,10 +124,7 @@ static long follow(struct call *call) {
         result = lock_files_reopen((int)call->a[0], (const char *)call->a[1], (int)call->a[2]);
     if (result < 0)
         result = folder_make_call(call, needs_folder, row->effects & CREATES);
-    if (row->effects & OPENS)
-        result = descriptor_adopt(call->context, result, 0,
-                                  call->number != SYS_dup && call->number != SYS_pidfd_getfd);
-    return result;
+    return row->effects & OPENS ? adopt_result(call, result) : result;
 }
 
 /* The kernel keeps all that a child has. It must only find its program and its parent. A child that
@@ -276,4 +282,5 @@ void dispatch_begin(struct context *context) {
     gates->of_modules =
         (struct context_gate){{pass_system_call, NULL, arrive_from_module}, context};
     gates_set(context, descriptors_have_view(context) ? GATES_WITH_VIEW : GATES_PLAIN);
+    bands_begin(context);
 }

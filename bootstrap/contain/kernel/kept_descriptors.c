@@ -1,6 +1,7 @@
 /* A checkpoint copies no descriptor. One that it has stays open, unseen, when a job closes it. */
 #include "kept_descriptors.h"
 
+#include "bands.h"
 #include "base/error.h"
 #include "base/macros.h"
 #include "berth.h"
@@ -81,6 +82,7 @@ static void close_streams(struct context *context) {
             release(context, own->streams[i]);
         }
     free_views(context);
+    bands_end(context);
 }
 
 static void renew_streams(struct context *context) {

@@ -24,7 +24,8 @@ struct record {
     bool is_fresh;   /* see descriptor_adopt */
     bool has_signal; /* the context has set one, which has replaced the mark */
     bool is_ring;
-    int feed; /* of a signalfd: the other end of its pair of sockets */
+    bool is_list; /* see descriptor_list.h */
+    int feed;     /* of a signalfd: the other end of its pair of sockets */
 };
 
 enum meaning {
@@ -39,8 +40,7 @@ struct view {
     unsigned meaning : 2;
     unsigned closes_on_exec : 1;
     unsigned real : 29; /* of an alias */
-    uint32_t
-        identity; /* of what it has closed, since that may end when the host reuses the number */
+    uint32_t identity;  /* of the host's file that it has closed; the number may get another */
 };
 
 struct descriptors {
@@ -50,7 +50,8 @@ struct descriptors {
     atomic_int owned_end;
     atomic_bool has_view;
     bool is_executables;
-    int streams[3]; /* the real numbers of those that the host has given; or 0 */
+    bool is_counted; /* by bands.c */
+    int streams[3];  /* the real numbers of those that the host has given; or 0 */
 };
 
 struct descriptors *descriptors_of(const struct context *context);

@@ -1,4 +1,3 @@
-/* What follows a component in a path; NULL if the path begins otherwise. */
 #include "own_paths.h"
 
 #include "arch/calls.h"
@@ -21,6 +20,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+/* What follows a component in a path; NULL if the path begins otherwise. */
 static const char *after(const char *path, const char *component) {
     size_t length = strlen(component);
     return path && strncmp(path, component, length) == 0 && (!path[length] || path[length] == '/')
@@ -46,13 +46,22 @@ static const char *after_self(const char *path) {
     return rest && real_process_id(process) == getpid() ? rest : NULL;
 }
 
+static const char *after_list(const char *path) {
+    const char *rest = after(path, "/dev/fd");
+    return rest ? rest : after(after_self(path), "/fd");
+}
+
+static bool is_list_of_descriptors(const char *path) {
+    const char *rest = after_list(path);
+    return rest && !rest[strspn(rest, "/")];
+}
+
 static const char *after_descriptor(const char *path, int *number) {
     static const char *const streams[] = {"/dev/stdin", "/dev/stdout", "/dev/stderr"};
     for (*number = 0; *number < (int)COUNT(streams); ++*number)
         if (after(path, streams[*number]))
             return after(path, streams[*number]);
-    const char *rest = after(path, "/dev/fd");
-    return after_number(rest ? rest : after(after_self(path), "/fd"), number);
+    return after_number(after_list(path), number);
 }
 
 static bool follows_link(const struct call *call) {
@@ -90,6 +99,7 @@ long own_path_translate(struct call *call, size_t position, char room[OWN_PATH_S
     const char *own = after_self(path);
     if (program && own && strcmp(own, "/exe") == 0)
         return name_program(call, position, module_path(program));
+    call->names_list = is_list_of_descriptors(path);
     int number = 0;
     const char *rest = is_child ? NULL : after_descriptor(path, &number);
     int real = rest ? descriptor_real(call->context, number) : 0;

@@ -19,6 +19,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+enum {
+    MOST_GROUPS = 32
+};
+
 struct settings {
     struct rlimit limits[RLIMIT_NLIMITS];
     uint32_t has_limits;
@@ -26,6 +30,9 @@ struct settings {
     int priority;
     bool is_not_dumpable;
     int death_signal;
+    bool has_groups;
+    int group_count;
+    gid_t groups[MOST_GROUPS];
 };
 
 static struct settings *settings_of(const struct context *context) {
@@ -169,20 +176,50 @@ static long control_process(struct call *call) {
     return -EPERM;
 }
 
-long setting_keep_ids(long number, const uintptr_t *arguments) {
+/* Only for root, whose access to files no group changes. So it is enough that the context reads its
+ * groups back, and that its children get them. */
+static long set_groups(struct settings *own, unsigned count, uintptr_t list) {
+    gid_t groups[MOST_GROUPS];
+    /* The kernel looks at the caller's rights before it finds this count invalid. */
+    if (geteuid() != 0 || SYSTEM_CALL(SYS_setgroups, -1) == -EPERM)
+        return -EPERM;
+    if (count > MOST_GROUPS)
+        return count > NGROUPS_MAX ? -EINVAL : -EPERM;
+    if (!guest_read(groups, list, count * sizeof *groups))
+        return -EFAULT;
+    memcpy(own->groups, groups, count * sizeof *groups);
+    own->group_count = (int)count;
+    own->has_groups = true;
+    return 0;
+}
+
+static long get_groups(const struct call *call) {
+    const struct settings *own = settings_of(call->context);
+    int room = (int)call->a[0];
+    if (!own->has_groups)
+        return call_now(call);
+    if (room && room < own->group_count)
+        return -EINVAL;
+    return guest_give(room ? call->a[1] : 0, own->groups,
+                      (size_t)own->group_count * sizeof *own->groups, own->group_count);
+}
+
+long setting_change_ids(struct context *context, long number, const uintptr_t *arguments) {
+    if (number == SYS_setgroups)
+        return set_groups(settings_of(context), (unsigned)arguments[0], arguments[1]);
     bool is_user = number == SYS_setuid || number == SYS_setreuid || number == SYS_setresuid;
     size_t count = 1;
     if (number == SYS_setreuid || number == SYS_setregid)
         count = 2;
     if (number == SYS_setresuid || number == SYS_setresgid)
         count = 3;
-    if (count == 1 && number != SYS_setgroups && (uid_t)arguments[0] == (uid_t)-1)
+    if (count == 1 && (uid_t)arguments[0] == (uid_t)-1)
         return -EINVAL;
     for (size_t i = 0; i < count; i++) {
         uid_t id = (uid_t)arguments[i];
         bool is_current =
             is_user ? id == getuid() && id == geteuid() : id == getgid() && id == getegid();
-        if (number == SYS_setgroups || (id != (uid_t)-1 && !is_current))
+        if (id != (uid_t)-1 && !is_current)
             return -EPERM;
     }
     return 0;
@@ -242,7 +279,9 @@ long setting_call(struct call *call) {
     case SYS_setresuid:
     case SYS_setresgid:
     case SYS_setgroups:
-        return setting_keep_ids(call->number, a);
+        return setting_change_ids(call->context, call->number, a);
+    case SYS_getgroups:
+        return get_groups(call);
     }
     return change_thread(call);
 }
@@ -254,6 +293,8 @@ void settings_apply(const struct context *context) {
             SYSTEM_CALL(SYS_prlimit64, 0, resource, &own->limits[resource]);
     if (own->has_priority)
         SYSTEM_CALL(SYS_setpriority, PRIO_PROCESS, 0, own->priority);
+    if (own->has_groups)
+        SYSTEM_CALL(SYS_setgroups, own->group_count, own->groups);
     if (own->is_not_dumpable)
         SYSTEM_CALL(SYS_prctl, PR_SET_DUMPABLE, 0);
 }

@@ -1,5 +1,6 @@
-/* The system calls that would change the whole process, or a thread of the host's. A limit or a
- * priority is kept for the context, and binds its children. The others fail with EPERM. */
+/* The system calls that would change the whole process, or a thread of the host's. Limits, the
+ * priority and the groups are kept for the context, and bind its children. The others fail with
+ * EPERM. */
 #ifndef BERTH_CONTAIN_KERNEL_SETTINGS_H
 #define BERTH_CONTAIN_KERNEL_SETTINGS_H
 
@@ -17,8 +18,8 @@ extern const struct resource setting_resource;
 
 long setting_call(struct call *call);
 
-/* For setuid and its kin, which succeed only if they change nothing. */
-long setting_keep_ids(long number, const uintptr_t *arguments);
+/* For setgroups, and for setuid and its kin, which succeed only if they change nothing. */
+long setting_change_ids(struct context *context, long number, const uintptr_t *arguments);
 
 /* The limit on the size of its stack, in bytes. */
 size_t setting_stack_size(const struct context *context);

@@ -1,4 +1,3 @@
-/* A file is searched once, for all its instances. */
 #include "sites.h"
 
 #include "arch/pages.h"
@@ -21,6 +20,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+/* A file is searched once, for all its instances. */
 static const struct sites *sites_in(struct object *object) {
     struct sites *sites = object->system_calls ? NULL : elf_find_sites(&object->elf);
     if (sites &&

@@ -1,5 +1,3 @@
-/* The hook's thunk, for the copy's own module. It stands at the function's start for an unwinder.
- */
 #include "entries.h"
 
 #include "arch/system_calls.h"
@@ -19,6 +17,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* The hook's thunk, for the copy's own module. It stands at the function's start for an unwinder.
+ */
 static void write_thunk(const struct libc_template *template, struct code_writer *writer,
                         const struct hook *hook, uint64_t entry) {
     writer->marks[writer->mark_count++] = (struct code_mark){(uint32_t)writer->at, (uint32_t)entry};

@@ -78,7 +78,7 @@ static uintptr_t hook_set_ids(const struct wrapped_call *call) {
     if (context->life.has_process)
         return ((uintptr_t(*)(uintptr_t, uintptr_t, uintptr_t))as_function(
             quiet_lookup(libc_handle(), call->hook->name, NULL)))(a[0], a[1], a[2]);
-    long result = setting_keep_ids(call->hook->detail, a);
+    long result = setting_change_ids(context, call->hook->detail, a);
     errno = result ? (int)-result : errno;
     return result ? UINTPTR_MAX : 0;
 }

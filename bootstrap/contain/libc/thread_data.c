@@ -1,4 +1,3 @@
-/* A member keeps its blocks, for a later thread and for a later module with the same id. */
 #include "thread_data.h"
 
 #include "arch/calls.h"
@@ -23,6 +22,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* A member keeps its blocks, for a later thread and for a later module with the same id. */
 struct block {
     size_t id;
     size_t size;

@@ -1,3 +1,5 @@
+/* What the audit module has in place of libc: text, memory, and reading the rows that it is given.
+ */
 #include "base/macros.h"
 #include "machine.h"
 #include "parts.h"

@@ -1,3 +1,4 @@
+/* The stub's memory, text and messages. */
 #include "pack/archive.h"
 #include "stub.h"
 

@@ -1,0 +1,65 @@
+#include "bands.h"
+
+#include "arch/calls.h"
+#include "base/lock_files.h"
+#include "context/context.h"
+#include "ledger.h"
+
+#include <fcntl.h>
+#include <sys/select.h>
+#include <sys/syscall.h>
+
+enum {
+    FIRST_BANDED = 256, /* lower numbers are left to the host */
+    BAND_SIZE = 32,
+    BANDS = (FD_SETSIZE - FIRST_BANDED) / BAND_SIZE
+};
+
+static _Atomic uint64_t owners[BANDS]; /* a context's id; or 0 */
+static atomic_int context_count;
+
+void bands_begin(struct context *context) {
+    context_count += !descriptors_of(context)->is_counted;
+    descriptors_of(context)->is_counted = true;
+}
+
+void bands_end(struct context *context) {
+    context_count -= descriptors_of(context)->is_counted;
+    descriptors_of(context)->is_counted = false;
+    for (int band = 0; band < BANDS; band++)
+        if (owners[band] == context->id)
+            owners[band] = 0;
+}
+
+/* The lowest number of a band that no context has; or -1. */
+static int free_number_in(int band) {
+    int first = FIRST_BANDED + band * BAND_SIZE;
+    for (int number = first; number < first + BAND_SIZE; number++)
+        if (!record_at(number) || !record_at(number)->owner)
+            return number;
+    return -1;
+}
+
+static int choose_number(const struct context *context) {
+    int number = -1;
+    for (int band = 0; band < BANDS && number < 0; band++)
+        if (owners[band] == context->id)
+            number = free_number_in(band);
+    for (int band = 0; band < BANDS && number < 0; band++)
+        if (atomic_compare_exchange_strong(&owners[band], &(uint64_t){0}, context->id))
+            number = free_number_in(band);
+    return number;
+}
+
+/* A move is a close, which would drop the host's record locks on the file. */
+int band_move_into(const struct context *context, int real) {
+    int number = context_count > 1 && real < FIRST_BANDED ? choose_number(context) : -1;
+    if (number < 0 || lock_files_matter(real))
+        return real;
+    bool closes_on_exec = SYSTEM_CALL(SYS_fcntl, real, F_GETFD) & FD_CLOEXEC;
+    long copy = SYSTEM_CALL(SYS_fcntl, real, closes_on_exec ? F_DUPFD_CLOEXEC : F_DUPFD, number);
+    if (copy < 0)
+        return real;
+    SYSTEM_CALL(SYS_close, real);
+    return (int)copy;
+}
