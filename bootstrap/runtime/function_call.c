@@ -130,19 +130,17 @@ static struct any_target target_of(const struct call_record *call) {
     return (struct any_target){has_stopped(&call->frame) ? NULL : call->entered.resource, false};
 }
 
-static void watch_frame(struct call_record *call, uint32_t flags, uint64_t timeout,
-                        uint64_t cycles) {
+static void watch_frame(struct call_record *call, uint32_t flags, uint64_t timeout) {
     if (!(flags || timeout) || !is_contained(&call->frame))
         return;
     if (flags)
-        handlers_keep(flags, cycles);
+        handlers_keep(flags);
     watch_begin(call->frame.watch = &call->watch, flags, timeout);
 }
 
-static OUT_OF_LINE ALL_INLINE struct any_target begin_with_options(struct call_record *call) {
+static OUT_OF_LINE ALL_INLINE struct any_target begin_with_options(struct any_call *any) {
+    struct call_record *call = (struct call_record *)any;
     const struct function *function = (const struct function *)call->any.callee;
-    /* First, since after the atomic changes below it would take twice as long. */
-    uint64_t cycles = function->options.flags ? cycle_count() : 0;
     if ((call->has_lock = has_lock(&function->options)))
         call->lock_state = function->options.unlock();
     if (!enter_handle(call, function))
@@ -153,7 +151,7 @@ static OUT_OF_LINE ALL_INLINE struct any_target begin_with_options(struct call_r
         return (struct any_target){call->entered.resource, true};
     }
     uint64_t timeout = atomic_load_explicit(&function->timeout, memory_order_relaxed);
-    watch_frame(call, function->options.flags, timeout, cycles);
+    watch_frame(call, function->options.flags, timeout);
     enter_frame(call);
     if (RARELY(timeout) && call->frame.watch)
         keeping_errno(watches_check);
@@ -168,12 +166,12 @@ static OUT_OF_LINE ALL_INLINE struct any_target begin_plainly(struct call_record
     return target_of(call);
 }
 
+/* A pointer without options may still get a timeout at any moment. */
 static struct any_target begin_call(struct any_call *any) {
     struct call_record *call = (struct call_record *)any;
     const struct function *function = (const struct function *)any->callee;
-    if ((uintptr_t)function->options.lock_holder | function->options.flags |
-        atomic_load_explicit(&function->timeout, memory_order_relaxed))
-        return begin_with_options(call);
+    if (atomic_load_explicit(&function->timeout, memory_order_relaxed))
+        return begin_with_options(any);
     return begin_plainly(call);
 }
 
@@ -257,3 +255,8 @@ static ALL_INLINE void end_call(struct any_call *any, int jumped) {
 }
 
 const struct any_callee guarded_callee = {pass_any_call, make_record, begin_call, end_call};
+
+void function_set_options(struct function *function, berth_function_options options) {
+    function->options = options;
+    function->callee.begin = options.lock_holder || options.flags ? begin_with_options : begin_call;
+}

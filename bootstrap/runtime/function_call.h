@@ -20,4 +20,6 @@ struct function {
 
 extern const struct any_callee guarded_callee;
 
+void function_set_options(struct function *function, berth_function_options options);
+
 #endif

@@ -122,7 +122,7 @@ berth_status berth_handle_function(berth_handle handle, const berth_function_opt
         options.flags & BERTH_FUNCTION_NO_WIDE_VECTORS ? 0 : vector_width;
     place->function->takes_ffi_calls = options.flags & BERTH_FUNCTION_TAKES_FFI_CALLS;
     options.flags &= BERTH_FUNCTION_KEEP_HANDLERS | BERTH_FUNCTION_INTERRUPTIBLE;
-    place->function->options = options;
+    function_set_options(place->function, options);
     place->function->timeout = 0;
     place->function->handle = handle;
     berth_function pointer = as_function((char *)place - page_size());

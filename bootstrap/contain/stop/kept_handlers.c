@@ -26,12 +26,13 @@ static OUT_OF_LINE void look_at_handlers(uint32_t flags) {
 
 /* In a tight loop the system calls would cost more than the calls. An interpreter that changes a
  * handler takes over twice as long as they do, so nothing is missed by leaving them out. */
-void handlers_keep(uint32_t flags, uint64_t now) {
+void handlers_keep(uint32_t flags) {
     static THREAD_LOCAL struct {
         uint64_t last_call;
         uint32_t length;
         uint32_t flags;
     } loop;
+    uint64_t now = cycle_count();
     if (now - loop.last_call > loop.length || (flags & ~loop.flags)) {
         uint64_t start = cycle_count();
         look_at_handlers(flags);

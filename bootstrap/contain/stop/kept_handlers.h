@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-/* Before a call. `flags` are BERTH_FUNCTION_*, and `now` is the cycle count as the call began. */
-void handlers_keep(uint32_t flags, uint64_t now);
+/* Before a call. `flags` are BERTH_FUNCTION_*. */
+void handlers_keep(uint32_t flags);
 
 #endif
