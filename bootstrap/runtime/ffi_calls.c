@@ -1,12 +1,15 @@
 #include "ffi_calls.h"
 
+#include "arch/pages.h"
 #include "base/error.h"
+#include "base/list.h"
 #include "base/lock.h"
 #include "base/macros.h"
 #include "contain/heap/addresses.h"
 #include "context/context.h"
 #include "context/handle.h"
 #include "context/modules.h"
+#include "ffi_words.h"
 #include "glibc/libraries.h"
 #include "glibc/link_maps.h"
 
@@ -15,14 +18,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/queue.h>
-
-/* How libffi's ffi_cif begins. The ffi_type of the result begins with its size. */
-struct signature {
-    int convention;
-    unsigned argument_count;
-    void *argument_types;
-    const size_t *result_size;
-};
 
 typedef void ffi_caller(struct signature *signature, void *target, void *result, void **arguments);
 
@@ -35,9 +30,24 @@ struct taker {
 static LIST_HEAD(, taker) takers;
 static struct link_map *diverted;
 static ffi_caller *real_call;
-/* Addresses that lie in no taker's context, so that most calls need neither the lock nor a search.
- */
-static _Atomic(void *) passed[256] LARGE;
+static struct list stub_pages;
+
+/* Addresses that have been called, so that most calls need neither the lock nor a search. */
+static struct known {
+    _Atomic(void *) foreign; /* it lies in no taker's context */
+    _Atomic(void *) guarded; /* it is a guarded pointer */
+} known[256] LARGE;
+
+bool ffi_calls_note_stubs_locked(void *page) {
+    return list_push(&stub_pages, page);
+}
+
+static bool is_guarded_pointer(const void *target) {
+    lock();
+    bool is = list_has(&stub_pages, (void *)page_down((uintptr_t)target));
+    unlock();
+    return is;
+}
 
 static OUT_OF_LINE ffi_caller *caller_for(void *target) {
     const struct taker *taker = NULL;
@@ -51,24 +61,30 @@ static OUT_OF_LINE ffi_caller *caller_for(void *target) {
     return (ffi_caller *)pointer;
 }
 
-static _Atomic(void *) *passed_entry(const void *target) {
-    return &passed[(uintptr_t)target / 16 % COUNT(passed)];
+static struct known *entry_for(const void *target) {
+    return &known[(uintptr_t)target / 16 % COUNT(known)];
 }
 
 static OUT_OF_LINE void call_unknown(struct signature *signature, void *target, void *result,
                                      void **arguments) {
     ffi_caller *guarded_call = caller_for(target);
-    if (!guarded_call)
-        *passed_entry(target) = target;
+    if (is_guarded_pointer(target))
+        entry_for(target)->guarded = target;
+    else if (!guarded_call)
+        entry_for(target)->foreign = target;
     /* A call that fails writes no result, and the language may take that for a pointer. */
     if (guarded_call && result)
-        memset(result, 0, *signature->result_size);
+        memset(result, 0, signature->result_type->size);
     (guarded_call ? guarded_call : real_call)(signature, target, result, arguments);
 }
 
 static void call_through(struct signature *signature, void *target, void *result,
                          void **arguments) {
-    if (atomic_load_explicit(passed_entry(target), memory_order_relaxed) == target)
+    const struct known *entry = entry_for(target);
+    if (atomic_load_explicit(&entry->guarded, memory_order_relaxed) == target) {
+        if (!call_with_words(signature, target, result, arguments))
+            real_call(signature, target, result, arguments);
+    } else if (atomic_load_explicit(&entry->foreign, memory_order_relaxed) == target)
         real_call(signature, target, result, arguments);
     else
         call_unknown(signature, target, result, arguments);
@@ -114,8 +130,8 @@ berth_status ffi_calls_take(berth_function pointer, berth_handle handle) {
         *taker = (struct taker){.context = handle_context(handle), pointer};
         taker->context->references++;
         LIST_INSERT_HEAD(&takers, taker, link);
-        for (size_t i = 0; i < COUNT(passed); i++)
-            passed[i] = NULL;
+        for (size_t i = 0; i < COUNT(known); i++)
+            known[i].foreign = NULL;
         unlock();
     }
     if (resource)

@@ -5,7 +5,13 @@
  * address in a context becomes a guarded call of the real ffi_call. */
 #ifndef BERTH_RUNTIME_FFI_CALLS_H
 #define BERTH_RUNTIME_FFI_CALLS_H
+
 #include "berth.h"
+
+#include <stdbool.h>
+
+/* Tells of a page of guarded pointers, whose calls take a short cut. False if memory ran out. */
+bool ffi_calls_note_stubs_locked(void *page);
 
 /* `pointer` is a guarded pointer for the handle, which must be from berth_context_ffi. */
 berth_status ffi_calls_take(berth_function pointer, berth_handle handle);

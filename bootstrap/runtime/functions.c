@@ -47,7 +47,8 @@ static bool add_page_locked(void) {
     if (page == MAP_FAILED)
         return false;
     any_call_write_stubs(page);
-    if (mprotect(page, page_size(), PROT_READ | PROT_EXEC) != 0) {
+    if (mprotect(page, page_size(), PROT_READ | PROT_EXEC) != 0 ||
+        !ffi_calls_note_stubs_locked(page)) {
         munmap(page, size);
         return false;
     }

@@ -41,6 +41,19 @@ def test_arguments_in_registers_and_on_the_stack(library):
         library.many("text", *range(17))
 
 
+@pytest.mark.parametrize("kind", [ctypes.c_int8, ctypes.c_uint8, ctypes.c_int16, ctypes.c_uint16,
+                                  ctypes.c_int32, ctypes.c_uint32, ctypes.c_int64, ctypes.c_uint64])
+def test_integers_of_each_width_keep_their_sign(library, kind):
+    library.labs.argtypes, library.labs.restype = [kind], c_long
+    library.atol.restype = kind
+    text = ctypes.create_string_buffer(32)
+    for number in (3, -3, 200, -40000, 3 << 30, -3 << 40):
+        assert library.labs(number) == abs(c_long(kind(number).value).value)
+        assert library.atol(b"%d" % number) == kind(number).value
+        assert library.sprintf(text, b"%d %d %d %d", 1, 2, 3, c_int(number)) == len(text.value)
+        assert text.value == b"1 2 3 %d" % c_int(number).value
+
+
 def test_structures_by_value(library):
     class Pair(ctypes.Structure):
         _fields_ = [("whole", c_long), ("fraction", c_double)]
