@@ -41,15 +41,13 @@ static bool fill(struct archive *archive) {
     return true;
 }
 
-/* The next bytes go to memory, or to a file, or with neither nowhere. */
-static bool take(struct archive *archive, uint64_t size, char *memory, int file) {
+/* The next bytes go to memory, or for NULL nowhere. */
+static bool take(struct archive *archive, uint64_t size, char *memory) {
     while (size && (archive->taken < archive->filled || fill(archive))) {
         size_t ready = archive->filled - archive->taken;
         size_t piece = size < ready ? size : ready;
         if (memory)
             memory = (char *)memcpy(memory, archive->chunk + archive->taken, piece) + piece;
-        if (file >= 0 && !write_all(file, archive->chunk + archive->taken, piece))
-            return fail(archive, PACK_FAILED);
         archive->taken += piece;
         size -= piece;
     }
@@ -57,7 +55,7 @@ static bool take(struct archive *archive, uint64_t size, char *memory, int file)
 }
 
 static bool take_text(struct archive *archive, uint64_t length, char *text, size_t room) {
-    if (!length || length >= room || !take(archive, length, text, -1))
+    if (!length || length >= room || !take(archive, length, text))
         return false;
     text[length] = '\0';
     return strlen(text) == length;
@@ -86,7 +84,7 @@ static bool read_entry(struct archive *archive) {
     struct entry_header *entry = &archive->entry;
     uint32_t deepest = entry->depth + (entry->kind == ENTRY_FOLDER);
     size_t size = has_modes(archive) ? sizeof *entry : offsetof(struct entry_header, mode);
-    if (!take(archive, size, (char *)entry, -1) || (entry->mode & ~(uint32_t)ACCESSPERMS) ||
+    if (!take(archive, size, (char *)entry) || (entry->mode & ~(uint32_t)ACCESSPERMS) ||
         entry->depth > deepest || entry->depth > DEEPEST_ENTRY || entry->kind < ENTRY_FOLDER ||
         entry->kind > ENTRY_LINK ||
         !take_text(archive, entry->name_length, archive->name, sizeof archive->name) ||
@@ -100,7 +98,7 @@ static bool read_entry(struct archive *archive) {
 
 bool archive_next(struct archive *archive) {
     uint64_t hash[2];
-    if (archive->verdict || !take(archive, archive->unread, NULL, -1))
+    if (archive->verdict || !take(archive, archive->unread, NULL))
         return false;
     archive->unread = 0;
     if (left_in(archive))
@@ -114,6 +112,18 @@ bool write_all(int file, const void *bytes, size_t size) {
     for (ssize_t done = 0; size; bytes = (const char *)bytes + done, size -= (size_t)done)
         if ((done = write(file, bytes, size)) < 0)
             return false;
+    return true;
+}
+
+/* Whole chunks get larger pages in the kernel's cache, from which a program starts more quickly. */
+static bool write_content(struct archive *archive, int file) {
+    for (size_t size = 0; archive->unread; archive->unread -= size) {
+        size = archive->unread < ARCHIVE_CHUNK ? archive->unread : ARCHIVE_CHUNK;
+        if (!take(archive, size, archive->content))
+            return false;
+        if (!write_all(file, archive->content, size))
+            return fail(archive, PACK_FAILED);
+    }
     return true;
 }
 
@@ -138,7 +148,7 @@ static bool make_file(struct archive *archive, int folder) {
     if (file < 0)
         return false;
     bool is_written = (!has_modes(archive) || fchmod(file, archive->entry.mode | S_IRUSR) == 0) &&
-                      take(archive, archive->unread, NULL, file) && repeat_bytes(archive, file);
+                      write_content(archive, file) && repeat_bytes(archive, file);
     set_time(file, archive->entry.time);
     archive->unread = 0;
     return close(file) == 0 && is_written;

@@ -48,6 +48,7 @@ struct archive {
     size_t taken;
     size_t filled;
     char chunk[ARCHIVE_CHUNK];
+    char content[ARCHIVE_CHUNK]; /* on its way to a file */
 };
 
 /* `archive` is zeroed. */

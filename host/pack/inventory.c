@@ -39,24 +39,44 @@ static const struct inventory_item *whole_item(const char *at, const char *end) 
     return at[sizeof *item + item->path_size - 1] ? NULL : item;
 }
 
-bool inventory_each(int inventory, inventory_visitor *visit, void *user) {
-    uint64_t records[2 * LONGEST_PLACE / sizeof(uint64_t)];
-    uint64_t offset = sizeof(uint64_t);
-    for (size_t wanted = FIRST_READ;; wanted = sizeof records) {
-        ssize_t size = pread(inventory, records, wanted, (off_t)offset);
-        if (size <= 0)
-            return size == 0;
-        const char *at = (const char *)records;
-        const char *end = at + size;
-        for (const struct inventory_item *item; (item = whole_item(at, end));) {
-            if (!visit(item, (const char *)(item + 1), offset, user))
-                return false;
-            at += sizeof *item + item->path_size;
-            offset += sizeof *item + item->path_size;
-        }
-        if (at == (const char *)records && wanted == sizeof records)
+struct reading {
+    int inventory;
+    inventory_visitor *visit;
+    void *user;
+    uint64_t offset;
+    bool is_done;
+};
+
+/* Visits the whole items among the next bytes. False if a visit or the read has failed. */
+static bool visit_some(struct reading *reading, uint64_t *room, size_t room_size) {
+    ssize_t size = pread(reading->inventory, room, room_size, (off_t)reading->offset);
+    const char *at = (const char *)room;
+    const char *end = at + (size < 0 ? 0 : size);
+    for (const struct inventory_item *item; (item = whole_item(at, end));) {
+        if (!reading->visit(item, (const char *)(item + 1), reading->offset, reading->user))
+            return false;
+        at += sizeof *item + item->path_size;
+        reading->offset += sizeof *item + item->path_size;
+    }
+    reading->is_done = at == end && (size_t)size < room_size;
+    return size >= 0;
+}
+
+/* Out of line, since its large frame would cost each start a page fault. */
+static __attribute__((noinline)) bool visit_the_rest(struct reading *reading) {
+    uint64_t room[2 * LONGEST_PLACE / sizeof(uint64_t)];
+    for (uint64_t last = 0; !reading->is_done && reading->offset != last;) {
+        last = reading->offset;
+        if (!visit_some(reading, room, sizeof room))
             return false;
     }
+    return reading->is_done;
+}
+
+bool inventory_each(int inventory, inventory_visitor *visit, void *user) {
+    uint64_t room[FIRST_READ / sizeof(uint64_t)];
+    struct reading reading = {inventory, visit, user, .offset = sizeof(uint64_t)};
+    return visit_some(&reading, room, sizeof room) && (reading.is_done || visit_the_rest(&reading));
 }
 
 /* Opens the folder that has the path's last name, and gives that name. A link on the way is

@@ -107,7 +107,7 @@ void _exit(int status) {
 
 /* Nothing is ever freed. */
 void *malloc(size_t size) {
-    static _Alignas(16) char arena[4 << 20];
+    static LARGE _Alignas(16) char arena[4 << 20];
     static size_t used;
     size = (size + 15) & ~(size_t)15;
     if (size > sizeof arena - used) {
