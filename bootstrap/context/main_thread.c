@@ -15,6 +15,7 @@
 #include <errno.h>
 #include <pthread.h>
 #include <setjmp.h>
+#include <stdatomic.h>
 
 enum {
     PAUSE_NS = 500000
@@ -31,24 +32,29 @@ void thread_exit(void *result) {
     pthread_exit(result);
 }
 
-/* False if it has called pthread_exit, once the cleanup handlers have run. */
+/* False if it has called pthread_exit or the context has cancelled it, once the cleanup handlers
+ * have run. */
 static bool call_until_end(struct context *context, void (*function)(void *), void *argument) {
     sigjmp_buf ending;
     struct thread_record before =
         thread_record_prepare() ? thread_record_read() : (struct thread_record){0};
     context->life.main = current_thread();
+    context->life.main_has_ended = false;
     if (!sigsetjmp(ending, false)) {
         cleanup_register(ending);
         function(argument);
+    } else if (context->life.main_is_cancelled) {
+        context->life.main_result = PTHREAD_CANCELED;
+        has_exited = true;
     } else if (!has_exited) {
         cleanup_go_on(ending); /* the host has cancelled the thread */
     }
     cleanup_unregister(ending);
-    if (!has_exited)
-        return true;
-    thread_record_revive(before);
+    bool has_returned = !has_exited;
+    if (atomic_exchange(&context->life.main_is_cancelled, false) || has_exited)
+        thread_record_revive(before);
     has_exited = false;
-    return false;
+    return has_returned;
 }
 
 static void pause_in(const struct context *context) {

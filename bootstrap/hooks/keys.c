@@ -123,13 +123,16 @@ static int hook_key_create(const struct module *caller, pthread_key_t *out,
     return 0;
 }
 
-static int hook_key_delete(pthread_key_t number) {
+/* A contained context deletes only its own. Careless code deletes a key twice, or deletes key 0
+ * without having made any. */
+static int hook_key_delete(const struct module *caller, pthread_key_t number) {
+    bool is_contained = caller->context->containment;
     if (number < FIRST_KEY)
-        return pthread_key_delete(number);
+        return is_contained ? EINVAL : pthread_key_delete(number);
     size_t index = number - FIRST_KEY;
     lock();
     const struct key *key = key_at(index);
-    bool exists = key && key->serial;
+    bool exists = key && key->serial && (!is_contained || key->context == caller->context);
     if (exists)
         delete_locked(index);
     unlock();
@@ -316,13 +319,13 @@ void key_hooks(struct hook_table *table) {
     const struct hook rows[] = {
         WITH_CALLER("pthread_key_create", hook_key_create),
         WITH_CALLER("__pthread_key_create", hook_key_create),
-        PLAIN("pthread_key_delete", hook_key_delete),
+        PASSING("pthread_key_delete", hook_key_delete),
         PLAIN("pthread_getspecific", hook_getspecific),
         PLAIN("__pthread_getspecific", hook_getspecific),
         PLAIN("pthread_setspecific", hook_setspecific),
         PLAIN("__pthread_setspecific", hook_setspecific),
         WITH_CALLER("tss_create", hook_tss_create),
-        PLAIN("tss_delete", hook_key_delete),
+        PASSING("tss_delete", hook_key_delete),
         PLAIN("tss_get", hook_getspecific),
         PLAIN("tss_set", hook_tss_set),
     };

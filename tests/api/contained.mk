@@ -19,3 +19,7 @@ $(JOBS)/sqlite.so: private EXTRA_FLAGS = -lsqlite3
 $(patsubst %,$(BUILD)/tests/api/%_test,checkpoint contained contained_libc crashes differential functions heap \
 	jobs process): \
 	tests/api/contained.c
+
+# Where TLS descriptors are the default, one module reaches its data by __tls_get_addr instead.
+$(BUILD)/tests/fixtures/contained/steps.so: private EXTRA_FLAGS += \
+	$(shell $(CC) -mtls-dialect=trad -E -xc /dev/null >/dev/null 2>&1 && echo -mtls-dialect=trad)

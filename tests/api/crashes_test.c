@@ -22,6 +22,7 @@ static const struct crash {
     {"bad_pointer", SIGSEGV, "at address 0x8\n  bad_pointer in"},
     {"bad_call", SIGSEGV, "bad_call in"},
     {"bad_strlen", SIGSEGV, "bad_strlen in"},
+    {"bad_attributes", SIGSEGV, "bad_attributes in"},
     {"bad_printf", SIGSEGV, "bad_printf in"},
     {"bad_comparison", SIGSEGV, "compare_badly in"},
     {"bad_module_visit", SIGSEGV, "visit_badly in"},

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -241,6 +242,54 @@ TEST(it_lists_only_its_own_descriptors_by_its_own_numbers) {
     unload_and_close(context);
 }
 
+TEST(a_forked_childs_last_thread_runs_its_exit_handlers) {
+    berth_context *context = contained_with(PROCESS, 0);
+    assert_int_equal(call(context, "forks_on_a_thread_that_then_ends"), 7);
+    unload_and_close(context);
+}
+
+TEST(it_deletes_only_its_own_keys) {
+    berth_context *context = contained_with(PROCESS, 0);
+    berth_context *neighbour = contained_with(PROCESS, 0);
+    pthread_key_t hosts = 0;
+    long neighbours = call(neighbour, "makes_a_key");
+    assert_int_equal(pthread_key_create(&hosts, NULL), 0);
+    assert_int_equal(call_with(context, "deletes_key", (void *)(long)hosts), EINVAL);
+    assert_int_equal(call_with(context, "deletes_key", (void *)neighbours), EINVAL);
+    assert_int_equal(call_with(neighbour, "deletes_key", (void *)neighbours), 0);
+    assert_int_equal(pthread_key_delete(hosts), 0);
+    unload_and_close(neighbour);
+    unload_and_close(context);
+}
+
+static void *read_a_byte(void *file) {
+    char byte = 0;
+    return (void *)read(*(int *)file, &byte, 1);
+}
+
+TEST(a_stale_id_reaches_no_thread_of_the_hosts) {
+    berth_context *context = contained_with(PROCESS, 0);
+    pthread_t thread;
+    int ends[2];
+    void *result = NULL;
+    assert_int_equal(pipe(ends) || pthread_create(&thread, NULL, read_a_byte, ends), 0);
+    assert_int_equal(call_with(context, "cancels_and_joins", &thread), 2 * ESRCH);
+    assert_int_equal(write(ends[1], "x", 1) + pthread_join(thread, &result), 1);
+    assert_int_equal((long)result + close(ends[0]) + close(ends[1]), 1);
+    unload_and_close(context);
+}
+
+TEST(a_program_that_cancels_its_main_thread_leaves_the_hosts_alive) {
+    berth_context *context = contained_with(PROCESS, 0);
+    int code = -1;
+    berth_status status =
+        berth_context_run(context, PROCESS, (const char *[]){"process", NULL}, NULL, &code);
+    assert_true(status == BERTH_OK || status == BERTH_EXITED);
+    assert_int_equal(code, 9);
+    pthread_testcancel();
+    unload_and_close(context);
+}
+
 TEST(its_groups_are_its_own_and_its_childrens) {
     gid_t groups[256];
     int count = getgroups(256, groups);
@@ -377,6 +426,10 @@ int main(void) {
         PROBED_TEST(a_limit_on_descriptors_counts_the_contexts_own),
         PROBED_TEST(a_number_that_it_has_closed_goes_to_no_neighbour_and_comes_back_first),
         PROBED_TEST(it_lists_only_its_own_descriptors_by_its_own_numbers),
+        PROBED_TEST(a_forked_childs_last_thread_runs_its_exit_handlers),
+        PROBED_TEST(it_deletes_only_its_own_keys),
+        PROBED_TEST(a_stale_id_reaches_no_thread_of_the_hosts),
+        PROBED_TEST(a_program_that_cancels_its_main_thread_leaves_the_hosts_alive),
         PROBED_TEST(its_groups_are_its_own_and_its_childrens),
         PROBED_TEST(alarms_and_children_are_each_contexts_own),
         PROBED_TEST(a_childs_signal_goes_to_its_parent_while_another_context_starts_children),

@@ -113,6 +113,9 @@ static long start_child(struct call *call) {
     if ((flags & (CLONE_THREAD | CLONE_SIGHAND | CLONE_FILES | CLONE_FS | CLONE_PARENT)) ||
         (shares_memory && !(flags & CLONE_VFORK)))
         return -EPERM;
+    /* Any other signal at the child's end would reach the host. */
+    if ((flags & CSIGNAL) && (flags & CSIGNAL) != SIGCHLD)
+        return -EPERM;
     if (!children_begin_start(context))
         return -EAGAIN;
     if (!shares_memory)

@@ -172,6 +172,8 @@ static const struct paused_thread *await_orders(struct member *member) {
     own->next = NULL;
     own->has_left = !next;
     if (!next) {
+        /* Its stack is gone, and in a forked child the last thread runs the exit handlers. */
+        member->stack = (struct stack_bounds){0};
         member_stop_clock(member);
         paused_thread_release(own->resumed);
         own->resumed = NULL;
@@ -247,24 +249,37 @@ static void *live(void *argument) {
     return NULL;
 }
 
-/* The real thread gets all but the stack, and is joinable. */
-static void copy_attributes(pthread_attr_t *to, const pthread_attr_t *from) {
+/* What a real thread takes from the attributes that the context has given. It gets all but the
+ * stack, and is joinable. */
+struct scheduling {
+    int inheritance;
+    int policy;
     struct sched_param priority;
     cpu_set_t processors;
-    int value = 0;
-    if (pthread_attr_getinheritsched(from, &value) == 0 && value == PTHREAD_EXPLICIT_SCHED) {
-        pthread_attr_setinheritsched(to, value);
-        if (pthread_attr_getschedpolicy(from, &value) == 0)
-            pthread_attr_setschedpolicy(to, value);
-        if (pthread_attr_getschedparam(from, &priority) == 0)
-            pthread_attr_setschedparam(to, &priority);
-    }
-    if (pthread_attr_getaffinity_np(from, sizeof processors, &processors) == 0 &&
-        CPU_COUNT(&processors) < CPU_SETSIZE)
-        pthread_attr_setaffinity_np(to, sizeof processors, &processors);
+    bool has_processors;
+};
+
+static void read_scheduling(struct scheduling *to, const pthread_attr_t *from) {
+    pthread_attr_getinheritsched(from, &to->inheritance);
+    pthread_attr_getschedpolicy(from, &to->policy);
+    pthread_attr_getschedparam(from, &to->priority);
+    to->has_processors =
+        pthread_attr_getaffinity_np(from, sizeof to->processors, &to->processors) == 0 &&
+        CPU_COUNT(&to->processors) < CPU_SETSIZE;
 }
 
-static int start_real(struct member *member, pthread_t *thread, const pthread_attr_t *attributes) {
+static void write_scheduling(pthread_attr_t *to, const struct scheduling *from) {
+    if (from->inheritance == PTHREAD_EXPLICIT_SCHED) {
+        pthread_attr_setinheritsched(to, from->inheritance);
+        pthread_attr_setschedpolicy(to, from->policy);
+        pthread_attr_setschedparam(to, &from->priority);
+    }
+    if (from->has_processors)
+        pthread_attr_setaffinity_np(to, sizeof from->processors, &from->processors);
+}
+
+static int start_real(struct member *member, pthread_t *thread,
+                      const struct scheduling *scheduling) {
     enum {
         REAL_STACK = 512 << 10
     };
@@ -277,8 +292,7 @@ static int start_real(struct member *member, pthread_t *thread, const pthread_at
     for (size_t size = REAL_STACK; error == EINVAL && size <= (size_t)REAL_STACK << 8; size <<= 4) {
         pthread_attr_init(&real);
         pthread_attr_setstacksize(&real, size);
-        if (attributes)
-            copy_attributes(&real, attributes);
+        write_scheduling(&real, scheduling);
         error = pthread_create(thread, &real, live, member);
         pthread_attr_destroy(&real);
     }
@@ -289,9 +303,9 @@ static int start_real(struct member *member, pthread_t *thread, const pthread_at
 struct request {
     struct context *context;
     pthread_t *thread;
-    const pthread_attr_t *attributes;
     const struct thread_start *start;
     struct stack_bounds stack; /* `low` is 0 unless the caller has given it */
+    struct scheduling scheduling;
     uint64_t mask;
     bool has_mask;
     int detach_state;
@@ -330,7 +344,7 @@ static berth_status start_thread(void *argument) {
         lock();
         hold_add_locked(request->context, hold);
         unlock();
-        request->error = start_real(member, request->thread, request->attributes);
+        request->error = start_real(member, request->thread, &request->scheduling);
         /* The record must show the thread before the caller can name it, unless it is gone again.
          */
         while (!request->error && member->serial == serial)
@@ -346,30 +360,34 @@ static berth_status start_thread(void *argument) {
     return BERTH_OK;
 }
 
+/* Before anything is held, since careless code passes attributes that make libc fault. */
+static void read_attributes(struct request *request, const pthread_attr_t *attributes) {
+    sigset_t mask;
+    void *stack = NULL;
+    size_t size = 0;
+    read_scheduling(&request->scheduling, attributes);
+    pthread_attr_getdetachstate(attributes, &request->detach_state);
+    pthread_attr_getstack(attributes, &stack, &size);
+    if ((uintptr_t)stack + size)
+        request->stack =
+            (struct stack_bounds){(uintptr_t)stack, ((uintptr_t)stack + size) & ~(uintptr_t)15};
+    else if (size)
+        request->stack.high = size;
+    if ((request->has_mask = pthread_attr_getsigmask_np(attributes, &mask) == 0))
+        memcpy(&request->mask, &mask, sizeof request->mask);
+}
+
 int own_thread_start(struct context *context, pthread_t *thread, const pthread_attr_t *attributes,
                      const struct thread_start *start) {
     struct member *creator = member_of(context);
     struct request request = {context,
                               thread,
-                              attributes,
                               start,
-                              {0, setting_stack_size(context)},
-                              creator ? creator->mask : 0,
+                              .stack.high = setting_stack_size(context),
+                              .mask = creator ? creator->mask : 0,
                               .error = EAGAIN};
-    sigset_t mask;
-    void *stack = NULL;
-    size_t size = 0;
-    if (attributes) {
-        pthread_attr_getdetachstate(attributes, &request.detach_state);
-        pthread_attr_getstack(attributes, &stack, &size);
-        if ((uintptr_t)stack + size)
-            request.stack =
-                (struct stack_bounds){(uintptr_t)stack, ((uintptr_t)stack + size) & ~(uintptr_t)15};
-        else if (size)
-            request.stack.high = size;
-        if ((request.has_mask = pthread_attr_getsigmask_np(attributes, &mask) == 0))
-            memcpy(&request.mask, &mask, sizeof request.mask);
-    }
+    if (attributes)
+        read_attributes(&request, attributes);
     if (!context->life.stop)
         call_sheltered(start_thread, &request);
     return request.error;

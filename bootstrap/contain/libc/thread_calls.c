@@ -27,6 +27,17 @@ static struct member *own_member(const struct context *context, pthread_t thread
     return member && member->is_own ? member : NULL;
 }
 
+/* Careless code names a thread that it has joined already, or never started. That id may be a
+ * thread's of the host or of a neighbour by now, so libc must not get it. */
+static bool is_known(const struct context *context, pthread_t thread) {
+    return pthread_equal(thread, pthread_self()) ||
+           (thread && member_with_handle(context, (void *)thread));
+}
+
+static bool is_main(const struct context *context, pthread_t thread) {
+    return thread && (void *)thread == context->life.main;
+}
+
 /* It waits in the context's libc, where a thread can be stopped or saved. */
 static int await_end(struct context *context, struct own_thread *own, clockid_t clock,
                      const struct timespec *deadline) {
@@ -52,7 +63,9 @@ static int hook_clock_join(const struct module *caller, pthread_t thread, void *
     if (pthread_equal(thread, pthread_self()))
         return EDEADLK;
     if (!member)
-        return thread ? join_outsider(caller->context, thread, result, clock, deadline) : ESRCH;
+        return is_main(caller->context, thread)
+                   ? join_outsider(caller->context, thread, result, clock, deadline)
+                   : ESRCH;
     if (member->own->is_claimed || (clock != CLOCK_REALTIME && clock != CLOCK_MONOTONIC))
         return EINVAL;
     int error = await_end(caller->context, member->own, clock, deadline);
@@ -93,7 +106,7 @@ static int hook_thrd_join(const struct module *caller, pthread_t thread, int *re
 static int hook_detach(const struct module *caller, pthread_t thread) {
     struct member *member = own_member(caller->context, thread);
     if (!member)
-        return member_with_handle(caller->context, (void *)thread) && thread ? 0 : ESRCH;
+        return is_known(caller->context, thread) ? 0 : ESRCH;
     lock();
     bool was_claimed = member->own->is_claimed;
     if (!was_claimed)
@@ -122,11 +135,18 @@ static _Noreturn void hook_exit(const struct module *caller, void *result) {
     thread_exit(result);
 }
 
-/* The host's libc has the handler for a cancellation. */
+/* The host's libc has the handler for a cancellation. A thread of the host's that has left the
+ * context counts as ended. */
 static int hook_cancel(const struct module *caller, pthread_t thread) {
-    const struct member *member = own_member(caller->context, thread);
-    probe_read((void *)thread);
-    return member && member->own->has_ended ? 0 : pthread_cancel(thread);
+    const struct member *member =
+        thread ? member_with_handle(caller->context, (void *)thread) : NULL;
+    if (!member)
+        return ESRCH;
+    if (member->is_own ? member->own->has_ended : !member->depth)
+        return 0;
+    if (is_main(caller->context, thread))
+        caller->context->life.main_is_cancelled = true;
+    return pthread_cancel(thread);
 }
 
 /* libc's own would hold a lock that the other thread needs in order to end. */
@@ -145,14 +165,17 @@ static int hook_kill(const struct module *caller, pthread_t thread, int number) 
     return result;
 }
 
+static uintptr_t hook_on_known_thread(const struct wrapped_call *call) {
+    return is_known(call->caller->context, call->arguments[0]) ? call_unstoppable(call) : ESRCH;
+}
+
 /* A collector asks where the stack is, and must hear of the one that the context's code runs on. */
 static uintptr_t hook_get_attributes(const struct wrapped_call *call) {
     const struct member *member =
         member_with_handle(call->caller->context, (void *)call->arguments[0]);
     pthread_attr_t *attributes = (pthread_attr_t *)call->arguments[1];
-    probe_read((void *)call->arguments[0]);
     probe_write(attributes);
-    int error = (int)call_unstoppable(call);
+    int error = (int)hook_on_known_thread(call);
     if (!error && member && member->stack.high && (member->depth || member->is_own))
         pthread_attr_setstack(attributes, (void *)member->stack.low,
                               member->stack.high - member->stack.low);
@@ -175,6 +198,9 @@ void thread_call_hooks(struct hook_table *table) {
         PASSING("pthread_cancel", hook_cancel),
         PASSING("pthread_kill", hook_kill),
         WRAPPING("pthread_getattr_np", hook_get_attributes),
+        WRAPPING("pthread_getschedparam", hook_on_known_thread),
+        WRAPPING("pthread_setschedparam", hook_on_known_thread),
+        WRAPPING("pthread_setschedprio", hook_on_known_thread),
     };
     hooks_add(table, rows, COUNT(rows));
 }
