@@ -105,7 +105,7 @@ struct context_life {
     /* The thread of its run; see main_thread.c. */
     void *main;
     atomic_bool main_has_ended;
-    atomic_bool main_is_cancelled; /* by the context, and not by the host */
+    atomic_int main_cancellation;
     void *main_result;
 };
 

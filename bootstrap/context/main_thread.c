@@ -14,6 +14,7 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <sched.h>
 #include <setjmp.h>
 #include <stdatomic.h>
 
@@ -21,7 +22,43 @@ enum {
     PAUSE_NS = 500000
 };
 
+/* A contained program may cancel its main thread. That is the host's, so the request must end with
+ * the run. */
+enum {
+    NOT_RUNNING,
+    NOT_CANCELLED,
+    BEING_CANCELLED,
+    CANCELLED
+};
+
 static THREAD_LOCAL bool has_exited;
+
+int main_thread_cancel(struct context *context) {
+    pthread_t thread = (pthread_t)context->life.main;
+    bool is_self = pthread_equal(thread, pthread_self()); /* then the call may not return */
+    if (!atomic_compare_exchange_strong(&context->life.main_cancellation, &(int){NOT_CANCELLED},
+                                        is_self ? CANCELLED : BEING_CANCELLED))
+        return 0;
+    int error = pthread_cancel(thread);
+    context->life.main_cancellation = CANCELLED;
+    return error;
+}
+
+/* True if there has been a request. */
+static bool refuse_cancellation(struct context *context) {
+    int state = context->life.main_cancellation;
+    while (state == BEING_CANCELLED ||
+           !atomic_compare_exchange_strong(&context->life.main_cancellation, &state, NOT_RUNNING)) {
+        sched_yield();
+        state = context->life.main_cancellation;
+    }
+    return state == CANCELLED;
+}
+
+void main_thread_drop_cancellation(struct context *context, struct thread_record before) {
+    if (refuse_cancellation(context))
+        thread_record_revive(before);
+}
 
 void thread_exit(void *result) {
     const struct frame *frame = frame_of_this_process();
@@ -42,8 +79,9 @@ static bool call_until_end(struct context *context, void (*function)(void *), vo
     context->life.main_has_ended = false;
     if (!sigsetjmp(ending, false)) {
         cleanup_register(ending);
+        context->life.main_cancellation = NOT_CANCELLED;
         function(argument);
-    } else if (context->life.main_is_cancelled) {
+    } else if (!has_exited && context->life.main_cancellation > NOT_CANCELLED) {
         context->life.main_result = PTHREAD_CANCELED;
         has_exited = true;
     } else if (!has_exited) {
@@ -51,7 +89,7 @@ static bool call_until_end(struct context *context, void (*function)(void *), vo
     }
     cleanup_unregister(ending);
     bool has_returned = !has_exited;
-    if (atomic_exchange(&context->life.main_is_cancelled, false) || has_exited)
+    if (refuse_cancellation(context) || has_exited)
         thread_record_revive(before);
     has_exited = false;
     return has_returned;

@@ -3,6 +3,8 @@
 #ifndef BERTH_CONTEXT_MAIN_THREAD_H
 #define BERTH_CONTEXT_MAIN_THREAD_H
 
+#include "glibc/thread_record.h"
+
 #include <pthread.h>
 #include <stdbool.h>
 #include <time.h>
@@ -19,5 +21,10 @@ void call_main(struct context *context, void (*function)(void *), void *argument
 /* pthread_clockjoin_np for a thread that the context has not started. `deadline` may be NULL. */
 int join_outsider(struct context *context, pthread_t thread, void **result, clockid_t clock,
                   const struct timespec *deadline);
+
+/* pthread_cancel, for a contained program's main thread. */
+int main_thread_cancel(struct context *context);
+/* For that thread, as it leaves a run that exit() or a stop may have ended. */
+void main_thread_drop_cancellation(struct context *context, struct thread_record before);
 
 #endif

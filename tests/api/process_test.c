@@ -223,6 +223,23 @@ TEST(a_number_that_it_has_closed_goes_to_no_neighbour_and_comes_back_first) {
     unload_and_close(context);
 }
 
+TEST(numbers_stay_apart_beside_a_crowded_host_and_within_a_low_limit) {
+    berth_context *context = contained_with(PROCESS, 0);
+    berth_context *neighbour = contained_with(PROCESS, 0);
+    int hosts[400];
+    assert_int_equal(call(neighbour, "starts_a_child_under_a_low_limit"), 3);
+    assert_ok(berth_context_reset(neighbour));
+    for (size_t i = 0; i < sizeof hosts / sizeof *hosts; i++)
+        hosts[i] = dup(STDERR_FILENO);
+    long first = call(context, "opens");
+    assert_int_equal(call_with(context, "closes", (void *)first), 0);
+    assert_int_not_equal(call(neighbour, "opens"), first);
+    for (size_t i = 0; i < sizeof hosts / sizeof *hosts; i++)
+        assert_int_equal(close(hosts[i]), 0);
+    unload_and_close(neighbour);
+    unload_and_close(context);
+}
+
 TEST(it_lists_only_its_own_descriptors_by_its_own_numbers) {
     const char *paths[] = {"/proc/self/fd", "/dev/fd/", "/proc/thread-self/fd"};
     berth_context *neighbour = contained_with(PROCESS, 0);
@@ -234,7 +251,7 @@ TEST(it_lists_only_its_own_descriptors_by_its_own_numbers) {
         char names[256];
         char expected[64];
         snprintf(names, sizeof names, "%s", paths[i]);
-        snprintf(expected, sizeof expected, ". .. 0 1 2 %d 900 ", own);
+        snprintf(expected, sizeof expected, ". .. 0 1 2 %d 800 900 ", own);
         assert_int_equal(call_with(context, "lists", names), STDIN_FILENO);
         assert_string_equal(names, expected);
     }
@@ -280,14 +297,17 @@ TEST(a_stale_id_reaches_no_thread_of_the_hosts) {
 }
 
 TEST(a_program_that_cancels_its_main_thread_leaves_the_hosts_alive) {
-    berth_context *context = contained_with(PROCESS, 0);
-    int code = -1;
-    berth_status status =
-        berth_context_run(context, PROCESS, (const char *[]){"process", NULL}, NULL, &code);
-    assert_true(status == BERTH_OK || status == BERTH_EXITED);
-    assert_int_equal(code, 9);
-    pthread_testcancel();
-    unload_and_close(context);
+    const char *ways[] = {NULL, "worker exits", "main exits"};
+    for (size_t i = 0; i < sizeof ways / sizeof *ways; i++) {
+        berth_context *context = contained_with(PROCESS, 0);
+        int code = -1;
+        assert_int_equal(call(context, "cancels_its_caller"), ESRCH);
+        berth_context_run(context, PROCESS, (const char *[]){"process", ways[i], NULL}, NULL,
+                          &code);
+        assert_int_equal(code, 9);
+        pthread_testcancel();
+        unload_and_close(context);
+    }
 }
 
 TEST(its_groups_are_its_own_and_its_childrens) {
@@ -425,6 +445,7 @@ int main(void) {
         PROBED_TEST(processor_time_is_each_contexts_own),
         PROBED_TEST(a_limit_on_descriptors_counts_the_contexts_own),
         PROBED_TEST(a_number_that_it_has_closed_goes_to_no_neighbour_and_comes_back_first),
+        PROBED_TEST(numbers_stay_apart_beside_a_crowded_host_and_within_a_low_limit),
         PROBED_TEST(it_lists_only_its_own_descriptors_by_its_own_numbers),
         PROBED_TEST(a_forked_childs_last_thread_runs_its_exit_handlers),
         PROBED_TEST(it_deletes_only_its_own_keys),

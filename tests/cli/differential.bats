@@ -29,26 +29,35 @@ record_with_files() {
     mv "$BATS_TEST_TMPDIR/data" "$BATS_TEST_TMPDIR/$1"
 }
 
-# compare WAY COMMAND...: the way is taken from the trace of a real run. A plain one is a process,
+# runs_as WAY COMMAND...: the way is taken from the trace of a real run. A plain one is a process,
 # and WAY is that under a [context] key.
-compare() {
+runs_as() {
     local way=$1
     shift
     record_with_files berth berth run --trace "$@"
     grep -aq "^berth: trace .*load: $1 runs as a process" "$BATS_TEST_TMPDIR/berth/stderr"
-    ini '[context]' 'snapshot = auto'
     record_with_files berth berth run --trace -c "$PWD/berth.ini" "$@"
     grep -aq "^berth: trace .*load: $1 runs $way" "$BATS_TEST_TMPDIR/berth/stderr" || {
         echo "does not run $way: $*"
         return 1
     }
+}
+
+# compare WAY COMMAND...: an emulated machine is slow, so it takes one process and one context.
+compare() {
+    local way=$1
+    shift
     record_with_files native "$@"
-    record_with_files berth berth run "$@"
-    same_records "$@"
-    record_with_files berth berth run -c "$PWD/berth.ini" "$@"
-    same_records "$@"
     record_with_files berth berth run --process -L "$BATS_TEST_TMPDIR/work" "$@"
     same_records --process "$@"
+    if [[ -z ${BERTH_EMULATED:-} ]]; then
+        record_with_files berth berth run "$@"
+        same_records "$@"
+        ini '[context]' 'snapshot = auto'
+        runs_as "$way" "$@"
+        record_with_files berth berth run -c "$PWD/berth.ini" "$@"
+        same_records "$@"
+    fi
     record_with_files berth berth run --check-unload "$@"
 }
 

@@ -4,6 +4,7 @@
 #include "base/lock_files.h"
 #include "context/context.h"
 #include "ledger.h"
+#include "settings.h"
 
 #include <fcntl.h>
 #include <sys/select.h>
@@ -31,30 +32,34 @@ void bands_end(struct context *context) {
             owners[band] = 0;
 }
 
-/* The lowest number of a band that no context has; or -1. */
-static int free_number_in(int band) {
+/* The band's lowest number that no context has. -1 if there is none, or if the host has that one
+ * and so probably the next ones too. */
+static int free_number_in(int band, int real) {
     int first = FIRST_BANDED + band * BAND_SIZE;
     for (int number = first; number < first + BAND_SIZE; number++)
-        if (!record_at(number) || !record_at(number)->owner)
+        if (number == real || !record_at(number) || !record_at(number)->owner)
+            return number == real || SYSTEM_CALL(SYS_fcntl, number, F_GETFD) < 0 ? number : -1;
+    return -1;
+}
+
+static int choose_number(const struct context *context, int real) {
+    int number = -1;
+    for (int band = 0; band < BANDS; band++)
+        if (owners[band] == context->id && (number = free_number_in(band, real)) >= 0)
+            return number;
+    for (int band = 0; band < BANDS; band++)
+        if (!owners[band] && (number = free_number_in(band, real)) >= 0 &&
+            atomic_compare_exchange_strong(&owners[band], &(uint64_t){0}, context->id))
             return number;
     return -1;
 }
 
-static int choose_number(const struct context *context) {
-    int number = -1;
-    for (int band = 0; band < BANDS && number < 0; band++)
-        if (owners[band] == context->id)
-            number = free_number_in(band);
-    for (int band = 0; band < BANDS && number < 0; band++)
-        if (atomic_compare_exchange_strong(&owners[band], &(uint64_t){0}, context->id))
-            number = free_number_in(band);
-    return number;
-}
-
-/* A move is a close, which would drop the host's record locks on the file. */
+/* libc refuses a number past the context's limit. A move is a close, which would drop the host's
+ * record locks on the file. */
 int band_move_into(const struct context *context, int real) {
-    int number = context_count > 1 && real < FIRST_BANDED ? choose_number(context) : -1;
-    if (number < 0 || lock_files_matter(real))
+    int number = context_count > 1 && real < FD_SETSIZE ? choose_number(context, real) : -1;
+    if (number < 0 || number == real || (rlim_t)number >= setting_descriptor_limit(context) ||
+        lock_files_matter(real))
         return real;
     bool closes_on_exec = SYSTEM_CALL(SYS_fcntl, real, F_GETFD) & FD_CLOEXEC;
     long copy = SYSTEM_CALL(SYS_fcntl, real, closes_on_exec ? F_DUPFD_CLOEXEC : F_DUPFD, number);

@@ -15,7 +15,7 @@ void bands_begin(struct context *context);
 void bands_end(struct context *context);
 
 /* Gives the number at which a new descriptor now lies. It stays where it is if the context is
- * alone, or if all bands are taken. */
+ * alone, if the bands are full, or if the file is locked. */
 int band_move_into(const struct context *context, int real);
 
 #endif

@@ -59,10 +59,17 @@ static long list_descriptors(const struct call *call) {
     return used || position >= end ? used : -EINVAL;
 }
 
+void descriptor_list_note(struct context *context, int number) {
+    const struct record *record = record_at(descriptor_real(context, number));
+    if (record)
+        descriptors_of(context)->list_identity = record->identity;
+}
+
 long folder_read(struct call *call) {
     int real = (int)call->a[0];
     const struct record *record = record_at(real);
-    if (record && record->is_list && record_of_own(call->context, real))
+    if (record && record->identity == descriptors_of(call->context)->list_identity &&
+        record_of_own(call->context, real))
         return list_descriptors(call);
     return call_waiting(call);
 }

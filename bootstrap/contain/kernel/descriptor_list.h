@@ -5,6 +5,9 @@
 
 #include "call.h"
 
+/* It has just opened that folder. Its copies of the descriptor are then known by their identity. */
+void descriptor_list_note(struct context *context, int number);
+
 /* Serves getdents64, for any folder. */
 long folder_read(struct call *call);
 

@@ -245,11 +245,6 @@ void descriptor_note_signal(int real) {
         record_at(real)->has_signal = true;
 }
 
-void descriptor_note_list(int real) {
-    if (record_at(real))
-        record_at(real)->is_list = true;
-}
-
 bool descriptor_has_mark(int real) {
     return !(record_at(real) && record_at(real)->has_signal) &&
            SYSTEM_CALL(SYS_fcntl, real, F_GETSIG) == SIGIO;

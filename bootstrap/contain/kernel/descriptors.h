@@ -38,9 +38,6 @@ long descriptor_set_flags(struct context *context, int number, int flags);
 void descriptor_note_signal(int real);
 bool descriptor_has_mark(int real);
 
-/* It is of /proc/self/fd; see descriptor_list.h. */
-void descriptor_note_list(int real);
-
 /* Whether the context owns what it knows by that number. */
 bool descriptor_is_own(const struct context *context, int number);
 /* The same, or it has inherited that number or given it a meaning. */

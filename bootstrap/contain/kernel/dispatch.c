@@ -13,6 +13,7 @@
 #include "context/context.h"
 #include "context/members.h"
 #include "descriptor_calls.h"
+#include "descriptor_list.h"
 #include "descriptors.h"
 #include "folder.h"
 #include "gates.h"
@@ -102,7 +103,7 @@ static long adopt_result(const struct call *call, long real) {
     bool is_fresh = call->number != SYS_dup && call->number != SYS_pidfd_getfd;
     long number = descriptor_adopt(call->context, real, 0, is_fresh);
     if (call->names_list)
-        descriptor_note_list(descriptor_real(call->context, (int)number));
+        descriptor_list_note(call->context, (int)number);
     return number;
 }
 

@@ -24,8 +24,7 @@ struct record {
     bool is_fresh;   /* see descriptor_adopt */
     bool has_signal; /* the context has set one, which has replaced the mark */
     bool is_ring;
-    bool is_list; /* see descriptor_list.h */
-    int feed;     /* of a signalfd: the other end of its pair of sockets */
+    int feed; /* of a signalfd: the other end of its pair of sockets */
 };
 
 enum meaning {
@@ -49,6 +48,7 @@ struct descriptors {
     atomic_int views_end;
     atomic_int owned_end;
     atomic_bool has_view;
+    _Atomic uint32_t list_identity; /* see descriptor_list.h */
     bool is_executables;
     bool is_counted; /* by bands.c */
     int streams[3];  /* the real numbers of those that the host has given; or 0 */

@@ -176,8 +176,8 @@ static long control_process(struct call *call) {
     return -EPERM;
 }
 
-/* Only for root, whose access to files no group changes. So it is enough that the context reads its
- * groups back, and that its children get them. */
+/* Only root may do this, and its access to files does not depend on its groups. So it is enough
+ * that the context reads its groups back, and that its children get them. */
 static long set_groups(struct settings *own, unsigned count, uintptr_t list) {
     gid_t groups[MOST_GROUPS];
     /* The kernel looks at the caller's rights before it finds this count invalid. */
@@ -204,9 +204,8 @@ static long get_groups(const struct call *call) {
                       (size_t)own->group_count * sizeof *own->groups, own->group_count);
 }
 
-long setting_change_ids(struct context *context, long number, const uintptr_t *arguments) {
-    if (number == SYS_setgroups)
-        return set_groups(settings_of(context), (unsigned)arguments[0], arguments[1]);
+/* setuid and its kin succeed only if they change nothing. */
+static long keep_ids(long number, const uintptr_t *arguments) {
     bool is_user = number == SYS_setuid || number == SYS_setreuid || number == SYS_setresuid;
     size_t count = 1;
     if (number == SYS_setreuid || number == SYS_setregid)
@@ -278,8 +277,9 @@ long setting_call(struct call *call) {
     case SYS_setregid:
     case SYS_setresuid:
     case SYS_setresgid:
+        return keep_ids(call->number, a);
     case SYS_setgroups:
-        return setting_change_ids(call->context, call->number, a);
+        return set_groups(settings_of(call->context), (unsigned)a[0], a[1]);
     case SYS_getgroups:
         return get_groups(call);
     }

@@ -18,9 +18,6 @@ extern const struct resource setting_resource;
 
 long setting_call(struct call *call);
 
-/* For setgroups, and for setuid and its kin, which succeed only if they change nothing. */
-long setting_change_ids(struct context *context, long number, const uintptr_t *arguments);
-
 /* The limit on the size of its stack, in bytes. */
 size_t setting_stack_size(const struct context *context);
 

@@ -3,7 +3,6 @@
 #include "base/macros.h"
 #include "contain/kernel/child_calls.h"
 #include "contain/kernel/children.h"
-#include "contain/kernel/settings.h"
 #include "context/context.h"
 #include "context/exit.h"
 #include "context/frame.h"
@@ -71,16 +70,26 @@ static uintptr_t hook_use_locale(const struct wrapped_call *call) {
     return before;
 }
 
-/* libc would signal every thread, and the host's handler knows nothing of the copy's request. */
+/* libc would signal every thread, and the host's handler knows nothing of the copy's request.
+ * So the call goes straight to the table. */
 static uintptr_t hook_set_ids(const struct wrapped_call *call) {
     const uintptr_t *a = call->arguments;
     struct context *context = call->caller->context;
     if (context->life.has_process)
         return ((uintptr_t(*)(uintptr_t, uintptr_t, uintptr_t))as_function(
             quiet_lookup(libc_handle(), call->hook->name, NULL)))(a[0], a[1], a[2]);
-    long result = setting_change_ids(context, call->hook->detail, a);
-    errno = result ? (int)-result : errno;
-    return result ? UINTPTR_MAX : 0;
+    return (uintptr_t)OWN(context, syscall)(call->hook->detail, a[0], a[1], a[2]);
+}
+
+/* seteuid and setegid have no system call of their own. */
+static uintptr_t hook_set_effective_id(const struct wrapped_call *call) {
+    struct context *context = call->caller->context;
+    if (context->life.has_process)
+        return hook_set_ids(call);
+    if ((uid_t)call->arguments[0] != (uid_t)-1)
+        return (uintptr_t)OWN(context, syscall)(call->hook->detail, -1, call->arguments[0], -1);
+    errno = EINVAL;
+    return UINTPTR_MAX;
 }
 
 /* The copy would load the unwinder for itself. */
@@ -155,11 +164,11 @@ void shared_state_hooks(struct hook_table *table) {
         WRAPPING("backtrace_symbols_fd", call_unstoppable),
         PLAIN("__libc_unwind_link_get", hook_unwind_link),
         SETS_IDS("setuid", SYS_setuid),
-        SETS_IDS("seteuid", SYS_setuid),
+        WRAPPING("seteuid", hook_set_effective_id, .detail = SYS_setresuid),
         SETS_IDS("setreuid", SYS_setreuid),
         SETS_IDS("setresuid", SYS_setresuid),
         SETS_IDS("setgid", SYS_setgid),
-        SETS_IDS("setegid", SYS_setgid),
+        WRAPPING("setegid", hook_set_effective_id, .detail = SYS_setresgid),
         SETS_IDS("setregid", SYS_setregid),
         SETS_IDS("setresgid", SYS_setresgid),
         SETS_IDS("setgroups", SYS_setgroups),

@@ -135,18 +135,15 @@ static _Noreturn void hook_exit(const struct module *caller, void *result) {
     thread_exit(result);
 }
 
-/* The host's libc has the handler for a cancellation. A thread of the host's that has left the
- * context counts as ended. */
+/* The host's libc has the handler for a cancellation. */
 static int hook_cancel(const struct module *caller, pthread_t thread) {
-    const struct member *member =
-        thread ? member_with_handle(caller->context, (void *)thread) : NULL;
-    if (!member)
-        return ESRCH;
-    if (member->is_own ? member->own->has_ended : !member->depth)
-        return 0;
-    if (is_main(caller->context, thread))
-        caller->context->life.main_is_cancelled = true;
-    return pthread_cancel(thread);
+    struct context *context = caller->context;
+    const struct member *member = own_member(context, thread);
+    if (member)
+        return member->own->has_ended ? 0 : pthread_cancel(thread);
+    if (is_main(context, thread))
+        return main_thread_cancel(context);
+    return context->life.has_process && is_known(context, thread) ? pthread_cancel(thread) : ESRCH;
 }
 
 /* libc's own would hold a lock that the other thread needs in order to end. */

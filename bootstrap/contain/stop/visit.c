@@ -8,6 +8,7 @@
 #include "contain/libc/streams.h"
 #include "context/context.h"
 #include "context/frame.h"
+#include "context/main_thread.h"
 #include "context/members.h"
 #include "float_state.h"
 #include "glibc/abandoning.h"
@@ -103,8 +104,10 @@ static void leave_members(struct frame *frame, struct member *member) {
     float_state_save(&frame->floats_at_end);
     if (frame->before.stack.high)
         stack_bounds_exchange(frame->before.stack);
-    if (RARELY(frame->is_run))
+    if (RARELY(frame->is_run)) {
         member->stack = frame->before.members_stack;
+        main_thread_drop_cancellation(frame->context, frame->before.record);
+    }
     child_calls_settle();
     libc_locals_switch(frame->before.locals);
     if (member->depth == 1 && !member->is_own)

@@ -64,16 +64,34 @@ char *folder_of(const char *path) {
     return folder;
 }
 
+/* Follows each link, and takes out each "." and "..". `path` is absolute. */
+static char *real_path(const char *path) {
+    char *real = JOIN("");
+    for (int links = 0; *(path += *path == '/');) {
+        char *name = JOIN(path);
+        char *slash = strchr(name, '/');
+        name[slash ? (size_t)(slash - name) : strlen(name)] = '\0';
+        path += strlen(name);
+        char *text = links < MOST_LINKS ? link_text(JOIN(real, "/", name)) : NULL;
+        if (text) {
+            links++;
+            path = JOIN(text, path);
+            real = *text == '/' ? JOIN("") : real;
+        } else if (strcmp(name, "..") == 0) {
+            real[*real ? last_name(real) - real - 1 : 0] = '\0';
+        } else if (*name && strcmp(name, ".") != 0) {
+            real = JOIN(real, "/", name);
+        }
+    }
+    return real;
+}
+
 /* Without /proc there is only the name by which the stub was started. */
 static char *own_path_by_name(void) {
     char here[PATH_MAX];
-    char *path = JOIN(own_name());
-    if (*path != '/' && getcwd(here, sizeof here))
-        path = JOIN(here, "/", path);
-    char *text = NULL;
-    for (int links = 0; links < MOST_LINKS && (text = link_text(path)); links++)
-        path = *text == '/' ? text : JOIN(folder_of(path), text);
-    return path;
+    if (*own_name() == '/')
+        return real_path(own_name());
+    return getcwd(here, sizeof here) ? real_path(JOIN(here, "/", own_name())) : JOIN(own_name());
 }
 
 char *own_path(void) {
