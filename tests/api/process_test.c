@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/select.h>
 #include <unistd.h>
 
@@ -213,14 +214,17 @@ TEST(a_number_that_it_has_closed_goes_to_no_neighbour_and_comes_back_first) {
     assert_int_equal(call_with(context, "closes", (void *)first), 0);
     for (int i = 0; i < 100; i++)
         assert_in_range(call(neighbour, "opens_a_file"), 3, FD_SETSIZE - 1);
-    int hosts = memfd_create("host", 0);
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    assert_int_equal(setrlimit(RLIMIT_NOFILE, &(struct rlimit){2048, limit.rlim_max}), 0);
+    assert_in_range(call(neighbour, "opens_a_thousand"), FD_SETSIZE, 2047);
     assert_int_equal(call_with(context, "writes_a_byte_to", (void *)first), -1);
     assert_int_equal(call(context, "opens"), first);
     assert_int_equal(call_with(context, "writes_a_byte_to", (void *)passed), 1);
     assert_string_equal(text_of((int)passed), "x");
-    close(hosts);
     unload_and_close(neighbour);
     unload_and_close(context);
+    setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 TEST(numbers_stay_apart_beside_a_crowded_host_and_within_a_low_limit) {

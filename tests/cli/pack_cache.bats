@@ -178,6 +178,16 @@ made() {
     equal "$(after 'mount -t tmpfs none /proc' ./out :memory: 'select 42')" 42
 }
 
+@test "without /proc, a stub that is started through links and .. finds its files" {
+    needs_mounts
+    pack out --with-libc sqlite3
+    berth pack --unpack -o folder/ out >/dev/null
+    mkdir -p far/away
+    ln -s ../../folder/bin far/away/bin
+    ln -s away/./bin/sqlite3 far/db
+    equal "$(after 'mount -t tmpfs none /proc' far/away/../db :memory: 'select 42')" 42
+}
+
 @test "the stub has no relocations, since nothing would apply them" {
     contains "$(readelf -r "$BUILD/lib/berth/stub")" 'no relocations'
 }

@@ -42,9 +42,10 @@ function pass_wrapped_call
     ret
 end pass_wrapped_call
 
-/* A return address is replaced by this one's. The landing pad before it is for unwinders to find. */
+/* A return address is replaced by this one's. The instruction before it is for unwinders to find. */
 function before_return_trap
     .cfi_undefined x30
+    nop
     .globl return_trap
     .hidden return_trap
 return_trap:

@@ -11,7 +11,7 @@
 #include <sys/syscall.h>
 
 enum {
-    FIRST_BANDED = 256, /* lower numbers are left to the host */
+    FIRST_BANDED = 96, /* past most hosts' numbers; some programs look only at the first 256 */
     BAND_SIZE = 32,
     BANDS = (FD_SETSIZE - FIRST_BANDED) / BAND_SIZE
 };
@@ -42,7 +42,7 @@ static int free_number_in(int band, int real) {
     return -1;
 }
 
-static int choose_number(const struct context *context, int real) {
+static int number_in_band(const struct context *context, int real) {
     int number = -1;
     for (int band = 0; band < BANDS; band++)
         if (owners[band] == context->id && (number = free_number_in(band, real)) >= 0)
@@ -54,12 +54,31 @@ static int choose_number(const struct context *context, int real) {
     return -1;
 }
 
-/* libc refuses a number past the context's limit. A move is a close, which would drop the host's
- * record locks on the file. */
+/* Such a context cannot be relying on select, or would use up the numbers of all that do. */
+static bool has_very_many(const struct context *context) {
+    int count = 0;
+    for (int band = 0; band < BANDS; band++)
+        count += owners[band] == context->id;
+    return count > BANDS / 2 || descriptors_of(context)->owned_end > FD_SETSIZE;
+}
+
+static bool is_in_neighbours_band(const struct context *context, int real) {
+    uint64_t owner = real >= FIRST_BANDED ? owners[(real - FIRST_BANDED) / BAND_SIZE] : 0;
+    return owner && owner != context->id;
+}
+
+/* libc's posix_spawn refuses a number past the context's limit. */
+static int choose_number(const struct context *context, int real) {
+    int number = number_in_band(context, real);
+    if (number >= 0)
+        return (rlim_t)number < setting_descriptor_limit(context) ? number : real;
+    return is_in_neighbours_band(context, real) && has_very_many(context) ? FD_SETSIZE : real;
+}
+
+/* A move is a close, which would drop the host's record locks on the file. */
 int band_move_into(const struct context *context, int real) {
-    int number = context_count > 1 && real < FD_SETSIZE ? choose_number(context, real) : -1;
-    if (number < 0 || number == real || (rlim_t)number >= setting_descriptor_limit(context) ||
-        lock_files_matter(real))
+    int number = context_count > 1 && real < FD_SETSIZE ? choose_number(context, real) : real;
+    if (number == real || lock_files_matter(real))
         return real;
     bool closes_on_exec = SYSTEM_CALL(SYS_fcntl, real, F_GETFD) & FD_CLOEXEC;
     long copy = SYSTEM_CALL(SYS_fcntl, real, closes_on_exec ? F_DUPFD_CLOEXEC : F_DUPFD, number);

@@ -19,7 +19,7 @@
 
 enum {
     STANDARD = 3,
-    OUT_OF_THE_WAY = 64 /* of the numbers that programs and shells pick */
+    OUT_OF_THE_WAY = 32 /* of the numbers that programs and shells pick */
 };
 
 /* Closing one of the host's hides it only for as long as the host has that file there. */
