@@ -183,8 +183,8 @@ made() {
     pack out --with-libc sqlite3
     berth pack --unpack -o folder/ out >/dev/null
     mkdir -p far/away
-    ln -s ../../folder/bin far/away/bin
-    ln -s away/./bin/sqlite3 far/db
+    ln -s ../../folder/sqlite3.files/app/bin far/away/bin
+    ln -s away/./bin/../bin/sqlite3 far/db
     equal "$(after 'mount -t tmpfs none /proc' far/away/../db :memory: 'select 42')" 42
 }
 
