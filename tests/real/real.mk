@@ -18,7 +18,7 @@ test-real: all real-programs
 real-programs: $(REAL)/real_test $(REAL)/stops_test $(REAL)/three_at_once $(REAL_SUBJECTS) \
 	$(BUILD)/tests/fixtures/contained/rusty.so together-programs
 together-programs: $(addprefix $(REAL)/,together_test tables.so routines.so python.so) \
-	$(BUILD)/tests/fixtures/contained/faulty.so
+	$(addprefix $(BUILD)/tests/fixtures/,contained/faulty.so contexts/counter.so)
 
 $(REAL)/%_test: tests/real/%_test.c tests/api/contained.c $(API_SUPPORT) \
 		$(BUILD)/tests/api/lifetime.o | $(BUILD)/lib/libberth.so
