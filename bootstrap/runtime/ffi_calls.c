@@ -68,7 +68,7 @@ static struct known *entry_for(const void *target) {
 static OUT_OF_LINE void call_unknown(struct signature *signature, void *target, void *result,
                                      void **arguments) {
     ffi_caller *guarded_call = caller_for(target);
-    if (is_guarded_pointer(target))
+    if (!guarded_call && is_guarded_pointer(target))
         entry_for(target)->guarded = target;
     else if (!guarded_call)
         entry_for(target)->foreign = target;

@@ -54,12 +54,14 @@ static int number_in_band(const struct context *context, int real) {
     return -1;
 }
 
-/* Such a context cannot be relying on select, or would use up the numbers of all that do. */
-static bool has_very_many(const struct context *context) {
+/* A context borrows from a neighbour's band so that it can use select. It must not once it has very
+ * many, or once those numbers have run out, since the neighbour then needs what it has. */
+static bool may_borrow(const struct context *context) {
+    bool have_run_out = record_at(FD_SETSIZE) && record_at(FD_SETSIZE)->owner;
     int count = 0;
     for (int band = 0; band < BANDS; band++)
         count += owners[band] == context->id;
-    return count > BANDS / 2 || descriptors_of(context)->owned_end > FD_SETSIZE;
+    return !have_run_out && count <= BANDS / 2 && descriptors_of(context)->owned_end <= FD_SETSIZE;
 }
 
 static bool is_in_neighbours_band(const struct context *context, int real) {
@@ -72,7 +74,7 @@ static int choose_number(const struct context *context, int real) {
     int number = number_in_band(context, real);
     if (number >= 0)
         return (rlim_t)number < setting_descriptor_limit(context) ? number : real;
-    return is_in_neighbours_band(context, real) && has_very_many(context) ? FD_SETSIZE : real;
+    return is_in_neighbours_band(context, real) && !may_borrow(context) ? FD_SETSIZE : real;
 }
 
 /* A move is a close, which would drop the host's record locks on the file. */
