@@ -32,25 +32,27 @@ void bands_end(struct context *context) {
             owners[band] = 0;
 }
 
-/* The band's lowest number that no context has. -1 if there is none, or if the host has that one
- * and so probably the next ones too. */
-static int free_number_in(int band, int real) {
-    int first = FIRST_BANDED + band * BAND_SIZE;
-    for (int number = first; number < first + BAND_SIZE; number++)
-        if (number == real || !record_at(number) || !record_at(number)->owner)
-            return number == real || SYSTEM_CALL(SYS_fcntl, number, F_GETFD) < 0 ? number : -1;
-    return -1;
+/* The new descriptor's own number counts as free. The ledger spares most system calls. */
+static bool is_free(int number, int real) {
+    return number == real || (!(record_at(number) && record_at(number)->owner) &&
+                              SYSTEM_CALL(SYS_fcntl, number, F_GETFD) < 0);
 }
 
+static int first_of(int band) {
+    return FIRST_BANDED + band * BAND_SIZE;
+}
+
+/* The lowest free number in its bands, or the first of a new band; or -1. */
 static int number_in_band(const struct context *context, int real) {
-    int number = -1;
     for (int band = 0; band < BANDS; band++)
-        if (owners[band] == context->id && (number = free_number_in(band, real)) >= 0)
-            return number;
+        for (int number = first_of(band);
+             owners[band] == context->id && number < first_of(band + 1); number++)
+            if (is_free(number, real))
+                return number;
     for (int band = 0; band < BANDS; band++)
-        if (!owners[band] && (number = free_number_in(band, real)) >= 0 &&
+        if (!owners[band] && is_free(first_of(band), real) &&
             atomic_compare_exchange_strong(&owners[band], &(uint64_t){0}, context->id))
-            return number;
+            return first_of(band);
     return -1;
 }
 
@@ -61,7 +63,7 @@ static bool may_borrow(const struct context *context) {
     int count = 0;
     for (int band = 0; band < BANDS; band++)
         count += owners[band] == context->id;
-    return !have_run_out && count <= BANDS / 2 && descriptors_of(context)->owned_end <= FD_SETSIZE;
+    return !have_run_out && count <= BANDS / 4 && descriptors_of(context)->owned_end <= FD_SETSIZE;
 }
 
 static bool is_in_neighbours_band(const struct context *context, int real) {

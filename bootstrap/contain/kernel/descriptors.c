@@ -101,13 +101,15 @@ static int closed_number(const struct context *context, int lowest, int real) {
 /* Its numbers are not the lowest, so its limit is on how many it has. */
 static bool is_at_limit(const struct context *context, long real) {
     rlim_t limit = setting_descriptor_limit(context);
+    int end = descriptors_of(context)->owned_end;
+    if ((rlim_t)real < limit && (rlim_t)end <= limit)
+        return false;
     rlim_t count = STANDARD;
-    for (int at = STANDARD; (rlim_t)real >= limit && at < descriptors_of(context)->owned_end;
-         at++) {
+    for (int at = STANDARD; at < end; at++) {
         const struct record *record = record_at(at);
         count += record && record->owner == (uint32_t)context->id && !record->is_unseen;
     }
-    return (rlim_t)real >= limit && count >= limit;
+    return count >= limit;
 }
 
 long descriptor_adopt(struct context *context, long real, int lowest, bool is_fresh) {
