@@ -231,7 +231,7 @@ end_watcher() {
 }
 
 @test "it notices a library that the compiler has missed" {
-    echo 'int dep(void), printf(const char *, ...); int main(void) { printf("%d", dep()); }' >app.c
+    cat >app.c <<<'int dep(void), printf(const char *, ...); int main(void) { printf("%d\n", dep()); }'
     ini '[search]' 'path = lib' '[loader source]' 'libraries = -ldep'
     watch app.c
     eventually logged 'waiting for a change'
