@@ -14,6 +14,14 @@ fuzz() {
     contains "$output" "Done $2 runs"
 }
 
+# Otherwise the tests below would depend on a lucky mutation.
+@test "the readers accept their seeds" {
+    for name in elf rewrite ini ld_cache assembly sites demangle pack; do
+        run -0 "$BUILD/fuzz/${name}_fuzzer" -runs=0 "$BUILD/fuzz/seeds/$name/"
+        contains "$output" "inputs accepted"
+    done
+}
+
 @test "fuzzing the ELF reader" {
     fuzz elf 30000
     contains "$output" "inputs accepted"

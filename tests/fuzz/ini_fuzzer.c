@@ -51,10 +51,15 @@ static void check_with_crlf(const struct config *config, const char *text) {
     free(crlf);
 }
 
-/* A path with many wildcards would only walk this machine's folders, and those of /proc change. */
+/* A path with many wildcards would only walk this machine's folders, and those of /proc change.
+ * Each line is judged alone, or any file with a pattern and a later slash would be passed over. */
 static bool has_wide_pattern(const char *text) {
-    const char *first = strpbrk(text, "*?");
-    return first && strpbrk(first + 1, "*?/\\");
+    for (const char *found = text; (found = strpbrk(found, "*?")); found++) {
+        const char *next = strpbrk(found + 1, "*?/\\\n");
+        if (next && *next != '\n')
+            return true;
+    }
+    return false;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
