@@ -14,6 +14,7 @@
 #include "hooks/fork.h"
 #include "image/set_cache.h"
 #include "signals/lock.h"
+#include "signals/mailbox.h"
 
 #include <pthread.h>
 #include <unistd.h>
@@ -41,6 +42,7 @@ static void after_fork_in_child(void) {
     lock_files_after_fork(true);
     set_cache_forget_after_fork();
     signals_reset_after_fork();
+    arrivals_reset_after_fork();
     stacks_reset_after_fork();
     visitors_reset_after_fork();
     if (lock_was_held_at_fork())

@@ -60,6 +60,7 @@
 #include "signals/action_hooks.h"
 #include "signals/courier.h"
 #include "signals/layer_actions.h"
+#include "signals/mailbox.h"
 #include "signals/mask_hooks.h"
 #include "signals/notifications.h"
 #include "signals/outside.h"
@@ -133,6 +134,7 @@ static const struct resource *const resources[] = {
     &own_timer_resource,
     &courier_resource,
     &outside_resource,
+    &mailbox_resource,
     &profile_resource,
     &queue_resource,
     &notification_resource,

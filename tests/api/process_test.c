@@ -6,12 +6,14 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/select.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define PROCESS fixture("contained/process.so")
@@ -354,6 +356,66 @@ TEST(a_childs_signal_goes_to_its_parent_while_another_context_starts_children) {
     unload_and_close(parent);
 }
 
+static void *hear_forked_children(void *context) {
+    int missed = -1;
+    return try_call(context, "is_signalled_by_forked_children", NULL, &missed) || missed ? context
+                                                                                         : NULL;
+}
+
+TEST(forked_childrens_signals_come_in_time_and_none_merges_with_a_neighbours) {
+    berth_context *contexts[3];
+    pthread_t threads[3];
+    for (int i = 0; i < 3; i++) {
+        contexts[i] = contained_with(PROCESS, 0);
+        assert_int_equal(pthread_create(&threads[i], NULL, hear_forked_children, contexts[i]), 0);
+    }
+    for (int i = 0; i < 3; i++) {
+        void *failed = NULL;
+        assert_int_equal(pthread_join(threads[i], &failed), 0);
+        assert_null(failed);
+        unload_and_close(contexts[i]);
+    }
+}
+
+static int main_is_held[2];
+static int call_is_over[2];
+
+static int hold_parent(void *unused) {
+    (void)unused;
+    return write(main_is_held[1], "", 1) != 1 || read(call_is_over[0], &(char){0}, 1) != 1;
+}
+
+static void *count_while_main_is_held(void *context) {
+    int count = -1;
+    if (read(main_is_held[0], &(char){0}, 1) == 1)
+        try_call(context, "counts_signals_after_a_wait", NULL, &count);
+    return write(call_is_over[1], "", 1) == 1 ? (void *)(intptr_t)count : NULL;
+}
+
+/* The kernel chooses the main thread for a real signal, though it cannot run in a vfork. */
+TEST(a_programs_signal_has_come_after_the_wait_though_the_main_thread_is_held_up) {
+    static _Alignas(16) char stack[1 << 16];
+    berth_context *context = contained_with(PROCESS, 0);
+    pthread_t thread;
+    void *count = NULL;
+    assert_int_equal(pipe(main_is_held) | pipe(call_is_over), 0);
+    assert_int_equal(pthread_create(&thread, NULL, count_while_main_is_held, context), 0);
+    pid_t holder = clone(hold_parent, stack + sizeof stack, CLONE_VFORK | SIGCHLD, NULL);
+    assert_int_equal(pthread_join(thread, &count), 0);
+    assert_int_equal(waitpid(holder, NULL, 0), holder);
+    assert_int_equal((intptr_t)count, 1);
+    for (int i = 0; i < 2; i++)
+        assert_int_equal(close(main_is_held[i]) | close(call_is_over[i]), 0);
+    unload_and_close(context);
+}
+
+TEST(a_forked_child_that_kills_its_parent_spares_the_host) {
+    berth_context *context = contained_with(PROCESS, 0);
+    assert_int_equal(try_call(context, "is_killed_by_its_child", NULL, &(int){0}), BERTH_CRASHED);
+    assert_non_null(strstr(berth_error(), "SIGKILL"));
+    unload_and_close(context);
+}
+
 TEST(a_restore_looks_like_a_fork_and_leaves_nothing_of_the_job) {
     char path[32];
     int file = memfd_create("log", 0);
@@ -458,6 +520,9 @@ int main(void) {
         PROBED_TEST(its_groups_are_its_own_and_its_childrens),
         PROBED_TEST(alarms_and_children_are_each_contexts_own),
         PROBED_TEST(a_childs_signal_goes_to_its_parent_while_another_context_starts_children),
+        PROBED_TEST(forked_childrens_signals_come_in_time_and_none_merges_with_a_neighbours),
+        PROBED_TEST(a_programs_signal_has_come_after_the_wait_though_the_main_thread_is_held_up),
+        PROBED_TEST(a_forked_child_that_kills_its_parent_spares_the_host),
         PROBED_TEST(a_restore_looks_like_a_fork_and_leaves_nothing_of_the_job),
         PROBED_TEST(a_pool_goes_on_after_each_of_many_restores_and_stays_flat),
         PROBED_TEST(a_thread_in_the_hosts_code_refuses_the_checkpoint),

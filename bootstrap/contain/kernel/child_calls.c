@@ -16,6 +16,7 @@
 #include "ledger.h"
 #include "settings.h"
 #include "signals/delivery.h"
+#include "signals/mailbox.h"
 #include "signals/state.h"
 #include "signals/timers.h"
 
@@ -59,6 +60,7 @@ static void apply_signals(const struct context *context, const struct member *me
 static void apply_all(const struct context *context, const struct member *member,
                       bool has_handlers) {
     real_mask_set(SIG_BLOCK, UINT64_MAX);
+    mailbox_note_birth(context);
     folder_apply(context);
     descriptors_apply_view(context);
     settings_apply(context);

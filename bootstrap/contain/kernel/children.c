@@ -11,6 +11,7 @@
 #include "context/members.h"
 #include "context/resource.h"
 #include "signals/courier.h"
+#include "signals/mailbox.h"
 #include "signals/outside.h"
 #include "signals/sending.h"
 #include "signals/state.h"
@@ -67,11 +68,12 @@ static struct children *children_of(const struct context *context) {
 static void forget(const struct context *context, struct child *child) {
     struct children *own = children_of(context);
     int descriptor = atomic_exchange(&child->descriptor, 0);
-    pid_t id = atomic_exchange(&child->id, 0);
+    pid_t id = child->id;
     if (descriptor)
         SYSTEM_CALL(SYS_close, descriptor);
-    own->recent[(unsigned)id % COUNT(own->recent)] = id;
-    own->count -= id != 0;
+    if (id)
+        own->recent[(unsigned)id % COUNT(own->recent)] = id;
+    own->count -= atomic_exchange(&child->id, 0) != 0;
     child->is_saved = false;
 }
 
@@ -155,7 +157,7 @@ void children_watch(struct context *context) {
 
 bool children_begin_start(struct context *context) {
     struct children *own = children_of(context);
-    if (!map_once(&own->table, MOST_CHILDREN * sizeof(struct child)) ||
+    if (!map_once(&own->table, MOST_CHILDREN * sizeof(struct child)) || !mailbox_open(context) ||
         own->count + own->starting >= MOST_CHILDREN)
         return false;
     outside_expect(context);
@@ -217,6 +219,8 @@ long children_wait(struct call *call, idtype_t kind, pid_t id, int options, sigi
         pid_t one = id;
         long count = look_at_all(call, kind, &one, options, out, usage);
         member->awaited_child = 0;
+        if (out->si_pid)
+            mailbox_settle(call->context, member);
         if (count < 0 || out->si_pid || (options & WNOHANG))
             return count < 0 ? count : 0;
         if (waited == -EINTR)
@@ -251,26 +255,24 @@ static pid_t parent_of(pid_t process) {
     return name_end && strlen(name_end) > 4 ? (pid_t)strtol(name_end + 4, NULL, 10) : 0;
 }
 
-bool children_include(const struct context *context, pid_t process) {
+/* Another thread may be moving the id on from each of these places to the next, and clears a place
+ * only afterwards. So they must be read in this order. */
+static bool is_child(const struct context *context, pid_t process) {
     const struct children *own = children_of(context);
-    for (pid_t parent = 0; own->table && process > 1; process = parent) {
-        if (own->recent[(unsigned)process % COUNT(own->recent)] == process)
+    if (own->starting && mailbox_has_birth(context, process))
+        return true;
+    FOR_EACH_RECORD (child, context)
+        if (child->id == process)
             return true;
-        FOR_EACH_RECORD (child, context)
-            if (child->id == process)
-                return true;
-        if ((parent = parent_of(process)) == getpid())
-            break;
-    }
-    return false;
+    return own->recent[(unsigned)process % COUNT(own->recent)] == process;
 }
 
-bool children_may_include(const struct context *context, pid_t process) {
-    if (!children_of(context)->starting)
-        return false;
-    while (process > 1 && process != getpid())
-        process = parent_of(process);
-    return process == getpid();
+bool children_include(const struct context *context, pid_t process) {
+    for (; children_of(context)->table && process > 1 && process != getpid();
+         process = parent_of(process))
+        if (is_child(context, process))
+            return true;
+    return false;
 }
 
 static void *collect(void *child) {

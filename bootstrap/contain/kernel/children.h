@@ -34,7 +34,5 @@ void children_signal_group(const struct context *context, int number);
 
 /* Whether that process is one of them, or descends from one. Async-signal-safe. */
 bool children_include(const struct context *context, pid_t process);
-/* Whether it descends from this process while the context is starting a child. */
-bool children_may_include(const struct context *context, pid_t process);
 
 #endif

@@ -143,6 +143,8 @@ static long follow_in_child(struct call *call) {
     for (size_t i = 0; i < COUNT(call->a); i++)
         if (row->processes >> i & 1 && (pid_t)call->a[i] > 0)
             call->a[i] = (uintptr_t)real_process_id((pid_t)call->a[i]);
+    if (row->family == SIGNALS)
+        result = signal_call_in_child(call);
     if (result != AT_SITE || memcmp(call->a, before.a, sizeof call->a) == 0) {
         *call = asked;
         return result;

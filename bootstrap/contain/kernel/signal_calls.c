@@ -11,6 +11,7 @@
 #include "ledger.h"
 #include "own_paths.h"
 #include "signals/delivery.h"
+#include "signals/mailbox.h"
 #include "signals/outside.h"
 #include "signals/queue.h"
 #include "signals/sending.h"
@@ -43,6 +44,11 @@ static long exchange_action(struct call *call) {
     if (!is_signal(call->a[0]) || call->a[3] != sizeof next.mask ||
         (call->a[1] && (signal_bit(number) & UNBLOCKABLE)))
         return -EINVAL;
+    if (call->a[1]) { /* what its children have sent is for the old action */
+        mailbox_settle(context, call->member);
+        signals_release();
+        signals_hold();
+    }
     struct action old = *signal_action(context, number);
     if (call->a[1]) {
         if (!guest_read(&next, call->a[1], sizeof next))
@@ -101,6 +107,7 @@ static long exchange_stack(struct call *call) {
 
 static long list_pending(struct call *call) {
     children_announce(call->context);
+    mailbox_settle(call->context, call->member);
     const struct queue *queue = signals_of(call->context)->queue;
     uint64_t pending =
         (queue_pending(queue, NULL) | queue_pending(queue, call->member)) & call->member->mask;
@@ -247,6 +254,20 @@ static long open_signal_descriptor(struct call *call) {
          left--)
         signal_send(context, NULL, &info);
     return number;
+}
+
+long signal_call_in_child(const struct call *call) {
+    int number = (int)call->a[1];
+    siginfo_t info = {.si_code = SI_USER};
+    if ((call->number != SYS_kill && call->number != SYS_rt_sigqueueinfo) ||
+        !mailbox_takes(call->context, (pid_t)call->a[0], number))
+        return AT_SITE;
+    info.si_pid = getpid();
+    info.si_uid = getuid();
+    if (call->number == SYS_rt_sigqueueinfo && !guest_read(&info, call->a[2], sizeof info))
+        return -EFAULT;
+    info.si_signo = number;
+    return mailbox_post(call->context, &info);
 }
 
 long signal_call(struct call *call) {

@@ -13,6 +13,7 @@
 #include "registers.h"
 #include "signals/catchers.h"
 #include "signals/delivery.h"
+#include "signals/mailbox.h"
 #include "signals/outside.h"
 #include "signals/sending.h"
 #include "signals/state.h"
@@ -84,13 +85,15 @@ static bool is_meant_for(struct context *context, void *argument) {
     return has_sender(info) && children_include(context, info->si_pid);
 }
 
-/* A child may send a signal before its parent has recorded it. This is a guess, so it counts only
- * if no context knows the sender. */
-static bool may_be_meant_for(struct context *context, void *argument) {
-    const siginfo_t *info = argument;
-    return (info->si_signo == SIGCHLD ||
-            (has_sender(info) && !signals_of(context)->is_the_program)) &&
-           children_may_include(context, info->si_pid);
+static bool take_from_outside(siginfo_t *info) {
+    arrival_begin();
+    struct context *context = outside_find(is_meant_for, info);
+    if (context && info->si_signo != SIGCHLD)
+        signal_send(context, NULL, info);
+    if (context)
+        outside_let_go(context);
+    arrival_end();
+    return context != NULL;
 }
 
 static bool take_signal(siginfo_t *info, void *machine) {
@@ -102,15 +105,7 @@ static bool take_signal(siginfo_t *info, void *machine) {
         return false;
     if ((info->si_code == SI_USER || info->si_code == SI_TKILL) && info->si_pid == getpid())
         return take_own(info, machine);
-    struct context *context = outside_find(is_meant_for, info);
-    if (!context)
-        context = outside_find(may_be_meant_for, info);
-    if (!context)
-        return false;
-    if (info->si_signo != SIGCHLD)
-        signal_send(context, NULL, info);
-    outside_let_go(context);
-    return true;
+    return take_from_outside(info);
 }
 
 void crashes_catch(void) {

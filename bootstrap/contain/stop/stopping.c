@@ -21,6 +21,7 @@
 #include "glibc/thread_record.h"
 #include "safe_points.h"
 #include "signals/delivery.h"
+#include "signals/mailbox.h"
 #include "signals/timers.h"
 #include "visitors.h"
 #include "watch.h"
@@ -166,6 +167,7 @@ static void on_stop_signal(int number, siginfo_t *info, void *machine) {
     int error = errno;
     (void)number;
     timers_note_signal(info);
+    mailboxes_note_signal(info);
     watches_check();
     errno = error;
     if (is_inside && frame->context->life.stop)
