@@ -147,10 +147,12 @@ static void restore_private_pages(uintptr_t start, uintptr_t end, void *area) {
 
 /* The kernel's search also passes every page that an earlier job has touched. So an area whose
  * restore has become slow is mapped anew. If that does not help, since each job touches as much, it
- * is done less and less often. */
+ * is done less and less often. One slow time may be an interrupt or a cold cache, and a new mapping
+ * costs a fault for every page in use, so it takes several in a row. */
 static void restore_large(struct areas *areas, struct area *area) {
     enum {
-        NOISE_NS = 3000
+        NOISE_NS = 3000,
+        NOISY_RUN = 2
     };
     uint64_t start = monotonic_ns();
     private_pages_visit(&areas->map, area->mapping.start, area->mapping.end, restore_private_pages,
@@ -160,7 +162,8 @@ static void restore_large(struct areas *areas, struct area *area) {
         area->quickest = taken;
     if (taken < 2 * area->quickest + NOISE_NS) {
         area->allowed_run /= 2;
-    } else if (area->slow_run++ >= area->allowed_run) {
+        area->slow_run = 0;
+    } else if (area->slow_run++ >= area->allowed_run + NOISY_RUN) {
         piece_map(area->store, area->mapping, MAP_FIXED);
         area->slow_run = 0;
         if (area->allowed_run < LONGEST_SLOW_RUN)
