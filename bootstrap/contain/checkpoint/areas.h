@@ -22,7 +22,7 @@ struct areas {
 };
 
 static inline bool mapping_is_small(struct mapping mapping) {
-    return mapping.end - mapping.start <= 2 * page_size(); /* asking the kernel takes as long */
+    return mapping.end - mapping.start <= 6 * page_size(); /* asking the kernel takes as long */
 }
 
 /* Maps a piece anew, with its marks: from the store if it has MARK_COPY, and otherwise as zeros.
