@@ -58,8 +58,11 @@ fails() {
         signal_job 0 "$id" && return 1
     done
     sleep 60 3>&- &
-    signal_job TERM $!
-    wait $! || equal $? 143
+    # Until its exec, the job is a copy of this shell, whose traps would catch any other signal.
+    signal_job KILL $!
+    code=0
+    wait $! 2>/dev/null || code=$?
+    equal "$code" 137
 }
 
 @test "an isolated command sees no other process, keeps its status, and leaves nothing running" {
