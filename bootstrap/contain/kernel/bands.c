@@ -32,10 +32,14 @@ void bands_end(struct context *context) {
             owners[band] = 0;
 }
 
+static bool has_owner(int number) {
+    const struct record *record = record_at(number);
+    return record && record->owner;
+}
+
 /* The new descriptor's own number counts as free. The ledger spares most system calls. */
 static bool is_free(int number, int real) {
-    return number == real || (!(record_at(number) && record_at(number)->owner) &&
-                              SYSTEM_CALL(SYS_fcntl, number, F_GETFD) < 0);
+    return number == real || (!has_owner(number) && SYSTEM_CALL(SYS_fcntl, number, F_GETFD) < 0);
 }
 
 static int first_of(int band) {
@@ -59,7 +63,7 @@ static int number_in_band(const struct context *context, int real) {
 /* A context borrows from a neighbour's band so that it can use select. It must not once it has very
  * many, or once those numbers have run out, since the neighbour then needs what it has. */
 static bool may_borrow(const struct context *context) {
-    bool have_run_out = record_at(FD_SETSIZE) && record_at(FD_SETSIZE)->owner;
+    bool have_run_out = has_owner(FD_SETSIZE);
     int count = 0;
     for (int band = 0; band < BANDS; band++)
         count += owners[band] == context->id;

@@ -5,9 +5,9 @@
 #include "call.h"
 
 long signal_call(struct call *call);
+long timer_call(struct call *call);
 
 /* In a child, for a signal to the context. AT_SITE for any other call. */
 long signal_call_in_child(const struct call *call);
-long timer_call(struct call *call);
 
 #endif
