@@ -216,6 +216,7 @@ TEST(a_number_that_it_has_closed_goes_to_no_neighbour_and_comes_back_first) {
     assert_int_equal(call_with(context, "closes", (void *)first), 0);
     for (int i = 0; i < 100; i++)
         assert_in_range(call(neighbour, "opens_a_file"), 3, FD_SETSIZE - 1);
+    int hosts = memfd_create("host", 0);
     struct rlimit limit;
     getrlimit(RLIMIT_NOFILE, &limit);
     assert_int_equal(setrlimit(RLIMIT_NOFILE, &(struct rlimit){2048, limit.rlim_max}), 0);
@@ -224,6 +225,7 @@ TEST(a_number_that_it_has_closed_goes_to_no_neighbour_and_comes_back_first) {
     assert_int_equal(call(context, "opens"), first);
     assert_int_equal(call_with(context, "writes_a_byte_to", (void *)passed), 1);
     assert_string_equal(text_of((int)passed), "x");
+    close(hosts);
     unload_and_close(neighbour);
     unload_and_close(context);
     setrlimit(RLIMIT_NOFILE, &limit);
@@ -308,8 +310,9 @@ TEST(a_program_that_cancels_its_main_thread_leaves_the_hosts_alive) {
         berth_context *context = contained_with(PROCESS, 0);
         int code = -1;
         assert_int_equal(call(context, "cancels_its_caller"), ESRCH);
-        berth_context_run(context, PROCESS, (const char *[]){"process", ways[i], NULL}, NULL,
-                          &code);
+        berth_status status = berth_context_run(
+            context, PROCESS, (const char *[]){"process", ways[i], NULL}, NULL, &code);
+        assert_true(status == BERTH_OK || status == BERTH_EXITED);
         assert_int_equal(code, 9);
         pthread_testcancel();
         unload_and_close(context);
