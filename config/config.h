@@ -81,6 +81,10 @@ const struct setting *config_find(const struct config *config, const char *secti
 const char *config_value(const struct config *config, const char *section, const char *key);
 const char *config_app_name(const struct config *config);
 
+/* Whether they differ only in the case of ASCII letters. strcasecmp follows the host's locale, and
+ * in a Turkish one "I" is not "i". */
+bool config_same_word(const char *one, const char *other);
+
 /* Splits at blanks outside quotes into one block for free(). With a config, ${NAME} expands and
  * stays inside its word. On failure gives NULL and sets *error, which the caller frees. */
 char **config_split(const struct config *config, const char *text, char **error);

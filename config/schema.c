@@ -4,7 +4,6 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 static const char *const section_names[] = {
     "app", "search", "context", "commands", "properties", "environment", "loader", "pack", NULL};
@@ -25,7 +24,7 @@ enum {
 
 static bool is_one_of(const char *word, const char *const *list) {
     for (; *list; list++)
-        if (strcasecmp(word, *list) == 0)
+        if (config_same_word(word, *list))
             return true;
     return false;
 }
@@ -55,15 +54,15 @@ bool schema_names_folders(const struct config *config, const struct setting *set
         return strcmp(setting->section, "search") == 0;
     const struct setting *module = config_find(config, setting->section, "module", 0);
     const char *kind = module ? module->raw : setting->section + strlen(CONFIG_LOADER_PREFIX);
-    return strcasecmp(kind, "path") == 0;
+    return config_same_word(kind, "path");
 }
 
 bool schema_repeats(const char *section, const char *key) {
     if (schema_is_loader(section))
-        return strcasecmp(key, "module") != 0;
+        return !config_same_word(key, "module");
     return strcmp(section, "pack") == 0 ||
-           (strcmp(section, "search") == 0 && strcasecmp(key, "order") != 0 &&
-            strcasecmp(key, "inherit") != 0);
+           (strcmp(section, "search") == 0 && !config_same_word(key, "order") &&
+            !config_same_word(key, "inherit"));
 }
 
 /* Characters that look like a space or like nothing, and so hide in a name. */
@@ -141,7 +140,7 @@ static bool interpret_snapshot(struct config *config) {
         config->snapshot = SNAPSHOT_YES;
     else if (is_one_of(setting->value, no))
         config->snapshot = SNAPSHOT_NO;
-    else if (strcasecmp(setting->value, "auto") != 0)
+    else if (!config_same_word(setting->value, "auto"))
         return config_fail_at(config, setting, "snapshot is auto, yes or no, not '%s'",
                               setting->value);
     return true;
@@ -160,7 +159,9 @@ static double parse_number(const char *text, const char **unit) {
             scale /= 10;
             number += scale * (*at - '0');
         }
-    *unit = at + strspn(at, " ");
+    while (*at == ' ')
+        at++;
+    *unit = at;
     return has_digits ? number : -1;
 }
 
@@ -168,11 +169,11 @@ static double parse_number(const char *text, const char **unit) {
 static double parse_duration(const char *text) {
     const char *unit = NULL;
     double number = parse_number(text, &unit);
-    if (strcasecmp(unit, "ms") == 0)
+    if (config_same_word(unit, "ms"))
         return number;
-    if (strcasecmp(unit, "s") == 0)
+    if (config_same_word(unit, "s"))
         return number * 1000;
-    if (strcasecmp(unit, "m") == 0 || strcasecmp(unit, "min") == 0)
+    if (config_same_word(unit, "m") || config_same_word(unit, "min"))
         return number * 60000;
     return !*unit && number <= 0 ? number : -1;
 }
@@ -187,7 +188,7 @@ bool config_parse_size(const char *text, size_t *size) {
     if (letter)
         bytes *= (double)((size_t)1 << 10 * (1 + (letter - letters) / 2));
     bool is_clear = letter  ? is_one_of(unit + 1, endings)
-                    : *unit ? strcasecmp(unit, "B") == 0
+                    : *unit ? config_same_word(unit, "B")
                             : bytes == 0 || bytes >= 65536;
     if (!is_clear || bytes < 0 || bytes > 0x1p62 || (bytes > 0 && bytes < 1))
         return false;

@@ -70,6 +70,12 @@ void config_lower(char *text) {
         *text = lower(*text);
 }
 
+bool config_same_word(const char *one, const char *other) {
+    for (; *one && lower(*one) == lower(*other); one++)
+        other++;
+    return !*one && !*other;
+}
+
 static int compare_keys(const void *first, const void *second) {
     const struct setting *a = first;
     const struct setting *b = second;

@@ -12,13 +12,12 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #define SEPARATORS ", \t"
 
 static struct loader *find(const struct list *loaders, const char *name) {
     for (size_t i = 0; i < loaders->count; i++)
-        if (strcasecmp(((struct loader *)loaders->items[i])->name, name) == 0)
+        if (config_same_word(((struct loader *)loaders->items[i])->name, name))
             return loaders->items[i];
     return NULL;
 }
@@ -93,7 +92,7 @@ static berth_status add_named(berth_runtime *runtime, const struct setting *orde
         return fail(BERTH_BAD_CONFIG, "%s:%u: order names '%s' twice", order->origin, order->line,
                     name);
     for (size_t i = 0; known[i]; i++)
-        if (strcasecmp(known[i], name) == 0)
+        if (config_same_word(known[i], name))
             return add_configured(runtime, known[i]);
     return refuse_name(order, name, known);
 }

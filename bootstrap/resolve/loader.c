@@ -23,7 +23,6 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #define DESCRIPTOR "berth_loader_module"
 #define MANAGED "dotnet"
@@ -104,18 +103,18 @@ static berth_status adopt_managed(struct loader *loader) {
 
 static bool is_builtin(const char *name) {
     for (const char *const *builtin = builtin_loader_names; *builtin; builtin++)
-        if (strcasecmp(name, *builtin) == 0)
+        if (config_same_word(name, *builtin))
             return true;
     return false;
 }
 
 static berth_status adopt_builtin(struct loader *loader, const char *name) {
-    if (strcasecmp(name, MANAGED) == 0)
+    if (config_same_word(name, MANAGED))
         return adopt_managed(loader);
-    loader->is_system = strcasecmp(name, "system") == 0;
-    return adopt(loader, loader->is_system               ? &system_loader
-                         : strcasecmp(name, "path") == 0 ? &path_loader
-                                                         : &source_loader);
+    loader->is_system = config_same_word(name, "system");
+    return adopt(loader, loader->is_system                ? &system_loader
+                         : config_same_word(name, "path") ? &path_loader
+                                                          : &source_loader);
 }
 
 static berth_status adopt_setting(struct loader *loader, const berth_runtime *runtime,
@@ -170,7 +169,7 @@ berth_status loader_open_given(struct loader *loader, const berth_loader *descri
 berth_status loader_wake(struct loader *loader, const berth_request *request) {
     const char *suffix = strrchr(request->name, '.');
     if (request->kind == BERTH_REQUEST_FILE || request->needed_by || !suffix ||
-        (strcasecmp(suffix, ".dll") != 0 && strcasecmp(suffix, ".exe") != 0))
+        (!config_same_word(suffix, ".dll") && !config_same_word(suffix, ".exe")))
         return BERTH_NOT_FOUND;
     pthread_mutex_lock(&loader->opening);
     berth_status status = loader->opened ? BERTH_OK : adopt_managed(loader);

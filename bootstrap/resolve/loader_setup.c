@@ -11,7 +11,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 struct setup {
     berth_setup public;
@@ -33,7 +32,7 @@ static const char *keep(struct setup *setup, char *string) {
 
 static bool was_asked(const struct setup *setup, const char *key) {
     for (size_t i = 0; i < setup->asked.count; i++)
-        if (setup->asked.items[i] && strcasecmp(setup->asked.items[i], key) == 0)
+        if (setup->asked.items[i] && config_same_word(setup->asked.items[i], key))
             return true;
     return false;
 }

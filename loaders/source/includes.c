@@ -4,7 +4,6 @@
 
 #include <limits.h>
 #include <string.h>
-#include <strings.h>
 
 #define KEYWORD "include"
 
@@ -26,13 +25,20 @@ const char *includes_next(const char *text, const char *end, struct include *out
     return NULL;
 }
 
-/* The assembler takes its directives in any letter case. */
+/* The assembler takes its directives in any letter case. strncasecmp would follow the host's
+ * locale, and in a Turkish one "I" is not "i". */
+static bool begins_with_word(const char *text, const char *end, const char *word) {
+    for (; *word && text < end; text++, word++)
+        if (*text != *word && !(*text >= 'A' && *text <= 'Z' && *text - 'A' + 'a' == *word))
+            return false;
+    return !*word;
+}
+
 static const char *find_directive(const char *text, const char *end) {
     static const char *const words[] = {"incbin", ".include"};
     for (; text < end; text++)
         for (size_t i = 0; i < sizeof words / sizeof *words; i++)
-            if ((*text | ' ') == *words[i] && (size_t)(end - text) >= strlen(words[i]) &&
-                strncasecmp(text, words[i], strlen(words[i])) == 0)
+            if (begins_with_word(text, end, words[i]))
                 return text;
     return NULL;
 }
