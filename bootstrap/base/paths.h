@@ -15,5 +15,7 @@ static inline bool is_failure_to_look(int error) {
 const char *path_for_people(const char *path);
 /* False if either cannot be examined. */
 bool is_same_file(const char *one, const char *other);
+/* As realpath(path, NULL), for what is no folder. */
+char *real_path_of_file(const char *path);
 
 #endif

@@ -3,6 +3,7 @@
 #include "base/kept_file.h"
 #include "base/lock.h"
 #include "base/macros.h"
+#include "base/paths.h"
 #include "object.h"
 #include "writers.h"
 
@@ -140,7 +141,7 @@ static void remember(struct object *object, struct object_policy policy) {
 static bool same_origin(const struct object *object) {
     if (!object->elf.rpath && !object->elf.runpath)
         return true;
-    char *now = realpath(object->path, NULL);
+    char *now = real_path_of_file(object->path);
     bool same = now && strcmp(now, object->real_path) == 0;
     free(now);
     return same;

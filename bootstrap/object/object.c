@@ -219,7 +219,7 @@ static unsigned traits_of(const struct elf *elf) {
 
 /* A file that has no name any more can still be opened through /proc. */
 static char *real_path_of(const char *path) {
-    char *real = realpath(path, NULL);
+    char *real = real_path_of_file(path);
     return real || errno != ENOENT ? real : strdup(path);
 }
 
