@@ -34,15 +34,19 @@ static size_t quick_hash(const char *name) {
     return mix * 0x9e3779b1U >> 16;
 }
 
-static struct hook *row_in(const struct index *index, const uint16_t *bucket) {
-    return *bucket ? &index->rows[*bucket - 1] : NULL;
+static struct hook *row_in(const struct index *index, uint16_t place) {
+    return place ? &index->rows[place - 1] : NULL;
 }
 
 static uint16_t *bucket_for(struct index *index, const char *name) {
     size_t at = quick_hash(name) & index->mask;
-    while (index->buckets[at] && strcmp(row_in(index, &index->buckets[at])->name, name) != 0)
+    while (index->buckets[at] && strcmp(row_in(index, index->buckets[at])->name, name) != 0)
         at = (at + 1) & index->mask;
     return &index->buckets[at];
+}
+
+static struct hook *row_named(struct index *index, const char *name) {
+    return row_in(index, *bucket_for(index, name));
 }
 
 static struct index *index_new(size_t rows) {
@@ -112,10 +116,9 @@ bool hooks_prepare(bool is_contained) {
     gather(is_contained, index->rows);
     for (struct hook *hook = index->rows; hook < index->rows + count; hook++) {
         uint16_t *bucket = bucket_for(index, hook->name);
-        if (*bucket && (hook->flags & HOOK_FOR_EACH_VERSION)) {
-            row_in(index, bucket)->twin = hook;
-        } else {
-            hook->other = row_in(index, bucket);
+        bool is_twin = *bucket && (hook->flags & HOOK_FOR_EACH_VERSION);
+        if (!is_twin) {
+            hook->other = *bucket;
             *bucket = (uint16_t)(hook - index->rows + 1);
         }
         if (is_thunked(hook, is_contained))
@@ -127,11 +130,11 @@ bool hooks_prepare(bool is_contained) {
 }
 
 const struct hook *hook_find(const char *name) {
-    return row_in(installed[false], bucket_for(installed[false], name));
+    return row_named(installed[false], name);
 }
 
 const struct hook *hook_of_contained(const char *name) {
-    return row_in(installed[true], bucket_for(installed[true], name));
+    return row_named(installed[true], name);
 }
 
 bool hook_is_in_libc(const struct hook *hook) {
@@ -161,9 +164,9 @@ static bool is_other_function(const char *name, const char *version) {
 static const struct hook *for_version(struct hook *hook, const char *version) {
     if (!version || (hook->flags & HOOK_FOR_ANY_VERSION) || !is_other_function(hook->name, version))
         return hook;
-    struct hook *twin = hook->twin;
-    if (!twin)
+    if (!(hook->flags & HOOK_FOR_EACH_VERSION))
         return NULL;
+    struct hook *twin = hook + 1;
     void *function = host_symbol(hook->name, version);
     const char *kept = text_intern(version);
     if (!kept || !function)
@@ -177,11 +180,11 @@ static const struct hook *for_version(struct hook *hook, const char *version) {
 
 const struct hook *hook_in_force(const char *name, const char *version, unsigned set) {
     bool is_contained = set & HOOKS_FOR_CONTAINED;
-    struct hook *hook = row_in(installed[is_contained], bucket_for(installed[is_contained], name));
+    struct hook *hook = row_named(installed[is_contained], name);
     if (is_contained)
         return hook;
     while (hook && !applies(hook, set))
-        hook = hook->other;
+        hook = row_in(installed[false], hook->other);
     return hook ? for_version(hook, version) : NULL;
 }
 

@@ -53,11 +53,10 @@ struct hook {
     uint8_t style;  /* enum hook_style */
     uint8_t traits; /* enum trait */
     uint16_t flags; /* enum hook_flag */
-    int detail;     /* tells a wrapping hook's names apart */
-    _Atomic(void *)
-        wrapped; /* libc's function once the hook is in force, or its offset in a copy */
-    struct hook *twin;
-    struct hook *other;            /* an earlier row of the same name, for other contexts */
+    int16_t detail; /* tells a wrapping hook's names apart */
+    uint16_t other; /* the place, plus one, of an earlier row of that name for other contexts */
+    /* libc's function once the hook is in force, or its offset in a copy. */
+    _Atomic(void *) wrapped;
     _Atomic(const char *) version; /* of a twin, once it is in force */
 };
 
