@@ -277,19 +277,20 @@ static bool read_open_file(struct config *config, const char *path, int descript
     return read;
 }
 
-/* A file behind a folder that the user may not enter, as in another user's HOME, is absent. */
-static bool is_absent(const char *path, int error) {
+/* A file behind a folder that the user may not enter, as in another user's HOME, is absent. A link
+ * that leads nowhere is not. */
+static bool is_absent(const char *path) {
     struct stat status;
-    return (error == ENOENT || error == ENOTDIR || error == EACCES) && lstat(path, &status) != 0;
+    return lstat(path, &status) != 0 && (errno == ENOENT || errno == ENOTDIR || errno == EACCES);
 }
 
 bool config_read_file(struct config *config, const char *path, bool required) {
+    if (!required && is_absent(path))
+        return true;
     int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    int error = errno;
     if (descriptor < 0)
-        return (!required && is_absent(path, error)) ||
-               config_fail(config, &(struct place){.origin = path}, "cannot open it: %s",
-                           strerror(error));
+        return config_fail(config, &(struct place){.origin = path}, "cannot open it: %s",
+                           strerror(errno));
     bool read = read_open_file(config, path, descriptor);
     close(descriptor);
     return read;

@@ -20,11 +20,6 @@ bool has_settings(const char *folder) {
     return exists;
 }
 
-static bool is_link(const char *file) {
-    struct stat status;
-    return lstat(file, &status) == 0 && S_ISLNK(status.st_mode);
-}
-
 /* A link to a program, as from a bin folder, leads to the app unless it has settings beside it. */
 static char *app_folder_of(const char *file, const char *real) {
     char *folder = folder_of_path(file);
@@ -76,11 +71,14 @@ static void choose_folder_of(struct app *app, const char *file, const char *real
 }
 
 uint32_t app_choose_folder(struct app *app) {
-    struct stat status;
+    struct stat status = {0};
     const char *target = app->options->operands[0];
     app->rest = app->options->operands + (target != NULL);
     bool is_path = target && (strchr(target, '/') || !strcmp(target, ".") || !strcmp(target, ".."));
-    app->names_folder = is_path && stat(target, &status) == 0 && S_ISDIR(status.st_mode);
+    bool is_link = is_path && lstat(target, &status) == 0 && S_ISLNK(status.st_mode);
+    if (is_link)
+        stat(target, &status);
+    app->names_folder = S_ISDIR(status.st_mode);
     app->target = app->names_folder ? NULL : target;
     if (app->names_folder) {
         size_t length = strlen(target);
@@ -88,7 +86,7 @@ uint32_t app_choose_folder(struct app *app) {
         return 0;
     }
     if (is_path && strchr(target, '/')) {
-        char *real = is_link(target) ? realpath(target, NULL) : NULL;
+        char *real = is_link ? realpath(target, NULL) : NULL;
         choose_folder_of(app, target, real);
         free(real);
         return BERTH_RUNTIME_DISTRUST_WRITABLE;

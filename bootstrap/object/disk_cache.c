@@ -12,7 +12,8 @@
 #include <unistd.h>
 
 enum {
-    LARGEST_ENTRY = 256 << 10
+    LARGEST_ENTRY = 256 << 10,
+    LONGEST_NAME = 32 /* "/KIND/PLACE" */
 };
 
 static uint64_t seal_of(struct disk_entry entry, const void *bytes, size_t size) {
@@ -26,18 +27,22 @@ static void make_folders_above(char *path, size_t from) {
     }
 }
 
+/* Whether the first `length` bytes name another user's folder. Under sudo, HOME may be one. */
+static bool is_somebody_elses(char *path, size_t length) {
+    struct stat status;
+    path[length] = '\0';
+    bool is = stat(path, &status) == 0 && status.st_uid != geteuid();
+    path[length] = '/';
+    return is;
+}
+
 /* Only a file of the user's own; -1 otherwise. */
 static int open_entry(struct disk_entry entry, bool writes, struct stat *status) {
-    char path[PATH_MAX];
-    char folder[PATH_MAX / 2];
-    size_t base = user_cache_folder(folder, sizeof folder);
-    if (!base)
+    char path[PATH_MAX / 2];
+    size_t base = user_cache_folder(path, sizeof path - LONGEST_NAME);
+    if (!base || (writes && is_somebody_elses(path, base)))
         return -1;
-    snprintf(path, sizeof path, "%s/%s/%u", folder, entry.kind, entry.place);
-    folder[base] = '\0';
-    /* Under sudo, HOME may be somebody else's. */
-    if (writes && stat(folder, status) == 0 && status->st_uid != geteuid())
-        return -1;
+    snprintf(path + strlen(path), LONGEST_NAME, "/%s/%u", entry.kind, entry.place);
     if (writes)
         make_folders_above(path, base);
     int file =

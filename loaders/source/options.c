@@ -2,7 +2,7 @@
 #include "source.h"
 
 #include <ctype.h>
-#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -15,17 +15,26 @@ static bool is_folder_option(const char *word) {
     return strncmp(word, "-I", 2) == 0 || strncmp(word, "-L", 2) == 0;
 }
 
+/* Without memory it gives NULL, and the words are marked as failed. */
+static char *join(struct words *words, const char *first, const char *between, const char *last) {
+    char *text = NULL;
+    if (asprintf(&text, "%s%s%s", first, between, last) >= 0)
+        return text;
+    words->failed = true;
+    return NULL;
+}
+
 /* The compiler runs in the source's folder, but paths in an ini file are relative to that file. */
 static void add_with_full_path(struct words *words, const char *folder, const char *word) {
-    char path[PATH_MAX];
+    char *path = NULL;
     const char *option = is_folder_option(word) ? (word[1] == 'I' ? "-I" : "-L")
                          : word[0] == '@'       ? "@"
                                                 : "";
     const char *name = word + strlen(option);
-    bool is_relative = folder && *name && *name != '/' && *name != '-' &&
-                       snprintf(path, sizeof path, "%s/%s", folder, name) < PATH_MAX;
-    words_add(words, "%s%s", option,
-              is_relative && (*option || access(path, F_OK) == 0) ? path : name);
+    if (folder && *name && *name != '/' && *name != '-')
+        path = join(words, folder, "/", name);
+    words_add(words, "%s%s", option, path && (*option || access(path, F_OK) == 0) ? path : name);
+    free(path);
 }
 
 /* So that the value is not taken for a file, and an option is always one word. */
@@ -36,11 +45,10 @@ static bool takes_next_word(const char *word) {
 static void read_flags(berth_setup *setup, const char *key, struct words *words) {
     const char *word = NULL;
     for (size_t i = 0; (word = setup->word(setup, key, i)); i++) {
-        char joined[PATH_MAX];
         const char *next = takes_next_word(word) ? setup->word(setup, key, ++i) : NULL;
-        if (next && snprintf(joined, sizeof joined, "%s%s", word, next) < PATH_MAX)
-            word = joined;
-        add_with_full_path(words, setup->folder, word);
+        char *joined = next ? join(words, word, "", next) : NULL;
+        add_with_full_path(words, setup->folder, joined ? joined : word);
+        free(joined);
     }
 }
 
