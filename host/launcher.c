@@ -39,12 +39,20 @@ char **launcher_words(const struct app *app) {
     return words;
 }
 
+/* strtoul would have each start of a pack map two more parts of libc. */
+uint32_t launcher_number(const char *word) {
+    uint32_t number = 0;
+    for (; *word >= '0' && *word <= '9'; word++)
+        number = 10 * number + (uint32_t)(*word - '0');
+    return number;
+}
+
 bool launcher_read(struct app *app, struct options *options, char **words) {
     unsigned allowed = OPTION_LIB | OPTION_PROPERTY | OPTION_CONFIG | OPTION_ENTRY |
                        OPTION_CONTEXT | OPTION_PROCESS | OPTION_MEMORY_LIMIT;
     if (!words[2] || !words[3] || !options_parse(options, "run", allowed, words + 4))
         return false;
     *app = (struct app){options, .folder = must(strdup(words[3])), .rest = options->operands,
-                        .distrust = (uint32_t)strtoul(words[2], NULL, 10), .is_quiet = true};
+                        .distrust = launcher_number(words[2]), .is_quiet = true};
     return true;
 }

@@ -17,6 +17,8 @@
 
 /* All but the first, which libberth adds. The caller frees them. */
 char **launcher_words(const struct app *app);
+/* The value of a word that berth has written in decimal digits. */
+uint32_t launcher_number(const char *word);
 /* Prepares the app that they describe, for app_open. Its `rest` is what follows them. */
 bool launcher_read(struct app *app, struct options *options, char **words);
 

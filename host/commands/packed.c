@@ -13,12 +13,16 @@
 #include <strings.h>
 
 static size_t count_of(char **row) {
-    return strtoul(row[0], NULL, 10);
+    return launcher_number(row[0]);
+}
+
+static bool is_row_of(char **row, const char *command) {
+    return *command ? strcasecmp(row[1], command) == 0 : !*row[1];
 }
 
 /* The table's end for NULL, or if it has no such row. */
 static char **find_row(char **row, const char *command) {
-    while (count_of(row) && (!command || strcasecmp(row[1], command) != 0))
+    while (count_of(row) && (!command || !is_row_of(row, command)))
         row += 2 + count_of(row);
     return row;
 }
@@ -42,7 +46,8 @@ int command_packed(struct app *app) {
     app->pack_name = *name || !pack ? name : basename(pack);
     app->names_folder = strcmp(app->rest[0], PACKED_APP) == 0;
     app->rest = find_row(table, NULL) + 1;
-    if (!*name)
+    /* Only processes are remembered, and a lone one without settings starts without berth. */
+    if (!*name && (app->names_folder || app->options->config))
         app_start_again(app);
     int code = app_open(app, NULL);
     code = code ? code : choose_program(app, table, name);

@@ -130,7 +130,17 @@ static const char *take_own_settings(struct pack *pack, const char *file) {
     return entry->place;
 }
 
-/* The settings are always named, so that no other berth.ini among the files is read. */
+/* Whether a berth.ini that is not in force lies where the packed berth would look for one. */
+static bool has_stray_settings(struct pack *pack) {
+    char *root = place_of(pack, pack->root);
+    char *place = must_format("%s/berth.ini", root);
+    bool has = tree_find(pack, place);
+    free(place);
+    free(root);
+    return has;
+}
+
+/* Without settings in force it is an empty file. */
 static const char *take_settings(struct pack *pack, bool has_ini) {
     char *file = settings_file(pack->app);
     char *real = has_ini ? real_path(file) : NULL;
@@ -155,7 +165,8 @@ static void describe_launcher(struct pack *pack, const struct buffer *search_pla
     buffer_add_word(words, TAG_PLACE, BERTH_PLACE);
     add_option(words, LAUNCHER_WORD, TAG_WORD, flags);
     buffer_add_word(words, TAG_PLACE, folder);
-    add_option(words, "-c", TAG_PLACE, take_settings(pack, has_ini));
+    if (has_ini || has_stray_settings(pack))
+        add_option(words, "-c", TAG_PLACE, take_settings(pack, has_ini));
     for (size_t at = 0; at < search_places->size; at += strlen(search_places->bytes + at) + 1)
         add_option(words, "-L", TAG_PLACE, search_places->bytes + at + 1);
     add_option(words, "-L", TAG_PLACE, "lib");

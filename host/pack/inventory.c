@@ -8,9 +8,13 @@
 #include <unistd.h>
 
 enum {
-    FIRST_READ = 4096, /* most starts need no more */
-    LONGEST_PLACE = (DEEPEST_ENTRY + 1) * (NAME_MAX + 1)
+    FIRST_READ = 512,
+    GROWTH = 8,
+    LARGEST_READ = FIRST_READ * GROWTH * GROWTH
 };
+_Static_assert(LARGEST_READ >
+                   2 * sizeof(struct inventory_item) + (DEEPEST_ENTRY + 1) * (NAME_MAX + 1UL),
+               "one read holds any item");
 
 uint64_t inventory_hash(const struct hash *content) {
     uint64_t whole[2];
@@ -48,9 +52,10 @@ struct reading {
 };
 
 /* Visits the whole items among the next bytes. False if a visit or the read has failed. */
-static bool visit_some(struct reading *reading, uint64_t *room, size_t room_size) {
+static bool visit_some(struct reading *reading, size_t room_size) {
+    void *room = __builtin_alloca(room_size);
     ssize_t size = pread(reading->inventory, room, room_size, (off_t)reading->offset);
-    const char *at = (const char *)room;
+    const char *at = room;
     const char *end = at + (size < 0 ? 0 : size);
     for (const struct inventory_item *item; (item = whole_item(at, end));) {
         if (!reading->visit(item, (const char *)(item + 1), reading->offset, reading->user))
@@ -62,21 +67,16 @@ static bool visit_some(struct reading *reading, uint64_t *room, size_t room_size
     return size >= 0;
 }
 
-/* Out of line, since its large frame would cost each start a page fault. */
-static __attribute__((noinline)) bool visit_the_rest(struct reading *reading) {
-    uint64_t room[2 * LONGEST_PLACE / sizeof(uint64_t)];
-    for (uint64_t last = 0; !reading->is_done && reading->offset != last;) {
-        last = reading->offset;
-        if (!visit_some(reading, room, sizeof room))
-            return false;
-    }
-    return reading->is_done;
-}
-
+/* The reads begin small, since each page of stack that is touched slows a start, and a start looks
+ * only at the first items. */
 bool inventory_each(int inventory, inventory_visitor *visit, void *user) {
-    uint64_t room[FIRST_READ / sizeof(uint64_t)];
     struct reading reading = {inventory, visit, user, .offset = sizeof(uint64_t)};
-    return visit_some(&reading, room, sizeof room) && (reading.is_done || visit_the_rest(&reading));
+    for (size_t size = FIRST_READ; !reading.is_done; size *= size < LARGEST_READ ? GROWTH : 1) {
+        uint64_t before = reading.offset;
+        if (!visit_some(&reading, size) || (size == LARGEST_READ && reading.offset == before))
+            break;
+    }
+    return reading.is_done;
 }
 
 /* Opens the folder that has the path's last name, and gives that name. A link on the way is

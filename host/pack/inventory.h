@@ -11,7 +11,7 @@
 /* The file has its own size, in 64 bits, and then these records. First come the files that a start
  * needs, then the other files and the links, and last the folders, each before the one it is in. */
 struct inventory_item {
-    uint64_t size;
+    uint64_t size; /* of a folder: 1 if other items lie in it, or 0 */
     uint64_t hash;
     uint16_t kind;      /* enum entry_kind */
     uint16_t is_taken;  /* the app has put something shorter there, which is not to be mended */

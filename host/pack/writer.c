@@ -136,31 +136,38 @@ static void put_entry(struct pack_entry *entry, void *user) {
 struct inventory {
     FILE *needed;
     FILE *others;
-    const struct pack_entry **folders;
+    struct listed_folder {
+        const struct pack_entry *entry;
+        bool is_filled;
+    } * folders;
     size_t folder_count;
 };
 
-static void write_item(FILE *out, const struct pack_entry *entry) {
+static void write_item(FILE *out, const struct pack_entry *entry, uint64_t size) {
     size_t length = strlen(entry->place);
     size_t padding = sizeof(uint64_t) - length % sizeof(uint64_t);
-    struct inventory_item item = {entry_size(entry), entry->hash, (uint16_t)entry->kind, 0,
+    struct inventory_item item = {size, entry->hash, (uint16_t)entry->kind, 0,
                                   (uint32_t)(length + padding)};
     fwrite(&item, sizeof item, 1, out);
     fputs(entry->place, out);
     fwrite(&(uint64_t){0}, padding, 1, out);
 }
 
+/* In the walk, a folder is followed at once by what it holds. */
 static void add_to_inventory(struct pack_entry *entry, void *user) {
     struct inventory *inventory = user;
     size_t count = inventory->folder_count;
+    if (count && path_below(entry->place, inventory->folders[count - 1].entry->place))
+        inventory->folders[count - 1].is_filled = true;
     if (entry->kind != ENTRY_FOLDER) {
-        write_item(entry->is_code ? inventory->needed : inventory->others, entry);
+        write_item(entry->is_code ? inventory->needed : inventory->others, entry,
+                   entry_size(entry));
         return;
     }
     if (!(count & (count + 1)))
         inventory->folders =
-            must(reallocarray(inventory->folders, 2 * count + 1, sizeof(struct pack_entry *)));
-    inventory->folders[inventory->folder_count++] = entry;
+            must(reallocarray(inventory->folders, 2 * count + 1, sizeof *inventory->folders));
+    inventory->folders[inventory->folder_count++] = (struct listed_folder){entry};
 }
 
 static void put_inventory(struct writer *writer) {
@@ -170,8 +177,8 @@ static void put_inventory(struct writer *writer) {
                                   must(open_memstream(&others.bytes, &others.size))};
     fwrite(&(uint64_t){0}, sizeof(uint64_t), 1, inventory.needed);
     tree_walk(writer->pack, add_to_inventory, &inventory);
-    while (inventory.folder_count)
-        write_item(inventory.others, inventory.folders[--inventory.folder_count]);
+    for (size_t i = inventory.folder_count; i--;)
+        write_item(inventory.others, inventory.folders[i].entry, inventory.folders[i].is_filled);
     if (ferror(inventory.needed) || ferror(inventory.others) || fclose(inventory.needed) ||
         fclose(inventory.others))
         must(NULL);

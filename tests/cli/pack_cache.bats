@@ -262,12 +262,14 @@ WRITE_NOTES='echo precious >data/new; echo more >>data/changed; echo "as it was 
 @test "a file that is missing or cut short is mended from the pack, and one that the app has shortened is not" {
     shop
     echo 'a long setting' >shop/setting
+    mkdir -p shop/spool/empty
     pack out shop/
     ./out
     entry=$(echo "$PACKS"/*)
     cp -a "$entry" whole
     for damage in 'truncate -s 5000 app/lib/libf.so' 'truncate -s 0 app/bin/helper' 'rm app/lib/libg.so' \
-        'rm -r app' 'rm -r lib' 'rm .berth-inventory app/setting' 'truncate -s 100 .berth-inventory'; do
+        'rm -r app' 'rm -r lib' 'rmdir app/spool/empty' 'rm -r app/spool' \
+        'rm .berth-inventory app/setting' 'truncate -s 100 .berth-inventory'; do
         (cd "$entry" && $damage)
         equal "$(./out) $(entries)" '1 2 1'
         diff -r --no-dereference whole "$entry"

@@ -179,7 +179,7 @@ char *strchr(const char *text, int wanted) {
 }
 
 char *strerror(int number) {
-    static char texts[][28] = {
+    static const char texts[][28] = {
         [EPERM] = "Operation not permitted",  [ENOENT] = "No such file or directory",
         [EIO] = "Input/output error",         [E2BIG] = "Argument list too long",
         [ENOEXEC] = "Exec format error",      [ENOMEM] = "Cannot allocate memory",
@@ -191,7 +191,7 @@ char *strerror(int number) {
     if (number == EDQUOT)
         return "Disk quota exceeded";
     if (number < (int)(sizeof texts / sizeof *texts) && *texts[number])
-        return texts[number];
+        return (char *)texts[number];
     for (size_t i = 2; i <= 4; i++, number /= 10)
         other[sizeof other - i] = (char)('0' + number % 10);
     return other;

@@ -39,9 +39,10 @@ int64_t entry_age(int entry) {
     return age;
 }
 
+/* A folder that is lost takes its files with it, so only an empty one needs a look. */
 static bool is_lost(int entry, const struct inventory_item *item, const char *path) {
     struct stat status;
-    if (item->is_taken)
+    if (item->is_taken || (item->kind == ENTRY_FOLDER && item->size))
         return false;
     return fstatat(entry, path, &status, AT_SYMLINK_NOFOLLOW) != 0 ||
            (S_ISREG(status.st_mode) && (uint64_t)status.st_size < item->size);

@@ -8,7 +8,8 @@
 #include <unistd.h>
 
 enum {
-    MOST_LINKS = 40
+    MOST_LINKS = 40,
+    USUAL_PATH = 256
 };
 
 const char *own_name(void) {
@@ -30,21 +31,26 @@ struct words environment_with_room(const struct stub *stub, size_t more) {
     return (struct words){memcpy(items, stub->environment, count * sizeof *items), count};
 }
 
+/* The stub's memcmp stops at the first difference, and so at the end of a shorter entry. */
 void environment_set(struct words *environment, char *entry) {
-    char *name = JOIN(entry);
-    strchr(name, '=')[1] = '\0';
+    size_t length = (size_t)(strchr(entry, '=') - entry) + 1;
     size_t at = 0;
-    while (at < environment->count && !after(environment->items[at], name))
+    while (at < environment->count && memcmp(environment->items[at], entry, length) != 0)
         at++;
     environment->count += at == environment->count;
     environment->items[at] = entry;
 }
 
+/* It starts with little room, since each page that is touched slows the start. */
 static char *link_text(const char *path) {
-    char text[PATH_MAX];
-    ssize_t length = readlinkat(AT_FDCWD, path, text, sizeof text - 1);
-    text[length > 0 ? length : 0] = '\0';
-    return length > 0 ? JOIN(text) : NULL;
+    for (size_t room = USUAL_PATH;; room *= 4) {
+        char *text = __builtin_alloca(room);
+        ssize_t length = readlinkat(AT_FDCWD, path, text, room);
+        if (length <= 0)
+            return NULL;
+        if ((size_t)length < room)
+            return memcpy(allocate((size_t)length + 1), text, (size_t)length);
+    }
 }
 
 char *path_of_open(int file) {
