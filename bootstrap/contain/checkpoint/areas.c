@@ -16,7 +16,8 @@ enum {
     MOST_PATIENCE = 128,
     RENEWED_FROM = 1 << 20,
     LONGEST_SLOW_RUN = 1024,
-    USUAL_NS = 100000
+    USUAL_NS = 100000,
+    CLOSE_PAGES = 160 /* the kernel passes as many in the time that it takes to ask again */
 };
 
 /* A page that stays private costs a comparison in every restore, and one that is given up costs a
@@ -32,7 +33,14 @@ struct area {
     const struct page_store *store;
     const char *saved;            /* its part of the store's file; NULL if that is all zeros */
     struct page_history *history; /* NULL if it is small */
-    /* See restore_large. */
+};
+
+/* Large areas and the small ones between them, or one small area. */
+struct group {
+    const struct area *first;
+    const struct area *last;
+    bool may_be_renewed;
+    /* See restore_and_time. */
     uint64_t quickest;
     unsigned slow_run;
     unsigned allowed_run;
@@ -51,7 +59,7 @@ bool piece_map(const struct page_store *store, struct mapping piece, int placing
 
 static bool make_area(struct area *area, const struct page_store *store, struct mapping mapping) {
     size_t size = mapping.end - mapping.start;
-    *area = (struct area){mapping, store, .quickest = USUAL_NS};
+    *area = (struct area){mapping, store};
     if (!mapping_is_small(mapping) &&
         !(area->history = calloc(size / page_size(), sizeof *area->history)))
         return false;
@@ -65,6 +73,33 @@ static bool make_area(struct area *area, const struct page_store *store, struct 
     return true;
 }
 
+static bool is_worth_renewing(const struct area *area) {
+    return area->mapping.end - area->mapping.start >= RENEWED_FROM;
+}
+
+static struct group group_from(const struct area *first, const struct area *end) {
+    struct group group = {first, first, is_worth_renewing(first), .quickest = USUAL_NS};
+    for (const struct area *next = first + 1; first->history && next < end; next++) {
+        if (next->mapping.start - group.last->mapping.end > CLOSE_PAGES * page_size())
+            break;
+        if (next->history)
+            group.last = next;
+        group.may_be_renewed |= is_worth_renewing(next);
+    }
+    return group;
+}
+
+static bool make_groups(struct areas *areas) {
+    const struct area *end = areas->items + areas->count;
+    if (!(areas->groups = calloc(areas->count + 1, sizeof *areas->groups)))
+        return false;
+    for (const struct area *next = areas->items; next < end; areas->group_count++) {
+        areas->groups[areas->group_count] = group_from(next, end);
+        next = areas->groups[areas->group_count].last + 1;
+    }
+    return true;
+}
+
 bool areas_make(struct areas *areas, const struct page_store *store, const struct spans *spans) {
     areas_clear(areas);
     bool is_whole = kept_file_is_open(&store->file) &&
@@ -72,6 +107,7 @@ bool areas_make(struct areas *areas, const struct page_store *store, const struc
     for (size_t i = 0; is_whole && i < spans->count; i++)
         if ((spans->items[i].access & PROT_WRITE) && spans->items[i].kind != MAPPING_SHARED)
             is_whole = make_area(&areas->items[areas->count++], store, spans->items[i]);
+    is_whole = is_whole && make_groups(areas);
     if (!is_whole)
         areas_clear(areas);
     return is_whole;
@@ -84,7 +120,10 @@ void areas_clear(struct areas *areas) {
         free(area->history);
     }
     free(areas->items);
+    free(areas->groups);
     areas->items = NULL;
+    areas->groups = NULL;
+    areas->group_count = 0;
 }
 
 static const char *saved_page(const struct area *area, uintptr_t page) {
@@ -136,7 +175,7 @@ static void give_up(const struct area *area, uintptr_t start, uintptr_t end) {
     madvise((void *)saved_page(area, start), end - start, MADV_DONTNEED);
 }
 
-static void restore_private_pages(uintptr_t start, uintptr_t end, void *area) {
+static void restore_private_pages(const struct area *area, uintptr_t start, uintptr_t end) {
     for (uintptr_t first = start, after = start; first < end; first = after + page_size()) {
         for (after = first; after < end && restore_or_give_up(area, after);)
             after += page_size();
@@ -145,29 +184,61 @@ static void restore_private_pages(uintptr_t start, uintptr_t end, void *area) {
     }
 }
 
-/* The kernel's search also passes every page that an earlier job has touched. So an area whose
+/* The kernel reports its runs in rising order. What lies between the areas may be anybody's. */
+struct search {
+    const struct area *next;
+    const struct area *last;
+};
+
+static void restore_run(uintptr_t start, uintptr_t end, void *user) {
+    struct search *search = user;
+    for (; search->next <= search->last && search->next->mapping.start < end; search->next++) {
+        struct mapping mapping = search->next->mapping;
+        if (search->next->history)
+            restore_private_pages(search->next, start > mapping.start ? start : mapping.start,
+                                  end < mapping.end ? end : mapping.end);
+        if (mapping.end > end)
+            break;
+    }
+}
+
+static void restore_group(struct page_map *map, const struct group *group) {
+    if (group->first->history)
+        private_pages_visit(map, group->first->mapping.start, group->last->mapping.end, restore_run,
+                            &(struct search){group->first, group->last});
+    for (const struct area *area = group->first; area <= group->last; area++)
+        if (!area->history)
+            compare_pages(area, area->mapping.start, area->mapping.end);
+}
+
+static void renew(const struct group *group) {
+    for (const struct area *area = group->first; area <= group->last; area++)
+        if (is_worth_renewing(area))
+            piece_map(area->store, area->mapping, MAP_FIXED);
+}
+
+/* The kernel's search also passes every page that an earlier job has touched. So a group whose
  * restore has become slow is mapped anew. If that does not help, since each job touches as much, it
  * is done less and less often. One slow time may be an interrupt or a cold cache, and a new mapping
  * costs a fault for every page in use, so it takes several in a row. */
-static void restore_large(struct areas *areas, struct area *area) {
+static void restore_and_time(struct page_map *map, struct group *group) {
     enum {
         NOISE_NS = 3000,
         NOISY_RUN = 2
     };
     uint64_t start = monotonic_ns();
-    private_pages_visit(&areas->map, area->mapping.start, area->mapping.end, restore_private_pages,
-                        area);
+    restore_group(map, group);
     uint64_t taken = monotonic_ns() - start;
-    if (taken < area->quickest)
-        area->quickest = taken;
-    if (taken < 2 * area->quickest + NOISE_NS) {
-        area->allowed_run /= 2;
-        area->slow_run = 0;
-    } else if (area->slow_run++ >= area->allowed_run + NOISY_RUN) {
-        piece_map(area->store, area->mapping, MAP_FIXED);
-        area->slow_run = 0;
-        if (area->allowed_run < LONGEST_SLOW_RUN)
-            area->allowed_run = 4 * area->allowed_run + 2;
+    if (taken < group->quickest)
+        group->quickest = taken;
+    if (taken < 2 * group->quickest + NOISE_NS) {
+        group->allowed_run /= 2;
+        group->slow_run = 0;
+    } else if (group->slow_run++ >= group->allowed_run + NOISY_RUN) {
+        renew(group);
+        group->slow_run = 0;
+        if (group->allowed_run < LONGEST_SLOW_RUN)
+            group->allowed_run = 4 * group->allowed_run + 2;
     }
 }
 
@@ -175,15 +246,11 @@ static void restore_large(struct areas *areas, struct area *area) {
 void areas_restore(struct areas *areas) {
     areas->restores++;
     page_map_open(&areas->map);
-    for (size_t i = 0; i < areas->count; i++) {
-        struct area *area = &areas->items[areas->restores % 2 ? i : areas->count - 1 - i];
-        struct mapping mapping = area->mapping;
-        if (!area->history)
-            compare_pages(area, mapping.start, mapping.end);
-        else if (mapping.end - mapping.start >= RENEWED_FROM)
-            restore_large(areas, area);
+    for (size_t i = 0; i < areas->group_count; i++) {
+        struct group *group = &areas->groups[areas->restores % 2 ? i : areas->group_count - 1 - i];
+        if (group->may_be_renewed)
+            restore_and_time(&areas->map, group);
         else
-            private_pages_visit(&areas->map, mapping.start, mapping.end, restore_private_pages,
-                                area);
+            restore_group(&areas->map, group);
     }
 }

@@ -2,7 +2,8 @@
  *
  * An **area** is a range that can be written. A large one is a private mapping of the store's file,
  * or of zeros, so the kernel knows which of its pages have been written. A small one is compared
- * page by page. */
+ * page by page. Areas that lie close together form a **group**, about which the kernel is asked
+ * once. */
 #ifndef BERTH_CONTAIN_CHECKPOINT_AREAS_H
 #define BERTH_CONTAIN_CHECKPOINT_AREAS_H
 
@@ -17,6 +18,8 @@
 struct areas {
     struct area *items;
     size_t count;
+    struct group *groups;
+    size_t group_count;
     struct page_map map;
     unsigned restores;
 };

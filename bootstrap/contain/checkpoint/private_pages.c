@@ -45,7 +45,7 @@ bool page_map_open(struct page_map *map) {
 /* Each of these gives how far it has come. */
 static uintptr_t visit_by_scan(struct page_map *map, uintptr_t start, uintptr_t end,
                                page_visitor *visit, void *user) {
-    struct run runs[40]; /* the kernel allocates and clears as many, each time */
+    struct run runs[96]; /* the kernel allocates and clears as many, each time */
     while (start < end && !map->cannot_scan) {
         struct scan scan = {sizeof scan,
                             .start = start,

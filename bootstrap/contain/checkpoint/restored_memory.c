@@ -134,10 +134,14 @@ static bool fill_gap(struct memory_keeper *keeper, struct mappings *ledger, stru
                      gap.kind == MAPPING_MODULE ? MAP_FIXED : MAP_FIXED_NOREPLACE);
 }
 
+/* It has to be mapped anew even if it is in place. */
+static bool is_stale(const struct memory_keeper *keeper, struct mapping wanted) {
+    return ((wanted.marks & MARK_COPY) && keeper->mapped_file != keeper->store.files) ||
+           ((wanted.marks & MARK_WIPED_ON_FORK) && !(wanted.access & PROT_WRITE));
+}
+
 static bool bring_back(struct memory_keeper *keeper, struct mappings *ledger,
                        struct mapping wanted) {
-    bool is_stale = ((wanted.marks & MARK_COPY) && keeper->mapped_file != keeper->store.files) ||
-                    ((wanted.marks & MARK_WIPED_ON_FORK) && !(wanted.access & PROT_WRITE));
     struct mapping part = wanted;
     FOR_EACH_PIECE (live, &ledger->spans, wanted.start, wanted.end) {
         if (!is_in_place(live, wanted))
@@ -147,7 +151,8 @@ static bool bring_back(struct memory_keeper *keeper, struct mappings *ledger,
             return false;
         part.start = live.start;
         part.end = live.end;
-        if ((is_stale || live.marks != wanted.marks || live.access != wanted.access) &&
+        if ((is_stale(keeper, wanted) || live.marks != wanted.marks ||
+             live.access != wanted.access) &&
             !(is_only_referred_to(wanted) ? reuse_in_place(live, part)
                                           : piece_map(&keeper->store, part, MAP_FIXED)))
             return false;
@@ -161,13 +166,24 @@ static bool are_equal(const struct spans *a, const struct spans *b) {
     return a->count == b->count && memcmp(a->items, b->items, a->count * sizeof *a->items) == 0;
 }
 
+/* Most jobs map and unmap nothing. */
+static bool is_as_saved(const struct memory_keeper *keeper, const struct spans *live,
+                        const struct spans *saved) {
+    for (size_t i = 0; i < saved->count; i++)
+        if (is_stale(keeper, saved->items[i]))
+            return false;
+    return are_equal(live, saved);
+}
+
 static bool restore_ledger(struct memory_keeper *keeper, struct mappings *ledger,
                            const struct saved_memory *saved) {
     bool is_whole = true;
+    ledger->use = saved->use;
+    if (is_as_saved(keeper, &ledger->spans, &saved->spans))
+        return true;
     unmap_strays(ledger, &saved->spans);
     for (size_t i = 0; i < saved->spans.count; i++)
         is_whole &= bring_back(keeper, ledger, saved->spans.items[i]);
-    ledger->use = saved->use;
     return spans_copy(&ledger->spans, &saved->spans) && is_whole;
 }
 
