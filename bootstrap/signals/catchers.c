@@ -8,6 +8,7 @@
 #include <limits.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <ucontext.h>
@@ -22,7 +23,7 @@ static struct caught {
     struct sigaction beneath[TIMES];
     unsigned times;
     unsigned users;
-    bool stays;
+    atomic_bool stays;
 } caught[NSIG] LARGE;
 static signal_taker *taker;
 
@@ -167,7 +168,13 @@ static void for_each(uint64_t signals, void (*change)(int number)) {
     signal_unlock(&mask);
 }
 
+/* Each load asks again, and then there is seldom a reason to take the lock. */
 void catchers_install(uint64_t signals) {
+    for (uint64_t left = signals; left; left &= left - 1) {
+        int number = __builtin_ctzll(left) + 1;
+        if (caught[number].stays && catcher_is_on_top(number))
+            signals &= ~signal_bit(number);
+    }
     for_each(signals, install_for_good);
 }
 

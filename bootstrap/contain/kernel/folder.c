@@ -71,14 +71,30 @@ static void release(struct folder *folder) {
     free(folder);
 }
 
-static struct folder *find_open(const struct statx *status) {
+/* Sets the folder's identity to that of the path; or, for "", of `from`. */
+static bool identify(struct folder *folder, int from, const char *path) {
+    struct statx status = {0};
+    long result =
+        SYSTEM_CALL(SYS_statx, from, path, AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &status);
+    folder->file.device = makedev(status.stx_dev_major, status.stx_dev_minor);
+    folder->file.inode = status.stx_ino;
+    folder->mount = status.stx_mnt_id;
+    return result == 0;
+}
+
+static struct folder *find_open(int from, const char *path) {
     struct folder *found = NULL;
+    struct folder wanted;
+    lock();
+    bool has_any = folders.count > 0;
+    unlock();
+    if (!has_any || !identify(&wanted, from, path))
+        return NULL;
     lock();
     for (size_t i = 0; i < folders.count && !found; i++) {
         struct folder *each = folders.items[i];
-        if (each->file.inode == status->stx_ino && each->mount == status->stx_mnt_id &&
-            each->file.device == makedev(status->stx_dev_major, status->stx_dev_minor) &&
-            kept_file_is_open(&each->file))
+        if (each->file.inode == wanted.file.inode && each->mount == wanted.mount &&
+            each->file.device == wanted.file.device && kept_file_is_open(&each->file))
             found = each;
     }
     if (found)
@@ -92,9 +108,7 @@ static long open_folder(int from, const char *path, struct folder **out) {
     enum {
         OUT_OF_THE_WAY = 64
     };
-    struct statx status = {0};
-    long result = SYSTEM_CALL(SYS_statx, from, path, 0, STATX_INO | STATX_MNT_ID, &status);
-    if (result == 0 && (*out = find_open(&status)))
+    if ((*out = find_open(from, path)))
         return 0;
     long low = SYSTEM_CALL(SYS_openat, from, path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (low < 0)
@@ -106,8 +120,9 @@ static long open_folder(int from, const char *path, struct folder **out) {
     if (number < 0)
         return number;
     if ((*out = malloc(sizeof **out))) {
-        **out = (struct folder){{(int)number}, status.stx_mnt_id, 1};
-        kept_file_identify(&(*out)->file);
+        **out = (struct folder){{(int)number}, .users = 1};
+        if (!identify(*out, (int)number, ""))
+            kept_file_identify(&(*out)->file);
     }
     if (locked_push_owned(&folders, *out))
         return 0;

@@ -63,16 +63,17 @@ static bool divert_all(const struct module *module, const struct sites *sites, v
 
 static berth_status divert_module(struct context *context, const struct module *module) {
     const struct sites *sites = module->object->system_calls;
+    if (!sites->count && !sites->misfit)
+        return BERTH_OK;
     const char *path = path_for_people(module_path(module));
     if (sites->misfit)
         return fail(BERTH_BAD_MODULE,
                     "cannot contain %s: its system call at offset %#llx has no room for a jump",
                     path, (unsigned long long)sites->misfit->call);
-    if (sites->count &&
-        module->image->spare + sites_room(module->object) - sites->items->start > JUMP_REACH)
+    if (module->image->spare + sites_room(module->object) - sites->items->start > JUMP_REACH)
         return fail(BERTH_LIMIT, "cannot contain %s: it has a system call over %u MB from its end",
                     path, (JUMP_REACH + 1U) >> 20);
-    if (sites->count && !divert_all(module, sites, &gates_of(context)->of_modules))
+    if (!divert_all(module, sites, &gates_of(context)->of_modules))
         return fail_system("cannot contain %s: its system calls cannot be diverted", path);
     return BERTH_OK;
 }
