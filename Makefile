@@ -41,12 +41,14 @@ endif
 
 BERTH := $(BUILD)/bin/berth
 HEADERS := $(addprefix $(BUILD)/include/,berth.h berth_app.h berth_loader.h)
-# Linked last, so that the start of a process has fewer pages of code to map. Without that the
-# benchmark `run` misses its limit.
-LATE_SOURCES := $(wildcard bootstrap/hooks/*.c bootstrap/hooks/*/*.c bootstrap/signals/*.c \
-	bootstrap/contain/*.c bootstrap/contain/*/*.c)
-LIBRARY_SOURCES := $(filter-out $(LATE_SOURCES),$(wildcard config/*.c loaders/*.c \
-	loaders/system/*.c loaders/source/*.c bootstrap/*/*.c $(ARCH)*.[cS])) $(LATE_SOURCES)
+# What a plain `berth run` does not execute is linked last, so that a start has fewer pages of code to
+# map. Without that the benchmark `run` misses its limit once the command has been read from disk.
+LATE_SOURCES := $(filter-out %_hooks.c %/layer_delivery.c %/options.c %/bytes.c,$(wildcard \
+	bootstrap/signals/*.c bootstrap/contain/*.c bootstrap/contain/*/*.c bootstrap/arch/*.c $(ARCH)*.c \
+	bootstrap/base/demangle.c loaders/source/*.c))
+EARLY_HOST_SOURCES := $(wildcard host/*.c) $(patsubst %,host/commands/%.c,run packed for_process)
+LIBRARY_SOURCES := $(filter-out $(LATE_SOURCES),$(wildcard config/*.c loaders/*.c loaders/system/*.c \
+	loaders/source/*.c bootstrap/*/*.c bootstrap/hooks/*/*.c $(ARCH)*.S)) $(LATE_SOURCES)
 LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%=$(BUILD)/obj/%.o)
 # These are compiled as one file, so that a guarded pointer's call has their functions inline.
 # Without that the benchmark python-contained misses its limit.
@@ -126,7 +128,7 @@ $(BUILD)/lib/libberth.a: $(LINKED_OBJECTS)
 
 # A start is mostly page faults, so this has few mappings, and its small variables together. It is
 # copied into place, since the kernel maps a file more quickly that was not written through a mapping.
-$(BERTH): $(HOST_OBJECTS) $(BUILD)/lib/libberth.a
+$(BERTH): $(EARLY_HOST_SOURCES:%=$(BUILD)/obj/%.o) $(BUILD)/lib/libberth.a $(HOST_OBJECTS)
 	@mkdir -p $(@D)
 	$(call STEP,LD)
 	$(CC) $(CFLAGS) -Wl,-z,noseparate-code,--sort-section=name $(LDFLAGS) -static-libgcc \

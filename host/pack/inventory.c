@@ -23,11 +23,14 @@ uint64_t inventory_hash(const struct hash *content) {
 }
 
 int inventory_open(int folder, int flags) {
-    struct stat status;
+    return inventory_open_with_status(folder, flags, &(struct stat){0});
+}
+
+int inventory_open_with_status(int folder, int flags, struct stat *status) {
     uint64_t size = 0;
     int file = openat(folder, INVENTORY_NAME, flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     if (file < 0 || (pread(file, &size, sizeof size, 0) == sizeof size &&
-                     fstat(file, &status) == 0 && size == (uint64_t)status.st_size))
+                     fstat(file, status) == 0 && size == (uint64_t)status->st_size))
         return file;
     close(file);
     return -1;

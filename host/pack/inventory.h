@@ -6,6 +6,8 @@
 
 #include "archive.h"
 
+#include <sys/stat.h>
+
 #define INVENTORY_NAME ".berth-inventory"
 
 /* The file has its own size, in 64 bits, and then these records. First come the files that a start
@@ -23,6 +25,7 @@ uint64_t inventory_hash(const struct hash *content);
 
 /* Opens a folder's inventory. -1 if that is missing or cut short. */
 int inventory_open(int folder, int flags);
+int inventory_open_with_status(int folder, int flags, struct stat *status);
 
 /* Calls `visit` with each item and its offset in the file, until that gives false. True if all have
  * been visited. */

@@ -25,17 +25,18 @@ struct check {
     bool is_damaged;
 };
 
-static int64_t age_of(int inventory) {
+static int open_with_age(int entry, int64_t *age) {
     struct stat status;
     struct timespec now = {0};
+    int inventory = inventory_open_with_status(entry, O_RDONLY, &status);
     clock_gettime(CLOCK_REALTIME, &now);
-    return fstat(inventory, &status) == 0 ? now.tv_sec - status.st_mtime : -1;
+    *age = inventory < 0 ? -1 : now.tv_sec - status.st_mtime;
+    return inventory;
 }
 
 int64_t entry_age(int entry) {
-    int inventory = inventory_open(entry, O_RDONLY);
-    int64_t age = age_of(inventory);
-    close(inventory);
+    int64_t age = 0;
+    close(open_with_age(entry, &age));
     return age;
 }
 
@@ -62,8 +63,8 @@ static bool passes(struct check check) {
 }
 
 bool entry_seems_whole(int entry) {
-    int inventory = inventory_open(entry, O_RDONLY);
-    int64_t age = age_of(inventory);
+    int64_t age = 0;
+    int inventory = open_with_age(entry, &age);
     bool is_whole = inventory >= 0 && age < DAY && age > -DAY &&
                     passes((struct check){entry, inventory, CHECKED_AT_EACH_START});
     close(inventory);

@@ -24,8 +24,9 @@ char *join(const char *const *parts) {
     for (size_t i = 0; parts[i]; i++)
         length += strlen(parts[i]);
     char *text = allocate(length + 1);
-    for (char *at = text; *parts; at += strlen(*parts++))
-        memcpy(at, *parts, strlen(*parts) + 1);
+    for (char *at = text; *parts; parts++)
+        for (const char *from = *parts; *from;)
+            *at++ = *from++;
     return text;
 }
 
