@@ -597,18 +597,6 @@ END
     done
 }
 
-@test "a pack knows its path, however long that is" {
-    module tool.so 'int main(void) { return puts(getenv("BERTH_PACK")) < 0; }'
-    pack out tool.so
-    folder=$PWD
-    for _ in {1..12}; do
-        folder+=/$(printf 'a%.0s' {1..200})
-        mkdir "$folder"
-        cp out "$folder"
-        equal "$("$folder/out")" "$folder/out"
-    done
-}
-
 @test "a berth.ini that was not in force when packing has no effect as one of the pack's files" {
     module open/tool.so 'int main(void) { return puts(getenv("STRAY") ?: "unset") < 0; }'
     printf '[environment]\nSTRAY = set\n' >open/berth.ini

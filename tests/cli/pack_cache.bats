@@ -188,6 +188,47 @@ made() {
     equal "$(after 'mount -t tmpfs none /proc' far/away/../db :memory: 'select 42')" 42
 }
 
+teller() {
+    module tool.so 'int main(void) { return puts(getenv("BERTH_PACK")) < 0; }'
+    pack "$1" tool.so
+}
+
+@test "a pack knows its real path, however it is spelled and however long it is" {
+    mkdir -p a/b/..c
+    teller a/b/..c/out
+    ln -s a/b near
+    ln -s "$PWD/near/..c/out" absolute
+    ln -s ../../absolute a/b/.back
+    for name in ./a//b/./..c/out near/../b/..c/out near/.back "/../$PWD/absolute" "../work/a/../absolute"; do
+        equal "$("$name")" "$PWD/a/b/..c/out"
+    done
+    equal "$(cd / && "${OLDPWD#/}/absolute")" "$PWD/a/b/..c/out"
+    out=$PWD/a/b/..c/out
+    for _ in {1..8}; do
+        folder=$(printf 'a/%.0s' {1..200})
+        mkdir -p "$folder"
+        cd "$folder"
+        cp "$out" .
+        equal "$(./out) $("$PWD/out")" "$PWD/out $PWD/out"
+    done
+}
+
+# bats test_tags=kernel
+@test "a pack finds its file when it is started as a script's interpreter, or by a descriptor" {
+    teller out
+    printf '#!%s/out\n%600s\n' "$PWD" '' >script
+    chmod +x script
+    equal "$(./script)" "$PWD/out"
+    program by_descriptor '#include <fcntl.h>
+        int main(int argc, char **argv) {
+            int file = open("out", O_RDONLY | (argc > 1 ? O_CLOEXEC : 0));
+            return unlink("out") || fexecve(file, argv, environ); }'
+    cp out kept
+    equal "$(./by_descriptor)" "$PWD/out (deleted)"
+    cp kept out
+    equal "$(./by_descriptor closing)" "$PWD/out (deleted)"
+}
+
 @test "the stub has no relocations, since nothing would apply them" {
     contains "$(readelf -r "$BUILD/lib/berth/stub")" 'no relocations'
 }

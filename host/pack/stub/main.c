@@ -4,7 +4,6 @@
 #include "stub.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <unistd.h>
@@ -13,9 +12,7 @@ _Noreturn void stub_main(uintptr_t *stack);
 ENTRY_POINT(stub_main);
 
 static void read_own_note(struct stub *stub) {
-    stub->file = openat(AT_FDCWD, "/proc/self/exe", O_RDONLY | O_CLOEXEC);
-    if (stub->file < 0)
-        stub->file = openat(AT_FDCWD, own_name(), O_RDONLY | O_CLOEXEC);
+    open_own_file(stub);
     enum pack_verdict verdict = stub->file < 0 ? PACK_FAILED : note_read(stub->file, &stub->note);
     if (verdict == PACK_NONE)
         give_up(JOIN("cannot run ", own_name(), ": the pack is cut short or damaged"));
@@ -99,7 +96,6 @@ void stub_main(uintptr_t *stack) {
     if (getauxval(AT_SECURE))
         give_up("a pack cannot be set-uid or have capabilities");
     read_own_note(&stub);
-    stub.path = own_path();
     stub.files =
         stub.note.header.kind == STUB_OF_ARCHIVE ? cache_entry(&stub) : files_beside(&stub);
     if (stub.note.header.kind == STUB_OF_PROGRAM)

@@ -1,6 +1,7 @@
 /* What the kernel has told the stub: its environment, and where it lies. */
 #include "stub.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/limits.h>
 #include <string.h>
@@ -9,7 +10,8 @@
 
 enum {
     MOST_LINKS = 40,
-    USUAL_PATH = 256
+    USUAL_PATH = 256,
+    STUBS_HEAD = 512
 };
 
 const char *own_name(void) {
@@ -70,39 +72,71 @@ char *folder_of(const char *path) {
     return folder;
 }
 
-/* Follows each link, and takes out each "." and "..". `path` is absolute. */
-static char *real_path(const char *path) {
-    char *real = JOIN("");
-    for (int links = 0; *(path += *path == '/');) {
-        char *name = JOIN(path);
-        char *slash = strchr(name, '/');
-        name[slash ? (size_t)(slash - name) : strlen(name)] = '\0';
-        path += strlen(name);
-        char *text = links < MOST_LINKS ? link_text(JOIN(real, "/", name)) : NULL;
-        if (text) {
-            links++;
-            path = JOIN(text, path);
-            real = *text == '/' ? JOIN("") : real;
-        } else if (strcmp(name, "..") == 0) {
-            real[*real ? last_name(real) - real - 1 : 0] = '\0';
-        } else if (*name && strcmp(name, ".") != 0) {
-            real = JOIN(real, "/", name);
+static size_t length_of_name(const char *path) {
+    const char *slash = strchr(path, '/');
+    return slash ? (size_t)(slash - path) : strlen(path);
+}
+
+/* Follows each link, and takes out each "." and "..". A relative path starts from `folder`, which
+ * is real, and is "" for the root. NULL if a part cannot be examined. */
+static char *real_path(const char *folder, const char *path, int links) {
+    folder = *path == '/' ? "" : folder;
+    char *real = JOIN(folder, "/", path); /* the result is no longer */
+    char *end = real + strlen(folder);
+    for (size_t length = 0; *end = '\0', *path; path += length + (path[length] == '/')) {
+        length = length_of_name(path);
+        if (length == 2 && after(path, "..") && *real)
+            end = real + (last_name(real) - real) - 1;
+        if (length <= 2 && memcmp(path, "..", length) == 0)
+            continue;
+        *end = '/';
+        ((char *)memcpy(end + 1, path, length))[length] = '\0';
+        const char *text = link_text(real);
+        if (text && links < MOST_LINKS) {
+            *end = '\0';
+            return real_path(real, JOIN(text, path + length), links + 1);
         }
+        if (text || errno != EINVAL)
+            return NULL;
+        end += 1 + length;
     }
     return real;
 }
 
-/* Without /proc there is only the name by which the stub was started. */
+/* It starts with little room, as link_text does. */
 static char *own_path_by_name(void) {
-    char here[PATH_MAX];
     if (*own_name() == '/')
-        return real_path(own_name());
-    return getcwd(here, sizeof here) ? real_path(JOIN(here, "/", own_name())) : JOIN(own_name());
+        return real_path("", own_name(), 0);
+    for (size_t room = USUAL_PATH; room <= PATH_MAX; room *= 4) {
+        char *here = __builtin_alloca(room);
+        if (getcwd(here, room))
+            return *here == '/' ? real_path(here[1] ? here : "", own_name(), 0) : NULL;
+    }
+    return NULL;
 }
 
-char *own_path(void) {
-    char *path = link_text("/proc/self/exe");
-    return path ? path : own_path_by_name();
+/* The first bytes have the stub's sizes and its build id. */
+static bool begins_with_this_stub(int file) {
+    extern const char own_header[] __asm__("__ehdr_start");
+    char head[STUBS_HEAD];
+    return pread(file, head, sizeof head, 0) == sizeof head &&
+           memcmp(head, own_header, sizeof head) == 0;
+}
+
+/* A process's first look into /proc takes a fortieth of the smallest program's start, so the name
+ * is tried first. That may be a script's, or a descriptor's that exec has closed. It may also have
+ * passed to another pack since; with the same stub, that is as if the start had come later. */
+void open_own_file(struct stub *stub) {
+    const int flags = O_RDONLY | O_NONBLOCK | O_CLOEXEC;
+    stub->file = openat(AT_FDCWD, own_name(), flags);
+    bool is_named = begins_with_this_stub(stub->file);
+    const char *path = is_named ? own_path_by_name() : NULL;
+    path = path ? path : link_text("/proc/self/exe");
+    stub->path = path ? path : own_name();
+    if (is_named)
+        return;
+    close(stub->file);
+    stub->file = openat(AT_FDCWD, path ? "/proc/self/exe" : own_name(), flags);
 }
 
 char *path_of_place(const struct stub *stub, const char *place) {

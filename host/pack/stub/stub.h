@@ -52,8 +52,8 @@ struct words environment_with_room(const struct stub *stub, size_t more);
 void environment_set(struct words *environment, char *entry);
 /* The absolute path of what is open as `file`, or NULL without /proc. */
 char *path_of_open(int file);
-/* The stub's own file, as an absolute path that is no link. */
-char *own_path(void);
+/* Sets `file`, or -1 with errno, and `path`, which leads through no link. */
+void open_own_file(struct stub *stub);
 /* What follows the last slash. */
 const char *last_name(const char *path);
 /* The folder of a path, with a slash at its end. */
