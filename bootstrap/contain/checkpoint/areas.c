@@ -13,7 +13,8 @@
 #include <sys/mman.h>
 
 enum {
-    MOST_PATIENCE = 128,
+    MOST_PATIENCE = 1024,
+    SOON = 30, /* so many comparisons of a page cost as much as to give it up and get it again */
     RENEWED_FROM = 1 << 20,
     LONGEST_SLOW_RUN = 1024,
     USUAL_NS = 100000,
@@ -21,11 +22,12 @@ enum {
 };
 
 /* A page that stays private costs a comparison in every restore, and one that is given up costs a
- * fault if it is written again. So a page is given up at once the first time, and is kept for
- * longer each time that it has come back. */
+ * fault if it is written again. So a page is given up at once, unless it has come back soon after
+ * that. Then it is kept for longer each time, since a job may write what the page holds already. */
 struct page_history {
-    uint8_t patience;
-    uint8_t unchanged; /* restores in a row */
+    uint16_t since;    /* the restore that last changed it, or gave it up */
+    uint16_t patience; /* in restores; 0 if it has never been written */
+    bool is_kept;
 };
 
 struct area {
@@ -147,16 +149,31 @@ static void compare_pages(const struct area *area, uintptr_t start, uintptr_t en
         restore_page(area, page);
 }
 
-static bool restore_or_give_up(const struct area *area, uintptr_t page) {
+/* For a page that is private again. False if it is not worth keeping. */
+static bool renew_patience(struct page_history *history, uint16_t away) {
+    if (!history->patience || away > SOON)
+        history->patience = 1;
+    else if (history->patience < MOST_PATIENCE)
+        history->patience *= 4;
+    return history->patience > 1;
+}
+
+/* `now` counts the restores. True if the page is to be given up. */
+static bool restore_or_give_up(const struct area *area, uintptr_t page, uint16_t now) {
     struct page_history *history = &area->history[(page - area->mapping.start) / page_size()];
-    if (history->patience)
-        history->unchanged = restore_page(area, page) ? 0 : history->unchanged + 1;
-    if (history->unchanged < history->patience)
-        return false;
-    if (history->patience < MOST_PATIENCE)
-        history->patience = history->patience ? history->patience * 4 : 2;
-    history->unchanged = 0;
-    return true;
+    uint16_t elapsed = (uint16_t)(now - history->since);
+    if (!history->is_kept) {
+        history->is_kept = renew_patience(history, elapsed);
+        history->since = now;
+        if (history->is_kept)
+            restore_page(area, page);
+    } else if (restore_page(area, page)) {
+        history->since = now;
+    } else if (elapsed >= history->patience) {
+        history->is_kept = false;
+        history->since = now;
+    }
+    return !history->is_kept;
 }
 
 static void give_up(const struct area *area, uintptr_t start, uintptr_t end) {
@@ -175,9 +192,10 @@ static void give_up(const struct area *area, uintptr_t start, uintptr_t end) {
     madvise((void *)saved_page(area, start), end - start, MADV_DONTNEED);
 }
 
-static void restore_private_pages(const struct area *area, uintptr_t start, uintptr_t end) {
+static void restore_private_pages(const struct area *area, uintptr_t start, uintptr_t end,
+                                  uint16_t now) {
     for (uintptr_t first = start, after = start; first < end; first = after + page_size()) {
-        for (after = first; after < end && restore_or_give_up(area, after);)
+        for (after = first; after < end && restore_or_give_up(area, after, now);)
             after += page_size();
         if (after > first)
             give_up(area, first, after);
@@ -188,6 +206,7 @@ static void restore_private_pages(const struct area *area, uintptr_t start, uint
 struct search {
     const struct area *next;
     const struct area *last;
+    uint16_t now;
 };
 
 static void restore_run(uintptr_t start, uintptr_t end, void *user) {
@@ -196,16 +215,17 @@ static void restore_run(uintptr_t start, uintptr_t end, void *user) {
         struct mapping mapping = search->next->mapping;
         if (search->next->history)
             restore_private_pages(search->next, start > mapping.start ? start : mapping.start,
-                                  end < mapping.end ? end : mapping.end);
+                                  end < mapping.end ? end : mapping.end, search->now);
         if (mapping.end > end)
             break;
     }
 }
 
-static void restore_group(struct page_map *map, const struct group *group) {
+static void restore_group(struct areas *areas, const struct group *group) {
     if (group->first->history)
-        private_pages_visit(map, group->first->mapping.start, group->last->mapping.end, restore_run,
-                            &(struct search){group->first, group->last});
+        private_pages_visit(&areas->map, group->first->mapping.start, group->last->mapping.end,
+                            restore_run,
+                            &(struct search){group->first, group->last, areas->restores});
     for (const struct area *area = group->first; area <= group->last; area++)
         if (!area->history)
             compare_pages(area, area->mapping.start, area->mapping.end);
@@ -221,13 +241,13 @@ static void renew(const struct group *group) {
  * restore has become slow is mapped anew. If that does not help, since each job touches as much, it
  * is done less and less often. One slow time may be an interrupt or a cold cache, and a new mapping
  * costs a fault for every page in use, so it takes several in a row. */
-static void restore_and_time(struct page_map *map, struct group *group) {
+static void restore_and_time(struct areas *areas, struct group *group) {
     enum {
         NOISE_NS = 3000,
         NOISY_RUN = 2
     };
     uint64_t start = monotonic_ns();
-    restore_group(map, group);
+    restore_group(areas, group);
     uint64_t taken = monotonic_ns() - start;
     if (taken < group->quickest)
         group->quickest = taken;
@@ -249,8 +269,8 @@ void areas_restore(struct areas *areas) {
     for (size_t i = 0; i < areas->group_count; i++) {
         struct group *group = &areas->groups[areas->restores % 2 ? i : areas->group_count - 1 - i];
         if (group->may_be_renewed)
-            restore_and_time(&areas->map, group);
+            restore_and_time(areas, group);
         else
-            restore_group(&areas->map, group);
+            restore_group(areas, group);
     }
 }

@@ -14,6 +14,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 struct areas {
     struct area *items;
@@ -21,7 +22,7 @@ struct areas {
     struct group *groups;
     size_t group_count;
     struct page_map map;
-    unsigned restores;
+    uint16_t restores;
 };
 
 static inline bool mapping_is_small(struct mapping mapping) {
