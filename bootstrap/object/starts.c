@@ -122,26 +122,31 @@ void start_forget(void) {
     start = NULL;
 }
 
-static size_t count_words(const char *const *words) {
-    size_t count = 0;
-    while (words && words[count])
-        count++;
-    return count;
+static bool push_words(struct list *list, const char *const *words) {
+    bool whole = true;
+    for (; words && *words; words++)
+        whole &= list_push(list, (void *)*words);
+    return whole;
 }
 
-/* The user's arguments are not kept, only how many of them the program got. */
+/* The user's arguments are not kept, only how many of them the program did not get. */
 static void add_command(const char *path, char *const *argv, char *const *added) {
-    size_t count = count_words((const char *const *)argv);
-    size_t given = count_words(start->arguments);
-    size_t passed = 0;
-    while (passed < given && passed + 1 < count &&
-           strcmp(argv[count - passed - 1], start->arguments[given - passed - 1]) == 0)
-        passed++;
-    add_record(PROGRAM, given - passed, path);
-    for (size_t i = 0; i < count - passed; i++)
-        add_record(WORD, 0, argv[i]);
+    struct list words = {0};
+    struct list given = {0};
+    start->has_failed |=
+        !push_words(&words, (const char *const *)argv) || !push_words(&given, start->arguments);
+    while (given.count && words.count > 1 &&
+           strcmp(words.items[words.count - 1], given.items[given.count - 1]) == 0) {
+        list_pop(&words);
+        list_pop(&given);
+    }
+    add_record(PROGRAM, given.count, path);
+    for (size_t i = 0; i < words.count; i++)
+        add_record(WORD, 0, words.items[i]);
     for (; *added; added++)
         add_record(VARIABLE, 0, *added);
+    list_free(&words);
+    list_free(&given);
 }
 
 void start_remember(const char *path, char *const *argv, char *const *added) {
@@ -150,13 +155,6 @@ void start_remember(const char *path, char *const *argv, char *const *added) {
     if (start && !start->has_failed)
         disk_cache_write(start->entry, start->records, start->size);
     start_forget();
-}
-
-static bool push_words(struct list *list, const char *const *words) {
-    bool whole = true;
-    for (; words && *words; words++)
-        whole &= list_push(list, (void *)*words);
-    return whole;
 }
 
 /* It returns if anything has changed. */
@@ -173,8 +171,9 @@ static void repeat(char *records, size_t size, const char *const *arguments) {
         else
             holds = holds && list_push(each->kind == WORD ? &argv : &environment, each->text);
     }
-    if (holds && program && program->value <= count_words(arguments) &&
-        push_words(&argv, arguments + program->value) && list_push(&argv, NULL) &&
+    for (uint64_t left = program ? program->value : 0; holds && left; left--)
+        holds = *arguments++ != NULL;
+    if (holds && program && push_words(&argv, arguments) && list_push(&argv, NULL) &&
         list_push(&environment, NULL))
         execve(program->text, (char *const *)argv.items, (char *const *)environment.items);
     list_free(&argv);
