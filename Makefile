@@ -43,6 +43,7 @@ BERTH := $(BUILD)/bin/berth
 HEADERS := $(addprefix $(BUILD)/include/,berth.h berth_app.h berth_loader.h)
 # What a plain `berth run` does not execute is linked last, so that a start has fewer pages of code to
 # map. Without that the benchmark `run` misses its limit once the command has been read from disk.
+# The files that are filtered out are those few of these folders that it does execute.
 LATE_SOURCES := $(filter-out %_hooks.c %/layer_delivery.c %/options.c %/bytes.c,$(wildcard \
 	bootstrap/signals/*.c bootstrap/contain/*.c bootstrap/contain/*/*.c bootstrap/arch/*.c $(ARCH)*.c \
 	bootstrap/base/demangle.c loaders/source/*.c))

@@ -41,15 +41,16 @@ void warn(const char *text);
 /* Exits with 126. */
 _Noreturn void give_up(const char *text);
 
-/* process.c */
-/* By which it was started. */
-const char *own_name(void);
+/* environment.c */
 const char *variable(const struct stub *stub, const char *name);
-
 /* A copy of the environment, with room for as many more entries. */
 struct words environment_with_room(const struct stub *stub, size_t more);
 /* `entry` is NAME=VALUE. */
 void environment_set(struct words *environment, char *entry);
+
+/* paths.c */
+/* By which it was started. */
+const char *own_name(void);
 /* The absolute path of what is open as `file`, or NULL without /proc. */
 char *path_of_open(int file);
 /* Sets `file`, or -1 with errno, and `path`, which leads through no link. */

@@ -1,4 +1,4 @@
-/* What the kernel has told the stub: its environment, and where it lies. */
+/* Where the stub lies, and the parts of paths. */
 #include "stub.h"
 
 #include <errno.h>
@@ -16,31 +16,6 @@ enum {
 
 const char *own_name(void) {
     return (const char *)getauxval(AT_EXECFN);
-}
-
-const char *variable(const struct stub *stub, const char *name) {
-    for (char **entry = stub->environment; *entry; entry++) {
-        const char *rest = after(*entry, name);
-        if (rest && *rest == '=')
-            return rest + 1;
-    }
-    return NULL;
-}
-
-struct words environment_with_room(const struct stub *stub, size_t more) {
-    size_t count = count_words(stub->environment);
-    char **items = allocate((count + more + 1) * sizeof *items);
-    return (struct words){memcpy(items, stub->environment, count * sizeof *items), count};
-}
-
-/* The stub's memcmp stops at the first difference, and so at the end of a shorter entry. */
-void environment_set(struct words *environment, char *entry) {
-    size_t length = (size_t)(strchr(entry, '=') - entry) + 1;
-    size_t at = 0;
-    while (at < environment->count && memcmp(environment->items[at], entry, length) != 0)
-        at++;
-    environment->count += at == environment->count;
-    environment->items[at] = entry;
 }
 
 /* It starts with little room, since each page that is touched slows the start. */
@@ -81,13 +56,15 @@ static size_t length_of_name(const char *path) {
  * is real, and is "" for the root. NULL if a part cannot be examined. */
 static char *real_path(const char *folder, const char *path, int links) {
     folder = *path == '/' ? "" : folder;
-    char *real = JOIN(folder, "/", path); /* the result is no longer */
+    char *real = JOIN(folder, "/", path); /* it has room for the result */
     char *end = real + strlen(folder);
-    for (size_t length = 0; *end = '\0', *path; path += length + (path[length] == '/')) {
+    for (size_t length = 0; *path; path += length + (path[length] == '/')) {
         length = length_of_name(path);
-        if (length == 2 && after(path, "..") && *real)
-            end = real + (last_name(real) - real) - 1;
-        if (length <= 2 && memcmp(path, "..", length) == 0)
+        bool is_only_dots = length <= 2 && memcmp(path, "..", length) == 0;
+        if (is_only_dots && length == 2)
+            while (end > real && *--end != '/') {
+            }
+        if (is_only_dots)
             continue;
         *end = '/';
         ((char *)memcpy(end + 1, path, length))[length] = '\0';
@@ -100,6 +77,7 @@ static char *real_path(const char *folder, const char *path, int links) {
             return NULL;
         end += 1 + length;
     }
+    *end = '\0';
     return real;
 }
 
