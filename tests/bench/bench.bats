@@ -7,7 +7,8 @@ load ../cli/common
     run "$BUILD/bench/bench" --cpu code
     contains "$output" 'dlopen' ' x (' 'must 1.05: '
     lacks "$output" 'reset'
-    if [[ $output == *MISSED* ]]; then
+    verdicts=$(grep -o 'must 1.05: [a-zA-Z]*' <<<"$output")
+    if [[ $verdicts == *MISSED ]]; then
         equal "$status:${lines[-1]}" '1:Missed or failed: code'
     else
         equal "$status" 0

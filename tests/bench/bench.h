@@ -31,6 +31,7 @@ struct goal {
 
 /* measure.c */
 extern bool use_cpu_time;
+extern bool was_close; /* the last comparison has ended near its limit */
 /* Times the sides, berth's first, and prints the result. False if it misses the goal. */
 bool compare(struct goal goal, const struct side *sides);
 /* Nanoseconds for one call of a side's work, in a batch of so many. */

@@ -85,28 +85,59 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
     return remove(path);
 }
 
-static _Noreturn void run_in_child(const struct row *row) {
-    require(chdir(scratch_folder) == 0 && setenv("XDG_CACHE_HOME", scratch_folder, 1) == 0 &&
+/* The process that measures a row is started as `bench ONE_ROW NAME [--cpu]`, in the row's folder.
+ */
+#define ONE_ROW "--one-row"
+
+/* Its exit status, unless it has failed. */
+enum {
+    MEASURED = 64,
+    IS_MET = 1,
+    IS_CLOSE = 2
+};
+
+static _Noreturn void measure_here(const struct row *row) {
+    require((scratch_folder = getcwd(NULL, 0)) &&
+                setenv("XDG_CACHE_HOME", scratch_folder, 1) == 0 &&
                 setenv("XDG_CONFIG_HOME", scratch_folder, 1) == 0,
-            scratch_folder);
+            "the row's folder");
     bool met = row->run();
     fflush(stdout);
-    _exit(!met);
+    _exit(MEASURED | (met ? IS_MET : 0) | (was_close ? IS_CLOSE : 0));
 }
 
-static bool run_row(const struct row *row) {
+static int measure_in_new_process(const struct row *row) {
     char *folder = format("%s/scratch-XXXXXX", subjects_folder);
     int status = 0;
-    require((scratch_folder = mkdtemp(folder)), folder);
-    printf("%s: %s\n", row->name, row->title);
+    require(mkdtemp(folder), folder);
     fflush(stdout);
     pid_t child = fork();
-    if (child == 0)
-        run_in_child(row);
+    if (child == 0) {
+        require(chdir(folder) == 0, folder);
+        execl(subject_path("bench"), "bench", ONE_ROW, row->name, use_cpu_time ? "--cpu" : NULL,
+              NULL);
+        give_up("bench");
+    }
     require(child > 0 && waitpid(child, &status, 0) == child, "fork");
     nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
     free(folder);
-    return status == 0;
+    return WIFEXITED(status) ? WEXITSTATUS(status) : 0;
+}
+
+/* Where its code and data happen to lie moves a ratio by a few percent, for all of a process's
+ * life. So a row that ends close to its limit, on either side, goes on until two processes agree.
+ */
+static bool run_row(const struct row *row) {
+    unsigned votes[2] = {0};
+    printf("%s: %s\n", row->name, row->title);
+    for (bool is_first = true;; is_first = false) {
+        int outcome = measure_in_new_process(row);
+        bool met = outcome & IS_MET;
+        if ((outcome & ~(IS_MET | IS_CLOSE)) != MEASURED)
+            return false;
+        if (++votes[met] == 2 || (is_first && !(outcome & IS_CLOSE)))
+            return met;
+    }
 }
 
 static size_t row_named(const char *name) {
@@ -124,9 +155,11 @@ int main(int argc, char **argv) {
     for (int i = 1; i < argc; i++)
         if (strcmp(argv[i], "--cpu") == 0)
             use_cpu_time = true;
-        else
+        else if (strcmp(argv[i], ONE_ROW) != 0)
             all = !(chosen[row_named(argv[i])] = true);
     subjects_folder = dirname(realpath("/proc/self/exe", NULL));
+    if (argc > 2 && strcmp(argv[1], ONE_ROW) == 0)
+        measure_here(&rows[row_named(argv[2])]);
     printf("Medians of %s time. A ratio is the first line's time over that line's, with its "
            "quartiles.\n",
            use_cpu_time ? "CPU" : "elapsed");

@@ -20,7 +20,10 @@ enum {
     MAX_SECONDS = 40
 };
 
+#define CLOSE 0.06 /* of the limit */
+
 bool use_cpu_time;
+bool was_close;
 
 static double read_clock(clockid_t clock) {
     struct timespec time;
@@ -149,6 +152,7 @@ bool compare(struct goal goal, const struct side *sides) {
     samples.sides = samples.rounds = 0;
     take_samples(&samples, sides, goal);
     bool met = true;
+    was_close = fabs(ratio_to(&samples, 1, goal).median - goal.must) < CLOSE * goal.must;
     print_side(sides[0].name, summarize(samples.times[0], NULL, samples.rounds).median, goal);
     printf("   %zu rounds%s\n", samples.rounds,
            is_decided(&samples, goal) ? "" : "; too close to the limit to be sure");
