@@ -14,7 +14,7 @@ $(BUILD)/lib/berth/stub: $(STUB_SOURCES) $(wildcard host/pack/*.h host/pack/stub
 	@mkdir -p $(@D)
 	$(call STEP,LD)
 	$(FREESTANDING) -Ihost -static-pie -fno-jump-tables -fno-asynchronous-unwind-tables \
-		-include host/pack/stub/hidden.h -ffunction-sections -Wl,--gc-sections $(STUB_SOURCES) -lgcc -o $@
+		-include host/pack/stub/hidden.h -ffunction-sections -Wl,--gc-sections,--build-id $(STUB_SOURCES) -lgcc -o $@
 
 $(BUILD)/lib/berth/recorder.so: host/pack/recorder/recorder.c bootstrap/run/audit/rows.c \
 		host/pack/record.h $(wildcard bootstrap/run/audit/*.h $(ARCH)*.h) $(FLAGS_RECORD)

@@ -4,6 +4,7 @@
 #include "stub.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <unistd.h>
@@ -11,8 +12,34 @@
 _Noreturn void stub_main(uintptr_t *stack);
 ENTRY_POINT(stub_main);
 
+/* The first bytes have the stub's sizes and its build id. */
+static bool begins_with_this_stub(int file) {
+    extern const char own_header[] __asm__("__ehdr_start");
+    char head[512];
+    return pread(file, head, sizeof head, 0) == sizeof head &&
+           memcmp(head, own_header, sizeof head) == 0;
+}
+
+/* A process's first look into /proc takes a fiftieth of the smallest program's start, so the name
+ * is tried first. It may be a script's, or may have passed to another pack since the exec. That
+ * does no harm to a pack of one file, which is then simply the newer one. The other kinds use files
+ * beside /proc/self/exe, and would mix the two. */
+static bool read_note_by_name(struct stub *stub) {
+    if (!(stub->path = own_path_without_links()))
+        return false;
+    stub->file = openat(AT_FDCWD, own_name(), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (begins_with_this_stub(stub->file) && note_read(stub->file, &stub->note) == PACK_GOOD &&
+        stub->note.header.kind == STUB_OF_ARCHIVE)
+        return true;
+    close(stub->file);
+    return false;
+}
+
 static void read_own_note(struct stub *stub) {
-    open_own_file(stub);
+    stub->path = own_path();
+    stub->file = openat(AT_FDCWD, "/proc/self/exe", O_RDONLY | O_CLOEXEC);
+    if (stub->file < 0)
+        stub->file = openat(AT_FDCWD, own_name(), O_RDONLY | O_CLOEXEC);
     enum pack_verdict verdict = stub->file < 0 ? PACK_FAILED : note_read(stub->file, &stub->note);
     if (verdict == PACK_NONE)
         give_up(JOIN("cannot run ", own_name(), ": the pack is cut short or damaged"));
@@ -95,7 +122,8 @@ void stub_main(uintptr_t *stack) {
     libc_start(stub.auxiliary);
     if (getauxval(AT_SECURE))
         give_up("a pack cannot be set-uid or have capabilities");
-    read_own_note(&stub);
+    if (!read_note_by_name(&stub))
+        read_own_note(&stub);
     stub.files =
         stub.note.header.kind == STUB_OF_ARCHIVE ? cache_entry(&stub) : files_beside(&stub);
     if (stub.note.header.kind == STUB_OF_PROGRAM)

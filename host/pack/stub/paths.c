@@ -10,8 +10,7 @@
 
 enum {
     MOST_LINKS = 40,
-    USUAL_PATH = 256,
-    STUBS_HEAD = 512
+    USUAL_PATH = 256
 };
 
 const char *own_name(void) {
@@ -53,8 +52,9 @@ static size_t length_of_name(const char *path) {
 }
 
 /* Follows each link, and takes out each "." and "..". A relative path starts from `folder`, which
- * is real, and is "" for the root. NULL if a part cannot be examined. */
-static char *real_path(const char *folder, const char *path, int links) {
+ * is real, and is "" for the root. NULL if a part cannot be examined, or there are too many links.
+ */
+static char *real_path(const char *folder, const char *path, int most_links) {
     folder = *path == '/' ? "" : folder;
     char *real = JOIN(folder, "/", path); /* it has room for the result */
     char *end = real + strlen(folder);
@@ -69,9 +69,9 @@ static char *real_path(const char *folder, const char *path, int links) {
         *end = '/';
         ((char *)memcpy(end + 1, path, length))[length] = '\0';
         const char *text = link_text(real);
-        if (text && links < MOST_LINKS) {
+        if (text && most_links) {
             *end = '\0';
-            return real_path(real, JOIN(text, path + length), links + 1);
+            return real_path(real, JOIN(text, path + length), most_links - 1);
         }
         if (text || errno != EINVAL)
             return NULL;
@@ -82,39 +82,26 @@ static char *real_path(const char *folder, const char *path, int links) {
 }
 
 /* It starts with little room, as link_text does. */
-static char *own_path_by_name(void) {
+static char *own_path_by_name(int most_links) {
     if (*own_name() == '/')
-        return real_path("", own_name(), 0);
+        return real_path("", own_name(), most_links);
     for (size_t room = USUAL_PATH; room <= PATH_MAX; room *= 4) {
         char *here = __builtin_alloca(room);
         if (getcwd(here, room))
-            return *here == '/' ? real_path(here[1] ? here : "", own_name(), 0) : NULL;
+            return *here == '/' ? real_path(here[1] ? here : "", own_name(), most_links) : NULL;
     }
     return NULL;
 }
 
-/* The first bytes have the stub's sizes and its build id. */
-static bool begins_with_this_stub(int file) {
-    extern const char own_header[] __asm__("__ehdr_start");
-    char head[STUBS_HEAD];
-    return pread(file, head, sizeof head, 0) == sizeof head &&
-           memcmp(head, own_header, sizeof head) == 0;
+const char *own_path_without_links(void) {
+    return own_path_by_name(0);
 }
 
-/* A process's first look into /proc takes a fortieth of the smallest program's start, so the name
- * is tried first. That may be a script's, or a descriptor's that exec has closed. It may also have
- * passed to another pack since; with the same stub, that is as if the start had come later. */
-void open_own_file(struct stub *stub) {
-    const int flags = O_RDONLY | O_NONBLOCK | O_CLOEXEC;
-    stub->file = openat(AT_FDCWD, own_name(), flags);
-    bool is_named = begins_with_this_stub(stub->file);
-    const char *path = is_named ? own_path_by_name() : NULL;
-    path = path ? path : link_text("/proc/self/exe");
-    stub->path = path ? path : own_name();
-    if (is_named)
-        return;
-    close(stub->file);
-    stub->file = openat(AT_FDCWD, path ? "/proc/self/exe" : own_name(), flags);
+/* Without /proc there is only the name by which the stub was started. */
+const char *own_path(void) {
+    const char *path = link_text("/proc/self/exe");
+    path = path ? path : own_path_by_name(MOST_LINKS);
+    return path ? path : own_name();
 }
 
 char *path_of_place(const struct stub *stub, const char *place) {

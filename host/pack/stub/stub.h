@@ -53,8 +53,10 @@ void environment_set(struct words *environment, char *entry);
 const char *own_name(void);
 /* The absolute path of what is open as `file`, or NULL without /proc. */
 char *path_of_open(int file);
-/* Sets `file`, or -1 with errno, and `path`, which leads through no link. */
-void open_own_file(struct stub *stub);
+/* The real path of the stub's file; or, if that cannot be found out, its name. */
+const char *own_path(void);
+/* The same without a look into /proc; NULL if the name leads through a link. */
+const char *own_path_without_links(void);
 /* What follows the last slash. */
 const char *last_name(const char *path);
 /* The folder of a path, with a slash at its end. */
