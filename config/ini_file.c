@@ -284,8 +284,9 @@ static bool is_absent(const char *path) {
     return lstat(path, &status) != 0 && (errno == ENOENT || errno == ENOTDIR || errno == EACCES);
 }
 
+/* A pack names /dev/null if it has no settings, and may run where there is no /dev. */
 bool config_read_file(struct config *config, const char *path, bool required) {
-    if (!required && is_absent(path))
+    if (strcmp(path, "/dev/null") == 0 || (!required && is_absent(path)))
         return true;
     int descriptor = open(path, O_RDONLY | O_CLOEXEC);
     if (descriptor < 0)

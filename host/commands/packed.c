@@ -8,6 +8,7 @@
 #include "pack/format.h"
 #include "report.h"
 
+#include <paths.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -38,6 +39,12 @@ static int choose_program(struct app *app, char **table, const char *name) {
     return code;
 }
 
+/* Only such starts are remembered. The stub itself starts a lone process that has no settings. */
+static bool may_run_as_process(const struct app *app) {
+    const char *settings = app->options->config;
+    return app->names_folder || !settings || strcmp(settings, _PATH_DEVNULL) != 0;
+}
+
 int command_packed(struct app *app) {
     const char *runtime = app->rest[1];
     const char *name = app->rest[2];
@@ -46,8 +53,7 @@ int command_packed(struct app *app) {
     app->pack_name = *name || !pack ? name : basename(pack);
     app->names_folder = strcmp(app->rest[0], PACKED_APP) == 0;
     app->rest = find_row(table, NULL) + 1;
-    /* Only processes are remembered, and a lone one without settings starts without berth. */
-    if (!*name && (app->names_folder || app->options->config))
+    if (!*name && may_run_as_process(app))
         app_start_again(app);
     int code = app_open(app, NULL);
     code = code ? code : choose_program(app, table, name);

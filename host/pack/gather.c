@@ -18,6 +18,7 @@
 #include "tree.h"
 
 #include <argz.h>
+#include <paths.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -130,27 +131,14 @@ static const char *take_own_settings(struct pack *pack, const char *file) {
     return entry->place;
 }
 
-/* Whether a berth.ini that is not in force lies where the packed berth would look for one. */
-static bool has_stray_settings(struct pack *pack) {
-    char *root = place_of(pack, pack->root);
-    char *place = must_format("%s/berth.ini", root);
-    bool has = tree_find(pack, place);
-    free(place);
-    free(root);
-    return has;
-}
-
-/* Without settings in force it is an empty file. */
-static const char *take_settings(struct pack *pack, bool has_ini) {
+static const char *take_settings(struct pack *pack) {
     char *file = settings_file(pack->app);
-    char *real = has_ini ? real_path(file) : NULL;
+    char *real = real_path(file);
     const char *place = "berth.ini";
-    if (has_ini && pack->has_data && !pack->app->options->config)
+    if (pack->has_data && !pack->app->options->config)
         place = take_own_settings(pack, file);
-    else if (has_ini)
-        tree_add_file(pack, must(strdup(place)), real);
     else
-        tree_add_bytes(pack, must(strdup(place)), "berth", "", 0);
+        tree_add_file(pack, must(strdup(place)), real);
     free(real);
     free(file);
     return place;
@@ -165,8 +153,11 @@ static void describe_launcher(struct pack *pack, const struct buffer *search_pla
     buffer_add_word(words, TAG_PLACE, BERTH_PLACE);
     add_option(words, LAUNCHER_WORD, TAG_WORD, flags);
     buffer_add_word(words, TAG_PLACE, folder);
-    if (has_ini || has_stray_settings(pack))
-        add_option(words, "-c", TAG_PLACE, take_settings(pack, has_ini));
+    /* The settings are always named, so that no other berth.ini among the files is read. */
+    if (has_ini)
+        add_option(words, "-c", TAG_PLACE, take_settings(pack));
+    else
+        add_option(words, "-c", TAG_WORD, _PATH_DEVNULL);
     for (size_t at = 0; at < search_places->size; at += strlen(search_places->bytes + at) + 1)
         add_option(words, "-L", TAG_PLACE, search_places->bytes + at + 1);
     add_option(words, "-L", TAG_PLACE, "lib");

@@ -597,13 +597,14 @@ END
     done
 }
 
-@test "a berth.ini that was not in force when packing has no effect as one of the pack's files" {
+@test "a pack without settings reads no berth.ini that lies among its files, or comes there later" {
     module open/tool.so 'int main(void) { return puts(getenv("STRAY") ?: "unset") < 0; }'
-    printf '[environment]\nSTRAY = set\n' >open/berth.ini
+    pack before/ open/tool.so
+    printf '[environment]\nSTRAY = set\n' | tee open/berth.ini >before/tool.files/app/berth.ini
     chmod o+w open
     pack out --include open/berth.ini open/tool.so
     contains "$report" app/berth.ini
-    equal "$(./out)" unset
+    equal "$(./out) $(before/tool)" 'unset unset'
 }
 
 @test "a pack's help speaks to the person who runs it" {
