@@ -229,6 +229,29 @@ teller() {
     equal "$(./by_descriptor closing)" "$PWD/out (deleted)"
 }
 
+# strace stops the stub at its first system call, while its name passes to another pack.
+# bats test_tags=kernel
+@test "a program keeps its own libraries when another version takes its folder's name as it starts" {
+    for version in 1 2; do
+        library "source$version/libf.so" "$version"
+        program "source$version/tool" "int f(void); int main(void) { printf(\"$version %d\", f()); }" \
+            -L"source$version" -lf
+        pack "v$version/" -L "source$version" "source$version/tool"
+    done
+    ln -s v1 current
+    for name in current v1; do
+        rm -f calls
+        strace -f -o calls -e inject=getcwd:signal=STOP:when=1 "$name/tool.files/app/tool" >result &
+        eventually grep -qs 'stopped by SIGSTOP' calls
+        mv -T "$name" "old-$name"
+        ln -s v2 "$name"
+        read -r stopped _ <calls
+        kill -CONT "$stopped"
+        wait $!
+        equal "$(<result)" '1 1'
+    done
+}
+
 @test "the stub has no relocations, since nothing would apply them" {
     contains "$(readelf -r "$BUILD/lib/berth/stub")" 'no relocations'
 }
@@ -319,6 +342,21 @@ WRITE_NOTES='echo precious >data/new; echo more >>data/changed; echo "as it was 
     equal "$(./out) $(<"$entry/app/setting")" '1 2 short'
     strace -o calls -e trace=mkdirat ./out
     lacks "$(<calls)" .part
+}
+
+@test "a lost folder is mended even if the app had made all its files its own" {
+    shop
+    mkdir shop/data
+    echo 'a long state' >shop/data/state
+    pack out shop/
+    ./out
+    entry=$(echo "$PACKS"/*)
+    echo short >"$entry/app/data/state"
+    ./out
+    rm -r "$entry/app/data"
+    touch -d '25 hours ago' "$entry/.berth-inventory"
+    ./out
+    equal "$(<"$entry/app/data/state")" 'a long state'
 }
 
 @test "a large pack's code is checked at each start, and all the rest once a day" {

@@ -22,6 +22,7 @@ struct check {
     int entry;
     int inventory;
     uint64_t left; /* how many more items to look at */
+    bool is_quick;
     bool is_damaged;
 };
 
@@ -40,20 +41,21 @@ int64_t entry_age(int entry) {
     return age;
 }
 
-/* A folder that is lost takes its files with it, so only an empty one needs a look. */
 static bool is_lost(int entry, const struct inventory_item *item, const char *path) {
     struct stat status;
-    if (item->is_taken || (item->kind == ENTRY_FOLDER && item->size))
+    if (item->is_taken)
         return false;
     return fstatat(entry, path, &status, AT_SYMLINK_NOFOLLOW) != 0 ||
            (S_ISREG(status.st_mode) && (uint64_t)status.st_size < item->size);
 }
 
+/* A folder that is lost takes its files with it, so the quick check looks only at empty ones. */
 static bool check_item(const struct inventory_item *item, const char *path, uint64_t offset,
                        void *user) {
     struct check *check = user;
     (void)offset;
-    check->is_damaged = is_lost(check->entry, item, path);
+    if (!(check->is_quick && item->kind == ENTRY_FOLDER && item->size))
+        check->is_damaged = is_lost(check->entry, item, path);
     return !check->is_damaged && --check->left;
 }
 
@@ -66,7 +68,7 @@ bool entry_seems_whole(int entry) {
     int64_t age = 0;
     int inventory = open_with_age(entry, &age);
     bool is_whole = inventory >= 0 && age < DAY && age > -DAY &&
-                    passes((struct check){entry, inventory, CHECKED_AT_EACH_START});
+                    passes((struct check){entry, inventory, CHECKED_AT_EACH_START, true});
     close(inventory);
     return is_whole;
 }
