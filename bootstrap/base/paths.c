@@ -35,8 +35,8 @@ static bool is_plainly_spelled(const char *path) {
     return path[0] == '/' && !strstr(path, "//") && !strstr(path, "/./") && !strstr(path, "/../");
 }
 
-/* It goes past libc, in which a pack leads paths to its own copies of the files. valgrind 3.19 does
- * not know the call, and would say so. */
+/* The call is made directly. A pack's libc would follow the links itself, on its way to the packed
+ * copy, and so hide them. valgrind 3.19 does not know the call, and would print a warning. */
 static bool leads_through_no_link(const char *path) {
     struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
     if (running_on_valgrind())

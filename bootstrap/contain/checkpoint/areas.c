@@ -14,16 +14,17 @@
 
 enum {
     MOST_PATIENCE = 1024,
-    SOON = 30, /* so many comparisons of a page cost as much as to give it up and get it again */
+    SOON = 30, /* restores; comparing a page so often costs as much as one fault for it */
     RENEWED_FROM = 1 << 20,
     LONGEST_SLOW_RUN = 1024,
     USUAL_NS = 100000,
-    CLOSE_PAGES = 160 /* the kernel passes as many in the time that it takes to ask again */
+    CLOSE_PAGES = 160 /* scanning so many costs as much as one more call to the kernel */
 };
 
 /* A page that stays private costs a comparison in every restore, and one that is given up costs a
- * fault if it is written again. So a page is given up at once, unless it has come back soon after
- * that. Then it is kept for longer each time, since a job may write what the page holds already. */
+ * fault if it is written again. So a page is given up at once, unless it came back soon after the
+ * last time. Then it is kept until it has been unchanged for its **patience**. That grows with each
+ * return, since a page whose counters go up and down looks unchanged though every job writes it. */
 struct page_history {
     uint16_t since;    /* the restore that last changed it, or gave it up */
     uint16_t patience; /* in restores; 0 if it has never been written */
