@@ -277,18 +277,21 @@ static bool read_open_file(struct config *config, const char *path, int descript
     return read;
 }
 
-/* A file behind a folder that the user may not enter, as in another user's HOME, is absent. A link
- * that leads nowhere is not. */
-static bool is_absent(const char *path) {
-    struct stat status;
-    return lstat(path, &status) != 0 && (errno == ENOENT || errno == ENOTDIR || errno == EACCES);
+/* A file behind a folder that the user may not enter, as in another user's HOME, is absent. */
+static bool means_absent(int error) {
+    return error == ENOENT || error == ENOTDIR || error == EACCES;
 }
 
-/* A pack names /dev/null if it has no settings, and may run where there is no /dev. */
+/* A pack names /dev/null if it has no settings, and may run where there is no /dev. It takes lstat
+ * to tell an absent file from a link that leads nowhere. */
 bool config_read_file(struct config *config, const char *path, bool required) {
-    if (strcmp(path, "/dev/null") == 0 || (!required && is_absent(path)))
+    struct stat status;
+    if (strcmp(path, "/dev/null") == 0)
         return true;
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    bool is_there = required || lstat(path, &status) == 0;
+    if (!is_there && means_absent(errno))
+        return true;
+    int descriptor = is_there ? open(path, O_RDONLY | O_CLOEXEC) : -1;
     if (descriptor < 0)
         return config_fail(config, &(struct place){.origin = path}, "cannot open it: %s",
                            strerror(errno));
