@@ -70,10 +70,15 @@ void config_lower(char *text) {
         *text = lower(*text);
 }
 
+static int compare_words(const char *one, const char *other) {
+    size_t at = 0;
+    while (one[at] && lower(one[at]) == lower(other[at]))
+        at++;
+    return lower(one[at]) - lower(other[at]);
+}
+
 bool config_same_word(const char *one, const char *other) {
-    for (; *one && lower(*one) == lower(*other); one++)
-        other++;
-    return !*one && !*other;
+    return compare_words(one, other) == 0;
 }
 
 static int compare_keys(const void *first, const void *second) {
@@ -82,10 +87,7 @@ static int compare_keys(const void *first, const void *second) {
     int order = strcmp(a->section, b->section);
     if (order || strcmp(a->section, "environment") == 0)
         return order ? order : strcmp(a->key, b->key);
-    size_t at = 0;
-    while (a->key[at] && lower(a->key[at]) == lower(b->key[at]))
-        at++;
-    return lower(a->key[at]) - lower(b->key[at]);
+    return compare_words(a->key, b->key);
 }
 
 static void setting_free(struct setting *setting) {
