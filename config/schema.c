@@ -159,7 +159,7 @@ static double parse_number(const char *text, const char **unit) {
             scale /= 10;
             number += scale * (*at - '0');
         }
-    while (*at == ' ')
+    while (*at == ' ') /* strspn would have each start map one more part of libc */
         at++;
     *unit = at;
     return has_digits ? number : -1;

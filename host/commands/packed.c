@@ -17,6 +17,7 @@ static size_t count_of(char **row) {
     return launcher_number(row[0]);
 }
 
+/* Most starts have no command, and strcasecmp would have them map one more part of libc. */
 static bool is_row_of(char **row, const char *command) {
     return *command ? strcasecmp(row[1], command) == 0 : !*row[1];
 }
