@@ -30,8 +30,13 @@ system_calls() {
         grep -v '^\(syscalls\|arch_specific_syscall\|$\)' | sort
 }
 
+# The rows that older headers have no names for. They have the same numbers on every processor.
+newer_calls() {
+    seq 439 469 | sed 's/.*/number_& &/'
+}
+
 @test "each system call in the kernel's headers has a row" {
-    run -0 --separate-stderr inspect rows < <(system_calls && echo 'invented 511')
+    run -0 --separate-stderr inspect rows < <(system_calls && newer_calls && echo 'invented 511')
     equal "$output" 'invented 511'
     ((stderr > 300))
 }
@@ -46,12 +51,20 @@ as_one_error() {
 @test "each row answers bad arguments as the kernel does, or with its refusal" {
     local act='exit|exit_group|rt_sigreturn|pause|fork|vfork|sync|msgget'
     cc -D_GNU_SOURCE "$FIXTURES/like_glibc/every_call.c" -o every_call
-    system_calls | grep -Ev "^($act) " >calls
+    { system_calls && newer_calls && printf '%s\n' 'uretprobe 335' 'uprobe 336'; } | grep -Ev "^($act) " >calls
     inspect refusals <calls >refused 2>/dev/null
     awk 'NR == FNR { refused[$1]; next } !($1 in refused)' refused calls | as_plain_user ./every_call |
         sort - refused | as_one_error >expected
     as_plain_user ./berth run --contain ./every_call <calls | sort | as_one_error | diff expected -
     (($(wc -l <expected) > 290))
+}
+
+# bats test_tags=kernel
+@test "the calls that act whatever their arguments are do as in a process" {
+    cc -D_GNU_SOURCE "$FIXTURES/like_glibc/acting_calls.c" -o acting_calls
+    ./acting_calls >expected
+    contains "$(cat expected)" 'exit_group: 3' 'vfork: 4' 'rt_sigreturn: 1 1' 'exit: joined' 'msgget: 0'
+    berth run --contain ./acting_calls | diff expected -
 }
 
 # bats test_tags=kernel
