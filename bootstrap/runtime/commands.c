@@ -20,7 +20,8 @@ static berth_status split(const struct config *config, const char *line, char **
     return status;
 }
 
-/* Its second half would become arguments of the first program, which may be rm. */
+/* No shell runs a command, so all that follows an operator such as && would become arguments of the
+ * first program. That program may be rm. */
 static berth_status refuse_shell_syntax(const struct setting *command, const char *line) {
     const char *sign = config_shell_operator(line);
     if (!sign)
@@ -32,6 +33,8 @@ static berth_status refuse_shell_syntax(const struct setting *command, const cha
                 sign);
 }
 
+/* Tries the path loader's three spellings of `name`, in the folder that the first `length` bytes of
+ * `folder` give. */
 static bool exists_in(const char *folder, int length, const char *name) {
     static const char *const spellings[][2] = {{"", ""}, {"", ".so"}, {"lib", ".so"}};
     bool exists = false;
@@ -59,8 +62,9 @@ static bool names_a_file(const berth_runtime *runtime, const struct setting *com
     return false;
 }
 
-/* Quotes around a whole value are no part of it, unless they hold a file's name together. A path
- * that is missing either way stays whole, so that the error shows all of it. */
+/* Splits a command that is quoted as a whole, such as "shop --port 1", again without its quotes. It
+ * stays one word if it names a file. So does a path that is missing under both readings, so that
+ * the error shows all of it. */
 static berth_status split_inside_quotes(const berth_runtime *runtime, const struct setting *command,
                                         char ***words) {
     const char *raw = command->raw;
@@ -95,7 +99,8 @@ berth_status berth_runtime_command(berth_runtime *runtime, const char *name, cha
     const struct setting *command = config_find(&runtime->config, "commands", name, 0);
     if (!command)
         return fail(BERTH_NOT_FOUND, "there is no command '%s'", name);
-    /* A variable may hold a secret, and what quotes mean depends on the files that exist. */
+    /* Such a start is not remembered. A variable may hold a secret, which must not reach the disk,
+     * and what quotes mean depends on the files that exist. */
     if (strpbrk(command->raw, "$\"'"))
         start_forget();
     if (refuse_shell_syntax(command, command->raw) != BERTH_OK)

@@ -1,4 +1,6 @@
-/* The public functions that open, find, unload and close contexts. */
+/* The public functions that open, find, reset, save, restore, unload and close contexts. A
+ * berth_context is a counted reference to a struct context. These functions check their arguments,
+ * and leave the work to context/ and contain/. */
 #include "base/error.h"
 #include "base/lock.h"
 #include "base/sized_struct.h"
@@ -43,7 +45,8 @@ static berth_status read_context_options(const berth_runtime *runtime,
     return status;
 }
 
-/* The error outlasts the unload, which may call the host. */
+/* Unloads a context that could not be set up. The message of the error is copied first, since the
+ * unload may call the host, whose calls to berth could replace it. */
 static berth_status give_up(struct context *context, berth_status status) {
     char *cause = strdup(berth_error());
     context_unload(context, 0);
@@ -170,7 +173,8 @@ void berth_context_close(berth_context *reference) {
     free(reference);
 }
 
-/* Takes over a reference to the struct. */
+/* Wraps the caller's counted reference to `context` in a berth_context, or releases it on failure.
+ * The result is no owner, so closing it does not unload the context. */
 static berth_status hand_out(struct context *context, berth_context **out) {
     if (!(*out = malloc(sizeof **out))) {
         context_release(context);

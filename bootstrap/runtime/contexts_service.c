@@ -1,3 +1,7 @@
+/* Most entries of the contexts service are the public functions themselves. Only opening differs:
+ * the new context becomes a child of the caller's, and is closed when its parent goes. The table
+ * lies here, and not in services/, because that layer may not call the public functions of this
+ * one. */
 #include "contexts_service.h"
 
 #include "base/error.h"
@@ -14,7 +18,7 @@ static struct list *children_of(const struct context *context) {
     return resource_state(context, &child_resource);
 }
 
-/* The child may be given pointers into its parent, so it holds it. */
+/* Makes the child a holder of its parent, since it may be given pointers into the parent. */
 static berth_status adopt(struct context *parent, berth_context *child) {
     struct list *children = resource_use(parent, &child_resource);
     lock();

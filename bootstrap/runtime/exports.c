@@ -18,8 +18,8 @@
 
 #include <string.h>
 
-/* The host must get the context's own libc, or free() would be given a block that it does not know.
- */
+/* Turns an address in the host's libc into the same symbol in a contained context's own libc.
+ * Otherwise the host would get a free() that does not know the context's blocks. */
 static void *in_own_libc(const struct context *context, const char *symbol, void *address) {
     void *own = address == host_symbol(symbol, NULL) || is_in_system_library((uintptr_t)address)
                     ? libc_symbol(context->libc, symbol, NULL)
@@ -27,7 +27,8 @@ static void *in_own_libc(const struct context *context, const char *symbol, void
     return own ? own : address;
 }
 
-/* The host's pointer into a module keeps a dlclose in the context from closing it. */
+/* Looks in the module `name`, or for NULL in each that is not shared. The module that has the
+ * symbol is pinned, so that a dlclose in the context cannot unmap what the host points at. */
 static berth_status find_native(struct context *context, const char *name, const char *symbol,
                                 void **address) {
     struct module *only = NULL;
@@ -51,10 +52,11 @@ static berth_status find_native(struct context *context, const char *name, const
 
 struct found {
     void *address;
-    bool is_served;
+    bool is_served; /* by a loader, from a library that is not native */
 };
 
-/* What loaders serve comes first, since the native modules beside it are most likely its own. */
+/* Libraries that loaders serve are searched first. The native modules in such a context are most
+ * likely those libraries' own dependencies. */
 static berth_status find_symbol(struct context *context, const char *name, const char *symbol,
                                 struct found *found) {
     struct launch *only = name ? served_library(context, name) : NULL;
@@ -70,6 +72,7 @@ static berth_status find_symbol(struct context *context, const char *name, const
     return status;
 }
 
+/* Clears *out and checks the arguments. After a success the caller must call context_leave. */
 static berth_status admit_for_handle(berth_context *reference, bool has_arguments,
                                      berth_handle *out) {
     if (out)
@@ -149,6 +152,8 @@ berth_status berth_context_resource(berth_context *reference, void *resource,
     return status;
 }
 
+/* Whether the address lies in the context's own libc or in one of its modules. Such a module is
+ * pinned, as in find_native. */
 static bool reaches(const struct context *context, uintptr_t address) {
     bool found = context->libc && address - context->libc->base < context->libc_size;
     modules_begin_reading(context);

@@ -1,3 +1,6 @@
+/* Replaces one module's import of ffi_call with call_through. If the target lies in a context that
+ * has a taker, the call goes through the taker's guarded pointer to the real ffi_call. Other
+ * targets get no guard from here, and are remembered in a small cache. */
 #include "ffi_calls.h"
 
 #include "arch/pages.h"
@@ -21,6 +24,7 @@
 
 typedef void ffi_caller(struct signature *signature, void *target, void *result, void **arguments);
 
+/* A guarded pointer to the real ffi_call, which takes all calls to addresses in its context. */
 struct taker {
     LIST_ENTRY(taker) link;
     struct context *context;
@@ -28,11 +32,12 @@ struct taker {
 };
 
 static LIST_HEAD(, taker) takers;
-static struct link_map *diverted;
+static struct link_map *diverted; /* the one module whose ffi_call is replaced */
 static ffi_caller *real_call;
 static struct list stub_pages;
 
-/* Addresses that have been called, so that most calls need neither the lock nor a search. */
+/* A cache of targets that need no taker, so that most such calls need neither the lock nor a
+ * search. Each address has one possible entry. */
 static struct known {
     _Atomic(void *) foreign; /* it lies in no taker's context */
     _Atomic(void *) guarded; /* it is a guarded pointer */
@@ -49,6 +54,7 @@ static bool is_guarded_pointer(const void *target) {
     return is;
 }
 
+/* The guarded pointer of the taker whose context has `target`, or NULL. */
 static OUT_OF_LINE ffi_caller *caller_for(void *target) {
     const struct taker *taker = NULL;
     const struct context *owner = address_owner((uintptr_t)target);
@@ -72,7 +78,8 @@ static OUT_OF_LINE void call_unknown(struct signature *signature, void *target, 
         entry_for(target)->guarded = target;
     else if (!guarded_call)
         entry_for(target)->foreign = target;
-    /* A call that fails writes no result, and the language may take that for a pointer. */
+    /* A guarded call that fails writes no result, and the language may take the stale bytes for a
+     * pointer. */
     if (guarded_call && result)
         memset(result, 0, signature->result_type->size);
     (guarded_call ? guarded_call : real_call)(signature, target, result, arguments);
@@ -90,6 +97,8 @@ static void call_through(struct signature *signature, void *target, void *result
         call_unknown(signature, target, result, arguments);
 }
 
+/* Diverts ffi_call in the module that contains the address `caller`. A process can have only one
+ * such module. */
 static berth_status divert(const void *caller) {
     static const struct diversion diversion = {"ffi_call", (any_function)call_through};
     Dl_info info;
@@ -130,6 +139,7 @@ berth_status ffi_calls_take(berth_function pointer, berth_handle handle) {
         *taker = (struct taker){.context = handle_context(handle), pointer};
         taker->context->references++;
         LIST_INSERT_HEAD(&takers, taker, link);
+        /* An address that is cached as foreign may lie in the new taker's context. */
         for (size_t i = 0; i < COUNT(known); i++)
             known[i].foreign = NULL;
         unlock();

@@ -10,12 +10,14 @@
 
 #include <stdbool.h>
 
-/* Tells of a page of guarded pointers, whose calls take a short cut. False if memory ran out. */
+/* Records a page of guarded pointers, so that calls to them can bypass libffi (ffi_words.h). False
+ * if memory ran out. */
 bool ffi_calls_note_stubs_locked(void *page);
 
-/* `pointer` is a guarded pointer for the handle, which must be from berth_context_ffi. */
+/* Routes libffi's calls into the handle's context through `pointer`, which is a guarded pointer for
+ * that handle. The handle must be from berth_context_ffi. */
 berth_status ffi_calls_take(berth_function pointer, berth_handle handle);
-/* It does nothing for a pointer that takes none. */
+/* Undoes ffi_calls_take. It does nothing for any other pointer. */
 void ffi_calls_give_up(berth_function pointer);
 
 #endif

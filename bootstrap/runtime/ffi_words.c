@@ -1,3 +1,4 @@
+/* Widens each argument to a 64-bit word, and calls the target as a C function of six words. */
 #include "ffi_words.h"
 
 #include "base/macros.h"
@@ -6,7 +7,7 @@
 #include <stdint.h>
 #include <string.h>
 
-/* Sets of libffi's codes for types, which are part of its ABI. */
+/* Sets of libffi's FFI_TYPE_* codes, with a bit for each code. The codes are part of its ABI. */
 enum {
     VOID = 1 << 0,
     SIGNED = 1 << 1 | 1 << 6 | 1 << 8 | 1 << 10 | 1 << 12,
@@ -39,7 +40,8 @@ static uint64_t read_word(const void *value, const struct value_type *type) {
     }
 }
 
-/* Every processor has registers for six. The call is variadic in case the target is. */
+/* Every supported processor passes six words in registers, so the target can ignore those that it
+ * does not take. The call is variadic in case the target is. */
 bool call_with_words(const struct signature *signature, void *target, void *result,
                      void **arguments) {
     uint64_t words[6] = {0};

@@ -1,12 +1,13 @@
-/* A short cut past libffi. Most functions take and give only integers and pointers, which need none
- * of its sorting into kinds of registers. That wins back part of what a guard costs. */
+/* A short cut past libffi, for calls to guarded pointers. Most functions take and return only
+ * integers and pointers, so libffi need not sort their arguments into kinds of registers. Skipping
+ * that wins back part of what the guard costs. */
 #ifndef BERTH_RUNTIME_FFI_WORDS_H
 #define BERTH_RUNTIME_FFI_WORDS_H
 
 #include <stdbool.h>
 #include <stddef.h>
 
-/* How libffi's ffi_type and ffi_cif begin. */
+/* The leading members of libffi's ffi_type and ffi_cif. */
 struct value_type {
     size_t size;
     unsigned short alignment;
@@ -20,7 +21,8 @@ struct signature {
     const struct value_type *result_type;
 };
 
-/* Does what ffi_call does. False, with nothing done, for any other kind of signature. */
+/* Does what ffi_call does, for up to six integers or pointers and a result that is one of those or
+ * void. False, with nothing done, for any other signature. */
 bool call_with_words(const struct signature *signature, void *target, void *result,
                      void **arguments);
 

@@ -1,3 +1,6 @@
+/* Two sets of pthread_atfork handlers. berth's own set repairs its locks and records in the child,
+ * which has only the forking thread. The other set calls the handlers that contexts have registered
+ * (hooks/fork.c). */
 #include "fork.h"
 
 #include "base/lock.h"
@@ -19,7 +22,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
-static THREAD_LOCAL pid_t forking_thread;
+static THREAD_LOCAL pid_t forking_thread; /* its id in the parent */
 
 static void before_fork(void) {
     forking_thread = gettid();
@@ -45,6 +48,7 @@ static void after_fork_in_child(void) {
     arrivals_reset_after_fork();
     stacks_reset_after_fork();
     visitors_reset_after_fork();
+    /* The contexts' records may be half changed then, so they cannot be walked. */
     if (lock_was_held_at_fork())
         return;
     TAILQ_FOREACH (context, all_contexts(), in_process) {
@@ -56,7 +60,8 @@ static void after_fork_in_child(void) {
     }
 }
 
-/* The earlier they are registered, the closer to the fork itself they run. */
+/* Handlers that are registered earlier run closer to the fork itself: last before it, and first
+ * after it. So berth's own are registered as soon as libberth is loaded. */
 static __attribute__((constructor)) void register_own_handlers(void) {
     pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
 }

@@ -1,3 +1,7 @@
+/* The work before and after a call through a guarded pointer. pass_any_call (arch/any_call.h) saves
+ * the registers and calls `begin`, the target and `end`. Together these do what frame_call does,
+ * but the frame lies in a record on the heap: the caller's arguments on the stack have an unknown
+ * size, so nothing can be put between them and the target. */
 #include "function_call.h"
 
 #include "arch/any_call.h"
@@ -21,23 +25,26 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-/* A thread has one for each depth of calls that it has reached. */
+/* The state of one call. A thread has a record for each depth of nested calls that it has reached,
+ * and reuses them until it ends. */
 struct call_record {
     struct any_call any;
     struct frame frame;
-    struct call_record *inner;
+    struct call_record *inner; /* the record for the next depth, or NULL */
     berth_handle handle;
     struct entered entered;
-    bool has_lock;
+    bool has_lock; /* the caller had its language's lock, which is released for the call */
     void *lock_state;
     struct exceptions *exceptions;
     struct exceptions exceptions_before;
     struct watch watch;
 };
 
+/* pass_any_call fills the sigjmp_buf that directly follows the struct any_call. */
 _Static_assert(offsetof(struct call_record, frame.jump) == sizeof(struct any_call),
                "it must follow");
 
+/* The thread's records, and how its last call has ended. */
 static THREAD_LOCAL struct {
     struct call_record *outermost;
     berth_status status;
@@ -78,14 +85,18 @@ static OUT_OF_LINE void keeping_errno(void (*function)(void)) {
     errno = error;
 }
 
+/* Whether the calling thread has the lock of the caller's language, such as Python's. */
 static bool has_lock(const berth_function_options *options) {
     void *holder = options->lock_holder ? options->lock_holder() : NULL;
     return holder && holder == options->calling_thread();
 }
 
-/* A library that is given its own function as a callback may longjmp or throw out of it. A tail
- * call from a host's callback would look the same, so this is only for runtimes, which make none.
- */
+/* Whether the context's own code makes this call, judged by the return address. A library that is
+ * given its own guarded pointer as a callback may longjmp or throw out of it, which would leave a
+ * frame behind. So such a call is made without a guard.
+ *
+ * A tail call from a host's callback would look the same. So this is asked only for the pointers of
+ * language runtimes (those with a lock_holder), which make no tail calls. */
 static bool comes_from_inside(const struct call_record *call) {
     const struct frame *outer = innermost_frame();
     const struct context *context = call->frame.context;
@@ -97,7 +108,7 @@ static bool is_contained(const struct frame *frame) {
     return USUALLY(frame->context) && frame->context->containment;
 }
 
-/* False if the call is refused. */
+/* Takes the record into use and enters the handle. False if the handle is closed. */
 static bool enter_handle(struct call_record *call, const struct function *function) {
     next_any_call = (struct any_call *)call->inner;
     call->frame.watch = NULL;
@@ -126,6 +137,7 @@ static bool has_stopped(const struct frame *frame) {
     return USUALLY(frame->context) && RARELY(frame->context->life.stop);
 }
 
+/* A stopped context gets no target, so that pass_any_call goes straight to end_call. */
 static struct any_target target_of(const struct call_record *call) {
     return (struct any_target){has_stopped(&call->frame) ? NULL : call->entered.resource, false};
 }
@@ -166,7 +178,8 @@ static OUT_OF_LINE ALL_INLINE struct any_target begin_plainly(struct call_record
     return target_of(call);
 }
 
-/* A pointer without options may still get a timeout at any moment. */
+/* The `begin` of a pointer without options. It still looks for a timeout, since
+ * berth_function_set_timeout may set one at any moment. */
 static struct any_target begin_call(struct any_call *any) {
     struct call_record *call = (struct call_record *)any;
     const struct function *function = (const struct function *)any->callee;
@@ -182,7 +195,8 @@ static void leave_frame(struct frame *frame) {
         visit_end(frame);
     if (RARELY(frame->watch && frame->watch->deadline))
         keeping_errno(reminder_cancel);
-    /* An inner call's end may have taken the timer of an outer one. */
+    /* A thread has one timer for all its calls. This call may have replaced or deleted an outer
+     * call's, so that is set again. */
     if (RARELY(frame->outer))
         keeping_errno(watches_check);
 }
@@ -204,7 +218,8 @@ static void tell_of_failure(const berth_function_options *options, bool may_act)
         tell(options->user);
 }
 
-/* The handle is left with the lock taken, so that the result can be read before any unload. */
+/* The language's lock is taken again before the handle is left. So no other thread of the language
+ * can unload the context before the caller has read the result. */
 static void finish(struct call_record *call, berth_status status) {
     const berth_function_options *options = &((const struct function *)call->any.callee)->options;
     if (call->has_lock)
@@ -217,6 +232,8 @@ static void finish(struct call_record *call, berth_status status) {
     next_any_call = &call->any;
 }
 
+/* Ends a call that was refused, whose context has stopped, or that a jump has left. `jumped` is
+ * FRAME_JUMP for berth's own jumps, as from exit(), and 1 for glibc's unwinding of the thread. */
 static OUT_OF_LINE void end_badly(struct call_record *call, int jumped) {
     struct frame *frame = &call->frame;
     int error = errno;
@@ -225,12 +242,14 @@ static OUT_OF_LINE void end_badly(struct call_record *call, int jumped) {
         frame_land(frame);
         leave_frame(frame);
     }
+    /* The thread is exiting or cancelled, so the unwinding goes on and the call never returns. */
     if (jumped && jumped != FRAME_JUMP) {
         berth_handle_leave(call->handle);
         next_any_call = &call->any;
         cleanup_go_on(frame->jump);
     }
-    /* exit() may have come from a handler of an exception, which has then not ended. */
+    /* exit() may have come from a C++ catch block. The thread's record of exceptions would then go
+     * on listing that block's exception. */
     if (jumped && call->exceptions)
         *call->exceptions = call->exceptions_before;
     call_clear_result(&call->any.registers,

@@ -23,7 +23,7 @@ enum {
                   BERTH_FUNCTION_NO_WIDE_VECTORS
 };
 
-/* It lies a page after its stub. */
+/* A stub's data. It lies exactly one page after the stub, where the stub's code looks for it. */
 struct place {
     struct function *function;
     STAILQ_ENTRY(place) link;
@@ -31,7 +31,8 @@ struct place {
 
 _Static_assert(sizeof(struct place) == ANY_CALL_STUB_SIZE, "each is at its stub's offset");
 
-/* The longest free comes first, so that a stale pointer most likely finds its stub unused. */
+/* The stub that has been free for longest is reused first. So a call through a stale pointer most
+ * likely finds its stub unused, and is refused. */
 static STAILQ_HEAD(, place) free_places = STAILQ_HEAD_INITIALIZER(free_places);
 
 static struct place *place_of(berth_function pointer) {
@@ -82,7 +83,8 @@ static int has_thread_local(struct dl_phdr_info *module, size_t size, void *addr
     return 0;
 }
 
-/* Generated code lies in no module, and neither does a thread-local variable. */
+/* An address outside every module may be generated code, so it counts as a variable only if it lies
+ * in the calling thread's thread-local storage. */
 static bool is_variable(void *address) {
     Dl_info info;
     const Elf64_Sym *symbol = NULL;

@@ -1,4 +1,5 @@
-/* Looking at contexts and their modules. Visitors get copies, and run without the lock. */
+/* The public functions that report on contexts: their state, modules, holders and usage. A list is
+ * copied under the lock and visited without it, so a visitor may call berth. */
 #include "base/error.h"
 #include "base/list.h"
 #include "base/lock.h"
@@ -49,6 +50,7 @@ berth_status berth_runtime_contexts(berth_runtime *runtime,
     return whole ? BERTH_OK : fail_memory();
 }
 
+/* One block for free(): the struct, and then its two strings. */
 static berth_module_info *describe(const char *name, const char *path, berth_sharing sharing,
                                    void *dl_handle) {
     berth_module_info *info = malloc(sizeof *info + strlen(name) + strlen(path) + 2);
@@ -61,8 +63,8 @@ static berth_module_info *describe(const char *name, const char *path, berth_sha
     return info;
 }
 
-/* glibc's handle for a module is its link map, which an unload or a reset changes without the lock.
- */
+/* glibc's handle for a module is its link map. An unload or a reset changes that without the lock,
+ * so a private module is listed without a handle while one is under way. */
 static berth_module_info *describe_module(struct module *module) {
     const struct module *real = module_real(module);
     const struct context_life *life = &real->context->life;
@@ -113,6 +115,7 @@ berth_status berth_context_usage(berth_context *reference, berth_usage *usage) {
         return fail(BERTH_CLOSED, "the context is gone, or is being unloaded or reset");
     berth_usage known = containment_usage(reference->context);
     context_leave(reference->context);
+    /* A host that was built with an older header has a shorter struct. */
     known.size = usage->size < known.size ? usage->size : known.size;
     memcpy(usage, &known, known.size);
     return BERTH_OK;

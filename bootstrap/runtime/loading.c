@@ -1,4 +1,5 @@
-/* The public functions that add to a context. */
+/* The public functions that add folders, modules and imports to a context. Each checks its
+ * arguments, and stays entered in the context while a lower layer does the work. */
 #include "base/error.h"
 #include "context/context.h"
 #include "context/imports.h"

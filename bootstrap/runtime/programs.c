@@ -1,4 +1,5 @@
-/* The public functions that run, check and explain programs. */
+/* The public functions that run, check and explain programs, through run/program.c. Those by which
+ * the host takes a context's services, or asks its code to shut down, are here too. */
 #include "base/error.h"
 #include "berth_loader.h"
 #include "context/context.h"

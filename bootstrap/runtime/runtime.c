@@ -1,4 +1,5 @@
-/* Opening, collecting and closing a runtime. */
+/* The public functions that open, collect and close a runtime. Opening reads the settings and opens
+ * the loaders. A runtime is counted, and `destroy` runs when its last reference goes. */
 #include "context/runtime.h"
 #include "base/error.h"
 #include "base/list.h"
@@ -25,12 +26,13 @@ enum {
     KNOWN_FLAGS = BERTH_RUNTIME_USER_SETTINGS | BERTH_RUNTIME_DISTRUST_WRITABLE |
                   BERTH_RUNTIME_DISTRUST_FOREIGN | BERTH_RUNTIME_CHECK_STACKS |
                   BERTH_RUNTIME_NO_CACHE | BERTH_RUNTIME_NO_LOADERS | BERTH_RUNTIME_PACKED,
-    COLLECTIONS_KEPT = 3
+    COLLECTIONS_KEPT = 3 /* how many collections an unused cache entry survives */
 };
 
 static atomic_uint runtime_count;
 
-/* The caches are the process's, since glibc's list of modules is. */
+/* Drops the cache entries that have been unused for more than `collections`. The caches belong to
+ * the process and not to a runtime, since glibc has one list of modules for the process. */
 static void age_caches(unsigned collections) {
     int cancellation = cancellation_off();
     set_cache_age(collections);

@@ -1,4 +1,5 @@
-/* Deciding which files to read, and showing the result. */
+/* Chooses the ini files and variables that config/ reads for a runtime, and judges whether the app
+ * folder can be trusted. The public functions that show the resulting settings are here too. */
 #include "settings.h"
 
 #include "base/error.h"
@@ -23,7 +24,8 @@
 
 #define SYSTEM_FILE BERTH_SYSCONFDIR "/berth/berth.ini"
 
-/* Others could have put settings or modules there. */
+/* A folder is distrusted if another user could have put settings or modules in it. NULL if it is
+ * trusted. */
 static const char *reason_to_distrust(const berth_runtime_options *options,
                                       const struct stat *folder) {
     if ((options->flags & BERTH_RUNTIME_DISTRUST_WRITABLE) && (folder->st_mode & S_IWOTH))
@@ -54,7 +56,8 @@ static berth_status judge_folder(berth_runtime *runtime, const berth_runtime_opt
     return BERTH_OK;
 }
 
-/* secure_getenv, here and throughout: a set-uid host takes no settings from the environment. */
+/* Leaves *path alone if the user has no folder for settings. False if memory ran out. This file
+ * uses secure_getenv throughout, so that a set-uid host takes no settings from the environment. */
 static bool find_user_file(char **path) {
     const char *base = secure_getenv("XDG_CONFIG_HOME");
     const char *home = secure_getenv("HOME");
@@ -65,7 +68,9 @@ static bool find_user_file(char **path) {
     return true;
 }
 
-/* A start that is repeated from memory reads no settings, and so would leave the notices out. */
+/* Gives the host the config's notices, and notes the folders that this start depends on. A
+ * remembered start (object/starts.h) reads no settings, so it would neither repeat a notice nor
+ * guess a path anew. A start with either is therefore not remembered. */
 static void pass_on_findings(berth_runtime *runtime) {
     struct config *config = &runtime->config;
     const struct setting *path = NULL;
@@ -120,6 +125,7 @@ static bool add_folder(struct list *folders, struct string_set *seen, char *fold
     return first && (first != folder || list_push(folders, folder));
 }
 
+/* Makes the search path: each `path` once, and then the app folder unless it is distrusted. */
 static bool list_folders(berth_runtime *runtime) {
     const struct config *config = &runtime->config;
     const struct setting *path = NULL;

@@ -1,3 +1,6 @@
+/* The tables of all hook families and all resources. The layers that walk them may not import the
+ * later layers that define their rows, so the tables lie here and are handed down. A new family or
+ * resource needs a row in this file. */
 #include "wiring.h"
 
 #include "base/macros.h"
@@ -84,6 +87,7 @@ static void protection_hooks(struct hook_table *table) {
     hooks_add(table, rows, COUNT(rows));
 }
 
+/* The hooks of an ordinary context. */
 static hook_family *const families[] = {
     own_hooks,
     argp_hooks,
@@ -116,20 +120,22 @@ static hook_family *const families[] = {
     variable_hooks,
 };
 
-/* A contained context's own libc leaves only what must be one in the whole process. */
+/* The hooks of a contained context. It has its own libc, so it needs hooks only for what must exist
+ * once in the whole process. */
 static hook_family *const contained_families[] = {
     own_hooks,   allocation_hooks,  auxiliary_hooks,   contained_stream_hooks, dl_hooks,
     exit_hooks,  fork_hooks,        key_hooks,         module_list_hooks,      shared_state_hooks,
     start_hooks, thread_call_hooks, thread_data_hooks, thread_hooks,
 };
 
-/* Each step is taken in this order. */
+/* Each step of an unload, a reset or a restore goes through the resources in this order. */
 static const struct resource *const resources[] = {
-    /* Checkpoints go first, since they keep the others from letting things go. */
+    /* Checkpoints go first, since they keep the other resources from releasing what was saved. */
     &checkpoint_resource,
     &thread_ending_resource,
     &own_thread_resource,
-    /* What sends signals comes before their actions, or one might meet its default action. */
+    /* Sources of signals go before the signals' actions. Otherwise a late signal might meet its
+     * default action. */
     &timer_resource,
     &own_timer_resource,
     &courier_resource,
@@ -138,7 +144,7 @@ static const struct resource *const resources[] = {
     &profile_resource,
     &queue_resource,
     &notification_resource,
-    /* Streams come before what their functions may use while they are flushed. */
+    /* Streams go before the resources that a stream's own functions may use during the flush. */
     &stream_resource,
     &signal_resource,
     &signal_state_resource,
@@ -172,10 +178,11 @@ static const struct resource *const resources[] = {
     &unwind_table_resource,
     &crash_resource,
     &call_resource,
-    /* Its memory goes last, since any of the others may point into it. */
+    /* A contained context's memory goes last, since any resource above may point into it. */
     &libc_resource,
     &mapping_resource,
-    /* It runs the context's code as modules are linked, which needs all of the above. */
+    /* This is last for its `linked` step, which runs the context's code. That code needs all of the
+     * resources above. */
     &environment_resource,
 };
 
