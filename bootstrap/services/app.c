@@ -1,3 +1,5 @@
+/* Answers the app service from the runtime's settings. The strings are not copied: they belong to
+ * the runtime's config. */
 #include "app.h"
 
 #include "berth_app.h"

@@ -1,3 +1,5 @@
+/* Passes a program's loaders on to resolve/container.c, and its services to registry.c. The calling
+ * context becomes their owner, so they are withdrawn when it unloads. */
 #include "container_service.h"
 
 #include "berth_app.h"

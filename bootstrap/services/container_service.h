@@ -1,4 +1,5 @@
-/* The service through which a program adds loaders and services. */
+/* The container service of berth_app.h, through which a program adds loaders and services to its
+ * runtime. */
 #ifndef BERTH_SERVICES_CONTAINER_SERVICE_H
 #define BERTH_SERVICES_CONTAINER_SERVICE_H
 

@@ -1,3 +1,6 @@
+/* A built-in service is a member of the context's struct services, which is made on first use. Any
+ * other service is an entry in the runtime's list. A context that takes another context's service
+ * holds that context, since the table and its code lie there. */
 #include "registry.h"
 
 #include "app.h"
@@ -21,6 +24,7 @@
 #include <string.h>
 #include <unistd.h>
 
+/* A service that the host or a program has added. */
 struct service {
     const void *table;
     struct context *owner; /* NULL for the host's */
@@ -124,6 +128,7 @@ const void *service_for_module(const struct module *caller, const char *name) {
     return service_for_context(caller->context, name);
 }
 
+/* Whether the name ends in a slash and a number, as "log/1" does. */
 static bool has_revision(const char *name) {
     const char *slash = strrchr(name, '/');
     return slash && slash != name && slash[1] && !slash[1 + strspn(slash + 1, "0123456789")];

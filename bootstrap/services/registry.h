@@ -12,15 +12,17 @@
 
 extern const struct resource service_resource;
 
-/* berth_service, as the hook is called. */
+/* The hook for berth_service, which is told the calling module. */
 const void *service_for_module(const struct module *caller, const char *name);
+/* The service's table; or NULL, with the error set. */
 const void *service_for_context(struct context *context, const char *name);
 bool service_exists(berth_runtime *runtime, const char *name);
 /* The context's tables, made on first use; NULL if memory ran out. */
 struct services *services_of(struct context *context);
+/* `owner` is the context whose code provides the service, or NULL for the host. */
 berth_status service_add(berth_runtime *runtime, struct context *owner, const char *name,
                          const void *table);
-/* The same as services_of, but NULL before the first use. */
+/* The context's tables, or NULL if services_of has not made them yet. */
 struct services *services_if_made(struct context *context);
 
 #endif

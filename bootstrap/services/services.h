@@ -1,4 +1,5 @@
-/* The tables of berth_app.h. Each context has its own, which is how a call knows whose it is. */
+/* A context's copies of the built-in service tables of berth_app.h. A service's function is passed
+ * its table, and finds the calling context from the table's address (SERVICES_OF). */
 #ifndef BERTH_SERVICES_H
 #define BERTH_SERVICES_H
 
@@ -12,7 +13,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Something that happens once, and those who wait for it. */
+/* An event that happens once, a shutdown request or an unload, and its subscribers. */
 struct announcement {
     atomic_bool made;
     struct list subscribers;
@@ -31,8 +32,8 @@ struct services {
 
     struct announcement stopping;
     struct announcement unloading;
-    atomic_int descriptor; /* the shutdown's eventfd, or -1 */
-    atomic_bool shutdown_taken;
+    atomic_int descriptor;      /* the shutdown's eventfd, or -1 */
+    atomic_bool shutdown_taken; /* the code has asked for the shutdown service */
     /* May be NULL. Called when the code takes the shutdown service, and when it subscribes. */
     void (*_Atomic on_shutdown_use)(struct services *services);
 };

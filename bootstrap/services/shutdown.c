@@ -1,3 +1,6 @@
+/* The shutdown and unload services. Each is a flag with a list of subscribers (struct
+ * announcement). Setting the shutdown's flag is a step of its own, since a signal handler may do
+ * that but may not call the subscribers. */
 #include "shutdown.h"
 
 #include "base/error.h"
@@ -45,7 +48,8 @@ void announce_own_shutdown(struct services *services) {
         context_exit(services->context, last_ending());
 }
 
-/* The program may have seen the flag before another thread has come to tell the subscribers. */
+/* The program may have seen the flag and ended before the thread that tells the subscribers has
+ * come to do so. So this tells them itself, or waits until that thread has finished. */
 void shutdown_conclude(struct services *services) {
     struct announcement *stopping = &services->stopping;
     if (stopping->made)
@@ -57,6 +61,7 @@ void shutdown_conclude(struct services *services) {
     unlock();
 }
 
+/* A subscriber that comes after the announcement is called at once. */
 static berth_status subscribe(struct announcement *announcement, void (*notify)(void *),
                               void *user) {
     if (!notify)
@@ -98,6 +103,7 @@ static int descriptor(const berth_shutdown_service *self) {
     if (services->descriptor < 0)
         services->descriptor = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     unlock();
+    /* A request that came before the eventfd existed has not been written to it. */
     if (services->stopping.made)
         shutdown_flag(services);
     return services->descriptor;

@@ -9,15 +9,19 @@
 
 extern const berth_shutdown_service shutdown_service;
 extern const berth_unload_service unload_service;
-/* Async-signal-safe; the subscribers are not called. */
+/* Marks the shutdown as requested, and makes its eventfd readable. It calls no subscriber, and is
+ * async-signal-safe. */
 void shutdown_flag(struct services *services);
-/* False if a subscriber has called exit(); last_ending() then says how. */
+/* Marks the announcement as made, and calls each subscriber once, in a guarded call. False if a
+ * subscriber has called exit(); last_ending() then says how. */
 bool announce(struct services *services, struct announcement *announcement);
-/* For a request that is not the host's, so that a subscriber's exit() can take its course. */
+/* Announces a shutdown that the context's code or a signal has requested, and not the host. If a
+ * subscriber calls exit(), that exit then takes its course. */
 void announce_own_shutdown(struct services *services);
 /* Ends the subscriptions at the end of a run, before what they point at is destroyed. */
 void shutdown_conclude(struct services *services);
-/* Says that the code has taken the service, or subscribed. */
+/* Records that the code has taken the shutdown service or subscribed to it, and calls
+ * on_shutdown_use. */
 void shutdown_note_use(struct services *services);
 
 #endif

@@ -1,3 +1,5 @@
+/* The store is a tsearch tree of copied values, guarded by berth's lock. It is counted, since a
+ * runtime shares it with its successor. */
 #include "state.h"
 
 #include "base/error.h"
@@ -17,7 +19,7 @@ struct state_store {
     void *entries;
 };
 
-/* Followed by its key and its bytes. */
+/* An entry. Its key and its bytes follow it in the same block. */
 struct stored {
     const char *key;
     const void *bytes;
@@ -76,6 +78,7 @@ static berth_status put(const berth_state_service *self, const char *key, const 
     struct stored *entry = entry_new(key, bytes, size);
     lock();
     struct stored **slot = entry ? tsearch(entry, entries_of(self), compare_keys) : NULL;
+    /* If the key exists, tsearch gives the old entry's slot. The new entry then takes that slot. */
     struct stored *unused = !slot ? entry : *slot == entry ? NULL : *slot;
     if (slot)
         *slot = entry;

@@ -1,4 +1,5 @@
-/* The state store: bytes by key, which outlive contexts, and runtimes that have a successor. */
+/* The state service of berth_app.h: a store of bytes by key. The store outlives contexts. It
+ * outlives its runtime too, if another runtime names that one as its predecessor. */
 #ifndef BERTH_SERVICES_STATE_H
 #define BERTH_SERVICES_STATE_H
 
