@@ -1,4 +1,5 @@
-/* berth.ini and its layers, turned into the settings in force. */
+/* The settings in force, merged from options, variables and berth.ini files. This part imports
+ * nothing from bootstrap/. docs/configuration.md gives the syntax and the order of the layers. */
 #ifndef BERTH_CONFIG_H
 #define BERTH_CONFIG_H
 
@@ -20,11 +21,11 @@ struct setting {
     char *spelling; /* the key as it was typed */
     char *raw;      /* the value as it was typed, without its comment */
     char *value;    /* unquoted and expanded; a search path is absolute */
-    char *origin;
-    char *folder; /* what a relative path in it is relative to; NULL for the current folder */
-    unsigned line;
+    char *origin;   /* the file's path, or a word such as "option" */
+    char *folder;   /* what a relative path in it is relative to; NULL for the current folder */
+    unsigned line;  /* 0 if it is not from a file */
     unsigned layer;
-    bool expanding;
+    bool expanding;           /* its value is being worked out, so no variable may stand for it */
     struct setting **repeats; /* in a key's first setting: its later ones */
     size_t repeat_count;
 };
@@ -36,11 +37,11 @@ enum config_snapshot {
 };
 
 struct config {
-    struct setting **settings; /* first wins */
+    struct setting **settings; /* in order of precedence */
     size_t count;
-    void *by_key; /* each key's first setting, for tsearch */
-    size_t expanded_size;
-    unsigned layer; /* the one being read */
+    void *by_key;         /* each key's first setting, for tsearch */
+    size_t expanded_size; /* of all values so far, against CONFIG_MAX_EXPANDED */
+    unsigned layer;       /* rises with each file that is read */
     char *app_folder;
     enum config_snapshot snapshot;
     int unload_timeout_ms;
@@ -50,7 +51,7 @@ struct config {
     bool inherit;
     bool contained;
     size_t memory_limit;
-    const char *(*variable)(const char *name); /* NULL for the environment as it stands */
+    const char *(*variable)(const char *name); /* reads the environment; NULL for secure_getenv */
     char *error;                               /* of the last failure; NULL if memory ran out */
 };
 
@@ -89,8 +90,7 @@ bool config_same_word(const char *one, const char *other);
  * stays inside its word. On failure gives NULL and sets *error, which the caller frees. */
 char **config_split(const struct config *config, const char *text, char **error);
 
-/* Where a command has what only a shell could carry out, such as && or >, outside quotes; or NULL.
- */
+/* The first shell operator outside quotes in a command, such as && or >; or NULL. */
 const char *config_shell_operator(const char *command);
 
 /* `path` made absolute against `folder`, or the current folder if that is NULL. */
@@ -99,7 +99,7 @@ char *config_absolute_path(const char *folder, const char *path);
 char *config_setting_path(const struct setting *setting);
 
 #define CONFIG_SIZE_FORM "a size with its unit, such as 64K, 512M or 1.5G"
-/* The units are powers of 1,024. A bare number is bytes, but only 0 or from 64 KiB on. */
+/* The units are powers of 1,024. A bare number is bytes, and must be 0 or at least 64 KiB. */
 bool config_parse_size(const char *text, size_t *size);
 
 /* The candidate that `word` is most likely a slip for, or NULL. The list ends with NULL. */

@@ -1,11 +1,12 @@
-/* Quotes, ~/, ${NAME} and ${NAME:-default} in values. */
+/* Turns each setting's raw text into its value: takes off quotes, and expands ~/, ${NAME} and
+ * ${NAME:-default}. A variable may stand for another setting, which is then expanded first. */
 #include "internal.h"
 
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* Values that quote each other can double at every step. */
+/* Values that refer to each other can double in size at every step, so both are limited. */
 enum {
     MAX_EXPANDED = 1 << 17,
     MAX_NESTING = 32
@@ -31,8 +32,8 @@ static const struct setting *usable(const struct config *config, const char *sec
     return setting && !setting->expanding ? setting : NULL;
 }
 
-/* The setting that a variable stands for, if any. A property spelled otherwise comes last, so
- * that one called "home" does not hide ${HOME}. */
+/* The setting that a variable stands for, if any. A property whose name differs in letter case
+ * comes last, so that one called "home" does not hide ${HOME}. */
 static const struct setting *variable_setting(const struct config *config, const char *name) {
     if (strcmp(name, "APP_NAME") == 0)
         return usable(config, "app", "name");
@@ -184,6 +185,7 @@ char *config_expand_text(struct config *config, const struct setting *setting, c
 
 static bool expand_setting(struct config *config, struct setting *setting, unsigned depth);
 
+/* Expands the settings that `text` refers to, so that their values exist when it is expanded. */
 static bool expand_references(struct config *config, const char *text, unsigned depth) {
     for (const char *at = text; (at = strstr(at, "${")); at += 2) {
         char *name = variable_name(at);
@@ -198,7 +200,8 @@ static bool expand_references(struct config *config, const char *text, unsigned 
     return true;
 }
 
-/* A command is expanded when it is used, so a variable matters only to those who run it. */
+/* Only checks a command's quotes. Its variables are expanded when it is run, so an unset one is an
+ * error only for those who run it. */
 static bool keep_command(struct config *config, struct setting *setting) {
     char *error = NULL;
     char **words = config_split(NULL, setting->raw, &error);
@@ -233,7 +236,7 @@ bool config_expand_all(struct config *config) {
     for (size_t i = 0; i < config->count; i++)
         if (!expand_setting(config, config->settings[i], 0))
             return false;
-    /* These come last, since any other setting may serve them as a variable. */
+    /* The `path` settings come last, since any other setting may serve them as a variable. */
     for (size_t i = 0; i < config->count; i++)
         if (!config->settings[i]->value && !folders_expand(config, i))
             return false;

@@ -14,12 +14,13 @@
 #define BLANKS " \t"
 #define WILDCARDS "*?[{"
 
+/* The expansion of one `path` setting. */
 struct reading {
     struct config *config;
     const struct setting *setting;
-    size_t index; /* of the setting that has the latest folder */
-    size_t count;
-    bool has_existing;
+    size_t index;      /* of the setting that got the latest folder */
+    size_t count;      /* of the folders so far */
+    bool has_existing; /* one of them exists */
 };
 
 static bool take(struct reading *reading, const char *text);
@@ -42,6 +43,7 @@ static char *path_of(const struct reading *reading, const char *text) {
     return path;
 }
 
+/* Gives the first folder to the setting itself, and each further one to a copy of the setting. */
 static bool add(struct reading *reading, const char *path) {
     struct stat status;
     char *folder = config_absolute_path(NULL, path);
@@ -51,6 +53,7 @@ static bool add(struct reading *reading, const char *path) {
         config_notice(reading->config, reading->setting,
                       "%s is a file, so the whole folder that has it is searched", folder);
         char *slash = strrchr(folder, '/');
+        /* The folder of a file in the root keeps its slash. */
         slash[slash == folder] = '\0';
     }
     if (folder && reading->count++ == 0)
@@ -133,7 +136,8 @@ static bool write_expanded(struct reading *reading, const char *text, size_t len
     return value != NULL;
 }
 
-/* Only what was typed is a pattern, and not what a variable or the file's own folder has. */
+/* Only the typed characters act as wildcards. Those in a variable's value are escaped, as
+ * pattern_of escapes those in the ini file's folder. */
 static bool write_pattern(struct reading *reading, const char *text, FILE *out) {
     char name[CONFIG_MAX_NAME];
     char braced[CONFIG_MAX_NAME + 3];
@@ -179,7 +183,8 @@ static int match(struct reading *reading, const char *base, const char *text, gl
     return status;
 }
 
-/* A pattern means the folders that it matches or, if there is none, the folder of its files. */
+/* A pattern means the folders that it matches. If it matches only files, it means the folder of the
+ * first. */
 static bool add_matches(struct reading *reading, const glob_t *matches) {
     size_t before = reading->count;
     for (size_t i = 0; i < matches->gl_pathc; i++) {
@@ -237,8 +242,8 @@ static bool take_one(struct reading *reading, const char *text) {
     return is_good;
 }
 
-/* A variable such as ${LD_LIBRARY_PATH} holds a list, of names that are neither patterns nor
- * variables again. */
+/* Takes a variable that holds a list, such as ${LD_LIBRARY_PATH}. Its entries are taken literally,
+ * and not as patterns or variables. */
 static bool take_list_variable(struct reading *reading, const char *text) {
     char *list = config_expand_text(reading->config, reading->setting, text);
     bool is_good = list != NULL;
@@ -256,7 +261,8 @@ static bool is_windows_path(const char *text) {
            (text[0] == '%' && strchr(text + 1, '%'));
 }
 
-/* For a text that names no folder as it stands. */
+/* Reads a text that names no folder as it stands: as a list, a variable with a list, or a
+ * pattern. */
 static bool take_as_meant(struct reading *reading, const char *text) {
     char name[CONFIG_MAX_NAME + 3] = "${";
     if (is_windows_path(text))
@@ -292,7 +298,8 @@ static bool is_list_variable(const struct reading *reading, const char *text) {
     return is_list;
 }
 
-/* Blanks are common in names, so they count only if one of the words is a folder. */
+/* Whether the text could mean something other than one folder. Blanks are common in names, so they
+ * make a list only if one of the words is a folder. */
 static bool has_other_reading(struct reading *reading, const char *text) {
     bool names_user = text[0] == '~' && text[1] && text[1] != '/';
     return names_user || is_windows_path(text) || find_outside(text, ":;,\\" WILDCARDS) ||
@@ -304,6 +311,7 @@ static bool lacks_origin(const struct reading *reading, const char *text) {
     return strstr(text, "${ORIGIN}") && !config_has_variable(reading->config, "ORIGIN");
 }
 
+/* Adds the folders of a whole value, or of one entry of a list. */
 static bool take(struct reading *reading, const char *text) {
     char *inside = inside_of(text);
     bool is_expandable = !lacks_origin(reading, text);

@@ -30,8 +30,8 @@ size_t habits_path_variable(const struct config *config, const char *text,
     return begins_path && !is_linkers_token(name) && config_has_variable(config, name) ? length : 0;
 }
 
-/* An empty entry of a list would mean the current folder, so an unset variable takes one of the
- * colons beside it along. */
+/* Drops an unset variable from a list such as bin:$PATH, together with one colon beside it. An
+ * empty entry would mean the current folder. Gives where to go on. */
 static const char *leave_out(const char *rest, FILE *out, bool follows_colon) {
     if (*rest == ':')
         return rest + 1;
@@ -44,6 +44,7 @@ static const char *leave_out(const char *rest, FILE *out, bool follows_colon) {
 static const char *write_meaning(struct config *config, const struct setting *setting,
                                  const char *at, FILE *out) {
     char name[CONFIG_MAX_NAME];
+    /* The start of the value counts as an opening quote, since a path may begin after either. */
     char before = (char)(at > setting->raw ? at[-1] : '"');
     size_t length = before == '$' || before == '\\' ? 0 : habits_bare_name(at, name);
     bool is_itself = length && strcmp(name, setting->key) == 0;
@@ -88,8 +89,9 @@ const char *habits_skip_group(const char *at) {
     return end ? end + 1 : at + 1;
 }
 
-/* Inside an option's value, as in -DLIST=a;b or ?a=1&b=2, these two are ordinary characters. So is
- * a semicolon with no second command after it. */
+/* Whether the character at `at` is a ; or & that would end a command in a shell. Inside an option's
+ * value, as in -DLIST=a;b or ?a=1&b=2, both are ordinary characters. So is a semicolon with no
+ * second command after it. */
 static bool ends_command(const char *word, const char *at) {
     if (*at != ';' && *at != '&')
         return false;

@@ -1,9 +1,11 @@
 /* Reading one ini file with inih, which tells headings, comments and assignments apart, and splits
  * and trims them.
  *
- * Its options are global, and the host's to set. As usually built it cuts a long line, takes an
- * indented key for a continuation, ends a key at any colon and a value at " ;" inside quotes, and
- * says nothing of an empty section. The reader makes up for those five things. */
+ * inih's options are global and the host's to set, so berth leaves them alone. As usually built,
+ * inih cuts a long line, takes an indented key for a continuation, ends a key at any colon and a
+ * value at " ;" inside quotes, and says nothing of an empty section. To make up for those five
+ * things, next_line feeds inih an adjusted copy of each line, and on_entry takes the value from the
+ * original. */
 #include "internal.h"
 
 #include <errno.h>
@@ -28,10 +30,10 @@ struct reader {
     const char *next;
     const char *end;
     char line[CONFIG_MAX_LINE + 1];
-    char *start;        /* in `line`, after its indentation */
-    char *given;        /* inih's copy of that; NULL unless it is an assignment */
-    bool after_heading; /* inih is about to get an empty key, which makes it report the section */
-    bool expects_handler;
+    char *start;          /* in `line`, after its indentation */
+    char *given;          /* inih's copy of that; NULL unless it is an assignment */
+    bool after_heading;   /* inih is about to get an empty key, which makes it report the section */
+    bool expects_handler; /* inih must call on_entry for its last line, or that is malformed */
     bool failed;
 };
 
@@ -81,7 +83,8 @@ static void normalize_heading(const char *typed, char out[MAX_HEADING + 1]) {
     config_lower(out);
 }
 
-/* inih's value may be cut short, so only its start is used. */
+/* inih's `value` may be cut short, so it serves only to find where the value begins in the reader's
+ * own copy of the line. */
 static bool accept_assignment(struct reader *reader, const char *section, const char *key,
                               const char *value) {
     char *whole = reader->start + (value - reader->given);
@@ -184,13 +187,14 @@ static bool pass_line(struct reader *reader, char *out, size_t size) {
     return *line == '[' ? check_heading(reader, line) : pass_assignment(reader, line, out, size);
 }
 
-/* inih has not called back, so it has made nothing of the line. */
+/* For a line that inih has not passed to on_entry, and so has not understood. */
 static bool refuse_line(struct reader *reader) {
     return refuse(reader, strstr(reader->line, "\xC2\xA0")
                               ? "the line contains a no-break space; retype it"
                               : "expected 'key = value' or '[section]'");
 }
 
+/* inih calls this in place of fgets. */
 static char *next_line(char *out, int size, void *user) {
     struct reader *reader = user;
     if (reader->expects_handler && !reader->failed)
@@ -206,8 +210,8 @@ static char *next_line(char *out, int size, void *user) {
     }
     if (reader->next == reader->end)
         return NULL;
-    /* After a full buffer, newer releases of inih would ask for the line's rest and discard that.
-     */
+    /* The buffer's last byte stays unused. Newer releases of inih take a full buffer for part of a
+     * longer line, and would ask for the rest and discard it. */
     reader->failed = !take_line(reader) || !pass_line(reader, out, (size_t)size - 1);
     return reader->failed ? NULL : out;
 }
@@ -241,8 +245,9 @@ static ssize_t read_all(int descriptor, char *text, size_t room) {
     }
 }
 
-/* One byte over the limit, since pipes and the files of /proc have no size to go by. A small file
- * gets less, which spares a mapping. */
+/* How many bytes to read. Pipes and the files of /proc have no size to go by, so it is one over the
+ * limit, which shows a file that is too large. A small file gets only what it needs, which spares
+ * malloc a mapping. */
 static size_t room_for(int descriptor) {
     enum {
         SMALL = 32 << 10
@@ -282,8 +287,8 @@ static bool means_absent(int error) {
     return error == ENOENT || error == ENOTDIR || error == EACCES;
 }
 
-/* A pack names /dev/null if it has no settings, and may run where there is no /dev. It takes lstat
- * to tell an absent file from a link that leads nowhere. */
+/* /dev/null is not opened: a pack names it if it has no settings, and may run where there is no
+ * /dev. A link that leads nowhere is an error and not an absent file, which takes lstat to tell. */
 bool config_read_file(struct config *config, const char *path, bool required) {
     struct stat status;
     if (strcmp(path, "/dev/null") == 0)

@@ -1,4 +1,6 @@
-/* Reading the layers in order of precedence. */
+/* config_load: reads the layers from the strongest to the weakest, so that the first setting of a
+ * key wins. Values are expanded and checked only after all are read, since a variable may refer to
+ * a setting of any layer. */
 #include "internal.h"
 
 #include <stdlib.h>

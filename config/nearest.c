@@ -29,6 +29,8 @@ static size_t distance(const char *a, const char *b) {
     return row[length];
 }
 
+/* A candidate must be at most two edits away. Failing that, the first one is taken that contains
+ * the word or is contained in it. */
 const char *config_nearest(const char *word, const char *const *candidates) {
     const char *nearest = NULL;
     size_t best = 3;

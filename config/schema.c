@@ -159,7 +159,7 @@ static double parse_number(const char *text, const char **unit) {
             scale /= 10;
             number += scale * (*at - '0');
         }
-    while (*at == ' ') /* strspn would have each start map one more part of libc */
+    while (*at == ' ') /* strspn would make each start of berth map more of libc */
         at++;
     *unit = at;
     return has_digits ? number : -1;
@@ -196,7 +196,8 @@ bool config_parse_size(const char *text, size_t *size) {
     return true;
 }
 
-/* A limit asks for containment, unless that is turned off. */
+/* A memory_limit implies `contained`, unless that is set to no. The two together are an error only
+ * if they come from the same layer. */
 static bool interpret_containment(struct config *config) {
     const struct setting *contained = config_find(config, "context", "contained", 0);
     const struct setting *limit = config_find(config, "context", "memory_limit", 0);
@@ -236,7 +237,8 @@ static bool interpret_timeout(struct config *config) {
     return true;
 }
 
-/* A name may have a blank or a colon in it, but hardly after its ".so". */
+/* Whether the value looks like several libraries. A name may have a blank or a colon in it, but
+ * hardly after its ".so". The exception is a pattern's class, such as [[:digit:]]. */
 static bool is_list_of_libraries(const char *value) {
     const char *suffix = strstr(value, ".so");
     const char *separator = suffix ? strpbrk(suffix, " \t;:") : NULL;

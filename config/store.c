@@ -1,4 +1,6 @@
-/* The list of settings: adding to it by precedence, and looking things up. */
+/* The list of settings: adding to it by precedence, looking things up, and recording errors and
+ * notices. An array keeps the order. A tsearch tree finds each key's first setting, which lists the
+ * key's repeats. */
 #include "internal.h"
 
 #include <search.h>
@@ -124,7 +126,8 @@ static struct setting *setting_new(const struct place *place, const char *sectio
     return setting;
 }
 
-/* A [loader] section stands or falls whole; search lists join; any other key has one winner. */
+/* Whether an earlier layer has settled the key. A [loader] section comes whole from the first file
+ * that has it. Lists such as `path` join across layers. Any other key has one winner. */
 static bool is_overridden(const struct config *config, const char *section, const char *key) {
     bool loader = schema_is_loader(section);
     const struct setting *first = config_find(config, section, loader ? "" : key, 0);
@@ -232,6 +235,7 @@ const char *config_app_name(const struct config *config) {
     return config->app_folder ? basename(config->app_folder) : "";
 }
 
+/* For tdestroy. The array owns the settings, and not the tree. */
 static void keep_setting(void *setting) {
     (void)setting;
 }

@@ -18,6 +18,7 @@ static bool write_start(const struct config *config, const char **text, FILE *ou
     return config_expand_next(config, &(const char *){braced}, out, error);
 }
 
+/* Writes one word and its NUL. Variables are expanded only if there is a config. */
 static bool write_word(const struct config *config, const char **text, FILE *out, char **error) {
     char quote = 0;
     if (config && !write_start(config, text, out, error))
