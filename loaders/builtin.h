@@ -1,4 +1,5 @@
-/* The loaders that are part of libberth. Like any other, they use berth_loader.h only. */
+/* The loaders that are part of libberth, and the helpers that loaders share. Like any other loader,
+ * they reach berth only through berth_loader.h. */
 #ifndef BERTH_BUILTIN_H
 #define BERTH_BUILTIN_H
 

@@ -28,6 +28,7 @@ static berth_answer offer(berth_request *request, const char *folder, const char
     return answer == BERTH_DECLINED ? request->offer_path(request, path, rule) : answer;
 }
 
+/* Whether the name ends in ".so", or has ".so." as libz.so.1 does. */
 static int has_library_suffix(const char *name) {
     const char *suffix = strstr(name, ".so");
     while (suffix && suffix[3] && suffix[3] != '.')

@@ -1,3 +1,5 @@
+/* Finds the cache's folder by the XDG rules, which ignore a variable that is not an absolute path.
+ * The hash multiplies and shifts a 64-bit word at a time. */
 #include "user_cache.h"
 
 #include <stdio.h>

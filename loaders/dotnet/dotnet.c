@@ -91,7 +91,8 @@ static berth_answer dotnet_resolve(void *state, berth_request *request) {
     return try_each_place(state, request, try_file);
 }
 
-/* Collectible code cannot use what was compiled ahead of time, so it must earn its place. */
+/* Collectible code cannot use what was compiled ahead of time, and so starts slowly. `auto`
+ * therefore chooses it only if the unload matters. */
 static berth_answer dotnet_run(void *state, berth_launch *launch) {
     const struct options *options = state;
     struct installation installation;

@@ -1,4 +1,6 @@
-/* The dotnet loader's parts. */
+/* What the files of the dotnet loader share. The loader boots .NET in this process through hostfxr,
+ * .NET's hosting library. The shim (shim/*.cs) is its managed half, which loads, runs and unloads
+ * assemblies. */
 #ifndef BERTH_DOTNET_H
 #define BERTH_DOTNET_H
 
@@ -35,8 +37,8 @@ typedef void (*any_method)(void);
 /* assembly.c */
 enum assembly_kind {
     ASSEMBLY_UNREADABLE, /* errno says why */
-    ASSEMBLY_FOREIGN,
-    ASSEMBLY_CUT,
+    ASSEMBLY_FOREIGN,    /* not a .NET assembly */
+    ASSEMBLY_CUT,        /* cut short or damaged */
     ASSEMBLY_LIBRARY,
     ASSEMBLY_PROGRAM
 };
@@ -50,26 +52,30 @@ bool assembly_companion(const char *path, const char *suffix, char out[PATH_MAX]
 struct installation {
     char root[PATH_MAX];
     char hostfxr[PATH_MAX];
-    char problem[PATH_MAX + 256]; /* if there is none */
+    char problem[PATH_MAX + 256]; /* why none was found */
 };
-/* `root` is the loader's key, or NULL. */
+/* `root` is the value of the loader's key `root`, or NULL. */
 bool installation_find(const char *root, struct installation *out);
 
-/* hostfxr.c. Each that fails has told launch->fail why. */
+/* hostfxr.c. A function that fails has given its reason to launch->fail. */
 typedef void *hostfxr_context;
-/* A process gets one installation, for good. */
+/* Loads the installation's hostfxr. A process keeps its first installation, so another one
+ * fails. */
 bool hostfxr_open(berth_launch *launch, const struct installation *installation);
 bool hostfxr_has_booted(void);
-/* As `dotnet PATH ARGUMENT...` would, with the program's assemblies in the default context. */
+/* Boots the runtime as `dotnet PATH ARGUMENT...` would, with the program's assemblies in the
+ * default load context. */
 bool hostfxr_boot_for_program(berth_launch *launch, const char *path, hostfxr_context *out);
-/* Boots the frameworks alone, or checks that those running will do. The context has just the
- * properties of that file. */
+/* Boots the frameworks without a program, or checks that the running ones suit `runtime_config`.
+ * The hostfxr context has just the properties of that file. */
 bool hostfxr_join(berth_launch *launch, const char *runtime_config, hostfxr_context *out);
-/* For struct bridge; the caller frees the list, and the strings go with the context. */
+/* The hostfxr context's properties, as struct bridge has them. The caller frees the list. The
+ * strings last as long as that context. */
 const char **hostfxr_properties(berth_launch *launch, hostfxr_context context);
-/* The shim's own file with that suffix, beside this module. */
+/* The path of Berth.Shim with that suffix, in this module's folder. It fails if that is
+ * unreadable. */
 bool hostfxr_shim_file(berth_launch *launch, const char *suffix, char path[PATH_MAX]);
-/* A method of shim/Shim.cs. */
+/* Finds a method of shim/Shim.cs. */
 bool hostfxr_shim_method(berth_launch *launch, const char *name, any_method *out);
 /* Runs Main, waits for the foreground threads and shuts the runtime down. Gives the status. */
 int hostfxr_run_program(hostfxr_context context);
@@ -78,7 +84,7 @@ void hostfxr_release(hostfxr_context context);
 /* dlsym, into a pointer to a function of any type. */
 bool find_function(void *library, const char *name, void *function);
 
-/* coreclr.c. False if this runtime has no such short cut. */
+/* coreclr.c. Finds a managed method without hostfxr. False if this runtime does not allow that. */
 bool coreclr_find_method(const char *assembly, const char *type, const char *name, any_method *out);
 
 /* run.c */
@@ -87,7 +93,7 @@ berth_answer program_run(berth_launch *launch, const struct installation *instal
 berth_answer library_load(berth_launch *launch, const struct installation *installation,
                           bool collectible);
 berth_answer library_symbol(berth_launch *launch, const char *name, void **address);
-/* For a library too. */
+/* The loader's `unload`, for a library as well as for a program. */
 const char *program_unload(berth_launch *launch);
 
 /* threads.c */

@@ -1,6 +1,7 @@
-/* .NET's hosting library, and the one runtime that it boots in this process.
+/* Calls to hostfxr, .NET's hosting library, which boots the one runtime of this process.
  *
- * The caller keeps other threads out of all but hostfxr_run_program and hostfxr_release. */
+ * The state here is global and has no lock. run.c holds its mutex around the functions that open
+ * hostfxr, boot or join the runtime, and find methods. */
 #include "dotnet.h"
 
 #include <dlfcn.h>
@@ -53,12 +54,14 @@ static void note_complaint(const char *message) {
     snprintf(complaints + used, sizeof complaints - used, "\n%s", message);
 }
 
-/* Otherwise hostfxr prints. */
+/* Collects hostfxr's messages until `conclude`. Otherwise hostfxr would print them. */
 static void listen_for_complaints(void) {
     complaints[0] = '\0';
     host_writer = fxr.set_error_writer(note_complaint);
 }
 
+/* Gives the host its error writer back. A negative status is reported with the collected
+ * messages. */
 static bool conclude(berth_launch *launch, int status, const char *failure) {
     fxr.set_error_writer(host_writer);
     for (size_t end = strlen(complaints); end && complaints[end - 1] == '\n';)
@@ -111,6 +114,7 @@ bool hostfxr_has_booted(void) {
 
 bool hostfxr_shim_file(berth_launch *launch, const char *suffix, char path[PATH_MAX]) {
     Dl_info module;
+    /* Any address in this module would do; `root` is just one of its variables. */
     const char *file = dladdr(root, &module) ? module.dli_fname : "";
     snprintf(path, PATH_MAX, "%.*s" SHIM "%s", (int)(basename(file) - file), file, suffix);
     if (access(path, R_OK) == 0)
@@ -119,6 +123,7 @@ bool hostfxr_shim_file(berth_launch *launch, const char *suffix, char path[PATH_
     return false;
 }
 
+/* Adds an assembly to those that the default load context finds by name. */
 static int trust_assembly(hostfxr_context context, const char *path) {
     const char *known = NULL;
     char *all = NULL;
@@ -132,7 +137,8 @@ static int trust_assembly(hostfxr_context context, const char *path) {
     return status;
 }
 
-/* Initializing gives 0 for the context that will boot the runtime, and more for later ones. */
+/* Boots the runtime, with the shim among its assemblies. `status` is from initializing `context`: 0
+ * if that is the process's first, which may boot, and positive if a runtime is there already. */
 static bool boot(berth_launch *launch, int status, hostfxr_context context, const char *shim) {
     if (status == 0)
         status = trust_assembly(context, shim);

@@ -1,4 +1,5 @@
-/* Finding a .NET installation and its newest hostfxr. find-sdk looks in the same order. */
+/* Finding a .NET installation and its newest hostfxr. The build's script find-sdk looks in the same
+ * order. */
 #include "dotnet.h"
 #include "target.h"
 
@@ -40,13 +41,15 @@ static bool try_root(const char *root, struct installation *out) {
     return *newest;
 }
 
-/* One that the user has named is the only one that will do. */
+/* Tries an installation that the user has named. If that fails no other is tried, so the message
+ * names the setting. */
 static bool try_named(const char *setting, const char *root, struct installation *out) {
     snprintf(out->problem, sizeof out->problem,
              "no .NET runtime: %s is %s, which has no host/fxr/*/libhostfxr.so", setting, root);
     return try_root(root, out);
 }
 
+/* Tries the real folder of the first `dotnet` in PATH. */
 static bool try_command(struct installation *out) {
     char path[PATH_MAX];
     char real[PATH_MAX];
@@ -63,6 +66,7 @@ static bool try_command(struct installation *out) {
     return false;
 }
 
+/* Tries the folder that the first line of a file names. */
 static bool try_record(const char *path, struct installation *out) {
     char root[PATH_MAX] = "";
     FILE *file = fopen(path, "re");

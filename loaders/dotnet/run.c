@@ -1,5 +1,6 @@
-/* The two ways to run a program: with the runtime to itself, as under `dotnet`, or in a load
- * context of its own, in a runtime that later runs share. A library is loaded the second way. */
+/* The two ways to run a .NET program. An owner has the runtime to itself, as under `dotnet`. A
+ * guest gets a load context of its own, in a runtime that later runs share. A library is loaded as
+ * a guest. */
 #include "dotnet.h"
 
 #include <pthread.h>
@@ -8,13 +9,13 @@
 #include <unistd.h>
 
 struct instance {
-    void *guest; /* the shim's; NULL if the program has the runtime to itself */
-    char remains[256];
+    void *guest;       /* the shim's; NULL if the program has the runtime to itself */
+    char remains[256]; /* what still holds the guest after an attempt to unload it */
 };
 
 static pthread_mutex_t hosting = PTHREAD_MUTEX_INITIALIZER;
-static bool is_taken_over;
-static _Atomic pid_t runtime_process; /* 0 until one has begun to start the runtime */
+static bool is_taken_over;            /* an owner has booted the runtime */
+static _Atomic pid_t runtime_process; /* the process that began to start the runtime, or 0 */
 
 #define LEFT_BEHIND "the .NET runtime, which was started before a fork and cannot run in the child"
 
@@ -64,7 +65,9 @@ static bool prepare_guest(berth_launch *launch, const char *config, hostfxr_cont
            have_method(launch, "Unload", &shim_unload);
 }
 
-/* A child has none of the runtime's threads, and shares the pages of its compiled code. */
+/* Whether this is a forked child of the process that started the runtime. Such a child cannot use
+ * the runtime: it has none of its threads, and shares the pages of its compiled code with the
+ * parent. */
 static bool is_left_behind(void) {
     return runtime_process && runtime_process != getpid();
 }
@@ -77,7 +80,8 @@ static bool open_hostfxr(berth_launch *launch, const struct installation *instal
     return !is_taken_over && hostfxr_open(launch, installation);
 }
 
-/* After a failure to start the runtime, a child is free to try. */
+/* If the runtime has not booted, this forgets the process, so that a forked child is free to
+ * try. */
 static void unlock_hosting(void) {
     if (!hostfxr_has_booted())
         runtime_process = 0;
@@ -121,7 +125,7 @@ static berth_answer boot_and_run(struct bridge *bridge, const struct installatio
     return answer;
 }
 
-/* Gives its real path. */
+/* Refuses a launch in a forked child, and otherwise gives the assembly's real path. */
 static bool begin_launch(berth_launch *launch, char path[PATH_MAX]) {
     if (is_left_behind())
         launch->fail(launch, "it needs " LEFT_BEHIND);
@@ -140,7 +144,8 @@ berth_answer program_run(berth_launch *launch, const struct installation *instal
         return BERTH_FAILED;
     if (!assembly_companion(path, RUNTIME_CONFIG, config))
         return launch->fail(launch, "its path is too long");
-    /* hostfxr would take the program for a self-contained one, and miss a library instead. */
+    /* Without this file hostfxr would take the program for a self-contained one, and complain of a
+     * missing library instead. */
     if (access(config, R_OK) != 0)
         return launch->fail(launch, "cannot read %s, which names its framework: %m", config);
     if (!(launch->instance = calloc(1, sizeof(struct instance))))
@@ -162,7 +167,8 @@ static bool prepare_library(berth_launch *launch, const struct installation *ins
     return ready;
 }
 
-/* Few libraries name their framework, and the others get the newest that is installed. */
+/* Few libraries have a runtimeconfig.json that names their framework. The others use the shim's,
+ * and get the runtime that is running, or else the newest that is installed. */
 berth_answer library_load(berth_launch *launch, const struct installation *installation,
                           bool collectible) {
     char path[PATH_MAX];

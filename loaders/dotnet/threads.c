@@ -16,6 +16,7 @@ enum {
     TICKS_OF_A_START = 2
 };
 
+/* The thread's user and system time. `field` points at the state in its line of /proc. */
 static unsigned long ticks_used(const char *field) {
     char *rest = NULL;
     for (int i = 0; field && i < FIELDS_FROM_STATE_TO_TIMES; i++)
@@ -34,6 +35,7 @@ static bool is_starting(int tasks, long thread) {
         return false;
     ssize_t size = read(file, line, sizeof line - 1);
     close(file);
+    /* The thread's name may contain parentheses, so the state follows the last one. */
     const char *name_end = size > 0 ? memrchr(line, ')', (size_t)size) : NULL;
     return name_end && (name_end[2] == 'R' || name_end[2] == 'D') &&
            ticks_used(name_end + 2) < TICKS_OF_A_START;

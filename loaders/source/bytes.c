@@ -1,4 +1,4 @@
-/* Whole files, and lists of words. */
+/* Helpers of the source loader: reading and writing whole files, and growing lists of words. */
 #include "source.h"
 
 #include <errno.h>
@@ -45,7 +45,7 @@ bool bytes_read(const char *path, struct bytes *out) {
 }
 
 bool bytes_write(int file, const void *data, size_t size) {
-    /* Past that limit the kernel would end the host with SIGXFSZ. */
+    /* A write past RLIMIT_FSIZE would make the kernel end the host with SIGXFSZ. */
     struct rlimit limit;
     if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY &&
         (rlim_t)lseek(file, 0, SEEK_CUR) + size > limit.rlim_cur) {

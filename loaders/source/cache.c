@@ -43,7 +43,8 @@ static bool locate(const struct job *job, struct place *place) {
     return true;
 }
 
-/* Whoever else could write there could choose what runs. */
+/* Whether the folder is the user's own. It takes away any access that others have, since whoever
+ * can write there can choose what runs. */
 static bool is_private(const char *folder) {
     struct stat status;
     return stat(folder, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
@@ -91,7 +92,7 @@ bool cache_fetch(struct job *job) {
                  inputs_are_current(&parts[1]) && copy_parts(job, &parts[1], &parts[2]);
     free(entry.data);
     if (found && time(NULL) - status.st_mtime > REFRESH_SECONDS)
-        utimensat(AT_FDCWD, place.entry, NULL, 0); /* the oldest entries go first */
+        utimensat(AT_FDCWD, place.entry, NULL, 0); /* a use counts as new for make_room */
     return found;
 }
 
@@ -130,7 +131,8 @@ static int newest_first(const void *a, const void *b) {
                                 : (int)(y.tv_nsec - x.tv_nsec);
 }
 
-/* The temporary files of launches that were killed count too, and so go in their turn. */
+/* Lists the cache's entries. The temporary files of launches that were killed count too, so that
+ * they are removed in their turn. */
 static struct entry *list_entries(DIR *folder, size_t *count) {
     struct bytes list = {0};
     struct stat status;
@@ -167,7 +169,9 @@ static uint64_t make_room(const char *path, uint64_t limit) {
     return limit;
 }
 
-/* Looking at every entry takes longer than tcc's work, so one look serves several stores. */
+/* Makes room for an entry of `size` bytes. Looking at every entry takes longer than a compilation
+ * by tcc, so one trim serves several stores. Each store is charged at least 1/MAX_ENTRIES of the
+ * cache, so at most SPARE_ENTRIES of them pass before the next trim. */
 static void reserve(struct source_options *options, const char *folder, uint64_t size) {
     uint64_t share = options->cache_size / MAX_ENTRIES + 1;
     int64_t cost = (int64_t)(size > share ? size : share);

@@ -62,6 +62,8 @@ static void write_line_directive(FILE *out, const char *name) {
     fputs("\"\n", out);
 }
 
+/* Writes the compiler's input, without a byte order mark or a #! line. That line's newline stays,
+ * so that line numbers are right. */
 static bool write_text(const struct job *job, const char *path) {
     const char *text = job->text;
     const char *end = text + job->text_size;
@@ -97,7 +99,9 @@ static int arrange_files(posix_spawn_file_actions_t *actions, const struct job *
     return arranged ? 0 : ENOMEM;
 }
 
-/* A set-uid host's environment could tell the compiler what to run. */
+/* A set-uid host gives the compiler a bare environment, since the user's could tell it what to run.
+ * SIGCHLD gets its default action: if the host ignores it, the compiler would inherit that and
+ * could not wait for its own children. */
 static int spawn(const struct job *job, const struct scratch *scratch, char *const *argv,
                  pid_t *child) {
     static char *const bare_environment[] = {"PATH=/usr/bin:/bin", NULL};
@@ -120,7 +124,8 @@ static int spawn(const struct job *job, const struct scratch *scratch, char *con
     return error;
 }
 
-/* If the host reaps all children the status is lost, and the missing output has to tell. */
+/* If the host reaps all children itself, waitpid fails and *status stays 0. A failure then shows
+ * only in the missing object. */
 static bool run_compiler(const struct job *job, const struct scratch *scratch, int *status) {
     struct words argv = {0};
     pid_t child = 0;
@@ -163,7 +168,8 @@ static berth_answer report_failure(const struct job *job, const struct scratch *
     return BERTH_FAILED;
 }
 
-/* Without a list of its headers the result is good for now, but not for later. */
+/* If the compiler has not listed the headers, the object is used but not cached, since a change to
+ * them could not be noticed. */
 static void record_inputs(struct job *job, const struct scratch *scratch, struct timespec started) {
     struct bytes rule;
     struct words headers = {0};

@@ -7,7 +7,8 @@
 
 #define KEYWORD "include"
 
-/* Also after include_next and __has_include. A match in a comment only adds a needless check. */
+/* This also matches include_next and __has_include. A match in a comment only adds a needless
+ * check. */
 const char *includes_next(const char *text, const char *end, struct include *out) {
     while ((text = memmem(text, (size_t)(end - text), KEYWORD, strlen(KEYWORD)))) {
         for (text += strlen(KEYWORD); text < end && *text && strchr("_next( \t", *text);)
@@ -43,7 +44,7 @@ static const char *find_directive(const char *text, const char *end) {
     return NULL;
 }
 
-/* The one form whose name can be read is \"NAME\" inside a single string of C. */
+/* The file's name can be read only if it is written \"NAME\" inside a single C string. */
 const char *embedded_next(const char *text, const char *end, struct embedded *out) {
     const char *directive = find_directive(text, end);
     if (!directive)

@@ -1,5 +1,6 @@
-/* The files besides the source that decide a compilation's result: a record for each, followed by
- * its path. Places where a file would have been preferred are recorded as absent. */
+/* Tells whether a cached object is still valid. job->inputs has a record, followed by its path, for
+ * each file besides the source that decides the result. Places where the compiler would have
+ * preferred a file are recorded as absent, so that a new file there is noticed. */
 #include "source.h"
 #include "user_cache.h"
 
@@ -24,14 +25,14 @@ struct record {
     struct stamp stamp;
     uint64_t hash;
     uint32_t hashed;
-    uint32_t settled; /* any later change shows in the stamp */
+    uint32_t settled; /* it was old enough that any later change shows in the stamp */
 };
 
 struct recorder {
     const struct job *job;
     FILE *out;
     struct timespec started;
-    bool sound;
+    bool sound; /* the records cover all inputs, so the result may be cached */
 };
 
 static struct stamp stamp_of(const char *path) {
@@ -54,8 +55,9 @@ static bool is_later(struct timespec a, struct timespec b) {
     return a.tv_sec != b.tv_sec ? a.tv_sec > b.tv_sec : a.tv_nsec > b.tv_nsec;
 }
 
-/* The system's files change by upgrades only, so their stamps are enough. A file that changed
- * while the compiler ran makes the result unfit to keep. */
+/* Records one path, and tells whether a file is there. Its contents are hashed too, unless it is a
+ * settled file under /usr: those change only by upgrades, so their stamps are enough. A file that
+ * changed while the compiler ran makes the result unfit to cache. */
 static bool record_file(struct recorder *recorder, const char *folder, const char *name) {
     char path[PATH_MAX];
     if (name[0] == '/')
@@ -97,6 +99,8 @@ static void record_embedded(struct recorder *recorder, const char *text, size_t 
     }
 }
 
+/* Records each place where the compiler may look for a name that `text` includes, since a new file
+ * there could replace the header that was used. It also records the text's embedded files. */
 static void record_rivals(struct recorder *recorder, const char *folder, const char *text,
                           size_t size) {
     struct include include;
@@ -126,7 +130,8 @@ static void record_header(struct recorder *recorder, const char *header) {
     free(text.data);
 }
 
-/* Libraries, further sources, files of options and the linker's scripts. */
+/* Records the files that a word of the command may name: libraries, further sources, files of
+ * options and linker scripts. */
 static void record_argument(struct recorder *recorder, const char *word) {
     static const char *const suffixes[] = {"a", "so"};
     char name[NAME_MAX + 1];
@@ -141,7 +146,8 @@ static void record_argument(struct recorder *recorder, const char *word) {
     }
 }
 
-/* A compiler lists the headers of the last source only. */
+/* A compiler lists the headers of its last source only, so a command with a further source cannot
+ * be cached. */
 static bool is_further_source(const char *word) {
     const char *suffix = word[0] == '-' ? NULL : strrchr(word, '.');
     return suffix && suffix[1] == 'c';

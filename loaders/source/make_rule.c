@@ -1,4 +1,5 @@
-/* Reading "TARGET: FILE FILE \" as gcc, clang and tcc write it. */
+/* Reading the headers of a compilation from the make rule, "TARGET: FILE FILE \", that gcc, clang
+ * and tcc write for -MD. */
 #include "source.h"
 
 #include <limits.h>

@@ -1,4 +1,4 @@
-/* The source loader's keys. */
+/* Reads the keys of [loader source] into a struct source_options, when the loader opens. */
 #include "source.h"
 
 #include <ctype.h>
@@ -37,7 +37,8 @@ static void add_with_full_path(struct words *words, const char *folder, const ch
     free(path);
 }
 
-/* So that the value is not taken for a file, and an option is always one word. */
+/* Whether the word is an option such as -I, with its value in the next word. The two are joined, so
+ * that the value is not taken for a file, and so that an option is always one word. */
 static bool takes_next_word(const char *word) {
     return word[0] == '-' && word[1] && strchr("ILDUl", word[1]) && !word[2];
 }

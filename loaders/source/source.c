@@ -44,13 +44,15 @@ static bool begins_as_berth_script(const char *path) {
     return has_line && is_berth_line(line);
 }
 
-/* After any other error, going on could find another compiler of the same name. */
+/* Whether an error means that the file is not there. After any other error a search must stop,
+ * since going on could find another compiler of the same name. */
 static bool is_absence(int error) {
     return error == ENOENT || error == ENOTDIR || error == EACCES || error == ELOOP ||
            error == ENAMETOOLONG;
 }
 
-/* Its size and time go into the key, so an upgrade compiles anew. */
+/* Also gives the compiler's status. Its size and time go into the cache's key, so that an upgrade
+ * of the compiler compiles anew. */
 static bool find_compiler(const char *name, char path[PATH_MAX], struct stat *status) {
     errno = ENOENT;
     const char *list = strchr(name, '/') ? NULL : secure_getenv("PATH");
@@ -77,6 +79,8 @@ static void add_arguments(struct job *job, const struct source_options *options,
     const char *folder = job->request->folder(job->request, BERTH_FOLDERS_HEADERS, 0);
     if (folder)
         words_add(command, "-I%s", folder);
+    /* Standard input has no suffix, so its language is named. -xnone ends that for the
+     * libraries. */
     words_add(command, cxx ? "-xc++" : "-xc");
     words_add(command, "-");
     words_add(command, "-xnone");
@@ -107,7 +111,8 @@ static bool make_key(struct job *job, const struct stat *compiler) {
     return fclose(key) == 0 && whole && job->key.data;
 }
 
-/* The name that a host gives its text need not lie in a real folder. */
+/* The source's folder, or else the current one: the name that a host gives its text need not lie in
+ * a real folder. */
 static char *working_folder(const char *name) {
     const char *slash = name[0] == '/' ? strrchr(name, '/') : NULL;
     char *folder = slash ? strndup(name, (size_t)(slash - name + 1)) : NULL;
@@ -188,7 +193,7 @@ static berth_answer source_translate(void *state, berth_request *request, const 
                                      size_t size) {
     if (language_of(request->name) == NO_SOURCE)
         return BERTH_DECLINED;
-    /* Callers often pass sizeof a literal. */
+    /* Callers often pass the sizeof of a string literal, which counts its NUL. */
     size -= size && ((const char *)bytes)[size - 1] == '\0';
     return build(state, request, request->name, bytes, size);
 }

@@ -1,4 +1,6 @@
-/* The parts of the source loader, which compiles C and C++ into shared objects. */
+/* What the files of the source loader share. The loader compiles C and C++ into shared objects.
+ * source.c prepares a job, cache.c looks for an earlier result, and otherwise compile.c makes
+ * one. */
 #ifndef BERTH_SOURCE_LOADER_H
 #define BERTH_SOURCE_LOADER_H
 
@@ -18,9 +20,9 @@ struct bytes {
 /* On failure these two leave the cause in errno. */
 bool bytes_read(const char *path, struct bytes *out);
 bool bytes_write(int file, const void *data, size_t size);
-/* For names and against accidents. It is no defence: the cache is private to its user. */
 
-/* Strings that the list owns; it ends with NULL. Once memory has run out, it stays failed. */
+/* A list of strings that it owns, ending with NULL. Once memory has run out `failed` stays set, so
+ * a caller need check only at the end. */
 struct words {
     char **items;
     size_t count;
@@ -36,7 +38,7 @@ struct source_options {
     struct words cxx_compiler;
     struct words flags;
     struct words libraries;
-    _Atomic int64_t cache_room; /* the bytes that may be stored before the next look at the cache */
+    _Atomic int64_t cache_room; /* the bytes that may be stored before the cache is next trimmed */
     uint64_t cache_size;
 };
 berth_answer source_options_read(berth_setup *setup, void **state);
@@ -67,23 +69,27 @@ struct include {
     char name[PATH_MAX];
     bool quoted;
 };
-/* Gives where to go on, or NULL after the last. */
+/* Finds the next name that the text includes or tests for. Gives where to go on, or NULL after the
+ * last. */
 const char *includes_next(const char *text, const char *end, struct include *out);
 
 /* A file that inline assembly reads. The compiler does not list those. */
 struct embedded {
     char name[PATH_MAX]; /* "" if macros put it together */
-    bool is_all;         /* it is known, and leads to no further files */
+    bool is_all;         /* the name is known, and the file cannot include others */
 };
 
+/* Finds the next .incbin or .include. Gives where to go on, or NULL after the last. */
 const char *embedded_next(const char *text, const char *end, struct embedded *out);
 
-/* inputs.c. The state of the headers and other files that a compilation has read. */
+/* inputs.c. Records in job->inputs the state of the headers and other files that a compilation has
+ * read. False if the result must not be cached. */
 bool inputs_record(struct job *job, const struct words *headers, struct timespec started);
 bool inputs_are_current(const struct bytes *inputs);
+/* Passes each recorded path to request->depend. */
 void inputs_report(const struct bytes *inputs, berth_request *request);
 
-/* suspects.c. Reports the files in which a failed compilation may be mended. */
+/* suspects.c. Passes to request->depend the files whose change might mend a failed compilation. */
 void suspects_report(const struct job *job, const char *messages);
 
 /* cache.c. A cache that cannot be used is no error. */

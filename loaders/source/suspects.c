@@ -1,5 +1,6 @@
-/* A failed compilation leaves no list of its headers, but --watch must know what to wait for. The
- * messages name the files with errors, and the headers that are missing. */
+/* Guesses which files a failed compilation depends on, so that --watch knows what to wait for. The
+ * compiler leaves no list of headers then, but its messages name the files with errors and the
+ * headers that are missing. */
 #include "source.h"
 
 #include <limits.h>

@@ -30,7 +30,8 @@ static struct cache_file *map_file(void) {
     return mapped ? file : NULL;
 }
 
-/* ldconfig renames a new file into place, and the mapping keeps the old inode's number taken. */
+/* ldconfig renames a new file into place, so a new cache has another inode. It cannot get the old
+ * inode's number, since the mapping keeps that in use. */
 static bool is_current(const struct cache_file *file) {
     struct stat now;
     return stat(LD_CACHE_FILE, &now) == 0 && now.st_dev == file->status.st_dev &&

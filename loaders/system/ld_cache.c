@@ -85,7 +85,8 @@ static const char *subfolder_of(const struct cache *cache, uint32_t index) {
     return "";
 }
 
-/* Lower is better, and SIZE_MAX is unusable. */
+/* Ranks an entry by the place of its subfolder in `hwcaps`; lower is better. A plain build comes
+ * after all of those, and SIZE_MAX is unusable. */
 static size_t rank_of(const struct cache *cache, const struct library *library,
                       const char *const *hwcaps) {
     if (!library->hwcap_low && !library->hwcap_high)
@@ -134,7 +135,7 @@ static bool read_library(const struct cache *cache, uint64_t index, struct libra
                    sizeof *library);
 }
 
-/* The names descend. Gives the first entry that is not greater than `name`. */
+/* The entries are sorted by descending name. Gives the first that is not greater than `name`. */
 static uint32_t first_candidate(const struct cache *cache, const char *name) {
     uint32_t low = 0;
     struct library library;

@@ -20,7 +20,8 @@ struct rule {
     bool quiet; /* files that are absent are not worth listing */
 };
 
-/* A failure to look is no absence: passing over it could find another library. */
+/* Only these errors mean that a file is absent. After any other, passing over the path could find
+ * another library of the same name. */
 static bool is_absent(berth_request *request, const char *path) {
     request->depend(request, path);
     return access(path, F_OK) != 0 && (errno == ENOENT || errno == ENOTDIR || errno == EACCES ||
@@ -77,7 +78,8 @@ static berth_answer search_list(berth_request *request, const char *list, struct
     return answer;
 }
 
-/* A system may have no cache; but going on without one that it has could find another library. */
+/* A cache that is missing, forbidden or empty (EINVAL from mmap) is passed over. Any other failure
+ * ends the search, since going on without the cache could find another library. */
 static berth_answer search_cache(cache_slot *slot, berth_request *request) {
     request->depend(request, LD_CACHE_FILE);
     struct cache_file *file = cache_file_take(slot);

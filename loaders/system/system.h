@@ -1,4 +1,4 @@
-/* The parts of the system loader. */
+/* What the files of the system loader share: access to ld.so's cache of library paths. */
 #ifndef BERTH_SYSTEM_LOADER_H
 #define BERTH_SYSTEM_LOADER_H
 
@@ -21,7 +21,7 @@ struct cache_file {
 typedef _Atomic(struct cache_file *) cache_slot;
 /* The system's cache as it is now; or NULL, with errno. */
 struct cache_file *cache_file_take(cache_slot *slot);
-/* Keeps it for the next request. NULL empties the slot. */
+/* Keeps the mapping in the slot for the next request. NULL empties the slot. */
 void cache_file_put(cache_slot *slot, struct cache_file *file);
 
 #endif
