@@ -1,3 +1,4 @@
+/* libtokens.so. It finds each word in place, and turns its ASCII letters to lower case. */
 #include "tokens.h"
 
 #include <ctype.h>

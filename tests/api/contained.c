@@ -1,3 +1,5 @@
+/* Helpers that open and call contained contexts, check that the host still works after a stop, and
+ * make the kernel refuse a system call. */
 #include "contained.h"
 
 #include <link.h>

@@ -1,3 +1,5 @@
+/* The notes and the gate through which fixtures talk to a test, and helpers that open contexts. The
+ * notes lie in shared memory, so that those of a forked child arrive too. */
 #include "lifetime.h"
 
 #include <dlfcn.h>

@@ -1,3 +1,4 @@
+/* The runtime, the assertions and the helpers that are linked into each cmocka program. */
 #include "support.h"
 
 #include <dirent.h>

@@ -1,3 +1,4 @@
+/* A program that does next to nothing, for the benchmarks that time a start. */
 #include <stdio.h>
 
 int main(void) {

@@ -1,3 +1,4 @@
+/* Real work for OpenBLAS: it multiplies two matrices on three threads. */
 #include "../../api/probe.h"
 
 #include <stdlib.h>

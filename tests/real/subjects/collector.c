@@ -1,3 +1,4 @@
+/* Real work for the Boehm garbage collector: two threads build lists and collect. */
 #define GC_THREADS
 #include "../../api/probe.h"
 

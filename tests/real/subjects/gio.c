@@ -1,3 +1,4 @@
+/* Real work for GLib's GIO: it monitors a folder, and reads a file asynchronously. */
 #include "../../api/probe.h"
 
 #include <gio/gio.h>

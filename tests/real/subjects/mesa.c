@@ -1,3 +1,4 @@
+/* Real work for Mesa: it draws off screen, through OSMesa. */
 #include "../../api/probe.h"
 
 #include <GL/osmesa.h>

@@ -1,3 +1,4 @@
+/* Real work for CPython, with numpy, ssl, hashlib and a thread that stays asleep. */
 #include <Python.h>
 
 #include "../../api/probe.h"

@@ -1,3 +1,4 @@
+/* Real work for ngspice: it simulates a resistor that charges a capacitor. */
 #include "../../api/probe.h"
 
 #include <stdbool.h>

@@ -1,3 +1,4 @@
+/* Real work for SQLite: it fills a table in a temporary database. */
 #include "../../api/probe.h"
 
 #include <sqlite3.h>

@@ -1,3 +1,4 @@
+/* Real work for libxml2: it parses documents, and searches them with XPath. */
 #include "../../api/probe.h"
 
 #include <libxml/parser.h>
