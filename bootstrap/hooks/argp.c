@@ -1,5 +1,6 @@
-/* argp exits inside libc, unless it is told not to; but then it parses on. So it is told not to,
- * its own options are supplied from here, and the exits are made from here. */
+/* ARGP_NO_EXIT keeps argp from exiting, but it then parses on after --help or an error. So these
+ * hooks set that flag, supply the standard options themselves, and call context_exit wherever libc
+ * would have exited. */
 #include "argp.h"
 
 #include "arch/thunk.h"
@@ -25,26 +26,28 @@ enum {
     OPTION_USAGE = -3
 };
 
-/* A parser may call exit(), so the context owns this. */
+/* One call of argp_parse. The context owns it, since a parser may call exit() and never return. */
 struct parse {
-    /* It has no options: the caller's parser is its first child, and the standard options its
-     * second, so that the caller's win. It comes first, so that a state leads here. */
+    /* The root parser, which has no options. Its first child is the caller's parser and its second
+     * has the standard options, so that the caller's options win. It is the first member, so that a
+     * state's root_argp points at this struct. */
     struct argp top;
     const struct module *caller;
     const char *version;
     void (*print_version)(FILE *, struct argp_state *);
     void *input;
-    bool owes_exits;  /* ARGP_NO_EXIT is berth's doing */
-    FILE *complaints; /* stands in for `errors` */
+    bool owes_exits;  /* berth has set ARGP_NO_EXIT, and the caller has not */
+    FILE *complaints; /* passes text on to `errors`, and keeps a copy in `said` */
     FILE *errors;
-    struct text said; /* there, since the caller's last call for help */
+    struct text said; /* the complaints since the last argp_state_help */
 };
 
 static _Noreturn void leave(const struct module *caller, int status) {
     context_exit(caller->context, (struct ending){.code = status});
 }
 
-/* Where argp would exit, its last words are the hint to try --help. A parser's are its own. */
+/* Whether argp would have exited at this error. Before it exits it prints the hint to try --help,
+ * which it does not for an error that a parser only returns. */
 static bool has_hinted(const struct parse *parse, const struct argp_state *state) {
     char *hint = NULL;
     size_t length = 0;
@@ -58,7 +61,8 @@ static bool has_hinted(const struct parse *parse, const struct argp_state *state
     return hinted;
 }
 
-/* It is the first to hear of an error, so the caller's parsers hear of none that ends the run. */
+/* The root parser is the first to get ARGP_KEY_ERROR. It exits there, so that the caller's parsers
+ * are not told of an error at which libc would have exited. */
 static error_t parse_top(int key, char *argument, struct argp_state *state) {
     struct parse *parse = state->input;
     (void)argument;
@@ -104,7 +108,8 @@ static struct argp_state *harmless(const struct argp_state *state, struct argp_s
     return copy;
 }
 
-/* A shared object's definition is hidden from libc, which was linked before it. */
+/* The value of one of argp's variables. libc was linked before the caller and does not see the
+ * caller's definition, so that is looked up here. */
 static void *variable(const struct module *caller, const char *name, void *in_libc) {
     void **own = module_symbol(caller, name, NULL);
     return own ? *own : in_libc;
@@ -167,7 +172,8 @@ static ssize_t note_complaint(void *argument, const char *text, size_t size) {
     return (ssize_t)fwrite(text, 1, size, parse->errors);
 }
 
-/* By now the caller's parsers have chosen their flags and streams. */
+/* Called for ARGP_KEY_INIT of the last child, when the caller's parsers have already chosen their
+ * flags and streams. */
 static void take_over_exits(struct parse *parse, struct argp_state *state) {
     parse->owes_exits = !(state->flags & ARGP_NO_EXIT);
     parse->errors = state->err_stream;
@@ -259,6 +265,7 @@ static error_t hook_parse(const struct argp *argp, int argc, char **argv, unsign
     struct parse *parse = parse_new(caller, input);
     if (!parse)
         return ENOMEM;
+    /* `first` skips --version if there is no version to print, and all four for ARGP_NO_HELP. */
     size_t first = flags & ARGP_NO_HELP ? 4 : parse->version || parse->print_version ? 0 : 1;
     const struct argp standard = {options + first, parse_standard, .argp_domain = "libc"};
     const struct argp_child children[] = {

@@ -1,5 +1,5 @@
-/* Work that libc does on threads of its own, with the caller's buffers: asynchronous I/O, name
- * lookups and message queues. A request holds the context until its code has seen it finish. */
+/* libc's threads use the caller's buffers, so a request holds the context until the context's code
+ * has seen it finish. A queue's notification does not hold it, and is cancelled at the unload. */
 #include "async.h"
 
 #include "base/list.h"
@@ -21,8 +21,9 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-/* A signal handler may collect a result, so that takes no lock and frees nothing: it only clears
- * the block. Records are never freed, and one serves again once its hold has been removed. */
+/* A request in progress. A signal handler may call aio_error or aio_return, so collecting a result
+ * takes no lock and frees nothing: it only clears `block`. Records are never freed, and one is used
+ * again once its hold has been removed. */
 struct request {
     struct request *next;
     _Atomic(const void *) block;
@@ -60,7 +61,8 @@ static struct request *request_for_locked(const struct context *context, const v
     return unused;
 }
 
-/* Gives the record if it is new. Without memory the context stays for good, which is safe. */
+/* Makes the block hold the context. Gives the record, or NULL if the block has one already. Without
+ * memory the context is held for good, which is safe. */
 static struct request *hold_block(struct context *context, const char *what, const void *block) {
     struct hold *hold = malloc(sizeof *hold);
     lock();
@@ -81,7 +83,8 @@ static struct request *hold_block(struct context *context, const char *what, con
     return is_new ? request : NULL;
 }
 
-/* The callback is read from the control block when the request ends, so it cannot be wrapped. */
+/* libc reads a SIGEV_THREAD callback from the caller's control block when the request ends, so
+ * berth cannot wrap it and see it return. Such a request holds the context for good. */
 static struct request *hold_request(struct context *context, const struct aiocb *block) {
     static const char for_good = 0;
     if (block->aio_sigevent.sigev_notify == SIGEV_THREAD)
@@ -90,7 +93,8 @@ static struct request *hold_request(struct context *context, const struct aiocb 
     return hold_block(context, "asynchronous I/O whose result it has not collected", block);
 }
 
-/* A refusal takes back only a new hold, since an earlier request may still be in progress. */
+/* Takes the hold back if libc has refused the request. `request` is NULL if the block had a hold
+ * before, which must stay, since the earlier request may still be in progress. */
 static int submitted(struct request *request, int result) {
     if (result != 0 && request)
         request->block = NULL;
@@ -117,7 +121,8 @@ static bool is_signalled(const struct aiocb *block) {
     return block->aio_sigevent.sigev_notify == SIGEV_SIGNAL && block->aio_sigevent.sigev_signo;
 }
 
-/* A request's signal may come after its result and need the handler, so it holds for good. */
+/* A request that sends a signal is not collected, and so holds the context for good. The signal may
+ * come after the result, and needs the context's handler. */
 static int hook_aio_error(const struct aiocb *block) {
     int result = aio_error(block);
     if (result != EINPROGRESS && !is_signalled(block))
@@ -158,7 +163,7 @@ static int hook_lio_listio(const struct wrapped_call *call) {
             hold_request(caller->context, list[i]);
     changed.arguments[3] = (uintptr_t)event;
     int result = (int)hook_wrapped(&changed);
-    /* Unless a signal has cut the wait short, all are over, whether or not they have failed. */
+    /* After LIO_WAIT every request is over, even on failure, unless a signal has ended the wait. */
     for (int i = 0; i < count && mode == LIO_WAIT && (result == 0 || errno != EINTR); i++)
         if (list[i] && list[i]->aio_lio_opcode != LIO_NOP)
             collect(list[i]);
@@ -184,7 +189,7 @@ static int hook_gai_error(struct gaicb *block) {
     return result;
 }
 
-/* gai_error goes on saying that a cancelled lookup is in progress. */
+/* A cancelled lookup is collected here, since gai_error goes on saying that it is in progress. */
 static int hook_gai_cancel(struct gaicb *block) {
     int result = gai_cancel(block);
     if (result == EAI_CANCELED || result == EAI_ALLDONE)
@@ -203,7 +208,8 @@ static struct list *watches_of(const struct context *context) {
     return resource_state(context, &queue_resource);
 }
 
-/* One that has been delivered has left the queue free for somebody else's. */
+/* A notification that has been delivered is not cancelled. It has left the queue free, and somebody
+ * else in the process may have registered since. */
 static void cancel_notifications(struct context *context) {
     for (void *item; locked_pop(watches_of(context), &item); free(item)) {
         const struct watch *watch = item;
@@ -226,7 +232,8 @@ static void forget_watches(const struct context *context, mqd_t queue, uint64_t 
     unlock();
 }
 
-/* The notification may come before this returns and ask for the next, whose record must stay. */
+/* The notification may arrive before this returns, and its callback may register the next one. So
+ * only the records with an older serial are dropped. */
 static int watch_queue(struct context *context, struct watch watch, const struct sigevent *event) {
     struct watch *record = malloc(sizeof *record);
     if (record)

@@ -1,4 +1,5 @@
-/* Work that libc does on threads of its own. */
+/* Hooks for the work that libc does on threads of its own: asynchronous I/O, getaddrinfo_a and the
+ * notifications of message queues. */
 #ifndef BERTH_HOOKS_ASYNC_H
 #define BERTH_HOOKS_ASYNC_H
 

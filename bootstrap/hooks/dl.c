@@ -1,4 +1,6 @@
-/* A handle is the module's link_map, as it is for glibc. */
+/* dlopen goes to the load driver, and dlsym searches the context's modules in the caller's scope. A
+ * handle is the module's link_map, as it is for glibc. A handle that no context knows is passed on
+ * to glibc. */
 #include "dl.h"
 
 #include "base/list.h"
@@ -44,7 +46,8 @@ static void free_errors(void) {
     pending_error = shown_error = NULL;
 }
 
-/* Takes over the message. NULL begins a call, which discards glibc's last message too. */
+/* Sets the message for the next dlerror, takes it over, and gives NULL. A new dlopen, dlsym or the
+ * like first passes NULL, which discards the last message, glibc's included. */
 static void *fail_with(char *message) {
     static const struct thread_end freeing = {THREAD_END_MEMORY, free_errors};
     if (message)
@@ -83,7 +86,8 @@ static struct module *find_handle(const struct context *context, const void *han
     return NULL;
 }
 
-/* Code may pass a handle on to another context, where glibc would take it for one of its own. */
+/* The module with that handle, in this context or else in any other. Code may pass a handle on to
+ * another context, and glibc must not get it there, since it would take it for one of its own. */
 static struct module *module_with_handle(const struct context *context, const void *handle) {
     struct module *module = find_handle(context, handle);
     if (module)
@@ -96,7 +100,8 @@ static struct module *module_with_handle(const struct context *context, const vo
     return context ? module : NULL;
 }
 
-/* With RTLD_NOLOAD, glibc opens the file and checks its header, and goes no further. */
+/* glibc's message if it would refuse the file, or NULL. With RTLD_NOLOAD it opens the file and
+ * checks the header, but loads nothing. */
 static const char *complaint_about_file(const char *path) {
     void *handle = host_dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
     if (handle)
@@ -127,8 +132,8 @@ static berth_status report_failure(void *argument) {
     return BERTH_OK;
 }
 
-/* A crash must come before berth or glibc has locked anything, so that a contained context can be
- * left. */
+/* In a contained context, makes a bad string or a nearly full stack crash now. Later berth or glibc
+ * holds locks, which the jump out of the context would not release. */
 static void probe_call(const struct module *caller, const char *text) {
     if (!caller->context->containment)
         return;
@@ -137,7 +142,8 @@ static void probe_call(const struct module *caller, const char *text) {
         probe_text(text);
 }
 
-/* glibc follows a handle with the dynamic linker locked, be it a wild one or one that is closed. */
+/* A contained context's handle is checked before glibc gets it. glibc would follow a wild or closed
+ * one with the dynamic linker locked, and a crash there would leave it locked. */
 static bool may_give_to_glibc(const struct module *caller, void *handle) {
     Dl_info info;
     void *map = NULL;
@@ -148,7 +154,9 @@ static bool may_give_to_glibc(const struct module *caller, void *handle) {
     return false;
 }
 
-/* A copy of libc calls these too, for itself or for the host. Its first module then stands in. */
+/* The module on whose behalf a hook is called. A contained context's copy of libc calls the hooks
+ * too, for itself or for the host. It has no object, so the context's first module that has one
+ * stands in. */
 static struct module *module_behind(struct module *caller) {
     if (caller->object)
         return caller;
@@ -185,6 +193,7 @@ static void *hook_dlopen(struct module *caller, const char *name, int flags) {
     probe_call(caller, name);
     fail_with(NULL);
     char *path = containment && name ? containment->absolute_path(caller->context, name) : NULL;
+    /* The path moves to the stack, since open_module does not return if a constructor exits. */
     const char *absolute = path ? strdupa(path) : name;
     free(path);
     return open_module(module_behind(caller), absolute, flags);
@@ -224,7 +233,8 @@ struct lookup {
     bool is_global; /* RTLD_DEFAULT, RTLD_NEXT or the program's handle */
 };
 
-/* What stands for a symbol of the host's libc in a contained context. */
+/* In a contained context, the symbol of its own libc that takes the place of the host's at
+ * `address`. NULL if the symbol is not libc's, or if the caller is to get a hook instead. */
 static void *in_own_libc(const struct lookup *lookup, void *address, const struct hook *hook) {
     const struct context *context = lookup->caller->context;
     bool is_libcs = lookup->is_global || hook ||
@@ -237,7 +247,8 @@ static void *in_own_libc(const struct lookup *lookup, void *address, const struc
     return context->containment->libc_symbol(context->libc, lookup->name, lookup->version);
 }
 
-/* The real dlsym would go past the hooks. */
+/* The hook for the name if there is one, and otherwise the address that the caller should use for
+ * `address`. Without this, code could go past every hook by way of dlsym. */
 static void *hook_or(const struct lookup *lookup, void *address) {
     unsigned set = context_hook_set(lookup->caller->context);
     const struct hook *hook = hook_in_force(lookup->name, lookup->version, set);
@@ -254,8 +265,9 @@ static void *hook_or(const struct lookup *lookup, void *address) {
     return hook_address(lookup->caller, hook, set);
 }
 
-/* A shared library's handle also finds what that library needs, so one that only leads to libc's
- * symbol must not come ahead of a private module. */
+/* Looks in one module only. A shared library's handle also finds what that library needs, such as
+ * libc's symbols, and those must not come ahead of a later private module. So the library's hash
+ * table is asked whether the name can be its own. */
 static void *find_in(const struct lookup *lookup, struct module *module) {
     module = scope_owner_of(module, lookup->name);
     void *address = module_symbol(module, lookup->name, lookup->version);
@@ -279,7 +291,9 @@ static void *find_in(const struct lookup *lookup, struct module *module) {
     return replacement ? replacement : address;
 }
 
-/* glibc's libraries serve every module, whether it names them or not, and wherever it stands. */
+/* Searches the scope from `first` on. If that fails, it tries all the scope's shared libraries with
+ * their dependencies, and for a global lookup the host. glibc's libraries serve every module,
+ * whether or not it names them, and wherever it stands in the scope. */
 static void *search(const struct lookup *lookup, const struct list *scope, size_t first) {
     void *address = NULL;
     for (size_t i = first; i < scope->count && !address; i++)

@@ -1,4 +1,5 @@
-/* dlopen and its kin, inside a context. */
+/* Hooks for dlopen and its kin, so that a context's code loads libraries through the loaders into
+ * its own context, and finds that context's symbols. */
 #ifndef BERTH_HOOKS_DL_H
 #define BERTH_HOOKS_DL_H
 

@@ -1,5 +1,6 @@
-/* exec would replace the host. Unless the host has handed the process over, the new program runs
- * as a child, and the run ends with its status. */
+/* In a run or a guarded call, the new program starts as a child, and the run or call ends with the
+ * child's status. exec is real only if the host has handed the process over, or if there is no
+ * frame to return to, as in a forked child. */
 #include "exec.h"
 
 #include "base/macros.h"
@@ -47,7 +48,8 @@ struct inheritance {
     pid_t parent;
 };
 
-/* No handler may run in a child that shares its parent's memory. */
+/* Runs in the vforked child, with all signals blocked. It shares its parent's memory, so no handler
+ * may run in it: they are all reset before the mask is restored. */
 static void become_successor(const struct inheritance *inheritance) {
     struct sigaction action;
     if (inheritance->ignores_children)
@@ -56,13 +58,15 @@ static void become_successor(const struct inheritance *inheritance) {
         if (sigaction(number, NULL, &action) == 0 && action.sa_handler != SIG_IGN)
             signal(number, SIG_DFL);
     setitimer(ITIMER_REAL, &inheritance->alarm, NULL);
-    prctl(PR_SET_PDEATHSIG, SIGTERM); /* it stands for this process, so it ends with it */
+    prctl(PR_SET_PDEATHSIG, SIGTERM); /* it replaces its parent, so it must end with it */
+    /* The parent may have died before the prctl, and then no signal would come. */
     if (getppid() != inheritance->parent)
         _exit(128 + SIGTERM);
     sigprocmask(SIG_SETMASK, &inheritance->mask, NULL);
 }
 
-/* vfork, since every kind of exec must be possible in the child, and its errno come back. */
+/* Gives the child, or -1 with exec's errno. It uses vfork, since posix_spawn cannot do every kind
+ * of exec, and a forked child could not hand its errno back through memory. */
 static pid_t start_child(const struct exec *call, const struct inheritance *inheritance) {
     volatile int error = 0;
     /* NOLINTBEGIN(clang-analyzer-*.vfork, clang-analyzer-unix.Vfork) */
@@ -81,20 +85,20 @@ static pid_t start_child(const struct exec *call, const struct inheritance *inhe
     return -1;
 }
 
-/* The program is over, so its handlers must not run. */
+/* After an exec the old program is gone, so its timers and signal handlers must not run. */
 static void retire(const struct frame *frame) {
     if (frame->is_run)
         resources_quiet(frame->context);
 }
 
-/* While SIGCHLD is ignored, a child's status is lost. True if it was. */
+/* While SIGCHLD is ignored, the kernel discards a child's status. True if it was ignored. */
 static bool stop_ignoring_children(void) {
     struct sigaction action;
     return sigaction(SIGCHLD, NULL, &action) == 0 && action.sa_handler == SIG_IGN &&
            signal(SIGCHLD, SIG_DFL) != SIG_ERR;
 }
 
-/* A handler for SIGCHLD could take the status too. */
+/* SIGCHLD stays blocked during the wait, since a handler for it could take the child's status. */
 static int wait_for(pid_t child, sigset_t mask) {
     enum {
         STATUS_LOST = 125
@@ -118,6 +122,7 @@ static int exec_in_child(const struct exec *call, const struct frame *frame) {
     pid_t child = start_child(call, &inheritance);
     if (child > 0 && !ignored) {
         retire(frame);
+        /* That has put the host's actions back, and the host may ignore SIGCHLD. */
         ignored = stop_ignoring_children();
     }
     int code = child < 0 ? -1 : wait_for(child, inheritance.mask);
@@ -167,7 +172,7 @@ static int hook_execvp(const char *name, char *const argv[]) {
     return hook_execvpe(name, argv, libc_environment());
 }
 
-/* It includes the NULL that ends them. */
+/* The count includes the NULL that ends the arguments. */
 static size_t count_arguments(const char *first, va_list rest) {
     size_t count = 1;
     va_list copy;

@@ -1,4 +1,4 @@
-/* The exec family. */
+/* Hooks for the exec family, which would otherwise replace the host. */
 #ifndef BERTH_HOOKS_EXEC_H
 #define BERTH_HOOKS_EXEC_H
 

@@ -1,3 +1,5 @@
+/* These hooks only translate libc's calls. context/exit.c decides what an exit ends, and
+ * context/exit_handlers.c keeps each context's handlers. */
 #include "exit.h"
 
 #include "base/macros.h"
@@ -11,7 +13,7 @@
 
 #include <unistd.h>
 
-/* As in glibc, a handler belongs to the module that its registration names by an address. */
+/* As in glibc, a handler belongs to the module that contains the address `in_module`. */
 static int add_handler(const struct module *caller, const void *in_module, enum handler_kind kind,
                        any_function function, void *argument) {
     struct context *context = context_answering_for(caller, function);
@@ -22,7 +24,8 @@ static int add_handler(const struct module *caller, const void *in_module, enum 
     return added ? 0 : -1;
 }
 
-/* A module's own last destructor calls this. It has no thunk, since every module imports it. */
+/* A module's last destructor calls this, to run the module's exit handlers. The context comes from
+ * the frame and not from a thunk, since every module imports this name and would need one. */
 static void hook_cxa_finalize(const void *in_module) {
     struct context *context = innermost_frame() ? innermost_frame()->context : NULL;
     if (!context)
@@ -65,7 +68,8 @@ static int hook_at_quick_exit(const struct module *caller, any_function function
     return add_handler(caller, as_address(function), HANDLER_QUICK, function, NULL);
 }
 
-/* The real one ends the parent from inside libc. */
+/* libc's daemon ends the parent with _exit, past the hook, and the parent would be the host. So the
+ * hook forks first, and leaves the real call to the child. */
 static int hook_daemon(int keep_folder, int keep_streams) {
     pid_t child = frame_of_this_process() && !run_is_final() ? fork() : 0;
     if (child > 0)
@@ -88,7 +92,7 @@ void exit_hooks(struct hook_table *table) {
     hooks_add(table, rows, COUNT(rows));
 }
 
-/* A contained context's own libc makes a system call for these. */
+/* A contained context needs none of these, since berth catches the system calls of its libc. */
 void ordinary_exit_hooks(struct hook_table *table) {
     const struct hook rows[] = {
         PLAIN("_exit", hook_abrupt_exit),

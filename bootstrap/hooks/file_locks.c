@@ -1,3 +1,6 @@
+/* fcntl and lockf go to common/record_locks.c. A close drops all the process's locks on that file,
+ * so base/lock_files.h may park the descriptor instead. The hooks on open then use a parked
+ * descriptor again, so that these do not pile up. */
 #include "file_locks.h"
 
 #include "base/lock_files.h"
@@ -52,7 +55,7 @@ static uintptr_t hook_dup2(const struct wrapped_call *call) {
     return hook_wrapped(call);
 }
 
-/* `detail` is the position of the path, which a folder comes before or not. */
+/* `detail` is the position of the path among the arguments: 0 for open, and 1 for openat. */
 static uintptr_t hook_open(const struct wrapped_call *call) {
     const uintptr_t *path = &call->arguments[call->hook->detail];
     int folder = call->hook->detail ? (int)call->arguments[0] : AT_FDCWD;

@@ -1,4 +1,5 @@
-/* The calls that take record locks, and those that would drop somebody else's by closing a file. */
+/* Hooks for the calls that take record locks, and for those that would drop somebody else's locks
+ * by closing a file. */
 #ifndef BERTH_HOOKS_FILE_LOCKS_H
 #define BERTH_HOOKS_FILE_LOCKS_H
 

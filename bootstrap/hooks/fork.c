@@ -1,3 +1,6 @@
+/* Keeps the handlers of all contexts in one list, in place of libc's. runtime/fork.c calls them
+ * around the host's fork. A contained context's fork and its checkpoints call only that
+ * context's. */
 #include "fork.h"
 
 #include "base/error.h"
@@ -37,7 +40,8 @@ static void call(struct context *context, any_function function) {
         call_back_into(context, call_function, as_address(function));
 }
 
-/* A handler may fork too, so `due` is in use only while none is running. */
+/* A handler may itself fork, which would overwrite `due`. So the handlers are called from a local
+ * list, and `due` is set only after the last has returned. */
 void fork_handlers_prepare(void) {
     struct list own = {0};
     lock();
@@ -107,7 +111,7 @@ static void remove_handlers(struct context *context) {
     unlock();
 }
 
-/* The copies end with one that has no context. */
+/* Copies the context's handlers into an array, which ends with an entry that has no context. */
 static berth_status save(struct context *context, void **out) {
     lock();
     struct fork_handler *copy = *out = calloc(handlers.count + 1, sizeof *copy);

@@ -13,9 +13,9 @@
 hook_family fork_hooks;
 extern const struct resource fork_resource;
 
-/* Holds the contexts that have handlers, and calls those for preparing. */
+/* Before a fork. Holds the contexts that have handlers, and calls their prepare handlers. */
 void fork_handlers_prepare(void);
-/* Calls the others, and lets the contexts go. */
+/* After the fork. Calls the parent's or the child's handlers, and lets the contexts go. */
 void fork_handlers_finish(bool in_child);
 
 enum fork_stage {

@@ -1,3 +1,5 @@
+/* A module's GOT entries for optind and its kin are pointed at the context's own variables. libc's
+ * getopt still does the parsing: the context's state is swapped into libc around each call. */
 #include "getopt.h"
 
 #include "base/error.h"
@@ -62,7 +64,8 @@ static void redirect_variable(const char *name, void **entry, void *context) {
         *entry = own;
 }
 
-/* An executable has been handed the process, and with it libc's own variables. */
+/* Points the new modules' GOT entries at the context's variables. An executable has been handed the
+ * process and a contained context has its own libc, so those two keep libc's variables. */
 static berth_status redirect_batch(struct context *context, const struct batch *batch) {
     for (size_t i = 0;
          i < batch->job.fresh.count && !batch->job.in_executable && !context->containment; i++) {
@@ -91,7 +94,8 @@ static struct option_state exchange(struct option_state next) {
     return last;
 }
 
-/* libc has the context's state for the length of one call. */
+/* libc has the context's state for the length of one call. A cancellation or a fork in that time
+ * would leave the mutex locked and the host's state swapped out, so both are held off. */
 static uintptr_t hook_getopt(const struct wrapped_call *call) {
     static pthread_mutex_t one_at_a_time = PTHREAD_MUTEX_INITIALIZER;
     struct option_state *own = state_of(call->caller->context);

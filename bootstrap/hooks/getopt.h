@@ -1,4 +1,5 @@
-/* getopt, whose variables and hidden state are each context's own. */
+/* Hooks for getopt, which give each context its own optind, opterr, optopt, optarg and hidden
+ * state. */
 #ifndef BERTH_HOOKS_GETOPT_H
 #define BERTH_HOOKS_GETOPT_H
 
@@ -9,7 +10,7 @@ struct context;
 hook_family getopt_hooks;
 extern const struct resource getopt_resource;
 
-/* Gives a run the state with which a process begins. */
+/* Gives the context the getopt state with which a process begins. */
 void options_begin(struct context *context);
 
 #endif

@@ -1,6 +1,7 @@
-/* pthread keys. A process has 1,024, and libcrypto alone takes six for each instance, so contexts
- * get keys of berth's, numbered above the real ones. A context's keys go with it: values that
- * other threads still have are dropped, as pthread_key_delete drops them. */
+/* A process has 1,024 pthread keys, and libcrypto alone takes six for each instance. So contexts
+ * get keys of berth's, numbered above the real ones, with their values in an array for each thread.
+ * At an unload, values that other threads still have are dropped, as pthread_key_delete drops
+ * them. */
 #include "keys.h"
 
 #include "base/error.h"
@@ -34,7 +35,7 @@ struct key {
     struct context *context;
     void (*destroy)(void *);
     size_t position;  /* in its context's list */
-    size_t next_free; /* an index plus one */
+    size_t next_free; /* the next free key's index plus one, or 0 */
     unsigned saves;   /* the checkpoints that have it; it stays listed for them even when deleted */
 };
 
@@ -43,6 +44,7 @@ struct key_value {
     void *value;
 };
 
+/* The keys lie in chunks that never move, so that getting or setting a value takes no lock. */
 static LARGE _Atomic(struct key *) chunks[MAX_CHUNKS];
 static size_t keys_made;
 static size_t first_free;
@@ -123,8 +125,8 @@ static int hook_key_create(const struct module *caller, pthread_key_t *out,
     return 0;
 }
 
-/* A contained context deletes only its own. Careless code deletes a key twice, or deletes key 0
- * without having made any. */
+/* A contained context can delete only its own keys. Careless code deletes a key twice, or deletes
+ * key 0 without having made any, and would so delete somebody else's. */
 static int hook_key_delete(const struct module *caller, pthread_key_t number) {
     bool is_contained = caller->context->containment;
     if (number < FIRST_KEY)
@@ -175,8 +177,9 @@ static int hook_setspecific(pthread_key_t number, void *value) {
     return 0;
 }
 
-/* The context is held while its destructor runs. One that is being destroyed gets no call, nor does
- * one that has stopped, whose reset would find it held. */
+/* Runs one key's destructor for the calling thread, and holds the context meanwhile. A context that
+ * is being destroyed gets no call. Nor does one that has stopped, since its reset would then find
+ * it held. */
 static bool destroy_value(size_t index, const struct context *only) {
     struct key_value slot = index < thread_capacity ? thread_values[index] : (struct key_value){0};
     if (!slot.value)
@@ -191,7 +194,8 @@ static bool destroy_value(size_t index, const struct context *only) {
     if (!due)
         return false;
     if (context->containment)
-        context->containment->admit(context); /* which may take the value back to an earlier one */
+        context->containment->admit(context);
+    /* The value is read again, since `admit` may have taken it back to a checkpoint's. */
     slot = thread_values[index];
     thread_values[index].value = NULL;
     if (slot.value && slot.serial == key->serial)
@@ -230,12 +234,13 @@ bool keys_destroy_values(struct context *context) {
     return has_run;
 }
 
-/* As the thread's own end would, so that loading and unloading in a loop leaks nothing. */
+/* Destroys the unloading thread's values as its end would, so that loading and unloading in a loop
+ * leaks nothing. */
 static void destroy_own_values(struct context *context) {
     keys_destroy_values(context);
 }
 
-/* Keys, or one thread's values of them. They end with one whose serial is 0. */
+/* A saved key, or one thread's saved value of it. An array of these ends with a serial of 0. */
 struct saved_key {
     size_t index;
     struct key_value content;
@@ -287,7 +292,8 @@ void *keys_save_values(const struct context *context) {
     return all;
 }
 
-/* A key may have gone since, and its index be another context's. */
+/* The serials are compared, since a saved key may have been deleted and its index be another
+ * context's by now. */
 bool keys_restore_values(const struct context *context, const void *saved) {
     bool whole = true;
     lock();

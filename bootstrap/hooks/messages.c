@@ -1,3 +1,4 @@
+/* Each hook has libc print the message without exiting, and then calls context_exit itself. */
 #include "messages.h"
 
 #include "arch/thunk.h"
@@ -76,7 +77,9 @@ static void PRINTF(3, 4) hook_error(int status, int number, const char *format, 
         leave(caller, status);
 }
 
-/* With error_one_per_line, libc keeps the file's name, and returns at once for a repeated line. */
+/* With error_one_per_line, libc keeps the pointer to the file's name, so it gets a copy that
+ * outlives the module. For a repeated line it neither prints nor exits, which the unchanged
+ * error_message_count shows. */
 static void PRINTF(5, 6) hook_error_at_line(int status, int number, const char *file, unsigned line,
                                             const char *format, ...) {
     const struct module *caller = hook_caller();

@@ -1,5 +1,6 @@
-/* register_printf_type needs no hook: libc calls its function only for a conversion that asks for
- * the type, and those go with the context. */
+/* libc has one function for each conversion letter. Every registration is recorded here, so that an
+ * unload can put the previous one back. register_printf_type needs no hook: libc calls its function
+ * only for a conversion that asks for the type, and those go with the context. */
 #include "printf.h"
 
 #include "base/list.h"

@@ -1,4 +1,4 @@
-/* The conversions that a context adds to printf. */
+/* Hooks for the conversions that a context adds to printf, which must go when the context does. */
 #ifndef BERTH_HOOKS_PRINTF_H
 #define BERTH_HOOKS_PRINTF_H
 

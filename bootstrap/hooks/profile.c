@@ -1,3 +1,5 @@
+/* Notes which context has started profiling. An unload stops profil, but must wait until the
+ * context has stopped sprofil itself. */
 #include "profile.h"
 
 #include "base/macros.h"
@@ -32,8 +34,8 @@ static int hook_profil(const struct module *caller, unsigned short *counts, size
     return result;
 }
 
-/* While it runs, any call stops it. It holds the context rather than being stopped for it, since
- * glibc frees its memory twice if it is then started again. */
+/* While sprofil is running, any further call stops it. It holds the context and is not stopped by
+ * the unload, since glibc frees its memory twice if it is then started again. */
 static int hook_sprofil(const struct module *caller, struct prof *regions, int count,
                         struct timeval *period, unsigned flags) {
     static _Atomic(struct context *) running;

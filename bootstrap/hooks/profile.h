@@ -1,4 +1,4 @@
-/* profil, whose counters libc would go on writing to. */
+/* Hooks for profil and sprofil, whose counters libc would go on writing to after an unload. */
 #ifndef BERTH_HOOKS_PROFILE_H
 #define BERTH_HOOKS_PROFILE_H
 

@@ -1,3 +1,5 @@
+/* A context's own generators are libc's reentrant ones, random_r and drand48_r. Their state is
+ * allocated when it is first needed. */
 #include "random.h"
 
 #include "base/macros.h"
@@ -54,6 +56,7 @@ static bool is_process(const struct context *context) {
     return context->modules.executable;
 }
 
+/* The context's generators, locked; or NULL if the call is to use the host's. */
 static struct generators *lock_random(const struct module *caller, bool seeds) {
     struct context *context = caller->context;
     struct generators *own =
@@ -69,8 +72,9 @@ static char *array_of(const struct generators *own) {
     return own ? (char *)(own->random.state - 1) : NULL;
 }
 
-/* A call that libc has refused seeds nothing. Code that has drawn from the host's generator, and
- * puts back the state that its first initstate gave it, goes on with the host's. */
+/* Unlocks after a call that seeds or switches the state, and is true if libc has accepted that. The
+ * first initstate or setstate returns `table` as the previous state. Code that puts it back
+ * unseeded was drawing from the host's generator, and goes on with that. */
 static bool unlock_seeded(struct generators *own, int result) {
     if (result == 0)
         own->has_random = own->has_seeded_table || array_of(own) != (char *)own->table;
@@ -111,6 +115,7 @@ static char *hook_setstate(const struct module *caller, char *state) {
     return own && unlock_seeded(own, setstate_r(state, &own->random)) ? previous : NULL;
 }
 
+/* The context's rand48 generator, or NULL if the call is to use the host's. */
 static struct drand48_data *rand48_of(const struct module *caller, bool seeds) {
     struct context *context = caller->context;
     struct generators *own =
@@ -128,8 +133,9 @@ static void hook_srand48(const struct module *caller, long seed) {
         srand48(seed);
 }
 
-/* libc has no call that only reads the host's generator. Two numbers from known states give its
- * addend and its multiplier, with which lcong48 undoes the seed48 that gives its state. */
+/* Copies the host's rand48 generator, which libc has no call to read. One step from state 0 gives
+ * the addend, and one from state 1 the multiplier plus the addend. seed48 gives the state but
+ * overwrites all three, so lcong48 puts them back. */
 static void copy_hosts_rand48(struct drand48_data *own) {
     unsigned short from_zero[3] = {0};
     unsigned short from_one[3] = {1};
@@ -148,7 +154,7 @@ static void copy_hosts_rand48(struct drand48_data *own) {
     lcong48_r(parameters, own);
 }
 
-/* It gives the state before the call, which is the host's if the context has never seeded. */
+/* seed48 gives the state before the call, which is the host's if the context has never seeded. */
 static unsigned short *hook_seed48(const struct module *caller, unsigned short seed[3]) {
     bool draws_from_host = !rand48_of(caller, false);
     struct drand48_data *own = rand48_of(caller, true);

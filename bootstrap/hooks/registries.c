@@ -1,3 +1,5 @@
+/* libc gets a copy of each name that is never freed. strtok and hsearch become their reentrant
+ * variants, with state that belongs to the context. */
 #include "registries.h"
 
 #include "base/macros.h"

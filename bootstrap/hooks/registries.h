@@ -1,5 +1,5 @@
-/* libc's small tables that keep a caller's pointer: names for messages, strtok's position and
- * hsearch's entries. */
+/* Hooks for the places where libc keeps a caller's pointer: the names given to openlog and
+ * addseverity, strtok's position and hsearch's entries. */
 #ifndef BERTH_HOOKS_REGISTRIES_H
 #define BERTH_HOOKS_REGISTRIES_H
 

@@ -1,3 +1,5 @@
+/* Each function becomes its reentrant (_r) variant, which writes to the context's buffers. Two
+ * wrapping hooks serve all the names, and a row's `detail` says which function is meant. */
 #include "static_results.h"
 
 #include "base/macros.h"
@@ -80,7 +82,7 @@ static void free_results(struct context *context) {
 
 const struct resource static_result_resource = {RESOURCE_STATE(void *), .free = free_results};
 
-/* Gives what the function that takes a buffer does. */
+/* Calls the _r variant with the caller's arguments `a`, and gives its error number. */
 static int look_up(enum lookup which, const uintptr_t *a, struct entry *entry, void *found) {
     void *result = &entry->result;
     const char *name = (const char *)a[0];
@@ -157,10 +159,10 @@ static char *write_date(struct results *results, const struct tm *time) {
     };
     if (time && time->tm_year >= 0 && time->tm_year <= LAST_YEAR && asctime_r(time, results->date))
         return results->date;
-    return asctime(time); /* which alone takes other years */
+    return asctime(time); /* asctime_r has room only for four-digit years */
 }
 
-/* Unlike localtime_r, localtime reads TZ each time. */
+/* localtime and ctime read TZ at each call and localtime_r does not, hence the calls of tzset. */
 static uintptr_t hook_convert(const struct wrapped_call *call) {
     struct results *results = results_of(call);
     void *first = (void *)call->arguments[0];

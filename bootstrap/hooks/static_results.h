@@ -1,5 +1,5 @@
-/* The functions of libc that give their result in a static buffer. Each context gets buffers of its
- * own, so that instances on several threads do not read each other's. */
+/* Hooks for the functions of libc that give their result in a static buffer. Each context gets
+ * buffers of its own, so that instances on several threads do not read each other's. */
 #ifndef BERTH_HOOKS_STATIC_RESULTS_H
 #define BERTH_HOOKS_STATIC_RESULTS_H
 

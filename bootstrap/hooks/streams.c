@@ -1,3 +1,6 @@
+/* A buffer given to setvbuf is replaced by one that libc owns. A stream that calls the module's
+ * functions or uses its static data is wrapped in a cookie stream of berth's, which an unload cuts
+ * off from the module. */
 #include "streams.h"
 
 #include "base/list.h"
@@ -19,8 +22,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* The C standard leaves it open whether the caller's array is used. One of the same size that
- * libc owns behaves alike, and leaves nothing to undo. */
+/* The C standard leaves it open whether setvbuf uses the caller's array. So the stream gets a
+ * buffer of the same size that libc owns, which behaves alike and leaves nothing to undo. */
 static int hook_setvbuf(FILE *stream, char *buffer, int mode, size_t size) {
     char *own = buffer && size && mode != _IONBF ? malloc(size) : NULL;
     flockfile(stream);
@@ -41,7 +44,8 @@ static void hook_setbuf(FILE *stream, char *buffer) {
     hook_setbuffer(stream, buffer, BUFSIZ);
 }
 
-/* The stream's bytes must be in the file before the context's locks on that go. */
+/* fclose that spares others' record locks. It flushes first, since the stream's bytes must be in
+ * the file before the context's locks on that file go. */
 static int close_stream(const struct context *context, FILE *stream) {
     int number = stream_number(stream);
     if (number < 0)
@@ -57,7 +61,8 @@ static int close_stream(const struct context *context, FILE *stream) {
     return result;
 }
 
-/* Tools close their standard streams to learn of write errors. The host needs them afterwards. */
+/* Programs close their standard streams to learn of write errors. The host needs those streams
+ * afterwards, so they are only flushed, unless the run has been handed the process. */
 static int hook_fclose(const struct module *caller, FILE *stream) {
     bool standard = stream == stdin || stream == stdout || stream == stderr;
     if (run_is_final())
@@ -67,8 +72,8 @@ static int hook_fclose(const struct module *caller, FILE *stream) {
     return close_stream(caller->context, stream);
 }
 
-/* The host may have been given the stream, so an unload closes the cookie and leaves the FILE,
- * which then fails every operation. */
+/* Stands between a stream and the module's functions. The host may have been given the stream, so
+ * an unload only cuts the cookie off and leaves the FILE, which then fails every operation. */
 struct cookie {
     struct context *context; /* NULL once it is cut off */
     FILE *stream;
@@ -94,7 +99,7 @@ struct cookie_call {
     struct context *context;
 };
 
-/* A stream's function may block, and its thread be cancelled there. */
+/* A cleanup handler, since a stream's function may block and its thread be cancelled there. */
 static void leave_cookie(void *context) {
     context_leave(context);
 }
@@ -106,7 +111,7 @@ static void call_and_clean_up(void (*function)(void *), struct cookie_call *call
     pthread_cleanup_pop(1);
 }
 
-/* The call's result stays as it is if the context is gone. */
+/* Holds the context during the call. If the context is gone, it gives the preset call.result. */
 static ssize_t call_cookie(void (*function)(void *), struct cookie_call call) {
     if ((call.context = enter_cookie(call.cookie)))
         call_and_clean_up(function, &call, leave_cookie, call.context);
@@ -168,8 +173,8 @@ static struct list *cookies_of(const struct context *context) {
     return resource_state(context, &stream_resource);
 }
 
-/* What the destructors have written is flushed, as at a process's exit; and as there, the module's
- * close function is not called. */
+/* The `quiet` step has already flushed what the destructors wrote, as a process's exit would. As at
+ * an exit, the module's close function is not called. */
 static void cut_off_all(struct context *context) {
     for (;;) {
         lock();
@@ -208,6 +213,8 @@ static void drop_cookie(void *argument) {
     free(cookie);
 }
 
+/* If the context cannot be entered, then whichever of this and cut_off_all comes last frees the
+ * cookie. */
 static int cookie_close(void *argument) {
     struct cookie *cookie = argument;
     struct cookie_call call = {cookie, .context = enter_cookie(cookie)};
@@ -243,7 +250,8 @@ static FILE *open_cookie(struct context *context, void *inner, const char *mode,
     return stream;
 }
 
-/* Its struct is passed on the stack, which HOOK_CALLER_FIRST leaves as it is. */
+/* The thunk shifts only registers, which is enough for `functions`: so large a struct is passed on
+ * the stack, or by its address. */
 static FILE *hook_fopencookie(const struct module *caller, void *inner, const char *mode,
                               cookie_io_functions_t functions) {
     return open_cookie(caller->context, inner, mode, functions);

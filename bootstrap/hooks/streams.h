@@ -1,4 +1,5 @@
-/* Streams that would keep a module's buffer or call its functions. */
+/* Hooks for the streams that would keep a module's buffer or call its functions after an unload,
+ * and for fclose. */
 #ifndef BERTH_HOOKS_STREAMS_H
 #define BERTH_HOOKS_STREAMS_H
 

@@ -1,3 +1,6 @@
+/* Turns pthread_create, thrd_create and std::thread into thread_start (context/threads.h), and
+ * thread-local destructors into tasks (context/thread_tasks.h). A clone that shares memory gets a
+ * hold of its own. */
 #include "threads.h"
 
 #include "arch/thunk.h"
@@ -34,7 +37,8 @@ struct cxx_state {
     } * methods;
 };
 
-/* libstdc++ starts all threads at one function, whose argument tells them apart. */
+/* `shown` is the function by which messages name the thread. libstdc++ starts all its threads at
+ * one function, so for those it is the `run` method of the argument. */
 static int hook_pthread_create(const struct module *caller, pthread_t *thread,
                                const pthread_attr_t *attributes, void *(*start)(void *),
                                void *argument) {
@@ -44,7 +48,8 @@ static int hook_pthread_create(const struct module *caller, pthread_t *thread,
     return thread_start(caller, thread, attributes, (struct thread_start){start, argument, shown});
 }
 
-/* thrd_join reads only the low half of the result, so the function's type need not be adapted. */
+/* A C11 thread's function returns an int and not a pointer. It needs no adapter, since thrd_join
+ * reads only the low half of the result. */
 static int hook_thrd_create(const struct module *caller, pthread_t *thread, void *(*start)(void *),
                             void *argument) {
     return hook_pthread_create(caller, thread, NULL, start, argument) ? thrd_error : thrd_success;
@@ -57,7 +62,9 @@ static void *run_cxx_state(void *argument) {
     return NULL;
 }
 
-/* A shared libstdc++ would call pthread_create past the hook. Failure is left to it to throw. */
+/* std::thread::_M_start_thread. It is hooked since a shared libstdc++ would call pthread_create
+ * past the hook. If the thread cannot start, the real function is called, to throw the
+ * exception. */
 #define CXX_START                                                                                  \
     "_ZNSt6thread15_M_start_threadESt10unique_ptrINS_6_StateESt14default_deleteIS1_EEPFvvE"
 
@@ -113,7 +120,7 @@ static int hook_join(const struct module *caller, pthread_t thread, void **resul
     return error;
 }
 
-/* With the real function, glibc would never unload the module. */
+/* With the real __cxa_thread_atexit, glibc would never unload the module. */
 static int hook_thread_atexit(const struct module *caller, void (*destroy)(void *), void *object,
                               const void *in_module) {
     struct context *context = context_answering_for(caller, (any_function)destroy);

@@ -1,3 +1,5 @@
+/* Only putenv is replaced. A module can assign to the variables directly, so importing one merely
+ * marks the context, and variables_detach checks them all at the end of a run and at the unload. */
 #include "variables.h"
 
 #include "base/list.h"
@@ -31,7 +33,8 @@ static void remember_variables(void) {
         originals[i] = *pointers[i];
 }
 
-/* Only the entry changes, so this is as safe beside getenv as replacing a variable can be. */
+/* Only the one pointer changes, and the array stays. That is as safe for another thread's getenv as
+ * replacing a variable can be. */
 static void replace_with_copy(char **entry) {
     const char *copy = text_intern(*entry);
     *entry = (char *)(copy ? copy : "");
@@ -58,7 +61,8 @@ static void forget_replaced_strings(struct list *strings) {
     unlock();
 }
 
-/* The string may also be on the stack, or on the heap for a destructor to free. */
+/* The string is recorded, since its address need not show that it is the context's: it may be on
+ * the stack, or on the heap for a destructor to free. */
 static int hook_putenv(const struct module *caller, char *string) {
     forget_replaced_strings(strings_of(caller->context));
     if (!locked_push_once(resource_use(caller->context, &variable_resource), string))
@@ -73,6 +77,7 @@ static void detach_environment(const struct context *context) {
             replace_with_copy(&environ[count]);
     if (!context_contains(context, (uintptr_t)environ))
         return;
+    /* The array itself is the context's. Starting from none, putenv builds one that libc owns. */
     char **own = environ;
     environ = NULL;
     for (size_t i = 0; i < count; i++)

@@ -1,4 +1,5 @@
-/* The environment, and libc's other variables that a module can point at itself. */
+/* Keeps the environment, and libc's other variables that a module can set, from pointing into a
+ * context that is gone. */
 #ifndef BERTH_HOOKS_VARIABLES_H
 #define BERTH_HOOKS_VARIABLES_H
 
@@ -9,7 +10,8 @@
 hook_family variable_hooks;
 extern const struct resource variable_resource;
 
-/* Gives the environment and libc's other variables copies of what lies in the context. */
+/* Replaces the context's strings in the environment with copies. Any other variable of libc that
+ * points into the context gets its original value back. */
 void variables_detach(struct context *context);
 
 #endif

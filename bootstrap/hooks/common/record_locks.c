@@ -1,3 +1,6 @@
+/* The kernel gives record locks to the whole process, so contexts would not exclude each other.
+ * Each command therefore becomes its F_OFD_ twin on the context's holder, which is a descriptor
+ * that base/lock_files.h keeps for that context and file. */
 #include "record_locks.h"
 
 #include "base/lock_files.h"
@@ -12,8 +15,8 @@
 #include <unistd.h>
 
 struct record_locks {
-    /* It has forked this process, and is all that goes on in it. The kernel's own locks serve then,
-     * and unlike a holder's they last through an exec. */
+    /* The context has forked this process, and is all that runs in it. It then uses the kernel's
+     * own record locks, which unlike a holder's last through an exec. */
     bool has_process;
 };
 
@@ -36,6 +39,7 @@ const struct resource record_lock_resource = {RESOURCE_STATE(struct record_locks
                                               .traits = TRAIT_LOCKS_FILES, .undo = drop_all,
                                               .restore = drop_at_restore, .after_fork = note_fork};
 
+/* Whether the context has a process to itself: a forked child, a final run or a vforked child. */
 static bool has_process(const struct context *context) {
     const struct record_locks *own = resource_state(context, &record_lock_resource);
     const struct frame *run = frame_of_run();
@@ -56,7 +60,7 @@ static bool is_allowed(int number, int access) {
            (access < 0 || (flags & O_ACCMODE) == O_RDWR || (flags & O_ACCMODE) == access);
 }
 
-/* The holder has a position of its own. */
+/* The holder has a file position of its own, so SEEK_CUR is turned into SEEK_SET first. */
 static bool make_absolute(int number, struct flock *lock) {
     if (lock->l_whence != SEEK_CUR)
         return true;
@@ -72,8 +76,8 @@ static long call_on_holder(int holder, int command, struct flock *lock, struct f
     if (result == 0 && wanted.l_type == F_UNLCK) {
         lock->l_type = F_UNLCK;
     } else if (result == 0) {
-        /* The kernel names no process for a holder's lock, and code might signal the -1 that it
-         * gives. */
+        /* The kernel gives -1 as the owner of a holder's lock. Code might pass that to kill(),
+         * which would signal every process that it can. */
         wanted.l_pid = wanted.l_pid < 0 ? getpid() : wanted.l_pid;
         *lock = wanted;
     }
@@ -88,7 +92,7 @@ long record_lock_call(struct context *context, int number, int command, struct f
     struct flock wanted = *lock;
     int access = access_for(command, &wanted);
     wanted.l_pid = 0;
-    if (!is_allowed(number, access)) /* the kernel refuses it, and knows which error comes first */
+    if (!is_allowed(number, access)) /* let the kernel refuse it, so that the error is its own */
         return call(number, F_OFD_SETLK, &wanted);
     if (!make_absolute(number, &wanted))
         return -EOVERFLOW;

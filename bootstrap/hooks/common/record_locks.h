@@ -1,5 +1,4 @@
-/* A context's record locks, which belong to it as they would to a process. base/lock_files.h says
- * how. */
+/* A context's record locks (fcntl's F_SETLK), which belong to it as they would to a process. */
 #ifndef BERTH_HOOKS_COMMON_RECORD_LOCKS_H
 #define BERTH_HOOKS_COMMON_RECORD_LOCKS_H
 
@@ -16,10 +15,10 @@ static inline bool is_record_lock_command(int command) {
 /* Makes a call of fcntl, and gives 0 or a negative errno. */
 typedef long lock_caller(int number, int command, struct flock *lock);
 
-/* fcntl with one of those commands. It gives 0 or a negative errno. */
+/* fcntl with F_GETLK, F_SETLK or F_SETLKW, for the context. It gives 0 or a negative errno. */
 long record_lock_call(struct context *context, int number, int command, struct flock *lock,
                       lock_caller *call);
-/* The same through libc, and with its way of failing. */
+/* record_lock_call through libc's fcntl. It gives 0, or -1 with errno set. */
 int record_lock(struct context *context, int number, int command, struct flock *lock);
 
 #endif

@@ -1,3 +1,5 @@
+/* Recognises the three spellings of /proc/self/exe by their text. There is one executable for the
+ * whole process, since it is set only by a run that has been handed the process. */
 #include "self_path.h"
 
 #include "base/text.h"
@@ -27,7 +29,8 @@ const char *self_translate(const char *path) {
     return is_self(path) ? executable : path;
 }
 
-/* The kernel guards only the host's file against writing. */
+/* The kernel refuses with ETXTBSY to write to a running program, but knows only of the host's file.
+ * A lack of permission is reported first, with eaccess's errno. */
 bool is_refused_as_running(const char *program, int flags) {
     bool makes_new = (flags & O_CREAT) && (flags & O_EXCL);
     bool writes = !(flags & O_PATH) && ((flags & O_ACCMODE) != O_RDONLY || (flags & O_TRUNC));

@@ -1,13 +1,16 @@
-/* What /proc/self/exe stands for while an executable has the process. */
+/* Makes /proc/self/exe mean the program's file, and not the host's, while an executable runs in a
+ * context. */
 #ifndef BERTH_HOOKS_COMMON_SELF_PATH_H
 #define BERTH_HOOKS_COMMON_SELF_PATH_H
 
 #include <stdbool.h>
 
 void self_set_executable(const char *real_path);
-/* The executable's file for a path that means the process's own, and otherwise `path` itself. */
+/* The executable's file if `path` is /proc/self/exe or another spelling of it, and otherwise `path`
+ * itself. */
 const char *self_translate(const char *path);
-/* The same for open's flags. NULL, with errno set, for writing to the file, which is running. */
+/* self_translate for open() with those flags. NULL, with errno set, if they would write to the
+ * running executable. */
 const char *self_translate_open(const char *path, int flags);
 
 /* Whether opening a running program's file with those flags fails. It then sets errno. */

@@ -1,3 +1,5 @@
+/* Each hook that takes a path passes it through common/self_path.h, and then calls libc. getauxval
+ * answers from the executable's ELF headers. */
 #include "self.h"
 
 #include "base/macros.h"
@@ -23,7 +25,7 @@ _Noreturn void report_overflow(void) __asm__("__chk_fail");
 
 static ssize_t hook_readlinkat(int folder, const char *path, char *buffer, size_t size) {
     const char *target = self_translate(path);
-    if (target == path || (int)size <= 0) /* which the kernel refuses */
+    if (target == path || (int)size <= 0) /* the kernel refuses such a size */
         return readlinkat(folder, path, buffer, size);
     size_t length = strnlen(target, size);
     memcpy(buffer, target, length);
@@ -100,7 +102,8 @@ static int hook_posix_spawn(pid_t *child, const char *path,
     return posix_spawn(child, self_translate(path), actions, attributes, argv, environment);
 }
 
-/* A row would make the name seem to exist in an older glibc, and programs probe for it. */
+/* These are hooked only if glibc has them. A hook would make the name seem to exist in an older
+ * glibc, and programs probe for it. */
 #if __GLIBC_PREREQ(2, 39)
 static int hook_pidfd_spawnp(int *child, const char *name,
                              const posix_spawn_file_actions_t *actions,
@@ -116,7 +119,7 @@ static int hook_pidfd_spawn(int *child, const char *path, const posix_spawn_file
 }
 #endif
 
-/* A copy of libc may ask as it starts, before it has a context. */
+/* The caller may have no context yet, since a copy of libc calls getauxval as it starts. */
 static unsigned long hook_getauxval(const struct module *caller, unsigned long type) {
     const struct module *program = caller->context ? caller->context->modules.executable : NULL;
     const char *name = program ? caller->context->construction.started_as : NULL;
@@ -133,7 +136,7 @@ static unsigned long hook_getauxval(const struct module *caller, unsigned long t
 
 int fortified_openat(int folder, const char *path, int flags) __asm__("__openat_2");
 
-/* The mode is passed on whether or not the caller gave one. */
+/* openat is variadic. If the caller gave no mode, `mode` is garbage, which libc then ignores. */
 static int hook_openat(int folder, const char *path, int flags, mode_t mode) {
     const char *file = self_translate_open(path, flags);
     return path && !file ? -1 : openat(folder, file, flags, mode);
@@ -143,7 +146,8 @@ static int hook_open(const char *path, int flags, mode_t mode) {
     return hook_openat(AT_FDCWD, path, flags, mode);
 }
 
-/* It has no mode, and libc ends a program whose flags need one. */
+/* The variant of _FORTIFY_SOURCE has no mode. libc's own is called, since it must abort a program
+ * whose flags need one. */
 static int hook_openat_2(int folder, const char *path, int flags) {
     const char *file = self_translate_open(path, flags);
     return path && !file ? -1 : fortified_openat(folder, file, flags);
@@ -162,7 +166,8 @@ static FILE *hook_fopen(const char *path, const char *mode) {
     return path && !file ? NULL : fopen(file, mode);
 }
 
-/* The stream loses its descriptor if the call fails, as with an empty path. */
+/* A freopen that fails must still close the stream's descriptor. So for a refused path libc gets an
+ * empty one, on which it fails in that way. */
 static FILE *hook_freopen(const char *path, const char *mode, FILE *stream) {
     const char *file = file_for_stream(path, mode);
     int error = errno;

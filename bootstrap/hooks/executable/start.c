@@ -1,4 +1,5 @@
-/* libc has started long ago, so this only calls main and exits. */
+/* run/run.c runs an executable's constructors, and then jumps to its ELF entry point. The startup
+ * code there hands the address of main to this hook. */
 #include "start.h"
 
 #include "base/macros.h"
@@ -25,7 +26,7 @@ static void call_function(void *argument) {
     start->code = start->function(arguments.count, arguments.words, environment);
 }
 
-/* libc has started long ago, so this only calls main and exits. */
+/* libc is initialized already, so this only calls main and exits. */
 static int hook_start_main(int (*main_function)(int, char **, char **)) {
     struct start start = {frame_of_run()->context, main_function};
     call_main(start.context, call_function, &start);
