@@ -1,3 +1,5 @@
+/* An attempt is one block, with its strings behind it. The message has a table of the attempts, one
+ * line each, with the loader, the path and the reason. */
 #include "attempts.h"
 
 #include "base/error.h"
@@ -14,6 +16,7 @@
 #include <string.h>
 
 enum {
+    /* A longer path does not widen its column of the table. */
     WIDEST_PATH = 48
 };
 

@@ -1,4 +1,5 @@
-/* The record of a search, and the message made from it. */
+/* The record of each candidate that a search has passed over, and the error message made from
+ * it. */
 #ifndef BERTH_RESOLVE_ATTEMPTS_H
 #define BERTH_RESOLVE_ATTEMPTS_H
 
@@ -8,6 +9,7 @@
 
 #include <stdbool.h>
 
+/* `path` is NULL if the loader has declined without a candidate. False if memory ran out. */
 bool attempts_add(struct resolution *resolution, const char *loader, const char *path,
                   const char *reason);
 /* Sets the message for a search that has failed; `cause` is NULL if it found nothing. */

@@ -1,3 +1,6 @@
+/* A library or a program is opened as an object, which checks its ELF, and must then be of the kind
+ * that was asked for. A program that is not ELF may be a #! script. A request for a plain file
+ * takes any regular file. */
 #include "candidate.h"
 
 #include "base/error.h"
@@ -21,7 +24,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* As much as the kernel reads. */
+/* The kernel reads this many bytes of a script for its #! line. */
 enum {
     SCRIPT_LINE = 256
 };
@@ -87,13 +90,14 @@ static berth_status read_head(const char *path, char head[SCRIPT_LINE + 1]) {
     return status;
 }
 
-/* The kernel cuts a long line short, unless that would cut the interpreter's name. */
+/* Ends `line` after the #! line, and gives why the script cannot run, or NULL. The kernel cuts a
+ * long line short, but refuses the script if that would cut the interpreter's name. */
 static const char *flaw_of_script(char *line) {
     const char *interpreter = line + 2 + strspn(line + 2, " \t");
     size_t length = strcspn(line, "\n");
     bool cut = interpreter + strcspn(interpreter, " \t\n") == line + SCRIPT_LINE;
     line[length < SCRIPT_LINE ? length : SCRIPT_LINE - 1] = '\0';
-    /* Running its interpreter would only come back here. */
+    /* The interpreter is berth itself, so running it would only lead back here. */
     if (is_berth_line(line))
         return "source text, for the source loader";
     if (strchr(line, '\r'))
@@ -145,7 +149,9 @@ static bool is_named_as_library(const char *path) {
     return dot && strcmp(dot, ".so") == 0;
 }
 
-/* A program becomes a process only if it is an executable. Its name says which to try first. */
+/* A file is read in one way for a process, and in another for a context. Only an executable becomes
+ * a process, and that is not known until the file has been read. So the name gives a guess, and
+ * after a wrong guess the file is read again. */
 static berth_status open_object(const struct context *context, berth_request_kind kind,
                                 bool for_process, const char *path, struct object_result *result) {
     bool is_program = kind == BERTH_REQUEST_PROGRAM;

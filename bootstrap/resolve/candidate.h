@@ -1,4 +1,4 @@
-/* Whether what a loader offers is what the request wants. */
+/* Checks whether a file or bytes that a loader offers are what the request wants. */
 #ifndef BERTH_RESOLVE_CANDIDATE_H
 #define BERTH_RESOLVE_CANDIDATE_H
 
@@ -11,7 +11,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* Each leaves the reason for a rejection in `result`. */
+/* Both put an accepted candidate into `out`. For a rejected one they give BERTH_OK too, and leave
+ * the reason in `result`. */
 berth_status candidate_check_path(const struct context *context, berth_request_kind kind,
                                   bool for_process, const char *path, struct resolution *out,
                                   struct object_result *result);

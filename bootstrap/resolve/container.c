@@ -1,3 +1,6 @@
+/* The chain is a list in the order of rank. A search remembers only the rank that it has reached,
+ * so loaders can be added and removed meanwhile. References keep a removed loader open until its
+ * last user is done. */
 #include "container.h"
 
 #include "base/error.h"
@@ -56,7 +59,8 @@ static berth_status add_configured(berth_runtime *runtime, const char *name) {
                   : fail_memory();
 }
 
-/* The sections as written, then the built-in loaders that have none; ends with NULL. */
+/* Lists the names of the [loader NAME] sections in their order, then the built-in loaders that have
+ * no section, then NULL. A section's heading is the setting with an empty key. */
 static bool list_known_names(const struct config *config, struct list *names) {
     bool whole = true;
     for (size_t i = 0; i < config->count; i++)

@@ -16,9 +16,10 @@ berth_status container_add(berth_runtime *runtime, struct context *owner, const 
                            const berth_loader *descriptor, const char *const *keys, uint32_t flags);
 /* Removes the loaders that the context has added. */
 void container_withdraw(struct context *context);
-/* The first loader after that rank, for the caller to release; or NULL. */
+/* The next loader of the chain after that rank, for the caller to release; or NULL. */
 struct loader *container_next(berth_runtime *runtime, int64_t rank);
-/* A use keeps the loader open, and holds its owner. */
+/* Takes a reference, which keeps the loader open and holds its owner until loader_release. False if
+ * the owner can no longer be entered. */
 bool loader_take_locked(struct loader *loader);
 void loader_release(struct loader *loader);
 

@@ -1,3 +1,5 @@
+/* A context's own folders are a resource that outlasts a reset. The list only grows, so a folder's
+ * name stays valid without the lock. */
 #include "folders.h"
 
 #include "base/error.h"

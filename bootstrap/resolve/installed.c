@@ -1,3 +1,5 @@
+/* Looks relative to libberth's own file first, so that an installed tree can be moved, and then in
+ * the LIBDIR of the build. */
 #include "installed.h"
 
 #include "base/macros.h"
@@ -17,7 +19,8 @@
 /* The file of libberth.so; "" if libberth is part of the program. */
 static const char *library = "";
 
-/* A relative name must be resolved before the host changes its folder. */
+/* This is a constructor, since a relative name must be resolved before the host changes its current
+ * folder. */
 static __attribute__((constructor)) void locate_library(void) {
     static LARGE char absolute[PATH_MAX];
     Dl_info info;
@@ -34,7 +37,8 @@ static char *if_present(char *path) {
     return real;
 }
 
-/* A program in /tmp/x must not take what anyone can put into /tmp/lib. */
+/* Whether `path` belongs to the owner of `file`, to this user or to root. A program in /tmp/x must
+ * not load what anyone can put into /tmp/lib. */
 static bool belongs_with(const char *path, const char *file) {
     struct stat found;
     struct stat own;
@@ -44,7 +48,8 @@ static bool belongs_with(const char *path, const char *file) {
     return found.st_uid == own.st_uid || found.st_uid == geteuid() || found.st_uid == 0;
 }
 
-/* `file` is a real path, so ".." can be taken as it is written. */
+/* The path libdir/folder/name, from the folder of `file`; NULL if it is missing or not trusted.
+ * `file` is a real path, so each leading ".." can simply drop one of its components. */
 static char *beside(const char *file, const char *libdir, const char *folder, const char *name) {
     char *relative = text_format("%s/%s/%s", libdir, folder, name);
     size_t length = (size_t)(strrchr(file, '/') - file);

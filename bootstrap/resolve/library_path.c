@@ -1,3 +1,5 @@
+/* Keeps the host's value of the variable, and a value for each context that has a program. The text
+ * is split and expanded for each search, since $ORIGIN depends on the requester. */
 #include "library_path.h"
 
 #include "base/list.h"
@@ -16,7 +18,8 @@
 
 #define SEPARATORS ":;"
 
-/* The texts are interned, since a program may overwrite its environment with a process title. */
+/* The values are interned copies, since a program may overwrite its environment with a process
+ * title. */
 static const char *of_host;
 
 const struct resource library_path_resource = {RESOURCE_STATE(const char *)};

@@ -1,3 +1,6 @@
+/* A descriptor is built in, exported by a module that is opened with dlopen, or given by the
+ * caller. The .NET ("managed") loader is a module of berth's own. Unless it has a section, it is
+ * opened only when a request needs it. */
 #include "loader.h"
 
 #include "base/error.h"
@@ -68,7 +71,8 @@ static berth_status adopt(struct loader *loader, const berth_loader *descriptor)
     return BERTH_OK;
 }
 
-/* Checked first: a cut file would crash dlopen, and another library's constructors would run. */
+/* The file is checked before dlopen. That would crash on a truncated file, and would run the
+ * constructors of a library that is no loader. */
 static berth_status adopt_module(struct loader *loader, const char *path,
                                  enum config_snapshot snapshot) {
     struct object_result file = {0};

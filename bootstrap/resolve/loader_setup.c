@@ -1,3 +1,5 @@
+/* Implements berth_setup, through which a loader's `open` reads its keys. It notes each key that is
+ * asked for, so that any other key in the section can be refused as unknown. */
 #include "loader_setup.h"
 
 #include "base/error.h"
@@ -113,7 +115,8 @@ static const struct setting *first_unread(const struct setup *setup) {
     return NULL;
 }
 
-/* A loader that fails may not have read all its keys; but a near miss is the likely cause. */
+/* Refuses a key that the loader has not read. A loader that fails may have stopped before it read
+ * them all, so then an unread key is blamed only if it looks like a misspelling. */
 static berth_status conclude(struct setup *setup) {
     if (!list_push(&setup->asked, NULL))
         return fail_memory();

@@ -1,3 +1,5 @@
+/* Searches twice, the second time with the system loader alone, and compares the symbol versions
+ * that the two files define. */
 #include "newest.h"
 
 #include "attempts.h"
@@ -25,7 +27,8 @@ static bool wants_newest(const struct context *context, const char *name) {
     return false;
 }
 
-/* A library only ever gains versions. If each has some that the other lacks, the app's stays. */
+/* A library only ever gains symbol versions. If each copy has some that the other lacks, neither is
+ * newer, and the app's is used. */
 static bool is_newer(const struct object *one, const struct object *other) {
     return elf_has_versions_of(&one->elf, &other->elf) &&
            !elf_has_versions_of(&other->elf, &one->elf);
@@ -43,7 +46,7 @@ static berth_status take_systems(struct resolution *apps, struct resolution *sys
     *apps = *systems;
     *systems = passed;
     apps->rule = rule;
-    apps->by_system = false; /* ld.so might find the other */
+    apps->by_system = false; /* ld.so by itself might find the app's copy */
     return BERTH_OK;
 }
 

@@ -6,7 +6,8 @@
 #include "context/context.h"
 #include "resolution.h"
 
-/* `resolve`, but that it minds that key. */
+/* Like `resolve`. For a name that [search] newest lists, it gives the system's copy if that is
+ * newer. */
 berth_status resolve_newest(struct context *context, const struct query *query,
                             struct resolution *out);
 

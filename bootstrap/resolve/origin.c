@@ -1,3 +1,5 @@
+/* berth finds a module's dependencies itself, so it repeats ld.so's rules for RPATH, RUNPATH and
+ * their $ tokens here. */
 #include "origin.h"
 
 #include "base/list.h"
@@ -55,7 +57,8 @@ char *expand_origin(const struct module *module, const char *text, size_t length
     return expand_for(module_path(module), text, length);
 }
 
-/* ld.so takes an empty entry for the current folder. That is never what was meant. */
+/* An empty entry is skipped. ld.so takes it for the current folder, which is never what was
+ * meant. */
 static bool add_folders_for(struct list *out, const char *file, const char *list) {
     while (list && *(list += strspn(list, ":"))) {
         size_t length = strcspn(list, ":");

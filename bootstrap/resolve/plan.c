@@ -1,3 +1,6 @@
+/* Resolves the root's name, and then each module's DT_NEEDED names, breadth first. A name means a
+ * module that the context or the plan has already, or else it adds a step for a shared or a private
+ * one. Symbol versions are checked last. */
 #include "plan.h"
 
 #include "base/error.h"
@@ -79,8 +82,9 @@ static bool matches(const struct module *module, const char *name, const struct 
     return module_answers_to(module, name);
 }
 
-/* A trial links a private copy of what is not open yet, since opening it would run its
- * constructors. Under host_first, a dependency that the host has is the host's, as with dlopen. */
+/* Whether the name is to be the host's instance. A trial links a private copy of a shared library
+ * that is not open yet, since opening it would run its constructors. Under host_first, a dependency
+ * that the host has is the host's, as with dlopen. */
 static bool is_to_be_shared(const struct plan *plan, const struct module *requester,
                             const char *name) {
     bool is_listed = is_shared(plan, name);
@@ -90,8 +94,9 @@ static bool is_to_be_shared(const struct plan *plan, const struct module *reques
     return depends_on_host ? shared_find(name, &open) == BERTH_OK && open : is_listed;
 }
 
-/* By name or, given an object, by file. A shared library can use only shared ones, and those that
- * are shared merely for its sake serve nobody else. */
+/* Finds a module of the context or the plan, by name or, given an object, by file. A shared library
+ * can depend only on shared ones. Those that are shared merely for its sake serve no private
+ * module. */
 static struct module *find_known(const struct plan *plan, const struct module *requester,
                                  const char *name, const struct object *object) {
     FOR_EACH_MODULE (module, plan->context)
@@ -133,7 +138,8 @@ static berth_status add_step(struct plan *plan, const char *name, struct module 
     return BERTH_OK;
 }
 
-/* A large plan does not keep a descriptor for each file; those modules then copy their code. */
+/* Moves the resolution into the step. Past MOST_OPEN_FILES steps the object's descriptor is given
+ * up at once, so that a large plan does not run out of them. Such a module copies its code. */
 static void adopt(const struct plan *plan, struct step *step, struct resolution *resolution) {
     step->resolution = *resolution;
     step->module->object = step->loading = resolution->object;
@@ -158,15 +164,16 @@ static berth_status describe_shared(const struct plan *plan, struct step *step, 
     return status;
 }
 
-/* Only by opening it can one learn which file glibc takes. */
+/* Opens one of glibc's libraries, since that is the only way to learn which file glibc takes. */
 static berth_status describe_glibcs_choice(struct plan *plan, struct step *step) {
     berth_status status = shared_open(step->module->name, NULL, &step->module->shared);
     return status ? plan_note_problem(plan, step, status)
                   : describe_shared(plan, step, "system", "left to ld.so");
 }
 
-/* The host's instance if there is one. Otherwise glibc's own libraries are left to glibc, and the
- * others are found like any dependency. `found` may hold what a search has found already. */
+/* Plans a shared library, as the host's instance if there is one. Otherwise glibc's own libraries
+ * are left to glibc, and the others are found like any dependency. `found` may hold what a search
+ * has found already. */
 static berth_status plan_shared(struct plan *plan, const struct query *query, const char *name,
                                 struct resolution *found, struct module **out) {
     struct step *step = NULL;
@@ -221,7 +228,7 @@ static berth_status plan_found(struct plan *plan, const struct query *query,
     const struct object *object = found->object;
     if (object && (*out = find_known(plan, query->requester, NULL, object)))
         return BERTH_OK;
-    /* By another name, such as libm.so or a path, it is still the same library. */
+    /* A shared library may have been asked for as libm.so or by a path, so its soname decides. */
     const char *soname = object && query->kind == BERTH_REQUEST_LIBRARY ? object->elf.soname : NULL;
     if (!query->bytes && is_to_be_shared(plan, query->requester, soname))
         return (*out = find_known(plan, query->requester, soname, NULL))
@@ -264,7 +271,8 @@ static berth_status plan_name(struct plan *plan, struct query query, struct modu
     return status;
 }
 
-/* What cannot come into a context has its libraries from its own interpreter, or has none. */
+/* An executable that berth cannot give libraries to gets them from its own interpreter, or has
+ * none. So its dependencies are not planned. */
 static bool has_foreign_dependencies(const struct object *object) {
     return object->elf.executable && object_why_no_paths(object) != NULL;
 }

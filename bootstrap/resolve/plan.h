@@ -1,4 +1,5 @@
-/* Working out which modules a load needs. Every name at every depth comes through here. */
+/* Working out which modules a load needs, without changing the context. Every name at every depth
+ * comes through here. */
 #ifndef BERTH_PLAN_H
 #define BERTH_PLAN_H
 
@@ -29,7 +30,7 @@ struct load_options {
     bool is_trial;      /* it will not be kept, so no shared library may be opened for it */
     bool takes_process; /* a run after which the host exits */
     bool for_process;   /* an executable is to have a process of its own, where nothing is shared */
-    bool as_in_process; /* the same, whatever the root is */
+    bool as_in_process; /* plan as for a process, even if the root is no executable */
     bool thorough;      /* go on past problems, and into shared libraries' dependencies */
 };
 
@@ -37,7 +38,7 @@ struct load_options {
 struct step {
     struct module *module;
     struct resolution resolution; /* its object has passed to the module */
-    struct object *loading;       /* to be told when the load is over */
+    struct object *loading;       /* gets object_loaded when the load is over */
     struct list problems;         /* of strings */
     unsigned depth;
     bool indirect; /* needed only by a shared library, so no part of the context */
@@ -47,9 +48,10 @@ struct step {
 struct plan {
     struct context *context;
     const struct load_options *options;
+    /* The context's when planning began, to tell whether it has changed since. */
     unsigned generation;
     struct module *root;
-    bool for_process;    /* that was asked for, and the root is an executable */
+    bool for_process;    /* the options ask for a process, and the root allows it */
     struct list steps;   /* breadth first */
     struct list prefix;  /* the words that a script's #! lines put before its arguments */
     berth_status status; /* of the first problem */

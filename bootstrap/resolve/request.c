@@ -1,4 +1,5 @@
-/* The calls that a loader makes on a request are here too. */
+/* Walks the chain until a loader's candidate is accepted or the search fails. It also implements
+ * berth_request, the calls by which a loader offers candidates, declines and asks for folders. */
 #include "request.h"
 
 #include "attempts.h"
@@ -36,7 +37,7 @@ enum {
 
 struct search {
     berth_request public;
-    struct search *outer; /* on this thread */
+    struct search *outer; /* the search on this thread whose loader has caused this one */
     struct context *context;
     const struct query *query;
     struct resolution *result;
@@ -44,12 +45,14 @@ struct search {
     berth_answer answer;
     berth_status status; /* once set, the search is over */
     char *cause;         /* NULL if the attempts tell it */
+    /* The folders of RPATH, RUNPATH and LD_LIBRARY_PATH, each listed when it is first asked for. */
     struct list linked[3];
     bool has_linked[3];
 };
 
 static THREAD_LOCAL struct search *innermost_search;
 
+/* How the search stands. BERTH_DECLINED means that it goes on. */
 static berth_answer standing(const struct search *search) {
     if (search->status)
         return BERTH_FAILED;
@@ -74,7 +77,8 @@ static const char *asker(const struct search *search) {
     return search->loader ? search->loader->name : "host";
 }
 
-/* A damaged candidate ends the search: the next one would be some other library of that name. */
+/* Records the verdict on a candidate. A damaged one ends the search, since the next would be some
+ * other library of that name. */
 static berth_answer judge(struct search *search, berth_status status, const char *path,
                           const char *rule, const struct object_result *verdict) {
     struct resolution *result = search->result;
@@ -191,7 +195,8 @@ static berth_answer PRINTF(2, 3) decline(berth_request *request, const char *for
     return BERTH_DECLINED;
 }
 
-/* A loader that quotes errno for one of the process's limits has not failed itself. */
+/* Whether a loader's reason quotes errno for a lack of descriptors or memory. That is reported as a
+ * limit of the process, and not as the loader's failure. */
 static bool quotes_limit(const char *reason, int error) {
     return (error == EMFILE || error == ENFILE || error == ENOMEM) &&
            strstr(reason, strerror(error));
@@ -292,8 +297,9 @@ static void ask_loader(struct search *search) {
         stop_for_loader(search, "it gave no reason");
 }
 
-/* Loaders can ask through forward, dlopen or the library, in this context or a new one. The
- * request that they came from fails too, whatever they make of the answer. */
+/* A loader can start a search of its own through forward, dlopen or libberth, in this context or a
+ * new one. This fails a search that repeats an outer one's name, or that nests too deeply. The
+ * search that the loader was serving fails too, whatever the loader makes of the answer. */
 static bool goes_in_a_circle(struct search *search) {
     unsigned depth = 0;
     for (struct search *outer = search->outer; outer; outer = outer->outer) {
@@ -329,6 +335,8 @@ static void walk_chain(struct search *search) {
         list_free_with_items(&search->linked[i]);
 }
 
+/* A rejected file counts as a bad module if it was asked for directly or by its path. A dependency
+ * by name is merely not found. */
 static berth_status status_for_nothing(const struct search *search) {
     const struct query *query = search->query;
     bool wanted_itself = !query->requester || strchr(query->name, '/');

@@ -1,4 +1,4 @@
-/* A request's way along the chain of loaders. */
+/* Resolving one name, by asking each loader of the chain in turn. */
 #ifndef BERTH_RESOLVE_REQUEST_H
 #define BERTH_RESOLVE_REQUEST_H
 

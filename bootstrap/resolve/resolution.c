@@ -1,3 +1,5 @@
+/* A resolution owns its strings and its references to an object and a loader. This releases
+ * them. */
 #include "resolution.h"
 
 #include "base/list.h"

@@ -27,13 +27,15 @@ struct query {
 struct resolution {
     struct object *object; /* accepted; see object_open */
     char *script;          /* its first line, after "#!" */
-    struct loader *runner; /* has claimed it */
+    struct loader *runner; /* the loader that has claimed it, to run or load it itself */
     char *path;            /* of all but an object */
     void *bytes;
     size_t size;
 
+    /* The name of the loader that has found it, and that loader's words for how. */
     char *loader;
     char *rule;
+    /* The system loader has found it, so it would be found without berth too. */
     bool by_system;
     bool saw_a_file;         /* a candidate existed, and was passed over */
     struct list attempts;    /* of berth_attempt */

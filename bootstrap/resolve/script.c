@@ -1,3 +1,5 @@
+/* Splits a #! line as the kernel does. For `#!/usr/bin/env NAME` it finds NAME in PATH itself, so
+ * that the real interpreter is the program. */
 #include "script.h"
 
 #include "base/error.h"
@@ -14,7 +16,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* More than the five interpreters that the kernel allows would come to. */
+/* A limit on the words of the prefix, which ends a circle of scripts. The five nested interpreters
+ * that the kernel allows come to fewer. */
 enum {
     MAX_PREFIX = 64
 };
@@ -29,7 +32,8 @@ static bool add_part(struct list *words, const char *text, size_t length) {
     return list_push_owned(words, strndup(text, length));
 }
 
-/* As the kernel has it: the interpreter, then all the rest of the line as one word. */
+/* Gives the interpreter's file, its argv[0] and, as the kernel has it, all the rest of the line as
+ * one word. A bare name gets "./", since the kernel does not search for it. */
 static bool split_line(struct list *words, const char *line) {
     const char *interpreter = skip_blanks(line);
     int length = (int)strcspn(interpreter, BLANKS);

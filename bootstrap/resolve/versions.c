@@ -1,3 +1,5 @@
+/* Compares the module's table of needed versions (DT_VERNEED) with the versions that each
+ * dependency defines (DT_VERDEF). */
 #include "versions.h"
 
 #include "base/error.h"
@@ -11,7 +13,8 @@
 #include <gnu/lib-names.h>
 #include <string.h>
 
-/* glibc only warns of a library without versions, but then aborts if it has no table at all. */
+/* glibc only warns if a dependency defines no versions, so that passes. But it aborts later if the
+ * dependency has no DT_VERSYM table either, so that is refused. */
 static bool lacks_version(const struct module *dependency, const Elf64_Vernaux *version,
                           const char *name) {
     if (!dependency->object || (version->vna_flags & VER_FLG_WEAK))

@@ -1,4 +1,5 @@
-/* Checking symbol versions before glibc would. */
+/* Checks that a module's dependencies have the symbol versions that it needs, before glibc links
+ * it. */
 #ifndef BERTH_RESOLVE_VERSIONS_H
 #define BERTH_RESOLVE_VERSIONS_H
 
@@ -6,7 +7,6 @@
 #include "berth.h"
 #include "image/module.h"
 
-/* link_errors.c */
 /* Adds a line to `problems` for each version that the module needs and its dependency lacks. */
 berth_status link_check_versions(const struct module *module, struct list *problems);
 
