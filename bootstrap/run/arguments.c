@@ -1,5 +1,6 @@
-/* They lie as the kernel lays them out, because programs rely on that: they find the environment
- * behind argv, and write a process title across all the strings. */
+/* The arguments and the environment are copied into one block, laid out as the kernel lays them
+ * out. Programs rely on that: they find the environment behind argv, and write a process title
+ * across all the strings. */
 #include "arguments.h"
 
 #include "base/error.h"
@@ -17,7 +18,8 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Programs look for their own file by argv[0], and a bare name would lead them along PATH. */
+/* Chooses argv[0]. Programs look for their own file by it, and a bare name would lead them along
+ * PATH. So the berth command gives an executable its path, unless it was found in PATH. */
 static const char *first_word(const struct program *program, const char *given) {
     const struct plan *plan = &program->driver.plan;
     const struct object *object = plan->root->object;
@@ -45,7 +47,7 @@ static bool add_words(struct list *words, const struct program *program, const c
     return whole && list_push(words, NULL);
 }
 
-/* An empty auxiliary vector follows it. */
+/* Three NULLs follow the environment: its own end, and an empty auxiliary vector. */
 static bool add_environment(struct list *words, char **environment) {
     bool whole = true;
     for (char **entry = environment; entry && *entry; entry++)
@@ -91,7 +93,7 @@ berth_status arguments_copy(const struct program *program, const char *const *ar
         return fail_memory();
     struct context *context = program->context;
     resource_use(context, &argument_resource);
-    free_arguments(context); /* of a process that never started */
+    free_arguments(context); /* left by a process that never started */
     context->construction.arguments = *out;
     return BERTH_OK;
 }

@@ -1,3 +1,5 @@
+/* The helpers with which process.c builds a process's environment. [search] inherit uses them too,
+ * but sets its variables in berth's own environment, so that every descendant gets them. */
 #include "audit_rows.h"
 
 #include "base/error.h"
@@ -25,7 +27,8 @@
 
 enum {
     GLIBCS_SPARE_TLS = 512,
-    /* A descendant's libraries are not known. More would keep the smallest stacks from starting. */
+    /* For a descendant's libraries, which are not known. Static TLS comes out of each thread's
+     * stack, so more would keep threads with the smallest stacks from starting. */
     INHERITED_SPARE_TLS = 4096
 };
 
@@ -57,7 +60,7 @@ berth_status audit_module_find(char **path) {
                               " is missing from this installation");
 }
 
-/* A folder that nobody else can have put anything into. */
+/* Makes or finds a folder that no other user can have put anything into. */
 static bool make_private_folder(const char *folder) {
     struct stat status;
     return (mkdir(folder, S_IRWXU) == 0 || errno == EEXIST) && lstat(folder, &status) == 0 &&
@@ -79,7 +82,8 @@ static char *link_below(const char *base, const char *module) {
     return NULL;
 }
 
-/* A descriptor would do for one process, but not for the descendants under [search] inherit. */
+/* A path in /proc/self/fd would do for one process. Under [search] inherit its descendants need the
+ * name too, hence the link. */
 berth_status audit_module_name(const char *module, char **name) {
     const char *bases[] = {secure_getenv("XDG_RUNTIME_DIR"), secure_getenv("TMPDIR"), "/tmp",
                            "/dev/shm"};
@@ -121,7 +125,7 @@ static bool add_to_variable(const char *name, const char *entry) {
                         text_format("%s%s%s", list ? list : "", list && *list ? ":" : "", entry));
 }
 
-/* A process knows its file only by the real path. */
+/* The audit module compares these folders with /proc/self/exe, so they must be real paths too. */
 static char *row_of_real_folders(const struct context *context) {
     struct text row = {0};
     const char *folder = NULL;

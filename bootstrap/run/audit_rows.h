@@ -1,4 +1,5 @@
-/* Writing what the audit module reads; see audit/audit.h. */
+/* berth's side of the audit module: finding it, naming it in LD_AUDIT, and writing the rows that it
+ * reads. audit/audit.h gives their form. */
 #ifndef BERTH_RUN_AUDIT_ROWS_H
 #define BERTH_RUN_AUDIT_ROWS_H
 
@@ -9,13 +10,16 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* A NULL piece fails the row. */
+/* Adds a string to a row. NULL marks the row as failed, so the caller need not check an
+ * allocation. */
 void row_add(struct text *row, const char *piece);
-/* This program and the arguments; nothing if those are NULL. The caller frees the result. */
+/* `prefix`, and then a row of the berth command's file and the arguments. The row is empty if those
+ * are NULL. The caller frees the result. */
 char *row_of_launcher(const char *prefix, const char *const *arguments);
 /* The audit module's path, for the caller to free. */
 berth_status audit_module_find(char **path);
-/* What stands for that path in LD_AUDIT: itself, or a link to it. The caller frees *name. */
+/* The name for the module in LD_AUDIT: its path or, if ld.so would not take that, a link to it. The
+ * caller frees *name. */
 berth_status audit_module_name(const char *module, char **name);
 bool is_in_ld_audit(const char *module);
 /* The static TLS that ld.so keeps spare for this environment's programs. */

@@ -1,3 +1,5 @@
+/* The entry point is chosen from the file's symbols, before any of its code runs. It is the one
+ * that was named, or else berth_program, main or NAME_main, in that order. */
 #include "entry.h"
 
 #include "base/error.h"
@@ -29,7 +31,7 @@ static bool is_function(const struct elf *elf, const char *name) {
     return type != STT_OBJECT && type != STT_TLS && load && (load->p_flags & PF_X);
 }
 
-/* "dir/my-tool.so.1" gives "my_tool_main". */
+/* "my-tool.so.1" gives "my_tool_main". */
 static char *main_named_after(const char *file) {
     char *name = text_format("%.*s_main", (int)strcspn(file, "."), file);
     for (char *at = name; at && *at; at++)

@@ -1,4 +1,6 @@
-/* Runs may overlap and end in any order, also those of different runtimes. */
+/* The process has one environment, but runs may overlap and end in any order, also those of
+ * different runtimes. So each override records the value beneath it. One that ends beneath a later
+ * override hands that value on to it. */
 #include "environment.h"
 
 #include "base/error.h"
@@ -94,7 +96,7 @@ static unsigned named_runs;
 static char *host_name;
 static char *host_short_name;
 
-/* err(), error() and assert() print it. */
+/* err(), error() and assert() print the program's name. */
 void program_name_begin(const char *name) {
     char *kept = (char *)text_intern(name);
     lock();

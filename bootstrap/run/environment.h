@@ -4,12 +4,12 @@
 
 #include "berth.h"
 
-/* Each is in force from its begin to its end. */
+/* [environment] and the name are each in force from the begin call to the matching end call. */
 berth_status environment_begin(berth_runtime *runtime);
 void environment_end(berth_runtime *runtime);
 void program_name_begin(const char *name);
 void program_name_end(void);
-/* The variable as it is beneath every [environment], which is what settings expand to. */
+/* The value that the variable would have without any [environment]. Settings expand to this. */
 const char *environment_original(const char *name);
 
 #endif

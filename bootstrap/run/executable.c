@@ -1,3 +1,5 @@
+/* Does what exec and ld.so would do before the constructors: it sets the environment and the
+ * process's name, and fills the executable's COPY relocations. */
 #include "executable.h"
 
 #include "base/error.h"
@@ -37,7 +39,8 @@ void program_begin_contained(struct context *context, struct arguments arguments
     own_streams_begin_run(context);
 }
 
-/* It inherits what an exec would pass on. */
+/* The context inherits what an exec would pass on: the signal mask, an ignored SIGCHLD, and the
+ * descriptors that are not close-on-exec. */
 static berth_status begin_contained(struct module *module, char **environment, const char *name) {
     struct context *context = module->context;
     struct member *member = member_of(context);
@@ -54,7 +57,8 @@ static berth_status begin_contained(struct module *module, char **environment, c
     berth_status status = install_copies(module);
     if (!status)
         libc_bind_to(context, module);
-    /* Its copy would never hear of a thread. */
+    /* Nothing would clear the executable's copy of this variable when a thread starts, so it is
+     * false from the beginning. */
     if (libc_variable_of(context, "__libc_single_threaded"))
         *(char *)libc_variable_of(context, "__libc_single_threaded") = false;
     return status;

@@ -1,3 +1,5 @@
+/* Walks a thorough plan depth first. A module that is needed again is reported as repeated, without
+ * its dependencies. */
 #include "explain.h"
 
 #include "base/error.h"
@@ -107,6 +109,7 @@ static void visit_tree(struct explanation *explanation, const struct module *mod
         visit_tree(explanation, module->needed[i], elf_needed(module_elf(module), i), depth + 1);
 }
 
+/* The lists first get a NULL at their end, since the visitor is given them as plain arrays. */
 static berth_status visit_plan(struct explanation *explanation) {
     struct plan *plan = explanation->plan;
     bool whole = list_reserve(&explanation->visited, plan->steps.count);

@@ -1,4 +1,5 @@
-/* Showing the plan of a program that was loaded TO_EXPLAIN. */
+/* Reports how a program or a name resolves, as one berth_resolution for each module. It runs none
+ * of the program's code. */
 #ifndef BERTH_RUN_EXPLAIN_H
 #define BERTH_RUN_EXPLAIN_H
 
@@ -7,7 +8,8 @@
 #include "context/context.h"
 #include "program.h"
 
-/* The status is that of the first problem. */
+/* Visits the tree of a program that was loaded TO_EXPLAIN. The status is that of the first
+ * problem. */
 berth_status program_explain(struct program *program,
                              void (*visit)(const berth_resolution *resolution, void *user),
                              void *user);
@@ -17,7 +19,7 @@ berth_status name_explain(struct context *context, const char *name, berth_reque
                           void (*visit)(const berth_resolution *resolution, void *user),
                           void *user);
 
-/* The same with its tree, as a process would have it. */
+/* Visits a name and all its dependencies, as a process would have them. */
 berth_status tree_explain(struct context *context, const char *name, berth_request_kind kind,
                           void (*visit)(const berth_resolution *resolution, void *user),
                           void *user);

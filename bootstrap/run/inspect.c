@@ -1,4 +1,6 @@
-/* Only what is known to give the native result is accepted. */
+/* Looks in the ELF tables of the executable and its libraries for anything that would behave
+ * differently in a context. Only what is known to give the native result is accepted.
+ * docs/executables.md lists the reasons. */
 #include "inspect.h"
 
 #include "base/error.h"
@@ -18,7 +20,8 @@
 
 #include <string.h>
 
-/* Of the 1,664 bytes that glibc keeps spare for the whole process. */
+/* The bytes of static TLS that a program's libraries may take, of the 1,664 that glibc keeps spare
+ * for the whole process. */
 enum {
     STATIC_TLS_BUDGET = 1024
 };
@@ -44,7 +47,8 @@ static const char *flaw_of_executable(const struct object *object) {
     return NULL;
 }
 
-/* These see the process's modules as they really are, or exit inside libc. */
+/* The first import that sees the process's modules as they really are, or that exits inside
+ * libc. */
 static const char *unhandled_import(const struct elf *elf) {
     static const char *const names[] = {"dlmopen", "dl_iterate_phdr", "_r_debug", "__monstartup",
                                         "argp_parse"};

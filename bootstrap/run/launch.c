@@ -1,3 +1,6 @@
+/* Implements berth_launch, the calls by which such a loader finds files and loads native libraries.
+ * A context keeps a list of its launches, and cannot unload until their loaders have let go of
+ * them. */
 #include "launch.h"
 
 #include "base/error.h"
@@ -66,7 +69,8 @@ static berth_answer load_library(berth_launch *public, const char *name, void **
     return load_with(public, name, handle, module_real_handle);
 }
 
-/* With a reference of its own, so that the program's dlclose does not take berth's. */
+/* A glibc handle with a reference of its own, so that the program's dlclose does not drop
+ * berth's. */
 static void *counted_handle(const struct module *module) {
     struct link_map *map = NULL;
     if (module->sharing != BERTH_MODULE_SHARED)
@@ -116,7 +120,9 @@ static void launch_free(struct launch *launch) {
     free(launch);
 }
 
-/* The loader is needed until the unload, so its owner is held by name instead of by a call. */
+/* The claim's reference to the loader counts as a call into the loader's owner. The loader is
+ * needed until the unload, so that call is exchanged for a hold, which can name who holds the
+ * owner. A context does not hold itself. */
 static berth_status attach_locked(struct launch *launch) {
     struct context *owner = launch->claim.runner->owner;
     _Atomic(struct launch *) *link = resource_use(launch->context, &launch_resource);
@@ -183,7 +189,7 @@ berth_status launch_run(struct program *program, struct arguments arguments, int
                 launch_failure(running.launch));
 }
 
-/* Asks its loader to let go. */
+/* Asks the launch's loader to let go. If something remains, that becomes the context's obstacle. */
 static bool is_gone(struct launch *launch) {
     const struct loader *loader = launch->claim.runner;
     launch->is_released = true;
@@ -195,7 +201,7 @@ static bool is_gone(struct launch *launch) {
     return !remains;
 }
 
-/* Each is asked, since one may hold another. */
+/* Every launch is asked, even after one has stayed, since a later one may be what holds it. */
 static bool release_launches(struct context *context) {
     for (_Atomic(struct launch *) *link = first_of(context); *link;) {
         struct launch *launch = *link;
@@ -206,7 +212,7 @@ static bool release_launches(struct context *context) {
         lock();
         *link = launch->next;
         if (launch->claim.runner->owner)
-            launch->claim.runner->owner->life.calls++; /* as releasing the loader expects */
+            launch->claim.runner->owner->life.calls++; /* loader_release will end this call */
         unlock();
         launch_free(launch);
     }

@@ -1,4 +1,5 @@
-/* What a loader has claimed, and runs or loads itself. */
+/* A launch is a program or a library that a loader has claimed, and that the loader runs or loads
+ * itself, as the .NET loader does. */
 #ifndef BERTH_RUN_LAUNCH_H
 #define BERTH_RUN_LAUNCH_H
 
@@ -30,7 +31,7 @@ extern const struct resource launch_resource;
 /* Takes the claim over, and makes it part of the context until that is unloaded or reset. */
 berth_status launch_begin(struct context *context, struct resolution *claim, const char *name,
                           struct launch **out);
-/* The context's first. The caller has entered the context, or has the lock. */
+/* The context's first launch. The caller has entered the context, or has the lock. */
 struct launch *launches_of(const struct context *context);
 /* Takes the reason that the loader has given to `fail`. It lasts as berth_error() does. */
 const char *launch_failure(struct launch *launch);

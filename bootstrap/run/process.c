@@ -1,3 +1,6 @@
+/* Starts the program by execve for a final run, and otherwise by posix_spawn. If ld.so needs help
+ * to find the libraries, entries for the audit module are added to the environment (audit/audit.h).
+ * A final start is remembered if it can be repeated (object/starts.h). */
 #include "process.h"
 
 #include "audit_rows.h"
@@ -68,7 +71,8 @@ static bool is_left_to_glibc(const struct module *module) {
     return !module->object && (!module->shared || module->shared->global);
 }
 
-/* By each name under which a module is needed. A name in place of a path is ld.so's to find. */
+/* Lists each module by every name under which it is needed. Those that are left to glibc are not
+ * listed, and ld.so finds them itself. */
 static char *library_row(struct process *process) {
     struct text row = {0};
     struct list named = {0};
@@ -89,7 +93,7 @@ static char *library_row(struct process *process) {
     return text_finish(&row);
 }
 
-/* The folder's builds for this processor come first, as they do in LD_LIBRARY_PATH. */
+/* The folder's glibc-hwcaps builds for this processor come first, as they do in LD_LIBRARY_PATH. */
 static void add_folder(struct text *row, const char *folder) {
     char *builds = text_format("%s/glibc-hwcaps", folder);
     row->failed |= !builds;
@@ -127,7 +131,9 @@ static bool has_own_loaders(const struct config *config) {
     return config_find(config, "search", "order", 0) || config_find(config, "search", "newest", 0);
 }
 
-/* The kernel would name it after its interpreter, or after a descriptor. */
+/* The name to give the process, or "" to keep the kernel's. berth starts a script's interpreter
+ * itself, so the kernel would take that name, or for a program that came as bytes a
+ * descriptor's. */
 static const char *name_to_set(const struct plan *plan) {
     return plan->prefix.count               ? basename(plan->prefix.items[plan->prefix.count - 1])
            : plan->root->object->from_bytes ? basename(plan->options->name)
@@ -139,6 +145,7 @@ static char *option_row(const struct process *process, const char *audit_module)
     struct text row = {0};
     bool asks = process->launcher && has_own_loaders(&plan->context->runtime->config);
     const char *letters = asks ? AUDIT_ASKS_ALWAYS AUDIT_OWN_GLIBC : AUDIT_OWN_GLIBC;
+    /* AUDIT_OWN_GLIBC comes last, so the count cuts it off where it does not apply. */
     int letter_count = asks + (object_why_no_paths(plan->root->object) != NULL);
     char *services = text_format("%.*s" SERVICES_MODULE,
                                  (int)(basename(audit_module) - audit_module), audit_module);
@@ -150,8 +157,8 @@ static char *option_row(const struct process *process, const char *audit_module)
     return text_finish(&row);
 }
 
-/* With an audit module, ld.so sizes static TLS before it has seen the libraries. It is told what it
- * would have found, and no more, since every thread's stack pays for it. */
+/* With an audit module, ld.so sizes static TLS before it has seen the libraries. So this tunable
+ * tells it what it would have found, and no more, since every thread's stack pays for it. */
 static char *tls_tunable(const struct process *process) {
     enum {
         FOR_UNKNOWN_LIBRARIES = 4096
@@ -168,7 +175,9 @@ static char *tls_tunable(const struct process *process) {
                  : strdup(AUDIT_NOTHING);
 }
 
-/* Only glibc's ld.so, wherever it lies, loads the audit module, which cleans the environment. */
+/* Whether the program will load the audit module. Only glibc's ld.so does, wherever it lies, and
+ * not for a privileged program. Without the module, berth's entries would stay in the
+ * environment. */
 static bool takes_paths(const struct object *object) {
     const char *interpreter = object->elf.interpreter;
     return !object_why_privileged(object) && interpreter &&
@@ -197,8 +206,9 @@ static bool may_open_libraries(const struct process *process) {
     return may && (process->launcher || search_folder(process->plan->context, 0));
 }
 
-/* With nothing to tell it, the program starts exactly as it always does. It also does if the module
- * is missing, and was wanted only for what might come later. */
+/* If there is nothing to tell ld.so, no entries are added, and the program starts exactly as it
+ * always does. A missing audit module is an error only if ld.so would find other libraries without
+ * it, and not if it was wanted only for a later dlopen or for the name. */
 static berth_status add_audit_entries(struct process *process) {
     char *module = NULL;
     char *name = NULL;
@@ -226,7 +236,8 @@ static berth_status add_audit_entries(struct process *process) {
     return whole ? BERTH_OK : fail_system("cannot prepare the process");
 }
 
-/* The program can see by which path it was started. */
+/* Whether the user has named this very file by a path. exec then gets that path as it was given,
+ * since the program can see by which path it was started. */
 static bool is_named_by_path(const struct plan *plan) {
     struct stat status;
     const struct stat *own = &plan->root->object->status;
@@ -252,8 +263,8 @@ static berth_status prepare(struct process *process) {
     return status || (whole && list_push(&process->environment, NULL)) ? status : fail_memory();
 }
 
-/* Other loaders may depend on anything, and what settings put into the environment may be secret.
- */
+/* Whether the start may be remembered. An app's own loaders may depend on anything, and what
+ * settings put into the environment may be secret. */
 static bool is_repeatable(const struct process *process) {
     const struct config *config = &process->plan->context->runtime->config;
     bool is = !process->descriptors.count && !config->inherit && !has_own_loaders(config) &&

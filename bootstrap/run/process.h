@@ -5,7 +5,8 @@
 #include "berth.h"
 #include "program.h"
 
-/* The exit code is process_wait's. */
+/* *exit_code is the status as a shell would give it, or -1 if that is lost. Under BERTH_RUN_FINAL
+ * this returns only on failure. */
 berth_status process_run(const struct program *program, char *const *argv, int *exit_code);
 
 #endif

@@ -1,3 +1,6 @@
+/* Runs the load driver, and reviews each stage. The route is chosen after the plan, and the driver
+ * stops there unless the program runs in the context. An executable that does not link there falls
+ * back to a process. */
 #include "program.h"
 
 #include "base/error.h"
@@ -45,7 +48,8 @@ static const char *shown_name(const struct program *program) {
     return path_for_people(program->driver.options.name);
 }
 
-/* [app] entry is for the app's shared objects; one given for this run alone must not be lost. */
+/* Whether an entry point was given for this run alone, and not by a line of berth.ini. An
+ * executable refuses such a one. It ignores berth.ini's, which is for the app's shared objects. */
 static bool has_own_entry(const struct program *program) {
     const struct setting *entry =
         config_find(&program->context->runtime->config, "app", "entry", 0);
@@ -74,6 +78,7 @@ static const char *shared_reader_of_environment(const struct plan *plan) {
     return NULL;
 }
 
+/* The one call that it allows is program_begin's own. */
 static bool is_empty(const struct context *context) {
     lock();
     bool is = !context->modules.count && context->life.calls == 1 && LIST_EMPTY(&context->handles);
@@ -81,7 +86,8 @@ static bool is_empty(const struct context *context) {
     return is;
 }
 
-/* A host that outlives an executable must lend it nothing, so the context has to be contained. */
+/* If the host outlives an executable, the two must share no state, so the context has to be
+ * contained. Sets *reason if it cannot become so. */
 static berth_status require_containment(struct program *program, char **reason) {
     if (program->context->containment || (program->options.flags & BERTH_RUN_FINAL))
         return BERTH_OK;

@@ -1,4 +1,5 @@
-/* From a program's name to the way that it runs. */
+/* Loading a program by its name, and choosing its route: whether it runs in the context, as a
+ * process or through a loader. A run, a check and an explanation all begin here. */
 #ifndef BERTH_RUN_PROGRAM_H
 #define BERTH_RUN_PROGRAM_H
 
@@ -30,8 +31,8 @@ struct program {
     char *reason; /* for the route */
     char *entry;  /* a shared object's */
     bool instance_form;
-    bool uses_services;      /* so it is planned again, for a context */
-    bool awaits_containment; /* the same, once the context is contained */
+    bool uses_services;      /* it calls berth_service, so it is planned again for a context */
+    bool awaits_containment; /* it is planned again once the context is contained */
     struct context *context;
 };
 

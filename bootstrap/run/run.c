@@ -1,3 +1,6 @@
+/* Takes the route that program.c has chosen. In a context, the constructors and the entry point run
+ * inside a frame that exit() jumps back to. `conclude` runs the exit handlers before that jump, and
+ * `end_run` restores the host's state after it. */
 #include "run.h"
 
 #include "arch/calls.h"
@@ -84,7 +87,8 @@ static void call_library(void *run) {
     ((struct run *)run)->code = call_entry(run);
 }
 
-/* Returning from the entry point is exit() too, which keeps a forked child from the host's code. */
+/* A return from the entry point goes through context_exit too. That keeps a forked child from
+ * returning into the host's code. */
 static OUT_OF_LINE void construct_and_call(struct run *run) {
     uint64_t began = trace_start(run->context->runtime);
     berth_status status = context_construct(run->module, run->arguments);
@@ -101,7 +105,8 @@ static OUT_OF_LINE void construct_and_call(struct run *run) {
     context_exit(run->context, (struct ending){.code = run->code});
 }
 
-/* So that the gap below does not count against a limit that the program lowers. */
+/* Has the kernel extend the stack now. It checks RLIMIT_STACK only as a stack grows, so the gap
+ * that `start` leaves then does not count against a limit that the program lowers. */
 static OUT_OF_LINE void grow_stack(size_t size) {
     *(volatile char *)alloca(size + 1) = 0;
 }
@@ -120,7 +125,8 @@ static void start(void *run) {
     *gap = 1;
 }
 
-/* An executable ends as a process does, so its destructors do not wait for the unload. */
+/* Runs the exit handlers. An executable ends as a process does, so its destructors run now too. A
+ * shared object's wait for the unload. */
 static struct ending run_exit_work(struct run *run, struct ending ending) {
     struct context *context = run->context;
     bool whole = run->program->route == ROUTE_EXECUTABLE;
@@ -158,13 +164,13 @@ static void conclude(struct frame *frame) {
         streams_flush();
 }
 
-/* Gives the host back what the run has had. It is also called if the thread is cancelled. */
+/* Gives the host back what the run has changed. It is also called if the thread is cancelled. */
 static void end_run(void *argument) {
     struct run *run = argument;
     struct context *context = run->context;
     cancellation_off();
     shutdown_signals_end(context);
-    /* An exit on one of its own threads is the program's exit. */
+    /* An exit() on one of the context's own threads stops it, but is the program's normal end. */
     if (run->frame.ending.is_stop && context->life.stop != STOPPED_BY_EXIT)
         run->status = context_check_running(context);
     else if (run->frame.ending.is_stop)
@@ -236,11 +242,12 @@ static berth_status take_route(struct run *run, int *exit_code) {
     if (status)
         return status;
     call_program(run);
-    /* An executable's status is as its parent would see it. */
+    /* An executable's status is cut to eight bits, as its parent would see it. */
     *exit_code = route == ROUTE_LIBRARY ? run->frame.ending.code : run->frame.ending.code & 0xff;
     return run->status;
 }
 
+/* The path that exec would have been given. For a script that is the last word of the prefix. */
 static const char *path_for_exec(const struct run *run) {
     const struct plan *plan = &run->program->driver.plan;
     if (plan->prefix.count)
@@ -248,7 +255,8 @@ static const char *path_for_exec(const struct run *run) {
     return strchr(plan->options->name, '/') ? plan->options->name : plan->root->object->path;
 }
 
-/* A program in the context is then part of it, and its files are closed before it starts. */
+/* Loads the program and copies its arguments. One that runs in the context is part of that by now,
+ * so the driver is freed, which closes its files before it starts. */
 static berth_status prepare(struct run *run, const char *const *argv) {
     struct program *program = run->program;
     berth_status status = program_load(program);

@@ -1,3 +1,5 @@
+/* A served library is a launch (launch.h) whose loader has `load` and `symbol` functions. They are
+ * called without frames, since exit() must not jump over a foreign runtime. */
 #include "served.h"
 
 #include "base/error.h"
@@ -52,7 +54,8 @@ struct launch *served_library(const struct context *context, const char *name) {
     return NULL;
 }
 
-/* One that fails stays until the unload, since its loader may have something to let go of. */
+/* A launch that fails to load stays until the unload, since its loader may have something to let go
+ * of. */
 static berth_status load_claimed(struct context *context, struct resolution *claim,
                                  const char *name) {
     struct asking asking = {0};
@@ -111,7 +114,7 @@ berth_status served_symbol(const struct context *context, struct launch *only, c
     return BERTH_OK;
 }
 
-/* Each path is followed by the name. */
+/* Lists two strings for each served library: its path, and the name that the host has used. */
 static bool list_served(const struct context *context, struct list *served) {
     bool whole = true;
     if (!launches_of(context))
@@ -143,7 +146,8 @@ static berth_status load_again(struct context *context, const char *path, const 
     return status;
 }
 
-/* A loader cannot say whether it would let go without doing so, and then there is no way back. */
+/* A loader cannot say whether it would let go of a library without doing so, and that cannot be
+ * undone. So a reset that fails after a library has gone becomes an unload. */
 berth_status reset_with_served(struct context *context) {
     struct list before = {0};
     struct list after = {0};

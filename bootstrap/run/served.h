@@ -9,15 +9,16 @@
 
 #include <stdint.h>
 
-/* driver_load_for_host, for these too. The caller has entered the context, here and in the next
- * two. */
+/* Like driver_load_for_host, but a loader may claim the library. The caller has entered the
+ * context, here and in the next two functions. */
 berth_status load_for_host(struct context *context, struct load_options options, uint32_t flags);
-/* The one that the host knows by that name, or NULL. */
+/* The served library that the host knows by that name, or NULL. */
 struct launch *served_library(const struct context *context, const char *name);
-/* In that library, or for NULL in any. It leaves *address NULL if none has the symbol. */
+/* Looks the symbol up in `only`, or in every served library if that is NULL. It leaves *address
+ * NULL if none has the symbol. */
 berth_status served_symbol(const struct context *context, struct launch *only, const char *symbol,
                            void **address);
-/* context_reset, after which these are loaded again. */
+/* Calls context_reset, and then loads the served libraries again. */
 berth_status reset_with_served(struct context *context);
 
 #endif

@@ -1,3 +1,6 @@
+/* The handler sets the shutdown flag, and wakes a relay thread that calls the subscribers. A second
+ * signal ends the process. Signal actions belong to the process, so only one run at a time
+ * listens. */
 #include "shutdown_signals.h"
 
 #include "base/lock.h"
@@ -20,12 +23,13 @@
 
 static const int numbers[] = {SIGINT, SIGTERM};
 
-static struct context *listener; /* the context of that run */
+static struct context *listener; /* the context of the run that listens */
 static _Atomic(struct services *) target;
 static atomic_uint handlers_running;
 static struct sigaction before[COUNT(numbers)];
 
-/* Subscribers cannot be called from a handler. Their thread exists only if there are any. */
+/* Subscribers cannot be called from a signal handler, so the relay thread calls them. It exists
+ * only if there are any. */
 static bool has_relay;
 static pthread_t relay;
 static sem_t relay_wake;
@@ -78,8 +82,9 @@ static bool is_handled_by(struct context *context, int number) {
                                 : signal_is_set_by(context, number);
 }
 
-/* Without SA_RESTART, so that a waiting program gets to look at the request. A signal that the
- * process was started ignoring, or that the program handles itself, stays as it is. */
+/* The handler has no SA_RESTART, so that a waiting program wakes and can look at the request. A
+ * signal that the process was started ignoring, or that the program handles itself, stays as it
+ * is. */
 static void install_locked(struct services *services) {
     sem_init(&relay_wake, 0, 0);
     target = services;

@@ -9,11 +9,11 @@
 
 extern const struct resource shutdown_signal_resource;
 
-/* Between these calls the two signals request the context's shutdown, from the moment that it takes
- * the service. False if memory ran out. */
+/* Between these calls the two signals request the context's shutdown, from the moment that its code
+ * takes the shutdown service. False if memory ran out. */
 bool shutdown_signals_begin(struct context *context);
 void shutdown_signals_end(struct context *context);
-/* The signal that has done so, or 0. */
+/* The signal that has requested the shutdown, or 0. */
 int shutdown_signal_of(const struct context *context);
 
 #endif

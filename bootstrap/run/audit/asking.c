@@ -1,4 +1,5 @@
-/* What only the loaders can answer is put to the launcher, in a process of its own. */
+/* Asks for a library that only the loaders can find. It runs the launcher, which is the berth
+ * command, in a process of its own, and reads the answer from a memory file. */
 #include "audit.h"
 #include "machine.h"
 #include "parts.h"
@@ -14,6 +15,7 @@ enum {
     FAILED = 125
 };
 
+/* The memory file. If it holds a library's bytes, it stays open until ld.so has mapped them. */
 static long answer = -1;
 
 void close_answer(void) {
@@ -44,6 +46,7 @@ static void start_launcher(const char *launcher, const char *name, char **enviro
     size_t count = 0;
     char **words = words_of(launcher, 2, &count);
     system_call(SYS_dup3, (uintptr_t)answer, ANSWER_DESCRIPTOR, 0);
+    /* dup3 fails if `answer` has that number already, and it would then stay close-on-exec. */
     system_call(SYS_fcntl, ANSWER_DESCRIPTOR, F_SETFD, 0);
     if (!words)
         return;
@@ -52,8 +55,10 @@ static void start_launcher(const char *launcher, const char *name, char **enviro
     system_call(SYS_execve, (uintptr_t)words[0], (uintptr_t)words, (uintptr_t)environment);
 }
 
-/* The program must get no SIGCHLD, and its wait() no strange child. A child can do without that
- * signal only until its exec, so the launcher is a grandchild. */
+/* The program must get no SIGCHLD, and its wait() must find no strange child. A child that is
+ * cloned without an exit signal meets both needs, but only until it calls exec. So the launcher is
+ * a grandchild, and the child passes its status on. Signals are blocked, so that none of the
+ * program's handlers runs in either. */
 static int run_launcher(const char *launcher, const char *name, char **environment) {
     static const uintptr_t default_action[4];
     uint64_t mask = 0;

@@ -1,4 +1,6 @@
-/* The audit module: tells ld.so where each library is. */
+/* The audit module's entry points, which ld.so calls (see rtld-audit(7)). For each name that ld.so
+ * is about to search for, it gives the path that berth has resolved. Failing that, it looks in the
+ * search path or asks the launcher. */
 #include "audit.h"
 
 #include "glibc/library_names.h"
@@ -43,6 +45,8 @@ static void take_options(const char *row) {
     services_prepare(launcher, next_piece(&row));
 }
 
+/* Takes berth's entries off the end of the environment. A process without them has only inherited
+ * LD_AUDIT. */
 static __attribute__((constructor)) void take_entries(int argc, char **argv, char **environment) {
     size_t count = 0;
     while (environment[count])
@@ -60,12 +64,13 @@ static __attribute__((constructor)) void take_entries(int argc, char **argv, cha
     libraries = AFTER(end[4], AUDIT_LIBRARIES);
     folders = AFTER(end[5], AUDIT_FOLDERS);
     take_options(AFTER(end[2], AUDIT_OPTIONS));
-    /* Some runtimes find the auxiliary vector by walking past the environment's end. */
+    /* Some runtimes find the auxiliary vector by walking past the environment's end. So the gap
+     * after the new end is filled with AT_IGNORE entries, which lead on to the real vector. */
     for (size_t i = 0; i <= AUDIT_ENTRIES; i++)
         end[i] = i % 2 ? (char *)AT_IGNORE : NULL;
 }
 
-/* For 0, ld.so unloads the module and says nothing. */
+/* If this gives 0, ld.so unloads the module without a message. */
 EXPORTED unsigned la_version(unsigned version) {
     return !is_wanted ? 0 : version < LAV_CURRENT ? version : LAV_CURRENT;
 }
@@ -129,7 +134,9 @@ static bool has_library_suffix(const char *name) {
     return false;
 }
 
-/* The built-in loaders add something only for a short name, or for a file such as source text. */
+/* Finds a library that berth has not resolved beforehand. Asking the launcher costs a process, and
+ * the built-in loaders add something only for a name without ".so" or a file that is not ELF, such
+ * as source text. Other names are looked for in the search path here. */
 static const char *find_later(const char *name) {
     bool is_path = has_letter(whole(name), "/");
     bool is_usual = is_path ? kind_of(name) != OTHER : has_library_suffix(name);
@@ -139,6 +146,7 @@ static const char *find_later(const char *name) {
     return path ? path : name;
 }
 
+/* LA_SER_ORIG marks the first call for a name. The others are for the paths that ld.so tries. */
 EXPORTED char *la_objsearch(const char *name, uintptr_t *cookie, unsigned flag) {
     (void)cookie;
     if (flag != LA_SER_ORIG)
@@ -165,6 +173,8 @@ static void close_descriptors(void) {
     }
 }
 
+/* LA_ACT_CONSISTENT says that ld.so has mapped a set of libraries, so those that came as bytes need
+ * their descriptors no more. */
 EXPORTED void la_activity(uintptr_t *cookie, unsigned flag) {
     (void)cookie;
     if (flag != LA_ACT_CONSISTENT)

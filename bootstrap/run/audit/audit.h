@@ -12,29 +12,31 @@
 #define AUDIT_MODULE "audit.so"
 #define SERVICES_MODULE "services.so"
 
-/* In this order: LD_AUDIT, GLIBC_TUNABLES, and the next four. The number is even, so that the gap
- * that they leave reads as whole entries of the auxiliary vector. */
+/* The entries are LD_AUDIT, GLIBC_TUNABLES and the four variables below, in this order. Their
+ * number is even, so that the gap that they leave reads as whole entries of the auxiliary
+ * vector. */
 enum {
     AUDIT_ENTRIES = 6
 };
 
-/* Each value is a row of strings, written LENGTH:BYTES. The options are the letters below, the
- * process's name or "", the address of a libc_visitor or "", and the path of the services' module.
- * The libraries alternate name and path.
- */
+/* Each value is a row: a sequence of strings, each written LENGTH:BYTES. The options are the
+ * letters below, the process's name or "", the address of a libc_visitor or "", and the path of the
+ * services' module. The launcher is the berth command with its arguments. The libraries alternate
+ * name and path. The folders are the search path. */
 #define AUDIT_OPTIONS "BERTH_AUDIT_OPTIONS="
 #define AUDIT_LAUNCHER "BERTH_AUDIT_LAUNCHER="
 #define AUDIT_LIBRARIES "BERTH_AUDIT_LIBRARIES="
 #define AUDIT_FOLDERS "BERTH_AUDIT_FOLDERS="
-/* Stands in for either of the first two. */
+/* Takes the place of LD_AUDIT or GLIBC_TUNABLES when that is not needed, to keep the count. */
 #define AUDIT_NOTHING "BERTH_AUDIT="
 
-/* A pack's stub stays in the process. It is told of each libc that ld.so maps, before that runs. */
+/* A function of a pack's stub, which stays in the process. It is told of each libc that ld.so maps,
+ * before that libc runs. */
 typedef void libc_visitor(uintptr_t base);
 
-#define AUDIT_ASKS_ALWAYS "a" /* the chain of loaders is more than the module can imitate */
-#define AUDIT_ASKS_EARLY "e"  /* also for what is needed at the start and is not listed */
-#define AUDIT_OWN_GLIBC "g"   /* its interpreter is not the system's */
+#define AUDIT_ASKS_ALWAYS "a" /* ask the launcher: the module cannot imitate these loaders */
+#define AUDIT_ASKS_EARLY "e"  /* ask it even for an unlisted library that the start needs */
+#define AUDIT_OWN_GLIBC "g"   /* the program's interpreter is not the system's */
 
 /* For [search] inherit, these two stay in the environment, as does LD_AUDIT. */
 #define INHERITED_LAUNCHER "BERTH_INHERIT_LAUNCHER"
@@ -52,8 +54,8 @@ enum {
     ANSWER_IS_NOTHING = 4
 };
 
-/* ld.so splits LD_AUDIT at colons, expands what follows a $, and passes over a long path without a
- * word. */
+/* Whether LD_AUDIT can name the path. ld.so splits the variable at colons, expands what follows a
+ * $, and silently passes over a long path. */
 static inline bool fits_ld_audit(const char *path) {
     enum {
         TOO_LONG = 255

@@ -1,5 +1,6 @@
-/* [search] inherit. The module is loaded into every descendant. One that is a program of the app's
- * starts over through the launcher, which resolves its libraries; the others let the module go. */
+/* Under [search] inherit, the audit module is loaded into every descendant. If that is one of the
+ * app's programs, it starts over through the launcher, which resolves its libraries. In any other
+ * program the module is unloaded again. */
 #include "audit.h"
 #include "machine.h"
 #include "parts.h"

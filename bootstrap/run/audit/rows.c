@@ -1,5 +1,4 @@
-/* What the audit module has in place of libc: text, memory, and reading the rows that it is given.
- */
+/* The audit module's stand-ins for libc's string and memory functions, and its reader of rows. */
 #include "base/macros.h"
 #include "machine.h"
 #include "parts.h"
@@ -32,7 +31,7 @@ size_t read_number(const char **text) {
     return number;
 }
 
-/* A row that other code has cut short ends where its text does. */
+/* The length is not trusted, since other code may have cut the row short. A piece ends at a NUL. */
 struct piece next_piece(const char **row) {
     size_t length = read_number(row);
     struct piece piece = {*row + (**row != '\0'), 0};

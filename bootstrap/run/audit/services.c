@@ -1,5 +1,6 @@
-/* berth_service for a plugin of a process. The plugin's symbol is made this module's function
- * before ld.so binds it, and libberth is loaded only once that is called. */
+/* Gives berth_service to a plugin of a program that runs as a process. The plugin's undefined
+ * symbol is pointed at `serve` before ld.so binds it, and libberth is loaded only once that is
+ * called. */
 #include "machine.h"
 #include "parts.h"
 
@@ -16,7 +17,8 @@ void services_prepare(const char *launcher, struct piece module) {
     module_path = module; /* the last of its row, so a NUL follows it */
 }
 
-/* ld.so has moved these addresses, unless the dynamic section is read-only. */
+/* ld.so has added the load address to the dynamic section's addresses, unless that section is
+ * read-only. A value below the load address still needs it. */
 static void *table_of(const struct link_map *map, int64_t tag) {
     for (const Elf64_Dyn *entry = map->l_ld; entry && entry->d_tag != DT_NULL; entry++)
         if (entry->d_tag == tag)
@@ -25,7 +27,9 @@ static void *table_of(const struct link_map *map, int64_t tag) {
     return NULL;
 }
 
-/* GNU's table hashes only the definitions, and they come last. */
+/* A linear search. sysv[1] counts all symbols. gnu[1] is the first symbol that GNU's table hashes,
+ * and the undefined ones lie before it. The search for a definition has no bound, so the name must
+ * exist. */
 static Elf64_Sym *find_symbol(const struct link_map *map, const char *name, bool is_defined) {
     Elf64_Sym *symbols = table_of(map, DT_SYMTAB);
     const char *strings = table_of(map, DT_STRTAB);
@@ -39,11 +43,13 @@ static Elf64_Sym *find_symbol(const struct link_map *map, const char *name, bool
     return NULL;
 }
 
-/* Every glibc since 2.34 defines these, so the search ends. */
+/* For dlmopen and dlsym. Every libc since glibc 2.34 defines them, so the search ends. */
 static uintptr_t libc_function(const char *name) {
     return libc->l_addr + find_symbol(libc, name, true)->st_value;
 }
 
+/* A plugin's berth_service. It uses dlmopen, since dlopen would load the services' module into the
+ * audit module's namespace and not the program's. */
 static const void *serve(const char *name) {
     typedef const void *service_function(char **launcher, const char *name);
     static char **_Atomic words;
@@ -64,9 +70,8 @@ bool is_libc(const struct link_map *map) {
     return path.length >= length && is_same(path.bytes + path.length - length, "/libc.so.6");
 }
 
-/* The protection that ld.so has given to an address; 0 if the headers are not where a library's
- * are.
- */
+/* The protection that ld.so has given to an address; 0 if the ELF header is not at the load
+ * address, as a library's is. msync tells whether anything is mapped there. */
 static uintptr_t access_at(const struct link_map *map, uintptr_t address) {
     const Elf64_Ehdr *header = (const Elf64_Ehdr *)map->l_addr;
     if (system_call(SYS_msync, map->l_addr, SMALLEST_PAGE, MS_ASYNC) != 0 ||
@@ -81,7 +86,8 @@ static uintptr_t access_at(const struct link_map *map, uintptr_t address) {
     return 0;
 }
 
-/* There is no libc to ask for the size of a page, but the kernel refuses any other address. */
+/* There is no libc to ask for the size of a page. But msync refuses an address that does not begin
+ * a page, so each size is tried in turn. */
 static uintptr_t start_of_page(uintptr_t address) {
     uintptr_t size = SMALLEST_PAGE;
     while (size < LARGEST_PAGE && system_call(SYS_msync, address & -size, 0, MS_ASYNC) != 0)
@@ -89,7 +95,8 @@ static uintptr_t start_of_page(uintptr_t address) {
     return address & -size;
 }
 
-/* ld.so takes a hidden symbol's value as it stands. */
+/* The symbol becomes hidden and absolute. ld.so looks no hidden symbol up, and takes an absolute
+ * value as it stands. */
 void services_note(struct link_map *map, bool is_plugin) {
     libc = !libc && is_libc(map) ? map : libc;
     Elf64_Sym *symbol =
