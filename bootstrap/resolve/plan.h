@@ -1,5 +1,5 @@
-/* Working out which modules a load needs, without changing the context. Every name at every depth
- * comes through here. */
+/* Working out which modules a load needs, before any is added to the context. Every name at every
+ * depth comes through here. */
 #ifndef BERTH_PLAN_H
 #define BERTH_PLAN_H
 
@@ -48,7 +48,7 @@ struct step {
 struct plan {
     struct context *context;
     const struct load_options *options;
-    /* The context's when planning began, to tell whether it has changed since. */
+    /* The context's count of changes when planning began, to tell whether it has changed since. */
     unsigned generation;
     struct module *root;
     bool for_process;    /* the options ask for a process, and the root allows it */
