@@ -1,3 +1,6 @@
+/* Runs each module's constructors once, in glibc's order, as a guarded call. No lock is held
+ * meanwhile, so a thread claims a module through its stage, and other threads wait for it. A
+ * constructed module joins a chain, from which its destructors are run later. */
 #include "construction.h"
 
 #include "base/error.h"
@@ -32,7 +35,8 @@ static void add_in_order(struct list *order, struct list *seen, struct module *m
     list_push(order, module);
 }
 
-/* As glibc has it: dependencies first, and otherwise against the order of loading. */
+/* Fills `order` as glibc would: dependencies first, and otherwise the reverse of the order of
+ * loading. `waiting` and `seen` are scratch space. */
 static void construction_order(struct module *root, struct list *order, struct list *waiting,
                                struct list *seen) {
     list_push(waiting, root);
@@ -67,8 +71,9 @@ struct waiter {
     LIST_ENTRY(waiter) link;
 };
 
-/* Not if its constructor is the calling thread, or waits for that, as when two constructors open
- * each other's module. */
+/* Whether another thread is constructing the module, and waiting for it would not deadlock. It
+ * would if that thread waits for the calling one, as when two constructors open each other's
+ * module. */
 static bool is_worth_waiting_for_locked(const struct module *module) {
     const struct waiter *waiter = NULL;
     if (module->stage != MODULE_CONSTRUCTING || pthread_equal(module->constructor, pthread_self()))
@@ -80,7 +85,8 @@ static bool is_worth_waiting_for_locked(const struct module *module) {
     return true;
 }
 
-/* Waits for another thread that is at it. Gives the stage in which it found the module. */
+/* Waits for any other thread that is constructing the module, and gives the stage that it then has.
+ * If that is MODULE_LINKED, the calling thread has claimed it and must construct it. */
 static enum module_stage claim(struct module *module) {
     struct waiter waiter = {.thread = pthread_self(), .module = module};
     lock();
@@ -123,8 +129,9 @@ static berth_status construct(struct module *module, struct arguments arguments)
     return status;
 }
 
-/* Code that has begun to run may have left anything behind, so the modules stay mapped until the
- * context goes; but no name finds them any more. */
+/* Gives up on a module whose constructors have not begun. Other code of its load may have run and
+ * left anything behind, so it stays mapped until the context goes; but no name finds it any
+ * more. */
 static void abandon(struct module *module) {
     enum module_stage linked = MODULE_LINKED;
     atomic_compare_exchange_strong(&module->stage, &linked, MODULE_FAILED);
@@ -136,7 +143,8 @@ static void run_early_constructors(void *argument) {
     module_run_early_constructors(construction->module, construction->arguments);
 }
 
-/* The root always counts: it is listed even if another thread has just constructed it. */
+/* How many of the context's modules await construction. The root always counts, since it is listed
+ * even if another thread has just constructed it. */
 static size_t count_waiting(const struct module *root) {
     size_t count = 1;
     lock();
@@ -164,7 +172,8 @@ static berth_status construct_in_order(struct module *root, struct arguments arg
     return status;
 }
 
-/* The load is committed, so little may fail now: only a large one has its lists on the heap. */
+/* The load is committed and cannot be rolled back, so this avoids allocations that could fail. Only
+ * a large load has its lists on the heap. */
 berth_status context_construct(struct module *root, struct arguments arguments) {
     enum {
         MOST_ON_STACK = 48
@@ -184,7 +193,8 @@ berth_status context_construct(struct module *root, struct arguments arguments) 
     return status;
 }
 
-/* The exit handlers are for a module whose destructors do not ask for them, as with tcc's. */
+/* A module's last destructor normally runs its exit handlers, through __cxa_finalize. They are also
+ * run here, for a module that lacks that call, as tcc's do. */
 static void run_destructors(void *argument) {
     struct module *module = argument;
     module_run_destructors(module);

@@ -1,3 +1,6 @@
+/* Creates contexts, keeps them in the lists of their runtime and of the process, and counts the
+ * references to each and the calls in it. A context, its resources' states and its name are one
+ * block of memory. The teardown is in unload.c. */
 #include "context.h"
 
 #include "base/error.h"
@@ -36,6 +39,7 @@ static berth_status enlist_locked(struct context *context) {
     if (*named != context)
         return BERTH_EXISTS;
     context->id = ++ids;
+    /* One reference is the caller's, and the other lasts until the context is gone. */
     context->references = 2;
     runtime->references++;
     TAILQ_INSERT_TAIL(&runtime->contexts, context, in_runtime);
@@ -213,6 +217,8 @@ unsigned context_hook_set(const struct context *context) {
            (context->containment ? HOOKS_FOR_CONTAINED : 0U);
 }
 
+/* The generation goes into the bits that no real id has. It wraps round to 1, since 0 would give
+ * the real id. */
 pid_t context_process_id(const struct context *context) {
     const unsigned most = (1U << (31 - PROCESS_ID_BITS)) - 1;
     unsigned generation = context->life.generation;
@@ -220,6 +226,7 @@ pid_t context_process_id(const struct context *context) {
                                     << PROCESS_ID_BITS;
 }
 
+/* An executable may have a copy of the variable, which its libc then uses. */
 char **context_environment(const struct context *context) {
     const struct module *executable = context->modules.executable;
     if (!context->libc)

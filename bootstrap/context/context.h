@@ -1,5 +1,7 @@
-/* A context, and the rules for entering it. Its parts are kept by the files that the comments name,
- * and are under the lock unless they say otherwise. */
+/* The record of a context, and the rules for entering it.
+ *
+ * Each part of the record belongs to the file that its comment names, and is under the lock unless
+ * it says otherwise. A context's **own threads** are those that its code has started. */
 #ifndef BERTH_CONTEXT_CONTEXT_H
 #define BERTH_CONTEXT_CONTEXT_H
 
@@ -43,32 +45,34 @@ enum stop {
 
 /* What contain/ does for a contained context, on behalf of the layers before it. */
 struct containment {
-    /* Around each frame. `leave` is also called if the thread is cancelled. */
+    /* Called before and after each frame. `leave` is also called if the thread is cancelled. */
     void (*enter)(struct frame *frame);
     void (*leave)(struct frame *frame);
-    /* Between those: calls the frame's function, on the stack that the context's code is to use. */
+    /* Between `enter` and `leave`: calls the frame's function, on the stack that the context's code
+     * is to use. */
     void (*call)(struct frame *frame, void (*function)(void *), void *argument);
     /* Before the calling thread uses the context, once it counts as a call: waits for a checkpoint
      * or restore that is under way, and brings the thread's own data up to date. */
     void (*admit)(struct context *context);
-    /* The first reason stands. If the calling thread is in the context's code, it does not return.
-     */
+    /* Stops the context. If it has stopped already, the first reason stands. It does not return if
+     * the calling thread is in the context's code. */
     void (*stop)(struct context *context, enum stop why, int code);
-    /* Stops it for a signal whose action is to end a process. It is async-signal-safe. */
+    /* Stops the context for a signal whose action is to end a process. It is async-signal-safe. */
     void (*kill)(struct context *context, int signal);
-    /* Stops it for damage that berth has noticed. `what` is a constant. */
+    /* Stops the context for damage that berth has noticed. `what` is a constant. */
     void (*crash)(struct context *context, const char *what, const void *address);
     int (*start_thread)(struct context *context, pthread_t *thread,
                         const pthread_attr_t *attributes, const struct thread_start *start);
-    /* Writes out what its streams hold. */
+    /* Writes out what the context's stdio streams have buffered. */
     void (*flush)(struct context *context);
     void (*describe_crash)(struct text *text, const struct context *context);
-    /* A path as berth and the host must name it, if that differs. The caller frees it. */
+    /* One of the context's paths as berth and the host must name it, if that differs. The caller
+     * frees it. */
     char *(*absolute_path)(struct context *context, const char *path);
     /* See struct link_job. */
     size_t (*spare_code)(struct object *object);
     void *(*libc_symbol)(const struct module *libc, const char *name, const char *version);
-    /* In a reset, once the resources are new. A context that was contained only for a run is
+    /* Called in a reset, once the resources are new. A context that was contained only for a run is
      * ordinary afterwards. */
     berth_status (*renew)(struct context *context);
 };
@@ -76,11 +80,11 @@ struct containment {
 /* context.c and unload.c */
 struct context_life {
     berth_state state;
-    unsigned calls;
-    bool busy;   /* `finisher` is unloading or resetting it */
-    bool sealed; /* its destructors have begun: other threads may not enter */
-    bool resetting;
-    bool must_announce; /* its unload was requested meanwhile; see context_announce_if_due */
+    unsigned calls;     /* runs, loads and callbacks in progress; each holds the context */
+    bool busy;          /* `finisher` is unloading, resetting, saving or restoring it */
+    bool sealed;        /* other threads may not enter, as once its destructors have begun */
+    bool resetting;     /* also set during a checkpoint or a restore */
+    bool must_announce; /* its unload is requested; the host and its code are yet to be told */
     bool finalized;     /* the process is exiting */
     bool ends_threads;  /* an unload ends its own threads instead of waiting for them */
     pthread_t finisher;
@@ -89,20 +93,21 @@ struct context_life {
     _Atomic(enum stop) stop;
     /* New after each checkpoint and restore, EPOCH_FROZEN during one, and 0 before the first. */
     _Atomic uint64_t epoch;
-    /* Of a contained context: the frames on threads that are not its own, other than light visits,
-     * and whether a terminate is to end them. */
+    /* For a contained context. `visits` counts the frames on threads that are not its own, other
+     * than the unfenced ones of contain/stop/visit.c. `is_terminated` says that the host has asked
+     * to end such calls. */
     atomic_uint visits;
     atomic_bool is_terminated;
-    atomic_int stop_code;        /* as a shell would give it */
-    atomic_uint threads_running; /* its own, that have not come to a stop */
-    /* It is contained and has forked this process, which is now the context's alone. */
+    atomic_int stop_code;        /* the status, as a shell would give it */
+    atomic_uint threads_running; /* own threads that have not come to a stop */
+    /* The context is contained and has forked this process, which is now its alone. */
     bool has_process;
     bool is_contained_for_run;   /* the host has opened it as an ordinary one */
     atomic_bool is_pausing;      /* its threads are to be saved where they stand */
-    atomic_uint threads_pausing; /* that have seen that, and are at it */
+    atomic_uint threads_pausing; /* the threads that have seen `is_pausing` and are acting on it */
     unsigned generation;         /* how many restores lie behind its present state */
 
-    /* The thread of its run; see main_thread.c. */
+    /* The thread that runs its program's main; see main_thread.c. */
     void *main;
     atomic_bool main_has_ended;
     atomic_int main_cancellation;
@@ -116,11 +121,11 @@ struct context_modules {
     size_t count;
     unsigned generation; /* counts changes */
     atomic_uint traits;
-    struct batch *batches;    /* the latest */
+    struct batch *batches;    /* the latest; `previous` leads to the others */
     struct list host_loads;   /* the modules that the host asked for, in order */
     struct list global_scope; /* the program, RTLD_GLOBAL modules, and what they need */
     struct module *executable;
-    struct list saved_batches; /* those that checkpoints have, on the list or not */
+    struct list saved_batches; /* those that checkpoints have, whether on `batches` or not */
     struct batch *retired;     /* closed, and off the list; waiting for its readers to leave */
     atomic_uint readers;       /* threads that walk the list without the lock */
     bool in_place;             /* its files are mapped as ld.so would, without snapshots */
@@ -128,8 +133,8 @@ struct context_modules {
 
 /* construction.c */
 struct context_construction {
-    struct module *latest;       /* to finish its constructors */
-    LIST_HEAD(, waiter) waiters; /* for another thread's constructors */
+    struct module *latest;       /* heads the chain of modules whose destructors are to run */
+    LIST_HEAD(, waiter) waiters; /* threads that wait for another's constructors */
     struct arguments arguments;  /* of its program; none before a run */
     const char *started_as;      /* the path that exec would have been given for an executable */
     uint64_t program_mark;       /* exit handlers after this one run ahead of the destructors */
@@ -141,7 +146,7 @@ struct context_holds {
     struct list dependencies; /* this context's holds on others */
     char *obstacle;           /* what the last attempt to unload ran into */
     pid_t obstacle_thread;
-    size_t until_reaping; /* how many more may be added before the ended ones are looked for */
+    size_t until_reaping; /* how many holds may be added before ended ones are looked for */
     uint64_t walk;        /* the latest walk along holds that has reached it */
 };
 
@@ -149,14 +154,15 @@ struct context_holds {
 struct context_members {
     uint64_t serial; /* new after each reset */
     _Atomic(struct member *) first;
-    /* What the host's threads have in common, since together they stand for a first thread. */
+    /* The signal mask and floating-point controls that the host's threads share in the context,
+     * since together they stand for a process's first thread. */
     _Atomic uint64_t outside_mask;
     struct float_state floats;
     bool has_floats;   /* until it sets controls of its own, it gets each caller's */
     size_t stack_size; /* for guarded calls; 0 for the caller's stack */
     struct stack_bounds run_stack;
     atomic_uint signals_queued;  /* see signals/queue.c */
-    _Atomic uint64_t time_spent; /* as last told, so that it never goes back */
+    _Atomic uint64_t time_spent; /* as last reported, so that it never goes back */
 };
 
 struct context {
@@ -181,14 +187,14 @@ struct context {
     struct context_holds holds;
     LIST_HEAD(, slot) handles;                    /* handle.c */
     _Atomic(struct exit_handler *) exit_handlers; /* exit_handlers.c */
-    unsigned exit_handlers_taken;
+    unsigned exit_handlers_taken;                 /* how many have ever left that list */
 
     /* resource.h */
     _Atomic uint64_t resources_used;
     uint64_t resource_states[];
 };
 
-/* What the host has: a weak reference. */
+/* What the host has for a context: a weak reference, which keeps the struct and not the modules. */
 struct berth_context {
     struct context *context;
     bool owner;
@@ -198,19 +204,21 @@ struct berth_context {
 /* Makes an open context with `state_size` bytes for its resources. The caller gets a reference. */
 berth_status context_create(berth_runtime *runtime, const char *name, size_t state_size,
                             struct context **out);
+/* Drops a reference. The last one frees the struct. */
 void context_release(struct context *context);
 /* The open context of that name, or NULL. */
 struct context *context_named_locked(berth_runtime *runtime, const char *name);
 /* The process's contexts, but for those that are gone. It is read under the lock. */
 struct context_queue *all_contexts(void);
-/* Moves it to the next state, and out of the lists that it no longer belongs in. */
+/* These move the context to that state, and out of the lists that it no longer belongs in. */
 void context_set_unloading_locked(struct context *context);
 void context_set_gone_locked(struct context *context);
 berth_state context_state(const struct context *context);
 /* In a forked child. A reset that another thread was making will never end there. */
 void context_forget_other_threads(struct context *context);
 
-/* Begins a call that adds to the context, so it must be open. */
+/* These begin a call that adds to the context, so it must be open. They wait for another thread's
+ * reset. On success the caller owes a context_leave. */
 berth_status context_admit(berth_context *reference);
 berth_status context_admit_code(struct context *context);
 /* BERTH_OK unless it is stopped; then the status and the message say why. */
@@ -226,7 +234,8 @@ bool context_has_insider_locked(const struct context *context);
 
 /* Adds 'context "NAME"' or 'context #ID'. */
 void context_add_name(struct text *text, const struct context *context);
-/* Gives each item a reference. contexts_release undoes that and frees the list. */
+/* Appends the context to the list, which takes a reference to it. contexts_release drops those
+ * references and frees the list. */
 bool contexts_push_locked(struct list *contexts, struct context *context);
 void contexts_release(struct list *contexts);
 

@@ -1,6 +1,6 @@
-/* A module goes before those that it needs or is bound to, and otherwise in the order of loading.
- * So a program's destructors can still call its plugins. Only the host's loads, for which glibc has
- * no rule, go latest first. */
+/* Sorts modules depth first, so that each is destroyed before those that it needs or is bound to,
+ * and otherwise in the order of loading. So a program's destructors can still call its plugins.
+ * Only the host's loads, for which glibc has no rule, go latest first. */
 #include "destruction_order.h"
 
 #include "base/list.h"
@@ -16,7 +16,8 @@ struct sorter {
     struct list order; /* the last to be destroyed comes first */
 };
 
-/* Uses of the program and its libraries do not count, because glibc records none for those. */
+/* Adds the module after all that it depends on. Uses of the executable and its libraries do not
+ * count, because glibc records none for those. */
 static void visit(struct sorter *sorter, struct module *module) {
     if (module->context != sorter->context || module->marked)
         return;
@@ -42,7 +43,8 @@ static void add_reversed(struct list *order, const struct batch *batch) {
         list_push(order, batch->job.fresh.items[i]);
 }
 
-/* The list is in reverse order of destruction, and what code has opened is destroyed last. */
+/* Lists the modules as they would go without dependencies, the last to be destroyed first. What
+ * code has opened is destroyed after the host's loads. `hosts` is scratch space. */
 static void list_against_loading(const struct context *context, struct list *order,
                                  struct list *hosts) {
     for (struct batch *batch = context->modules.batches; batch; batch = batch->previous)
@@ -70,7 +72,8 @@ static void relink_chain(struct context *context, const struct list *order) {
     }
 }
 
-/* As glibc does, it sorts again by needs alone, which win where the two kinds form a circle. */
+/* As glibc does, it sorts a second time by DT_NEEDED alone, so that needs win where needs and uses
+ * form a cycle. */
 static berth_status sort_modules(void *argument) {
     struct context *context = argument;
     struct list loaded = {0};

@@ -4,8 +4,8 @@
 
 #include "context.h"
 
-/* Rearranges the chain of constructed modules into it. Without memory the chain stays as it is,
- * which is the reverse of their construction. */
+/* Puts the chain of constructed modules into that order. If memory runs out the chain stays as it
+ * is, which is the reverse of their construction. */
 void sort_for_destruction(struct context *context);
 
 #endif

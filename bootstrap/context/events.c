@@ -1,3 +1,5 @@
+/* Builds events and calls the host with them, on the calling thread. Inputs and notices also
+ * concern the remembered start of a process (object/starts.h), whether or not the host listens. */
 #include "events.h"
 
 #include "base/clock.h"

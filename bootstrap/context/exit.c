@@ -1,3 +1,5 @@
+/* Decides what a context's exit() ends. Usually it jumps back to the innermost frame. Where there
+ * is none to go back to, it stops a contained context, or else ends the process. */
 #include "exit.h"
 
 #include "base/macros.h"
@@ -29,7 +31,9 @@ static _Noreturn void jump_out(struct frame *frame, struct ending ending) {
     jump_across_stacks(frame->jump, FRAME_JUMP);
 }
 
-/* A program's handlers run as in a process. A library's wait for an unload that will skip them. */
+/* Stops a contained context for an exit() that has no caller to return to. A program's exit
+ * handlers run first, as in a process. A library's never run: they are left for the unload, and a
+ * stopped context runs no code. For an exit() in one of those handlers this just returns. */
 static void stop_by_exit(struct context *context, struct ending ending) {
     static THREAD_LOCAL bool is_in_handlers;
     if (is_in_handlers)
@@ -58,8 +62,9 @@ void context_end_process(struct context *context, struct ending ending) {
     _exit(ending.code);
 }
 
-/* A forked child must not go on with the host's code, and neither must any thread that the host
- * has not asked to come back from exit(). */
+/* It jumps only to a frame that this process has made on this thread. A forked child must not go on
+ * with the host's code, and neither must any thread that the host has not asked to come back from
+ * exit(). */
 void context_exit(struct context *context, struct ending ending) {
     struct context *inner = context || !innermost_frame() ? context : innermost_frame()->context;
     if (inner && inner->life.has_process)

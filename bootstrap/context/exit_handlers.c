@@ -1,3 +1,5 @@
+/* Keeps a context's exit handlers in one list, latest first, with serial numbers for marks. Each is
+ * taken off the list before it runs, as a guarded call, so a handler may add others or exit. */
 #include "exit_handlers.h"
 
 #include "base/lock.h"
@@ -62,7 +64,8 @@ void exit_handlers_drop_since(struct context *context, uint64_t mark) {
         free(handler);
 }
 
-/* quick_exit runs its own handlers and no others, and exit the reverse. */
+/* quick_exit runs only the handlers of at_quick_exit, and exit only the others. The rest are
+ * dropped. */
 static struct ending run_handlers(struct context *context, uint64_t mark, int status, bool quick) {
     struct ending ending = {.code = status};
     for (struct exit_handler *handler; !ending.abrupt && (handler = take_latest(context, mark));) {
@@ -138,7 +141,8 @@ bool exit_handlers_save(const struct context *context, struct saved_exit_handler
     return saved->items != NULL;
 }
 
-/* Unless one has run, those that came since are all that differs. */
+/* If no handler has left the list since the save, dropping the later ones is enough. Otherwise the
+ * list is built again from the copies. */
 bool exit_handlers_restore(struct context *context, struct saved_exit_handlers *saved) {
     bool is_intact = context->exit_handlers_taken == saved->taken;
     exit_handlers_drop_since(context, is_intact ? saved->mark : 0);

@@ -18,7 +18,7 @@ enum handler_kind {
     HANDLER_QUICK   /* at_quick_exit */
 };
 
-/* `module` is the one whose destructors it belongs with, or NULL. */
+/* The handler runs with the destructors of `module`, which may be NULL. False if memory ran out. */
 bool exit_handler_add(struct context *context, const struct module *module, enum handler_kind kind,
                       any_function function, void *argument);
 /* A point in the order of registration. */
@@ -28,14 +28,15 @@ uint64_t exit_handlers_mark(void);
  * by exiting. */
 struct ending exit_handlers_run_since(struct context *context, uint64_t mark, int status);
 struct ending exit_handlers_run_all(struct context *context, int status);
-/* Runs those of at_quick_exit, and drops the others. */
+/* Runs the handlers of at_quick_exit, and drops the others. */
 struct ending exit_handlers_run_quick(struct context *context, int status);
 void exit_handlers_drop_since(struct context *context, uint64_t mark);
-/* Runs those that belong with that module's destructors; for NULL, those that belong with none. */
+/* Runs the handlers that were added for that module; for NULL, those that were added for none. */
 void exit_handlers_run_of(struct context *context, const struct module *module);
-/* Runs those that come ahead of the destructors when a process exits. That is all of them, but for
- * those that an executable's libraries registered before its own constructors ran. */
+/* Runs the handlers that come ahead of the destructors when a process exits. That is all of them,
+ * but for those that an executable's libraries registered before its own constructors ran. */
 struct ending exit_handlers_run_ahead(struct context *context, int status);
+/* Whether a pending handler was added for the module, or has its function there. */
 bool exit_handlers_point_into_locked(const struct module *module);
 
 struct saved_exit_handlers {

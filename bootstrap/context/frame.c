@@ -1,3 +1,5 @@
+/* Keeps each thread's stack of frames, and makes a call under one: it sets a jump buffer, and calls
+ * behind a barrier that stops exceptions. exit.c and contain/stop/ make the jumps. */
 #include "frame.h"
 
 #include "arch/calls.h"
@@ -83,7 +85,8 @@ void frame_land(struct frame *frame) {
     frame_has_stopped(frame);
 }
 
-/* A contained frame saves the mask only once that changes, which spares the system call. */
+/* Having sigsetjmp save the signal mask costs a system call. A contained frame does without, since
+ * frame_note_mask saves the mask once it is about to change. */
 static OUT_OF_LINE bool call_until_exit(struct frame *frame, void (*function)(void *),
                                         void *argument) {
     if (sigsetjmp(frame->jump, frame->restores_mask && !containment_of(frame))) {
@@ -107,7 +110,8 @@ void frame_prepare(struct frame *frame) {
     frame->is_waiting = frame->is_unstoppable = frame->can_jump = frame->before.has_mask = false;
 }
 
-/* A signal handler may look at any moment. */
+/* A signal handler may read the innermost frame at any moment, so the compiler must not move other
+ * stores past this one. */
 void set_innermost_frame(struct frame *frame) {
     atomic_signal_fence(memory_order_seq_cst);
     this_thread.frame = frame;
@@ -142,7 +146,8 @@ bool frame_call(struct frame *frame, void (*function)(void *), void *argument) {
     pthread_cleanup_push(pop_frame, frame);
     returned = call_until_exit(frame, function, argument);
     pthread_cleanup_pop(1);
-    /* exit() may have come from a handler of an exception, which has then not ended. */
+    /* exit() may have jumped out of a catch block, which leaves its exception in the thread's
+     * record. */
     if (exceptions && !returned)
         *exceptions = before;
     return returned;

@@ -1,4 +1,5 @@
-/* Calls into a context that exit() can find its way back from. */
+/* A **frame** is the record of one call into a context, to which exit() or a stop jumps back. Each
+ * thread has a stack of them. */
 #ifndef BERTH_CONTEXT_FRAME_H
 #define BERTH_CONTEXT_FRAME_H
 
@@ -20,20 +21,22 @@ struct context;
 struct member;
 struct visitor;
 
+/* How a call has ended that did not return. */
 struct ending {
     int code;
     bool abrupt;  /* _exit: no handlers, no flushing */
     bool is_stop; /* the whole context has stopped; context_check_running says why */
 };
 
-/* What a contained frame gives back to its thread; see contain/stop/visit.c. */
+/* The thread's state from before a contained frame, which it gets back as it leaves; see
+ * contain/stop/visit.c. */
 struct thread_state {
-    struct context *context; /* of the next contained frame */
+    struct context *context; /* of the next contained frame further out */
     struct visitor *visitor;
     struct libc_locals *locals;
     struct thread_record record;
     struct stack_bounds stack;         /* empty unless the frame has left it for the context's */
-    struct stack_bounds members_stack; /* which a run replaces */
+    struct stack_bounds members_stack; /* the member's `stack`, which a run replaces */
     uint64_t contexts_mask;
     struct float_state floats;
     struct float_state contexts_floats;
@@ -42,7 +45,7 @@ struct thread_state {
     sigset_t mask;
 };
 
-/* What a jump to a frame passes. glibc's cancellation passes 1. */
+/* The value of berth's jumps to a frame. It is not 1, since glibc's cancellation passes that. */
 enum {
     FRAME_JUMP = 2
 };
@@ -73,7 +76,7 @@ struct frame {
     volatile bool can_jump;       /* the call is under way */
     bool is_at_home;              /* the thread is one of the context's own */
     bool is_unfenced;             /* see contain/stop/visit.c */
-    bool is_counted;              /* among the context's running threads */
+    bool is_counted;              /* in the context's `threads_running` */
     struct thread_state before;
     struct float_state floats_at_end; /* as the code has left them */
 };
@@ -90,19 +93,19 @@ static inline void frame_init(struct frame *frame, struct context *context) {
 /* Calls function(argument). False if exit() ended it or the context has stopped; frame->ending then
  * says how. Members of the frame from `outer` on need no value. */
 bool frame_call(struct frame *frame, void (*function)(void *), void *argument);
-/* The parts of that, for a caller that sets `jump` and makes the call itself. A
- * contained context is entered between the two, and left once the outer frame is innermost again.
- */
+/* The parts of frame_call, for a caller that sets `jump` and makes the call itself. It enters a
+ * contained context between these two, and leaves it once the outer frame is innermost again. */
 void frame_prepare(struct frame *frame);
 void set_innermost_frame(struct frame *frame);
 /* Whether the context has stopped; frame->ending then says so. */
 bool frame_has_stopped(struct frame *frame);
-/* After a jump to a `jump` that has not saved the signal mask. */
+/* Call it after a jump to the frame, if sigsetjmp has not saved the signal mask. It brings back the
+ * mask of frame_note_mask, and notes a stop in frame->ending. */
 void frame_land(struct frame *frame);
 /* The same as frame_call with a plain frame; the ending is then given by last_ending. */
 bool guarded(struct context *context, void (*function)(void *), void *argument);
-/* The frame that exit() returns to. That is the innermost, unless it belongs to the parent of this
- * process, or spans a thread of an ordinary context. */
+/* The frame that exit() returns to, which is the innermost. NULL if that is foreign, belongs to the
+ * parent of this process, or spans a thread of an ordinary context. */
 struct frame *frame_of_this_process(void);
 struct frame *innermost_frame(void);
 /* The innermost frame of a run, or NULL. */
@@ -111,7 +114,7 @@ struct frame *frame_of_run(void);
 bool run_is_final(void);
 /* Calls function(argument) as if the thread had no frames, so that exit() ends the process. */
 void call_without_frames(void (*function)(void *), void *argument);
-/* How the code ended that last made guarded() give false on this thread. */
+/* The ending of the latest call on this thread for which guarded() gave false. */
 struct ending last_ending(void);
 
 /* The id of the context that started the calling thread, or 0. */

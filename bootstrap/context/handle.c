@@ -1,5 +1,6 @@
-/* Handles. A handle is a generation and the index of a slot. Slots are never freed, so a stale
- * handle can always be checked, and all that decides a slot's fate is one atomic word. */
+/* A handle is a generation and the index of a slot. Slots are never freed, so a stale handle can
+ * always be checked. A slot's state is one atomic word, so entering and leaving take no lock.
+ * Whoever sets RELEASED in it, the close or the last call to leave, runs the release function. */
 #include "handle.h"
 
 #include "base/error.h"
@@ -15,7 +16,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The word: the generation in the upper half, then these, then the number of calls inside. */
+/* A slot's word has the generation in its upper half, then these two flags, and then the number of
+ * calls inside. */
 #define IS_CLOSED ((uint64_t)1 << 31)
 #define RELEASED ((uint64_t)1 << 30)
 #define CALLS (RELEASED - 1)
@@ -96,8 +98,8 @@ berth_status handle_create(struct context *context, void *resource, void (*relea
                 : fail_memory();
 }
 
-/* The slot holds its context until the release function has returned. A slot that has used up
- * its generations retires. */
+/* The slot holds its context until the release function has returned. A slot that has used up its
+ * generations is never used again, since an old handle would match it. */
 static OUT_OF_LINE void release(struct slot *slot) {
     /* A stopped context runs no code, but a function of the host's is still owed its one call. */
     bool is_guarded = slot->context && (!slot->context->life.stop ||
@@ -121,7 +123,8 @@ static OUT_OF_LINE void *admit(const struct slot *slot) {
     return slot->resource;
 }
 
-/* This and the leave first guess that no other call is inside, which spares a load. */
+/* The first exchange guesses that no other call is inside, which spares loading the word
+ * beforehand. handle_leave_slot does the same. */
 static inline bool enter(berth_handle handle, struct slot *slot) {
     uint64_t word = handle & GENERATION;
     while (RARELY(!atomic_compare_exchange_strong(&slot->word, &word, word + 1)))
@@ -289,6 +292,8 @@ uint64_t handles_mark(void) {
     return slot_serials;
 }
 
+/* The list has the latest handle first, so the search ends at the first that is older than the
+ * mark. */
 berth_status handles_check_restore(const struct context *context, uint64_t mark,
                                    bool (*is_undone)(const void *user, const void *resource),
                                    const void *user) {

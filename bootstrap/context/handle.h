@@ -1,4 +1,5 @@
-/* Handles, from the side of the context that they hold. */
+/* Making handles, and what the rest of berth asks about a context's handles. berth.h has the
+ * functions that the host uses. */
 #ifndef BERTH_CONTEXT_HANDLE_H
 #define BERTH_CONTEXT_HANDLE_H
 
@@ -12,7 +13,7 @@
 /* `label` is taken over. The context, if any, must be held by the caller. */
 berth_status handle_create(struct context *context, void *resource, void (*release)(void *),
                            char *label, berth_handle *out);
-/* Marks it as leading into another runtime, over whose frames exit() must not jump. */
+/* Marks the handle as leading into another runtime, over whose frames exit() must not jump. */
 void handle_set_foreign(berth_handle handle);
 
 struct entered {
@@ -20,15 +21,16 @@ struct entered {
     void *resource;
 };
 
-/* As berth_handle_enter, for a call in that frame, which gets the handle's context and admits the
- * thread. The frame of a contained context also gets the thread's floating-point controls. */
+/* As berth_handle_enter, for a call in that frame, which gets the handle's context. Waiting for a
+ * checkpoint is left to the frame's entry. The frame of a contained context also gets the thread's
+ * floating-point controls. */
 struct entered handle_enter_with(berth_handle handle, struct frame *frame);
 /* As berth_handle_leave, without looking for the slot again. */
 void handle_leave_slot(berth_handle handle, struct slot *slot);
-/* NULL if it holds none. The handle must be entered. */
+/* The context that the handle holds, or NULL. The handle must be entered. */
 struct context *handle_context(berth_handle handle);
 void context_close_handles(struct context *context);
-/* Whether one is entered, or is being released. */
+/* Whether one of the context's handles is entered, or is being released. */
 bool handles_are_in_use_locked(const struct context *context);
 void handle_describe_locked(const struct context *context,
                             void (*visit)(const char *label, bool closed, unsigned calls,

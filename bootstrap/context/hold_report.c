@@ -1,3 +1,5 @@
+/* Lists a context's handles, calls and holds under the lock, and under each context that holds it
+ * that one's holders in turn. The list is a copy, so that it can be visited without the lock. */
 #include "hold_report.h"
 
 #include "base/demangle.h"
@@ -27,7 +29,7 @@ struct report {
     bool failed;
 };
 
-/* Ends the text. */
+/* Adds a holder with the text as its description, and frees the text. */
 static void add(struct report *report, berth_holder_kind kind, pid_t thread, struct text *text) {
     char *description = text_finish(text);
     size_t size = description ? strlen(description) + 1 : 0;
@@ -110,7 +112,8 @@ static void add_hold(struct report *report, const struct hold *hold) {
 
 static void add_holders(struct report *report, struct context *context) {
     const struct hold *hold = NULL;
-    /* The calling thread is at a checkpoint, which handles do not hold up and threads do. */
+    /* Whether the calling thread is making a checkpoint or a restore. Handles do not stand in the
+     * way of those, but the context's own threads may. */
     bool is_mine = context->life.epoch == EPOCH_FROZEN &&
                    pthread_equal(context->life.finisher, pthread_self());
     context_reap_holds_locked(context);

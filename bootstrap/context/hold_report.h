@@ -1,4 +1,4 @@
-/* Saying what holds a context. */
+/* Describing what holds a context, for berth_context_holders and the message of BERTH_HELD. */
 #ifndef BERTH_CONTEXT_HOLD_REPORT_H
 #define BERTH_CONTEXT_HOLD_REPORT_H
 
@@ -11,7 +11,7 @@
 
 /* Adds "NAME in FILE" for an address. The caller holds the context or the lock. */
 void context_add_place(struct text *text, const struct context *context, uintptr_t address);
-/* False if memory ran out. */
+/* Calls `visit` for each holder, without the lock. False if memory ran out. */
 bool context_visit_holders(struct context *context, void (*visit)(const berth_holder *, void *),
                            void *user);
 /* BERTH_HELD, with the holders as the message. */

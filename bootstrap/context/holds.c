@@ -1,3 +1,6 @@
+/* Keeps each context's list of holds, and refuses holds between contexts that would form a cycle. A
+ * hold with `has_ended` does not remove itself: it stays until somebody looks and finds it
+ * ended. */
 #include "holds.h"
 
 #include "base/error.h"
@@ -22,7 +25,7 @@ bool context_add_hold(struct context *context, const char *what, const void *key
         *hold = (struct hold){.kind = HOLD_OTHER, .what = what, .key = key};
         hold_add_locked(context, hold);
     } else {
-        context->life.calls++; /* a leak, which is better than a crash */
+        context->life.calls++; /* holds it for ever, which is better than a crash */
     }
     unlock();
     return hold != NULL;
@@ -48,7 +51,8 @@ static bool reap(struct hold *hold) {
     return true;
 }
 
-/* The more that stay, the later the next time, so that adding many takes linear time. */
+/* The more holds stay, the longer hold_add_locked waits before it calls this again. So adding many
+ * takes linear time. */
 void context_reap_holds_locked(struct context *context) {
     size_t left = 0;
     for (struct hold *hold = LIST_FIRST(&context->holds.list), *next; hold; hold = next) {
@@ -74,7 +78,9 @@ uint64_t holds_begin_walk_locked(void) {
     return ++walks;
 }
 
-/* It starts from the context's dependents, since one that is still loading seldom has any. */
+/* BERTH_CYCLE if the provider depends on the context, however indirectly. It searches the context's
+ * dependents and not the provider's dependencies, since a context that is still loading seldom has
+ * any. */
 static berth_status find_cycle(struct context *context, const struct context *provider) {
     uint64_t walk = holds_begin_walk_locked();
     struct list waiting = {0};

@@ -1,4 +1,5 @@
-/* Holds: what keeps a context loaded, other than handles and calls. */
+/* A **hold** is the record of something that keeps a context loaded, such as a thread or another
+ * context. Handles and calls keep it loaded too, but are counted apart. */
 #ifndef BERTH_CONTEXT_HOLDS_H
 #define BERTH_CONTEXT_HOLDS_H
 
@@ -14,8 +15,8 @@
 
 enum hold_kind {
     /* Held by a thread. */
-    HOLD_THREAD,       /* that the context's code has started */
-    HOLD_NOTIFICATION, /* that libc has started for it */
+    HOLD_THREAD,       /* a thread that the context's code has started */
+    HOLD_NOTIFICATION, /* one that libc has started for it */
     HOLD_CLONE,
     HOLD_THREAD_TASK,
     HOLD_RUNNING_TASK,
@@ -29,19 +30,19 @@ enum hold_kind {
     HOLD_OTHER
 };
 
-/* It begins a malloc'd block. */
+/* A hold must be at the start of a block from malloc, since it is freed by its own address. */
 struct hold {
     enum hold_kind kind;
-    const char *what; /* for people: follows the thread's name, and precedes the code's */
-    const void *code; /* a function to name, or NULL */
-    const void *key;  /* by which its maker finds it again */
+    const char *what;            /* in a report, between the thread's name and the code's */
+    const void *code;            /* a function to name, or NULL */
+    const void *key;             /* by which its maker finds it again */
     const struct module *module; /* whose thread-local object it is; may be NULL */
     _Atomic pid_t thread;
     atomic_bool
         is_idle; /* a thread that has left the context's code, for good or until a restore */
     bool is_on_own_thread; /* a task of a thread that the context has started */
     struct context *held;
-    struct context *holder; /* if that is a context */
+    struct context *holder; /* NULL unless the holder is a context */
     /* May be NULL. Asked under the lock; on true the hold is removed and freed. */
     bool (*has_ended)(struct hold *hold);
     LIST_ENTRY(hold) link;
@@ -65,13 +66,15 @@ static inline bool hold_is_no_obstacle(const struct hold *hold) {
            (hold->is_on_own_thread && held->life.ends_threads);
 }
 
-/* Now and then it also removes those that have ended. */
+/* Adds the hold. Now and then it also removes the holds that have ended. */
 void hold_add_locked(struct context *context, struct hold *hold);
-/* A hold that lasts until context_drop_hold with its key; for ever if that is NULL. */
+/* Adds a hold that lasts until context_drop_hold with its key; for ever if that is NULL. If memory
+ * runs out it gives false, and the context is held for ever. */
 bool context_add_hold(struct context *context, const char *what, const void *key);
 void context_drop_hold(struct context *context, const void *key);
+/* Removes and frees the holds that have ended. */
 void context_reap_holds_locked(struct context *context);
-/* Whether anything stands in the way of the calling thread. */
+/* Whether anything keeps the calling thread from unloading or resetting the context. */
 bool context_is_held_locked(struct context *context);
 /* Makes `context` hold `provider` until it is gone. */
 berth_status context_depend_locked(struct context *context, struct context *provider,

@@ -1,3 +1,5 @@
+/* An import links nothing. It adds an alias, a module whose `target` is the provider's, and pins
+ * the target so that no dlclose can close it. */
 #include "imports.h"
 
 #include "base/error.h"

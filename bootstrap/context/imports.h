@@ -5,7 +5,8 @@
 #include "berth.h"
 #include "context.h"
 
-/* The caller holds `context`. */
+/* Adds the provider's module of that name to `context`, which then holds the provider. The caller
+ * holds `context`. */
 berth_status context_import(struct context *context, struct context *provider, const char *name);
 
 #endif

@@ -1,3 +1,6 @@
+/* Lets glibc unwind main as for a real pthread_exit, catches the unwinding in a cleanup handler's
+ * jump buffer, and then repairs glibc's record of the thread. Joining main polls a flag, since the
+ * thread does not really end. */
 #include "main_thread.h"
 
 #include "base/clock.h"
@@ -22,8 +25,8 @@ enum {
     PAUSE_NS = 500000
 };
 
-/* A contained program may cancel its main thread. That is the host's, so the request must end with
- * the run. */
+/* The values of `main_cancellation`. A contained program may cancel its main thread. That thread is
+ * the host's, so the request must not outlast the run. */
 enum {
     NOT_RUNNING,
     NOT_CANCELLED,
@@ -44,7 +47,8 @@ int main_thread_cancel(struct context *context) {
     return error;
 }
 
-/* True if there has been a request. */
+/* Takes no more requests to cancel the main thread, after waiting for one that is being made. True
+ * if there has been one. */
 static bool refuse_cancellation(struct context *context) {
     int state = context->life.main_cancellation;
     while (state == BEING_CANCELLED ||
@@ -69,8 +73,8 @@ void thread_exit(void *result) {
     pthread_exit(result);
 }
 
-/* False if it has called pthread_exit or the context has cancelled it, once the cleanup handlers
- * have run. */
+/* Calls the function. False if that has called pthread_exit or the context has cancelled the
+ * thread; its cleanup handlers have then run. */
 static bool call_until_end(struct context *context, void (*function)(void *), void *argument) {
     sigjmp_buf ending;
     struct thread_record before =
@@ -110,7 +114,7 @@ void call_main(struct context *context, void (*function)(void *), void *argument
     resources_destroy(context);
     struct member *member = context->containment ? member_of(context) : NULL;
     if (member)
-        member->mask = ~(uint64_t)0;
+        member->mask = ~(uint64_t)0; /* a thread that has ended takes no signals */
     context->life.main_has_ended = true;
     while (context_has_threads(context) && !context->life.stop)
         pause_in(context);

@@ -1,3 +1,5 @@
+/* Keeps a context's members in a list that grows without a lock. Each thread remembers the record
+ * that it used last, and a thread of the host's gives up its records as it ends. */
 #include "members.h"
 
 #include "arch/calls.h"
@@ -17,7 +19,7 @@
 #include <time.h>
 #include <unistd.h>
 
-/* The one that this thread has used last. */
+/* The record that this thread has used last, and the `members.serial` of its context. */
 static THREAD_LOCAL struct {
     uint64_t serial;
     struct member *member;
@@ -37,8 +39,8 @@ struct member *member_with_handle(const struct context *context, const void *han
     return NULL;
 }
 
-/* A record keeps malloc's cache and arena for its next thread, since libc has no call to end them.
- * Its stack stays too, so only a thread of the same kind gets it. */
+/* A record keeps malloc's cache and arena for its next thread, since libc has no call to free them.
+ * It keeps its stack too, so it passes only between own threads or between the host's. */
 struct member *member_reserve(struct context *context, bool is_own) {
     FOR_EACH_MEMBER (member, context)
         if (member->is_own == is_own &&
@@ -54,8 +56,9 @@ struct member *member_reserve(struct context *context, bool is_own) {
     return member;
 }
 
-/* The kernel's name for a thread's clock has its id, inverted, and three bits for the kind. The
- * result is even, and 0 if the thread has ended. */
+/* A thread's processor time, rounded down to an even number; 0 if the thread has ended. The
+ * kernel's id for a thread's clock is the thread's id, inverted, with three bits for the kind.
+ * Thread 0 is the calling one. */
 static uint64_t time_of_thread(pid_t thread) {
     struct timespec time = {0};
     SYSTEM_CALL(SYS_clock_gettime, (clockid_t)(~(unsigned)thread << 3 | 6), &time);
@@ -155,7 +158,8 @@ void members_free(struct context *context) {
     members_begin(context);
 }
 
-/* Their caches may be half changed, so no later thread gets their records. */
+/* The other threads may have left malloc's caches half changed, so no later thread gets their
+ * records. */
 void members_forget_other_threads(struct context *context) {
     FOR_EACH_MEMBER (member, context)
         if (member->handle == current_thread()) {

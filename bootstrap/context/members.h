@@ -20,27 +20,27 @@ struct context;
 struct own_thread;
 struct snapshot;
 
-/* See contain/checkpoint/snapshots.c. */
+/* What a thread has yet to do about checkpoints; see contain/checkpoint/snapshots.c. */
 struct thread_history {
     uint64_t epoch; /* the context's, when the thread last caught up */
     unsigned serial;
-    struct snapshot *owed;
-    struct snapshot *due;
+    struct snapshot *owed; /* to be filled with its thread-local data */
+    struct snapshot *due;  /* to be applied to that data, if `is_stale` */
     bool is_stale;
 };
 
 struct member {
     struct member *next;
-    _Atomic pid_t thread; /* 0 while the record is free, and -1 while it has no thread */
-    _Atomic(void *) handle;
-    atomic_uint serial; /* counts the threads that have had it */
-    atomic_uint depth;  /* its frames in the context */
-    bool is_own;
-    atomic_bool is_bare; /* its latest system call came through a bare pointer */
-    bool owes_flush;     /* it has printed to a stdout that the host has never used */
+    _Atomic pid_t thread;   /* 0 while the record is free, and -1 while it has no thread */
+    _Atomic(void *) handle; /* its pthread_t */
+    atomic_uint serial;     /* counts the threads that have had it */
+    atomic_uint depth;      /* its frames in the context */
+    bool is_own;            /* the context has started it */
+    atomic_bool is_bare;    /* its latest system call came outside any frame */
+    bool owes_flush;        /* it has printed to a stdout that the host has never used */
 
-    /* The processor time of the threads that have had it, in nanoseconds. While it is odd, the
-     * present thread's clock is yet to be added. */
+    /* The processor time of the threads that have had the record, in nanoseconds. While the value
+     * is odd a thread has it, and that thread's clock must be added to get the total. */
     _Atomic uint64_t time_spent;
 
     /* signals/ */
@@ -56,7 +56,7 @@ struct member {
     struct list blocks;        /* of thread-local data; see contain/libc/thread_data.c */
     void *robust_list;
     _Atomic pid_t awaited_child; /* -1 for any */
-    cpu_set_t *hosts_affinity;   /* to put back as it leaves */
+    cpu_set_t *hosts_affinity;   /* to put back as the thread leaves the context */
     char name[16];
     struct own_thread *own;
     bool has_used_stack; /* since the last restore */
@@ -66,23 +66,25 @@ struct member {
 #define FOR_EACH_MEMBER(each, context)                                                             \
     for (struct member * (each) = (context)->members.first; (each); (each) = (each)->next)
 
-/* The calling thread's, which is made if need be. NULL if memory ran out. */
+/* The calling thread's record, which is made if need be. NULL if memory ran out. */
 struct member *member_of(struct context *context);
 /* The record of the thread with that id or that pthread_t; or NULL. Both are async-signal-safe. */
 struct member *member_with_id(const struct context *context, pid_t thread);
 struct member *member_with_handle(const struct context *context, const void *handle);
 
-/* For a thread that the context is about to start, which then calls member_begin. */
+/* Takes a free record or makes one; NULL if memory ran out. The thread that is to have it then
+ * calls member_begin. */
 struct member *member_reserve(struct context *context, bool is_own);
 void member_begin(struct member *member);
-/* For a thread that is about to end. */
+/* Adds the calling thread's processor time to its record, as the thread is about to end. */
 void member_stop_clock(struct member *member);
-/* The processor time of all of them, each since it has first come, in nanoseconds. */
+/* The processor time of all members, in nanoseconds. A thread's counts from when it first entered
+ * the context. */
 uint64_t members_time_spent(struct context *context);
 /* Lets the record pass to another thread. */
 void member_release(struct member *member);
 
-/* Begins and ends a contained context's members. */
+/* These set up and free a contained context's records. */
 void members_begin(struct context *context);
 void members_free(struct context *context);
 /* In a forked child. */

@@ -1,3 +1,6 @@
+/* Keeps a context's modules in one list, in the order of loading, in which each batch is a stretch.
+ * The list changes under the lock, but may be read without it. So a batch that dlclose has closed
+ * is first retired, and freed only when there are no readers. */
 #include "modules.h"
 
 #include "base/error.h"
@@ -65,7 +68,7 @@ bool context_contains(const struct context *context, uintptr_t address) {
     return contains;
 }
 
-/* An importer is among the holds, so most callers need no search. */
+/* An importer holds the caller's context, so a context without holds needs no search. */
 struct context *context_answering_for(const struct module *caller, any_function function) {
     struct context *owner = NULL;
     if (context_contains(caller->context, (uintptr_t)function))
@@ -124,7 +127,8 @@ static bool unlink_batch(struct context *context, struct batch *batch) {
     return true;
 }
 
-/* A batch is mapped for as long as a later one has it in its scope, so all are closed first. */
+/* glibc keeps a batch mapped for as long as a later one has it in its scope. A retired batch may be
+ * earlier or later than a listed one, so if there are any, all are closed before any is checked. */
 bool context_unlink(struct context *context, const struct batch *kept) {
     bool is_gone = true;
     for (struct batch *batch = context->modules.batches; context->modules.retired && batch != kept;
@@ -147,7 +151,7 @@ void batch_free(struct batch *batch) {
     free(batch);
 }
 
-/* Its last module goes on pointing at the next, for a reader that stands on it. */
+/* The batch's last module keeps its `next`, so that a reader that is inside the batch can go on. */
 static void take_off_list_locked(struct context *context, struct batch *batch) {
     struct context_modules *modules = &context->modules;
     struct module *before = batch->previous ? batch->previous->last : NULL;
@@ -183,7 +187,8 @@ void context_retire_unlisted_locked(struct context *context, struct batch *batch
     *end = batch;
 }
 
-/* One that the dynamic linker keeps is tried again at the unload, and so are those after it. */
+/* If the dynamic linker keeps a batch, that and those after it stay retired, to be tried again
+ * later or at the unload. */
 void context_free_retired(struct context *context) {
     for (;;) {
         lock();

@@ -14,7 +14,7 @@
 
 enum {
     MAX_MODULES = 4096,
-    MAX_DEPTH = 256
+    MAX_DEPTH = 256 /* of a chain of dependencies */
 };
 
 /* The modules that one load added. */
@@ -32,8 +32,8 @@ struct batch {
 #define FOR_EACH_MODULE(each, context)                                                             \
     for (struct module * (each) = (context)->modules.first; (each); (each) = (each)->next)
 
-/* Whoever walks the modules without the lock does so between these calls, and no dlclose frees one
- * meanwhile. Both are async-signal-safe. */
+/* A thread that walks the modules without the lock does so between these calls, so that no dlclose
+ * frees one meanwhile. Both are async-signal-safe. */
 static inline void modules_begin_reading(const struct context *context) {
     ((struct context *)context)->modules.readers++;
 }
@@ -56,11 +56,11 @@ struct context *context_answering_for(const struct module *caller, any_function 
 /* Appends the modules, which the context then owns, as one batch. */
 void context_add_batch_locked(struct context *context, struct batch *batch,
                               const struct list *modules);
-/* Unmaps the batches after `kept`, and confirms it. False if one stays. */
+/* Unmaps the retired batches and those after `kept`, and confirms it. False if one stays. */
 bool context_unlink(struct context *context, const struct batch *kept);
-/* Frees them and their modules. */
+/* Frees the retired batches and those after `kept`, with their modules. They must be unmapped. */
 void context_drop_batches(struct context *context, const struct batch *kept);
-/* Has glibc unmap its modules, unless that was done before. */
+/* Has glibc unmap the batch's modules, unless that was done before. */
 void batch_close(struct context *context, struct batch *batch);
 /* For a batch that no context owns, and that is not linked. */
 void batch_free(struct batch *batch);
@@ -68,8 +68,10 @@ void batch_free(struct batch *batch);
 void context_renew_modules(struct context *context);
 /* Completes each module's `uses`. False if memory ran out. */
 bool context_find_uses_locked(struct context *context);
-/* Takes a batch off the list, to be unmapped by the next function once nobody reads it. */
+/* Takes a batch off the context's list. context_free_retired unmaps and frees it, once no thread is
+ * walking the modules. */
 void context_retire_batch_locked(struct context *context, struct batch *batch);
+/* The same for a batch that is off the list already. */
 void context_retire_unlisted_locked(struct context *context, struct batch *batch);
 void context_free_retired(struct context *context);
 

@@ -1,5 +1,6 @@
 /* exit() cannot jump out of an OpenMP team. Its other threads, which the shared libgomp has started
- * past the hooks, would go on in the context's code, with variables on the stack that was left. */
+ * past the hooks, would go on in the context's code, with variables on the stack that was left.
+ * This file asks libgomp for the team's size, and unwinds the stack to see where the team began. */
 #include "openmp.h"
 
 #include "arch/calls.h"
@@ -26,7 +27,8 @@ static bool is_barrier_or_in(const void *library, uintptr_t address) {
     return is_barrier(address) || library_of((void *)address) == library;
 }
 
-/* The team may be the host's, which makes the guarded call from inside it. */
+/* The team may be the host's, which makes the guarded call from inside it. So it counts only if
+ * unwinding meets libgomp before the barrier that begins a frame. */
 bool openmp_team_is_in_the_way(const struct context *context) {
     if (!context)
         return false;

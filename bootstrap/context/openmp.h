@@ -6,7 +6,8 @@
 
 #include <stdbool.h>
 
-/* Whether a team of threads has begun since the innermost frame. */
+/* Whether the calling thread is in a team of several threads that has begun since its innermost
+ * frame. */
 bool openmp_team_is_in_the_way(const struct context *context);
 
 #endif

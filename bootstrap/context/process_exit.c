@@ -1,5 +1,5 @@
-/* Contexts that are still loaded when the process exits get their exit handlers and destructors,
- * and stay mapped, since other threads may be inside. */
+/* One exit handler of berth's runs each context's exit handlers and destructors, the latest context
+ * first. The contexts stay mapped, since other threads may be inside. */
 #include "process_exit.h"
 
 #include "base/lock.h"
@@ -21,7 +21,8 @@ static struct context *dependent_to_finalize_locked(const struct context *contex
     return NULL;
 }
 
-/* Dependents go first. The lock is held on entry and on return. */
+/* Finalizes the contexts that hold this one, and then this one. The lock is held on entry and on
+ * return, but not in between. */
 static void finalize_locked(struct context *context, int status) {
     context->life.finalized = true;
     for (struct context *dependent; (dependent = dependent_to_finalize_locked(context));)

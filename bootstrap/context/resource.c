@@ -1,3 +1,5 @@
+/* Lays out the resources' states, and takes one step for each resource that a context uses. A
+ * resource's row in the table is its bit in `resources_used`, which is why there are at most 64. */
 #include "resource.h"
 
 #include "base/error.h"
@@ -59,6 +61,7 @@ static const struct resource *next_used(const struct context *context,
     return later ? table.rows[__builtin_ctzll(later)] : NULL;
 }
 
+/* `member` is the step's offset in struct resource. */
 static void take_step(struct context *context, size_t member) {
     for (const struct resource *each = NULL; (each = next_used(context, each));) {
         resource_step *step = *(resource_step *const *)((const char *)each + member);
@@ -180,6 +183,7 @@ void resources_resume(struct context *context, const struct saved_resources *sav
             each->resume(context, saved->states[row_of(each)]);
 }
 
+/* Undoes one resource as a reset would, for a restore. */
 static void take_back(struct context *context, const struct resource *resource) {
     resource_step *const steps[] = {resource->withdraw, resource->quiet, resource->undo};
     for (size_t i = 0; i < COUNT(steps); i++)
@@ -196,7 +200,7 @@ berth_status resources_restore(struct context *context, const struct saved_resou
             status = each->restore(context, saved->states[row_of(each)]);
         else if (!was_used || each->no_checkpoint)
             take_back(context, each);
-        /* One with a `reset` of its own may have kept something. */
+        /* A resource with a `reset` of its own may have kept something, so it stays in use. */
         if (!was_used && !each->reset)
             context->resources_used &= ~each->slot->bit;
     }

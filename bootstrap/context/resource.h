@@ -21,18 +21,19 @@ struct resource_slot {
 };
 
 #define RESOURCE_STATE(type) (&(struct resource_slot){.size = sizeof(type)})
-/* Not all zero, so that it lies on the same page as the others: a start touches each. */
+/* The offset is a dummy. An all-zero slot would lie in .bss, on another page than the other slots,
+ * and the start of a process touches each of them. */
 #define NO_RESOURCE_STATE (&(struct resource_slot){.offset = 1})
 
 struct batch;
 
 typedef void resource_step(struct context *context);
 
-/* Every step may be NULL. They are listed as an unload takes them, and called without the lock.
- * One that meets a new holder is taken again by a later attempt. */
+/* Every step may be NULL. They are listed as an unload takes them, and called without the lock. If
+ * an unload meets a new holder, its next attempt takes the steps again. */
 struct resource {
     struct resource_slot *slot;
-    unsigned traits;   /* a module that has one of them counts as using it */
+    unsigned traits;   /* enum trait: linking a module with one of these uses the resource */
     bool is_contained; /* every contained context uses it, and no other has room for it */
     /* Once, before the process's first context. */
     void (*prepare)(void);
@@ -43,17 +44,19 @@ struct resource {
     void (*unlinking)(struct context *context, const struct module *module);
     /* The unload has been requested, or a reset begins. Others may still hold the context. */
     resource_step *withdraw;
-    /* Nothing else holds it. False, with the context's obstacle set, if this still does. */
+    /* Nothing else holds the context. False, with the context's obstacle set, if this resource
+     * still does. */
     bool (*let_go)(struct context *context);
     /* Stops what could start the context's code unasked. Taken before the destructors, and again
      * after them; also when an executable ends. */
     resource_step *quiet;
     /* Runs the context's own cleanup for the calling thread, ahead of the exit handlers. */
     resource_step *destroy;
-    /* Ends its own threads after the destructors, if it is not to wait for them. False if one
-     * stays. */
+    /* Ends the context's own threads after the destructors, if the unload is not to wait for them.
+     * False if one stays. */
     bool (*end_threads)(struct context *context);
-    /* Takes back all the rest. The modules are still mapped, but their code has run for good. */
+    /* Takes back all else that the context has left. The modules are still mapped, but their code
+     * will not run again. */
     resource_step *undo;
     /* The modules are unmapped. */
     resource_step *free;
@@ -64,10 +67,11 @@ struct resource {
      * it has `no_checkpoint` or was first used since the checkpoint. Otherwise it stays as it is.
      */
     const char *no_checkpoint;                /* follows "it has", as the reason for refusing one */
-    bool (*is_idle)(struct context *context); /* it has none of that just now */
-    /* Changes nothing, since another resource may refuse. *saved is NULL beforehand. */
+    bool (*is_idle)(struct context *context); /* `no_checkpoint` does not apply just now */
+    /* It must change nothing, since another resource may refuse the checkpoint. *saved is NULL
+     * beforehand. */
     berth_status (*save)(struct context *context, void **saved);
-    /* The context is stopped and has no threads. If this fails, it stays so. */
+    /* The context is stopped and has no threads. If this fails, it stays stopped. */
     berth_status (*restore)(struct context *context, void *saved);
     /* All has been restored, and its code may run again. */
     void (*resume)(struct context *context, void *saved);
@@ -86,7 +90,8 @@ struct saved_resources {
 
 /* Once, before any context exists. The steps are taken in the table's order. */
 void resources_install(const struct resource *const *table, size_t count);
-/* The bytes that the states take: of those that all contexts have, or of the others. */
+/* The bytes that the states take: of the resources that only contained contexts have, or of the
+ * others. */
 size_t resources_size(bool is_contained);
 
 /* The resource's state, which begins zeroed. Async-signal-safe, as is the next. */
@@ -102,11 +107,12 @@ static inline void *resource_use(struct context *context, const struct resource 
     return resource_state(context, resource);
 }
 
-/* Begins its use of all that only a contained context has. */
+/* Marks the context as using every resource that only a contained context has. */
 void resources_begin_contained(struct context *context);
-/* Undoes and frees just those. */
+/* Takes the `undo` and `free` steps of just those resources. */
 void resources_end_contained(struct context *context);
 
+/* These take the step of that name for each resource that the context uses. */
 berth_status resources_linked(struct context *context, const struct batch *batch);
 void resources_unlinking(struct context *context, const struct module *module);
 void resources_withdraw(struct context *context);
@@ -126,7 +132,7 @@ void resources_discard(struct context *context, struct saved_resources *saved);
 void resources_after_jump(struct context *context);
 void resources_after_fork(struct context *context);
 
-/* For the `reset` of a resource whose state is to outlast that. */
+/* Does nothing. It is the `reset` of a resource whose state is to outlast a reset. */
 void resource_keep_state(struct context *context);
 
 #endif

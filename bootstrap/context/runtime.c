@@ -1,3 +1,5 @@
+/* Counts down a runtime's references. It is here and not in runtime/, since an unload may drop the
+ * last one. */
 #include "runtime.h"
 
 #include "base/lock.h"

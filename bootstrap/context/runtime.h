@@ -1,4 +1,5 @@
-/* What a family of contexts shares. runtime/ fills it in; the comments name who keeps each part. */
+/* The record of a runtime, which is what several contexts share. runtime/ fills it in; the comments
+ * name the file that keeps each part. */
 #ifndef BERTH_CONTEXT_RUNTIME_H
 #define BERTH_CONTEXT_RUNTIME_H
 
@@ -38,6 +39,7 @@ struct berth_runtime {
     unsigned environment_use; /* run/environment.c: runs that have [environment] in force */
 };
 
+/* Drops a reference. The last one destroys the runtime. */
 void runtime_release(berth_runtime *runtime);
 
 #endif

@@ -1,3 +1,6 @@
+/* Copies the records of a context's modules, and its exit handlers, and writes them back in a
+ * restore. Each batch counts the checkpoints that have it. The list of modules is rebuilt only if
+ * its generation has changed. */
 #include "saved_modules.h"
 
 #include "base/error.h"

@@ -1,6 +1,7 @@
-/* Each thread is signalled, and says where its stack is. That is scanned word by word, which is
- * safe but also finds frames that have long returned. So a thread with a hit is asked again, to
- * unwind itself; the scan's answer stands only for what cannot be unwound. */
+/* Each thread is signalled, and says where its stack is. The stack is scanned word by word, which
+ * is safe but also finds frames that have long returned. So a thread with a hit is asked again, to
+ * unwind itself; the scan's answer stands only for what cannot be unwound. A thread that cannot
+ * take the signal is found through /proc, and only scanned. */
 #include "stacks.h"
 
 #include "base/clock.h"
@@ -40,7 +41,7 @@ struct unwinding {
     uintptr_t found;
     uintptr_t last_address; /* 0 at the true end of a stack */
     uintptr_t last_stack;
-    uintptr_t link; /* of the interrupted code */
+    uintptr_t link; /* the interrupted code's link register, if the processor has one */
 };
 
 static pthread_mutex_t one_at_a_time = PTHREAD_MUTEX_INITIALIZER;
@@ -63,7 +64,8 @@ static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *frame, void *argu
     return _URC_NORMAL_STOP;
 }
 
-/* A thread that is on a signal stack always unwinds, since a scan would miss its other stack. */
+/* The handler of SEARCH_SIGNAL. A thread that is on a signal stack always unwinds, since a scan
+ * would miss its other stack. */
 static void answer(int number, siginfo_t *info, void *machine) {
     int saved = errno;
     int self = gettid();
@@ -95,8 +97,9 @@ static uintptr_t end_of_mapping(uintptr_t address) {
     return end;
 }
 
-/* A thread's stack ends at its control block, since its mapping may have merged with the next.
- * It is read through the kernel, since the thread may end and its stack go meanwhile. */
+/* Gives the first address on the stack that is inside, or 0. The scan ends at the thread's control
+ * block, since the stack's mapping may have merged with the next. It reads through the kernel,
+ * since the thread may end and its stack go meanwhile. */
 static uintptr_t scan(const struct stack_search *search, uintptr_t from) {
     uintptr_t words[512];
     for (uintptr_t at = from & ~(uintptr_t)7, end = end_of_mapping(from); at < end;) {
@@ -115,6 +118,7 @@ static uintptr_t scan(const struct stack_search *search, uintptr_t from) {
     return 0;
 }
 
+/* If unwinding has stopped short of the stack's end, the rest is scanned. */
 static uintptr_t conclude(const struct unwinding *unwinding) {
     if (unwinding->found || !unwinding->last_address)
         return unwinding->found;
@@ -131,7 +135,8 @@ enum reach {
     DEAF
 };
 
-/* sigwait unblocks the signals that it waits for, and would take the search's for the host's. */
+/* sigwait unblocks the signals that it waits for, so the thread's mask misleads. It would hand the
+ * search's signal to the host as one of its own. */
 static bool is_in_sigwait(pid_t thread) {
     char call[16];
     return read_task_file(thread, "syscall", call, sizeof call) &&
@@ -149,7 +154,8 @@ static enum reach reach_of(pid_t thread) {
     return blocked || is_in_sigwait(thread) ? DEAF : LISTENING;
 }
 
-/* For a thread that waits in the kernel, this file ends with its stack and instruction pointers. */
+/* Examines a thread without a signal. While it waits in the kernel, its `syscall` file in /proc
+ * ends with its stack and instruction pointers. False if it is running. */
 static bool examine_from_outside(const struct stack_search *search, pid_t thread,
                                  uintptr_t *found) {
     char state[256];
@@ -164,6 +170,8 @@ static bool examine_from_outside(const struct stack_search *search, pid_t thread
     return true;
 }
 
+/* Signals the thread and waits for its answer in `question`. After a timeout the question is
+ * withdrawn, unless the handler has already taken it. */
 static bool ask_once(const struct stack_search *search, pid_t thread, bool unwind) {
     question = (struct unwinding){.search = search, .wanted = unwind};
     addressee = thread;

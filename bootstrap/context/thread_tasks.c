@@ -1,3 +1,6 @@
+/* Each task is in two lists: its thread's, which only that thread changes, and its context's holds.
+ * So another thread can drop a task only by removing the hold. A thread does its remaining tasks as
+ * it ends. */
 #include "thread_tasks.h"
 
 #include "base/lock.h"
@@ -29,7 +32,8 @@ static void run_all(void) {
     thread_tasks_run(NULL);
 }
 
-/* A task that has been dropped holds nothing, and waits for its own thread to free it. */
+/* Frees the calling thread's dropped tasks, which hold nothing any more. `drops` spares it the lock
+ * if there are no new ones. */
 static void free_dropped(void) {
     static THREAD_LOCAL unsigned seen;
     if (seen == drops)
@@ -115,7 +119,7 @@ static bool run_next(const struct context *context, void (*function)(void *)) {
     struct context *held = task ? task->hold.held : NULL;
     if (task)
         *link = task->earlier;
-    /* From here on it is a call in progress, which nobody may drop. */
+    /* From here on the task is running, and thread_tasks_drop must pass it over. */
     if (held)
         task->hold.kind = HOLD_RUNNING_TASK;
     bool is_due =

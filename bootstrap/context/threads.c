@@ -1,3 +1,6 @@
+/* Starts an ordinary context's threads, each with a hold and inside a frame. A thread may run the
+ * context's destructors after its start function has returned, so it cannot remove its own hold.
+ * Others learn of its end from a robust mutex. */
 #include "threads.h"
 
 #include "base/clock.h"
@@ -32,14 +35,17 @@ struct started {
     void *argument;
 };
 
-/* The kernel's last write to a thread's stack comes a moment later still. */
+/* The kernel clears the thread's id, which glibc keeps at the top of the stack, a moment after it
+ * has released the mutex. A stack that the context supplied may be unmapped with it, so this waits
+ * up to 10 ms for the thread to be gone. */
 static void await_kernel(pid_t thread) {
     for (uint64_t start = monotonic_ns();
          tgkill(getpid(), thread, 0) == 0 && monotonic_ns() - start < 10000000;)
         sched_yield();
 }
 
-/* qemu-user has no robust mutexes. There the thread's id must do. */
+/* qemu-user has no robust mutexes. There a thread has ended once its id is unknown to the
+ * kernel. */
 static bool has_ended(struct hold *hold) {
     struct started *started = (struct started *)hold;
     if (hold->thread > 0 && started->is_not_robust)
@@ -117,6 +123,7 @@ bool context_has_real_threads(struct context *context) {
 }
 
 void thread_hold_drop(struct hold *hold) {
+    /* This comes first, since a report of holders may be waiting for the id with the lock held. */
     hold->thread = -1;
     lock();
     LIST_REMOVE(hold, link);
@@ -124,7 +131,8 @@ void thread_hold_drop(struct hold *hold) {
     free(hold);
 }
 
-/* Nobody is left to join an ordinary context's thread that has been stopped. */
+/* An ordinary context's thread that has been stopped detaches itself, since nobody is left to join
+ * it. */
 void thread_run(struct context *context, void (*function)(void *), void *argument) {
     struct frame frame;
     sigset_t stop;
@@ -149,6 +157,7 @@ static void *begin(void *argument) {
     return started->argument;
 }
 
+/* Whether the caller supplies the stack. If not, glibc reports one that ends at address 0. */
 static bool has_own_stack(const pthread_attr_t *attributes) {
     void *stack = NULL;
     size_t size = 0;

@@ -21,18 +21,21 @@ struct thread_start {
 /* pthread_create, for the code of `caller`. */
 int thread_start(const struct module *caller, pthread_t *thread, const pthread_attr_t *attributes,
                  struct thread_start start);
-/* For a thread that libc has started: it makes the hold, adds it, and then begins it. */
+/* The hold of a thread that is started elsewhere, such as by libc. Make it, add it with
+ * hold_add_locked, and then call thread_hold_begin on that thread. */
 struct hold *thread_hold_new(enum hold_kind kind, const void *code);
 void thread_hold_begin(struct hold *hold, uint64_t context_id);
-/* For one whose thread has not started after all. */
+/* Removes and frees a hold whose thread has not started after all. */
 void thread_hold_drop(struct hold *hold);
 
+/* Whether the context has own threads that are not idle; see `is_idle` in struct hold. */
 bool context_has_threads(struct context *context);
-/* This also counts those that are idle. */
+/* The same, but idle threads count too. */
 bool context_has_real_threads(struct context *context);
-/* Runs one of its own threads, from which a stop can bring it back. */
+/* Calls the function in a frame that spans one of the context's own threads, so that a stop can
+ * bring the thread back. */
 void thread_run(struct context *context, void (*function)(void *), void *argument);
-/* How many are alive; if `visit` is given, it gets each under the lock. */
+/* Counts the own threads that are not idle. If `visit` is given, it gets each under the lock. */
 unsigned context_count_threads(struct context *context, void (*visit)(pid_t thread));
 
 #endif

@@ -1,3 +1,6 @@
+/* Takes the steps that docs/unloading.md describes. An attempt claims the context if nothing holds
+ * it, winds it down, unmaps it and frees it. It gives up if a holder turns up, and the next attempt
+ * starts again. Once a context has gone, those that it held are tried too. */
 #include "unload.h"
 
 #include "base/clock.h"
@@ -27,14 +30,16 @@
 #include <stdlib.h>
 #include <time.h>
 
-/* A wait polls, which leaves holders nothing to do but count down. */
+/* A wait polls, so that a holder that lets go has nothing to do but count down. */
 enum {
     FIRST_PAUSE_NS = 50000,
     LONGEST_PAUSE_NS = 5000000
 };
 
-/* A reset or a restore on another thread has the resources to itself, and so must not be waited
- * for either: it may be in a slow constructor, or not exist in a forked child. */
+/* Whether the calling thread is to announce the unload now, which then counts as a call. During
+ * another thread's reset or restore it is left to that thread, which has the resources to itself.
+ * Waiting is no way out: that thread may be in a slow constructor, or not exist in a forked
+ * child. */
 static bool begin_announcement_locked(struct context *context) {
     if (!context->life.must_announce ||
         (context->life.resetting && !context_has_insider_locked(context)))
@@ -98,7 +103,8 @@ static bool seal_if_free(struct context *context) {
     return is_free;
 }
 
-/* Not its data: a scan would find stale pointers to that in many a waiting thread's frames. */
+/* Only the context's code counts. A scan would find stale pointers to its data in many a waiting
+ * thread's frames. */
 static bool has_code_at(const void *context, uintptr_t address) {
     modules_begin_reading(context);
     const struct module *module = context_module_at(context, address);
@@ -109,7 +115,7 @@ static bool has_code_at(const void *context, uintptr_t address) {
 
 static bool is_on_a_stack(struct context *context) {
     struct stack_search search = {has_code_at, context, 0, 0};
-    /* Its own threads would be found there, and they are about to be ended. */
+    /* The search would find the context's own threads, which are about to be ended anyway. */
     if (context->life.ends_threads && context_has_threads(context))
         return false;
     if (!(context->runtime->flags & BERTH_RUNTIME_CHECK_STACKS) || !stacks_search_all(&search))
@@ -134,9 +140,10 @@ bool context_is_obstructed(struct context *context) {
 }
 
 /* Each step takes what it does off a list, so a later attempt goes on where this one stops.
- * Signals and timers are undone first, so that none fires into destroyed state, and again
- * afterwards, for what the destructors leave. Threads that still run need their handlers, though.
- */
+ *
+ * Signals and timers are quieted first, so that none fires into destroyed state, and again
+ * afterwards, for what the destructors leave. The first time is left out if the context's threads
+ * are to be ended, since they run until then and need their handlers. */
 bool context_wind_down(struct context *context) {
     if (!seal_if_free(context))
         return false;
@@ -198,7 +205,8 @@ static void dissolve(struct context *context, uint64_t start, struct ended_holds
     runtime_release(runtime);
 }
 
-/* The caller has a reference to the struct. */
+/* One attempt to unload just this context. True if it is gone. The caller has a reference to the
+ * struct, which so outlasts the attempt. */
 static bool finish_alone(struct context *context, struct ended_holds *ended) {
     lock();
     berth_state state = context->life.state;
@@ -263,7 +271,8 @@ static bool is_held_by_children_only_locked(struct context *context) {
     return !context->life.calls && !context->life.finalized && LIST_EMPTY(&context->handles);
 }
 
-/* Plugins that no code is left to unload. */
+/* Unloads the contexts that this one's code has opened, once only such contexts hold it: none of
+ * its code is left to unload them. */
 static void finish_orphans(struct context *context) {
     struct list orphans = {0};
     const struct hold *hold = NULL;
@@ -282,7 +291,8 @@ static void finish_orphans(struct context *context) {
     contexts_release(&orphans);
 }
 
-/* glibc's lists are searched from the front, and emptied most cheaply from the back. */
+/* It takes the last context first, since glibc's lists of modules are searched from the front, and
+ * emptied most cheaply from the back. */
 void contexts_try_finish(const struct list *contexts) {
     for (size_t i = contexts->count; i--;)
         if (!finish_with_providers(contexts->items[i]))
@@ -323,8 +333,8 @@ bool context_try_finish(struct context *context) {
     return context_state(context) == BERTH_STATE_GONE;
 }
 
-/* Waiting there would be waiting for oneself. A callback that the module made to the host has no
- * frame of berth's, but shows on the stack. */
+/* Whether the calling thread is itself in the context, so that it would wait for itself. A callback
+ * that a module has made to the host has no frame of berth's, but shows on the stack. */
 static bool is_asked_from_inside(struct context *context) {
     if (has_calling_thread(context))
         return true;

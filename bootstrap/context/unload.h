@@ -8,6 +8,8 @@
 
 #include <stdbool.h>
 
+/* Closes the context to new loads, and tells the host and the context's code. It destroys
+ * nothing. */
 void context_request_unload(struct context *context);
 /* After a reset, a checkpoint or a restore: goes on with an unload that was requested meanwhile. */
 void context_announce_if_due(struct context *context);
@@ -24,9 +26,10 @@ berth_status context_unload(struct context *context, int timeout_ms);
 bool context_claim_locked(struct context *context);
 /* Looks for the holders that only a search finds: a foreign runtime's, and frames on stacks. */
 bool context_is_obstructed(struct context *context);
-/* Destroys a claimed context's state, leaving it mapped. False if a holder came up. */
+/* Runs a claimed context's destructors and undoes its resources, leaving it mapped. False if a
+ * holder came up. */
 bool context_wind_down(struct context *context);
-/* Ends its holds on the contexts whose services and loaders it has used. */
+/* Ends the context's holds on those whose services and loaders it has used. */
 void context_release_providers(struct context *context);
 
 #endif
