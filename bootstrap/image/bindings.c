@@ -1,5 +1,6 @@
-/* glibc does not look up a local symbol, so making an import local binds it to an address of
- * berth's choice, in every kind of relocation and with no write to the linked module. */
+/* Rewrites an image's symbol table. glibc does not look up a local symbol, so making an import
+ * local binds it to an address of berth's choice, in every kind of relocation and with no write to
+ * the linked module. A definition that must give way becomes weak, with the other's address. */
 #include "bindings.h"
 
 #include "base/list.h"
@@ -44,11 +45,12 @@ static void bind_locally(struct binder *binder, size_t index, Elf64_Section sect
     change(binder, index,
            (Elf64_Sym){.st_name = elf_symbol(binder->elf, index)->st_name,
                        .st_info = ELF64_ST_INFO(STB_LOCAL, STT_NOTYPE),
-                       .st_other = STV_HIDDEN, /* what lazy binding goes by */
+                       .st_other = STV_HIDDEN, /* lazy binding looks only at this */
                        .st_shndx = section,
                        .st_value = value});
 }
 
+/* The symbol gets a section other than SHN_ABS, so that glibc adds the module's base to it. */
 static void bind_to_thunk(struct binder *binder, size_t index, const struct hook *hook) {
     enum {
         ANY_SECTION = 1
@@ -91,7 +93,8 @@ static void *interposer_of(const struct binder *binder, size_t index, const char
     return address;
 }
 
-/* What the context's own libc has for a name, unless a `share` library has that first. */
+/* The address of a name in a contained context's copy of libc. NULL if a `share` library has a
+ * definition of its own, unless the name is hooked. */
 static void *in_own_libc(const struct binder *binder, const char *name, const char *version) {
     const struct link_job *job = binder->job;
     void *address = job->libc ? job->libc_symbol(job->libc, name, version) : NULL;
@@ -105,8 +108,9 @@ static void *in_own_libc(const struct binder *binder, const char *name, const ch
     return address;
 }
 
-/* Gives false if glibc is to find the symbol. A copy of libc has its hooks in it, so the image
- * needs a thunk only for one that must know the module. */
+/* Binds the symbol to a hook, to the context's copy of libc, or to what the host has put in place
+ * of a `share` library's. False if glibc is to find it. A copy of libc has its hooks in it, so the
+ * image needs a thunk only for one that must know the module. */
 static bool bind_elsewhere(struct binder *binder, size_t index, const char *name, bool is_import) {
     const char *version = is_import ? elf_symbol_version(binder->elf, index) : NULL;
     const struct hook *hook = hook_in_force(name, version, binder->hook_set);
@@ -123,10 +127,12 @@ static bool bind_elsewhere(struct binder *binder, size_t index, const char *name
     return true;
 }
 
-/* A library that has its own `error` or `getopt` keeps it. */
+/* An import that a private module defines is not hooked, so a library that has its own `error` or
+ * `getopt` keeps it. */
 static void bind_import(struct binder *binder, size_t index, const char *name) {
     const struct hook *hook = hook_find(name);
-    /* A copy of libc keeps pointers just as the host's does. */
+    /* A copy of libc keeps pointers into the module just as the host's does, so the ordinary hook's
+     * trait holds for it too. */
     if (hook && binder->job->libc)
         binder->bindings->traits |= hook_traits(hook) & TRAIT_LEAVES_POINTERS;
     else if (hook && hook->style == HOOK_WATCHED)
@@ -134,7 +140,9 @@ static void bind_import(struct binder *binder, size_t index, const char *name) {
     bind_elsewhere(binder, index, name, true);
 }
 
-/* A definition with a version of its own answers no request for glibc's, so it stays. */
+/* The host's address for a name that this module defines, if one of glibc's libraries comes earlier
+ * in the scope and has it too. A definition with a version of its own answers no request for
+ * glibc's, so it stays. */
 static void *definition_ahead(const struct binder *binder, size_t index, const char *name) {
     uint32_t hash = 0;
     bool has_hash = gnu_hash_of_symbol(&binder->elf->tables[ELF_GNU_HASH], index, &hash);
@@ -147,7 +155,8 @@ static void *definition_ahead(const struct binder *binder, size_t index, const c
     return NULL;
 }
 
-/* Other modules still find the symbol here, and get that address. */
+/* Makes a definition stand for `address`, also for other modules that find it here. With NULL it
+ * becomes undefined. */
 static void redirect(struct binder *binder, size_t index, const void *address) {
     Elf64_Sym symbol = *elf_symbol(binder->elf, index);
     unsigned type = ELF64_ST_TYPE(symbol.st_info);
@@ -166,9 +175,9 @@ static const struct module *unique_owner(const struct binder *binder, const char
     return NULL;
 }
 
-/* glibc would keep one instance for all contexts, and never unload its module. So the symbol is
- * made weak, and berth keeps one instance for the context. A thread-local one has no address, but
- * once it is undefined here, it is found in its owner, which is in the scope. */
+/* glibc would keep one instance of a unique symbol for all contexts, and never unload its module.
+ * So the symbol is made weak, and berth keeps one instance for the context. A thread-local one has
+ * no address, but once it is undefined here, it is found in its owner, which is in the scope. */
 static void bind_unique(struct binder *binder, size_t index, const char *name) {
     Elf64_Sym symbol = *elf_symbol(binder->elf, index);
     bool is_thread_local = ELF64_ST_TYPE(symbol.st_info) == STT_TLS;
@@ -183,7 +192,7 @@ static void bind_unique(struct binder *binder, size_t index, const char *name) {
         change(binder, index, symbol);
 }
 
-/* A contained context keeps its own, which use its heap. */
+/* A contained context keeps its own operators new and delete, since they must use its heap. */
 static bool is_new_or_delete(const char *name) {
     return starts_with(name, "_Zn") || starts_with(name, "_Zd");
 }
@@ -208,8 +217,9 @@ static void bind_definition(struct binder *binder, size_t index, const Elf64_Sym
         redirect(binder, index, address);
 }
 
-/* A `share` library stays in DT_NEEDED, so it and the libc that it brings would come before what
- * the host replaces or copies. glibc's own are left out, so they would come after all else. */
+/* Lists the shared libraries that glibc would search out of order. A `share` library stays in
+ * DT_NEEDED, so it and the libc that it brings would come before what the host replaces or copies.
+ * glibc's own are left out of DT_NEEDED, so they would come after all else. */
 static bool list_libraries(struct binder *binder, const struct module *module) {
     bool is_ahead = true;
     bool whole = true;
@@ -236,7 +246,8 @@ static bool imports_dlsym(const struct elf *elf) {
     return false;
 }
 
-/* What dlsym may return must exist beforehand. The thunks' order is the table's. */
+/* dlsym may be asked for any hook, and a thunk cannot be added after linking. hook_address relies
+ * on the thunks having the list's order. */
 static void add_all_hooks(struct binder *binder) {
     struct list *hooks = &binder->bindings->hooks;
     binder->bindings->all_hooks = true;

@@ -1,5 +1,6 @@
-/* Sharing code among instances. An image leaves out the read-only pages that linking does not
- * touch, and the object's own pages are mapped over the gaps afterwards. */
+/* An image leaves out the read-only pages that linking does not touch, and the object's own pages
+ * are mapped over the gaps afterwards. An image that will not be linked again has holes punched
+ * into its file where the instance no longer reads it. */
 #include "code_pages.h"
 
 #include "arch/pages.h"
@@ -85,7 +86,8 @@ bool module_map_code(const struct module *module) {
     return true;
 }
 
-/* Pages that are freed must be whole, and belong to no other segment. */
+/* Punches a hole into the image's file. It frees only whole pages, since the rest of a page may
+ * belong to another segment. */
 static void free_pages(const struct image *image, uint64_t offset, uint64_t size) {
     struct span pages = {page_up(offset), page_down(offset + size)};
     if (pages.start < pages.end)
@@ -127,7 +129,8 @@ static bool comes_last_in_file(const struct elf *elf, const Elf64_Phdr *load, ui
     return true;
 }
 
-/* Once the instance has its own copy of a page, a hole in the file no longer reaches it. */
+/* Frees the file's pages of writable data. MADV_POPULATE_WRITE first gives the instance its own
+ * copy of each, which a hole in the file no longer reaches. */
 static void drop_data(const struct image *image, const Elf64_Phdr *load) {
     const struct elf *elf = module_elf(image->module);
     const Elf64_Phdr *relro = elf_segment(elf, PT_GNU_RELRO);

@@ -1,4 +1,5 @@
-/* Sharing code among instances. */
+/* Sharing a module's code among its instances, and freeing the pages of an image that only linking
+ * needed. */
 #ifndef BERTH_IMAGE_CODE_PAGES_H
 #define BERTH_IMAGE_CODE_PAGES_H
 
@@ -10,7 +11,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* code_pages.c */
+/* A range of addresses or offsets, without `end`. */
 struct span {
     uint64_t start;
     uint64_t end;
@@ -18,11 +19,12 @@ struct span {
 
 /* The pages of a segment that the linker does not read, and all instances can share. */
 struct span shareable_pages(const struct elf *elf, const Elf64_Phdr *load);
+/* Maps those pages from the object's file, over the linked image. */
 bool module_map_code(const struct module *module);
 /* Frees the pages of an image that only linking needed. It cannot be linked again. */
 void image_shrink(const struct image *image);
 
-/* What the dynamic linker gives the code of that file. */
+/* The PROT_ flags with which the dynamic linker would map that file's code. */
 int code_protection(const struct elf *elf);
 
 #endif

@@ -1,3 +1,6 @@
+/* Fills an executable's copies by hand, and rewrites the GOT entries of libc, libm and the `share`
+ * libraries to point at them. That is never undone, so the records are the process's, and serve one
+ * executable. */
 #include "copies.h"
 
 #include "base/error.h"
@@ -35,7 +38,7 @@ static struct redirect redirects[MAX_REDIRECTS] LARGE;
 static atomic_size_t redirect_count;
 static const struct module *copies_owner;
 static _Atomic(const struct context *) owners_context;
-static struct list examined; /* of link maps */
+static struct list examined; /* the link maps whose entries are in `redirects` */
 
 /* glibc's variables that are constant, or that libc reaches only through its GOT. */
 static bool is_known(const char *name) {
@@ -92,7 +95,8 @@ const char *copies_first_unknown(const struct list *scope) {
     return NULL;
 }
 
-/* glibc found the executable's own symbol first, and so copied each onto itself. */
+/* Gives each copy the value of its source. glibc has not: it found the executable's own symbol
+ * first, and so copied each onto itself. */
 static bool fill(const struct list *scope, const struct module *libc, libc_lookup *look_up) {
     const struct module *executable = scope->items[0];
     const struct elf *elf = module_elf(executable);
@@ -120,7 +124,8 @@ struct search {
     bool is_full;
 };
 
-/* Other libraries than glibc's share only its variables with the executable. */
+/* Records a GOT entry that is to point into the executable. For libc and libm that is any variable
+ * that the executable defines; for another library, only one of glibc's. */
 static void add_redirect(const char *name, void **slot, void *argument) {
     struct search *search = argument;
     const struct elf *elf = module_elf(copies_owner);
@@ -132,7 +137,8 @@ static void add_redirect(const char *name, void **slot, void *argument) {
     redirect_count++;
 }
 
-/* The redirects of one library lie together. */
+/* Writes the GOT entries of the redirects from `first` on. Those of one library lie together, so it
+ * is made writable only once. */
 static bool switch_slots(size_t first) {
     bool is_switched = true;
     for (size_t i = first; i < redirect_count;) {

@@ -17,13 +17,13 @@ struct module;
  * executable's closure, itself first. */
 const char *copies_first_unknown(const struct list *scope);
 
-/* Fills the copies from a contained context's own libc. */
+/* copies_fill gives the copies their first values, taking libc's from a contained context's own. */
 typedef void *libc_lookup(const struct module *libc, const char *name, const char *version);
 berth_status copies_fill(const struct list *scope, const struct module *libc, libc_lookup *look_up);
 
-/* Fills them from the host's, and turns glibc to them for good. */
+/* Fills the copies from the host's libc, and points the shared libraries at them for good. */
 berth_status copies_install(const struct list *scope);
-/* Does the same for a shared library of a later load, if its context runs the executable. */
+/* Points a shared library of a later load at the copies, if its context runs the executable. */
 berth_status copies_extend(const struct context *context, struct module *library);
 
 /* Where glibc now keeps the variable that the host has at `address`. */

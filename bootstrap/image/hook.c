@@ -1,3 +1,6 @@
+/* Gathers the families' rows into two hash tables, for ordinary and for contained contexts, and
+ * decides which row serves an import. A table is built at its first use and never freed, so
+ * searches take no lock. */
 #include "hook.h"
 
 #include "arch/thunk.h"
@@ -14,8 +17,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* One block has an open hash table, at most half full, the rows, and the list of those with thunks.
- * Each process that loads anything builds this, so it is kept small and quick to fill. */
+/* One block of memory has an open hash table, at most half full, the rows, and the list of the rows
+ * with thunks. Each process that loads anything builds this, so it is kept small and quick to
+ * fill. */
 struct index {
     size_t mask;
     struct list with_thunks;
@@ -25,7 +29,8 @@ struct index {
 
 static _Atomic(struct index *) installed[2]; /* ordinary, and contained */
 
-/* Names differ enough in their length, their middle and their end. */
+/* Hashes only a name's length, two characters from its middle and its last, in which the hooks'
+ * names differ enough. */
 static size_t quick_hash(const char *name) {
     size_t length = strlen(name);
     const unsigned char *last = (const unsigned char *)name + length - (length > 0);
@@ -74,7 +79,8 @@ static void add_row(struct hook_table *table, const struct hook *row) {
     table->count++;
 }
 
-/* A twin follows its row. */
+/* A row with HOOK_FOR_EACH_VERSION is added twice. The second is its twin, which for_version finds
+ * right after it. */
 void hooks_add(struct hook_table *table, const struct hook *rows, size_t count) {
     for (const struct hook *row = rows; row < rows + count; row++) {
         add_row(table, row);
@@ -141,8 +147,8 @@ bool hook_is_in_libc(const struct hook *hook) {
     return hook->style != HOOK_PLAIN && !(hook->flags & HOOK_NEEDS_MODULE);
 }
 
-/* A wrapping hook's function is looked up here, since the hook may be called in a signal handler.
- */
+/* Whether the row is in force for that set. The function that a hook wraps is looked up here and
+ * not at its first call, which may come in a signal handler. */
 static bool applies(struct hook *hook, unsigned set) {
     unsigned excluding = set & HOOKS_FOR_EXECUTABLE ? HOOK_NOT_IN_EXECUTABLES : HOOK_IN_EXECUTABLES;
     if (!hook || hook->style == HOOK_WATCHED || (hook->flags & excluding))
@@ -154,13 +160,15 @@ static bool applies(struct hook *hook, unsigned set) {
     return !(hook->flags & HOOK_YIELDS_TO_PRELOAD) || !preloaded_symbol(hook->name);
 }
 
-/* libc has several versions of most functions only because they have moved between its libraries.
- */
+/* Whether that version of a name is another function than the default one. Most are not: libc has
+ * several versions of them only because they have moved between its libraries. */
 static bool is_other_function(const char *name, const char *version) {
     void *named = quiet_lookup(libc_handle(), name, version);
     return named && named != quiet_lookup(libc_handle(), name, NULL);
 }
 
+/* The row for an import that names `version`, or NULL if it goes past the hook. A twin serves only
+ * the first other version that is asked for. */
 static const struct hook *for_version(struct hook *hook, const char *version) {
     if (!version || (hook->flags & HOOK_FOR_ANY_VERSION) || !is_other_function(hook->name, version))
         return hook;
@@ -188,7 +196,8 @@ const struct hook *hook_in_force(const char *name, const char *version, unsigned
     return hook ? for_version(hook, version) : NULL;
 }
 
-/* A hook in a copy of libc has that copy as its caller, which has no object. */
+/* A hook in a copy of libc has that copy as its caller, which is known by having no object.
+ * `wrapped` is then an offset in the copy. */
 uintptr_t hook_wrapped(const struct wrapped_call *call) {
     typedef uintptr_t wrapped_function(uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t,
                                        uintptr_t);

@@ -1,4 +1,6 @@
-/* A hook is a function of berth's that a module's import is bound to, in place of libc's. */
+/* A **hook** is a function of berth's that a module's import is bound to, in place of libc's. Most
+ * are reached through a **thunk**, a few instructions in the image that pass on which module is
+ * calling. This is how hooks are declared, and found by name. */
 #ifndef BERTH_IMAGE_HOOK_H
 #define BERTH_IMAGE_HOOK_H
 
@@ -31,18 +33,19 @@ enum trait {
 enum hook_flag {
     HOOK_IN_EXECUTABLES = 1 << 0,
     HOOK_LEAVES_NOTHING = 1 << 1, /* it keeps no address in the module past the destructors */
-    /* It does not call libc's function, so it must not hide a preloaded one. */
+    /* The hook does not call libc's function, so it would hide a preloaded one. It gives way to
+     * that instead. */
     HOOK_YIELDS_TO_PRELOAD = 1 << 2,
     HOOK_NOT_IN_EXECUTABLES = 1 << 3,
     /* A hook calls the version of libc's function that berth was built with. An import that names
      * another one goes past the hook, unless the row has one of these two flags. */
     HOOK_FOR_ANY_VERSION = 1 << 4,  /* it replaces the function, and calls no version */
-    HOOK_FOR_EACH_VERSION = 1 << 5, /* it is wrapping, and gets a twin that wraps the other one */
-    /* In a contained context a hook lies in the copy of libc, and its caller is that copy, unless:
-     */
+    HOOK_FOR_EACH_VERSION = 1 << 5, /* it is wrapping; a second row, its twin, wraps the other */
+    /* In a contained context a hook lies in the copy of libc, and gets that copy as its caller. One
+     * with this flag has a thunk in each module, and gets the module. */
     HOOK_NEEDS_MODULE = 1 << 6,
-    /* These let the original run at once on a thread that is in the context; the second only if the
-     * first argument lies in the context's heap. */
+    /* With these, libc's own function runs in place of the hook on a thread that is in the context;
+     * with the second, only if the first argument also lies in the context's heap. */
     HOOK_WHEN_OUTSIDE = 1 << 7,
     HOOK_WHEN_FOREIGN = 1 << 8
 };
@@ -54,7 +57,7 @@ struct hook {
     uint8_t traits; /* enum trait */
     uint16_t flags; /* enum hook_flag */
     int16_t detail; /* tells a wrapping hook's names apart */
-    uint16_t other; /* the place, plus one, of an earlier row of that name for other contexts */
+    uint16_t other; /* an earlier row of that name to try next, as its place plus one; or 0 */
     /* libc's function once the hook is in force, or its offset in a copy. */
     _Atomic(void *) wrapped;
     _Atomic(const char *) version; /* of a twin, once it is in force */
@@ -98,14 +101,17 @@ enum hook_set {
     HOOKS_FOR_CONTAINED = 1 << 1
 };
 
-/* Names the families of ordinary contexts, or those of contained ones. */
+/* Sets the families of hooks for ordinary contexts, or those for contained ones. */
 void hooks_install(bool is_contained, hook_family *const *families, size_t count);
-/* Before the first search; a program that runs as a process needs none. False without memory. */
+/* Builds the table, which must be done before the first search. A program that runs as a process
+ * needs none. False if memory ran out. */
 bool hooks_prepare(bool is_contained);
-/* An ordinary one. */
+/* The row of that name for ordinary contexts, whether it is in force or not; or NULL. */
 const struct hook *hook_find(const char *name);
+/* The same for contained contexts. */
 const struct hook *hook_of_contained(const char *name);
-/* Whether a contained module can do without a thunk for it, if libc has the name. */
+/* Whether the hook lies in a contained context's copy of libc, provided that libc has the name. A
+ * module then needs no thunk for it. */
 bool hook_is_in_libc(const struct hook *hook);
 enum thunk_kind hook_thunk_kind(const struct hook *hook);
 /* The hook that takes the place of that name for a module, or NULL. `version` may be NULL. */
@@ -113,12 +119,14 @@ const struct hook *hook_in_force(const char *name, const char *version, unsigned
 /* The hooks that need a thunk, in the order that their thunks have in an image with all of them. */
 const struct list *hooks_with_thunks(unsigned set);
 
-/* For one that is not plain. It passes on the value that *caller then has. */
+/* Writes the thunk of a hook that is not plain. The thunk reads *caller at each call, since a
+ * cached image serves one module after another. */
 void hook_write_thunk(unsigned char *code, const struct hook *hook, struct module *const *caller);
 
-/* The traits of a module that imports it. */
+/* The traits of a module that imports the hook. */
 unsigned hook_traits(const struct hook *hook);
-/* The address to give `module`, which imports dlsym, for a hook; NULL if it is not replaced. */
+/* What dlsym gives `module` for a hook; NULL for a watched name. Unless the hook is plain, the
+ * module's image must have all thunks. */
 void *hook_address(const struct module *module, const struct hook *hook, unsigned set);
 /* A wrapping hook gets up to six integer or pointer arguments, and gives such a result. */
 struct wrapped_call {

@@ -1,5 +1,6 @@
-/* Constructors and destructors. Images hide them from glibc, so that they run outside its lock,
- * and only once the whole load is known to be good. */
+/* Calls the functions that a module's DT_INIT, DT_FINI and their arrays name. Images hide those
+ * from glibc, so that they run outside its lock, and only once the whole load is known to be good.
+ * context/construction.c decides when, and in which order. */
 #include "initializers.h"
 
 #include "base/macros.h"

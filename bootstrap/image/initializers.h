@@ -4,7 +4,7 @@
 
 #include "module.h"
 
-/* initializers.c */
+/* What constructors are called with: argc, argv and envp. */
 struct arguments {
     int count;
     char **words;

@@ -1,3 +1,6 @@
+/* Takes a set of images from the cache or writes one, and links it with one dlopen. Then it does
+ * what the images have kept from glibc, relocations and code, and gives each module its real name
+ * in glibc's list. It also finds out whether a closed set has really gone. */
 #include "link.h"
 
 #include "arch/pages.h"
@@ -32,8 +35,8 @@
 #include <string.h>
 #include <sys/mman.h>
 
-/* The images name no library of glibc's, so the local scope, which RTLD_DEEPBIND puts first,
- * holds private modules only, and malloc and environ stay the host's. */
+/* RTLD_DEEPBIND puts the local scope first. The images name no library of glibc's, so malloc and
+ * environ stay the host's. bindings.c deals with a `share` library, which does name libc. */
 static int open_flags(const struct link_job *job, const struct image_set *set) {
     return RTLD_LOCAL | (job->host_first ? 0 : RTLD_DEEPBIND) | (set->lazy ? RTLD_LAZY : RTLD_NOW);
 }
@@ -79,6 +82,8 @@ static berth_status try_open(const struct link_job *job, struct image_set *set,
     return status;
 }
 
+/* After an undefined symbol it tries again with libm, and then with lazy binding if the job allows
+ * that. */
 static berth_status open_set(const struct link_job *job, struct image_set *set,
                              struct link_failure *failure) {
     set->lazy = false;
@@ -96,8 +101,8 @@ static struct image *image_named(struct image_set *set, const char *name) {
     return NULL;
 }
 
-/* One dlopen appends its maps side by side. Only the links between them are read: the rest of
- * the list changes under other threads' loads. */
+/* Finds each image's link map and base. One dlopen appends its maps side by side. Only the links
+ * between them are read: the rest of the list changes under other threads' loads. */
 static berth_status find_maps(struct image_set *set) {
     struct link_map *map = NULL;
     dlinfo(set->handle, RTLD_DI_LINKMAP, &map);
@@ -117,9 +122,10 @@ static berth_status find_maps(struct image_set *set) {
     }
 }
 
-/* With the real path itself as its name, the host's own dlopen of that file would get this
- * instance. An image that is no module gets no name, so that debuggers pass it over. Behind the
- * name lies the image's serial number, by which is_mapped knows it. */
+/* The name that a module gets in glibc's list: its real path with "/." in front. With the plain
+ * path, the host's own dlopen of that file would get this instance. An image that is no module gets
+ * an empty name, so that debuggers pass it over. After the name's NUL lies the image's serial
+ * number, by which is_mapped knows it. */
 static char *name_to_show(const struct image *image, const char *path) {
     const char *prefix = !*path ? "" : path[0] == '/' ? "/." : "/./";
     char *name = malloc(strlen(prefix) + strlen(path) + 1 + sizeof image->serial);
@@ -133,8 +139,8 @@ static void show_name(struct image *image, char *name) {
     image->glibc_name = link_map_rename(image->map, image->shown_name = name);
 }
 
-/* A file that is used in place lends its own pages even where the image has copies, so that
- * /proc/self/maps names it. */
+/* Applies the deferred relocations, and maps the object's code. A file that is used in place is
+ * mapped even if the image has a copy of the code, so that /proc/self/maps names it. */
 static bool complete(const struct image_set *set, const struct image *image) {
     const struct object *object = image->module->object;
     bool maps_code = image->without_code || (!object->snapshot && !object->elf.text_relocations &&
@@ -143,6 +149,8 @@ static bool complete(const struct image_set *set, const struct image *image) {
            (!maps_code || module_map_code(image->module));
 }
 
+/* Opens the set, in such a way that its static TLS can be regained if tls_needs.h has a bound for
+ * that. */
 static berth_status map_set(const struct link_job *job, struct image_set *set,
                             struct link_failure *failure) {
     struct tls_change change = {0};
@@ -172,7 +180,8 @@ static berth_status finish_linking(const struct link_job *job, struct image_set 
     return status;
 }
 
-/* The names are made first, since dlclose too fails once there is no memory. */
+/* The names are allocated before the dlopen. Running out of memory afterwards would call for a
+ * dlclose, which fails without memory too. */
 static berth_status map_and_name(const struct link_job *job, struct image_set *set,
                                  struct link_failure *failure) {
     struct list names = {0};
@@ -205,7 +214,8 @@ berth_status link_modules(const struct link_job *job, struct image_set **out,
     status = written ? BERTH_OK : write_images(job, set);
     status = status ? status : map_and_name(job, set, failure);
     if (status) {
-        /* Cached images are out of reach once the host has changed its user or its root folder. */
+        /* New images may work where these have not. Cached ones are out of reach once the host has
+         * changed its user or its root folder, and memory files may have been refused as code. */
         bool try_anew = !set->handle && (written || image_set_was_refused_as_code(set));
         image_set_close(set);
         assign_images(job, NULL);
@@ -247,7 +257,9 @@ berth_status link_outline(const struct outline *outline, struct image_set **out)
         free(name);
         return status;
     }
-    /* glibc matches files by inode, and a folder's file system reuses that of one that has gone. */
+    /* glibc matches files by inode, and a file system reuses the inode of a file that has gone.
+     * `map` has replaced the file's pages, so this mapping keeps the file in being once it is
+     * unlinked. */
     if (set->folder)
         set->anchor =
             mmap(NULL, page_size(), PROT_NONE, MAP_PRIVATE, set->images[0].file.number, 0);
@@ -281,8 +293,8 @@ static int is_image(struct dl_phdr_info *info, size_t size, void *argument) {
            memcmp(name + strlen(name) + 1, &image->serial, sizeof image->serial) == 0;
 }
 
-/* If nothing is mapped at its address, it has gone. Otherwise glibc's list decides, since something
- * else may have been mapped there since. */
+/* If nothing is mapped at the image's address, it has gone. Otherwise glibc's list decides, since
+ * something else may have been mapped there since. */
 static bool is_mapped(const struct image *image) {
     unsigned char resident = 0; /* with msync, valgrind would report the empty address */
     if (mincore((void *)image->mapped, page_size(), &resident) != 0 && errno == ENOMEM)
@@ -297,8 +309,8 @@ const struct image *image_set_survivor(const struct image_set *set) {
     return NULL;
 }
 
-/* Opening a dependency by name gives its map the search list that dlsym needs. The list stays
- * when the count goes back. */
+/* A module that glibc has loaded as a dependency lacks the search list that dlsym needs. Opening it
+ * by name makes that list, which stays after the dlclose. */
 void *module_real_handle(const struct module *module) {
     if (module->sharing == BERTH_MODULE_SHARED)
         return module->shared->handle;
@@ -308,8 +320,8 @@ void *module_real_handle(const struct module *module) {
     return handle;
 }
 
-/* glibc knows a library that was opened by its path under its soname only. For any other name, an
- * empty module of that soname stands in, which needs the library. */
+/* glibc knows a library that was opened by its path under no other name than its soname. So for
+ * another name this loads an empty module, which has that as its soname and needs the library. */
 berth_status link_name_shared(const struct shared *shared, const char *name) {
     void *known = host_dlopen(name, RTLD_LAZY | RTLD_NOLOAD);
     if (known) {

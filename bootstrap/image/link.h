@@ -13,6 +13,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* Links the job's fresh modules, and runs none of their constructors. Once *out is closed and has
+ * no survivor, the caller gives it to image_set_release. */
 berth_status link_modules(const struct link_job *job, struct image_set **out,
                           struct link_failure *failure);
 /* Asks glibc to unmap the modules, unless that was done before. */
@@ -24,7 +26,8 @@ void *module_real_handle(const struct module *module);
 /* Makes glibc take `name` to mean that library, from now on. */
 berth_status link_name_shared(const struct shared *shared, const char *name);
 
-/* A file of which glibc gets only the parts that it reads, and whose pages `map` then replaces. */
+/* A file of which glibc gets only the parts that it reads, and whose pages `map` then replaces. A
+ * contained context's copy of libc is linked so. */
 struct outline {
     const unsigned char *bytes;
     size_t size;

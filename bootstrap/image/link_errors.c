@@ -1,3 +1,5 @@
+/* Turns dlerror's text into berth's message and status, with each image's name replaced by its
+ * module's path. It also checks beforehand for one mismatch that would crash glibc. */
 #include "link_errors.h"
 
 #include "base/error.h"
@@ -13,7 +15,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* glibc does not compare the types, and divides by zero if the library has no TLS at all. */
+/* glibc does not check that a thread-local import finds a thread-local definition, and divides by
+ * zero if the defining library has no TLS at all. */
 static berth_status check_thread_local(const struct link_job *job, const struct module *module,
                                        size_t index) {
     const struct elf *elf = module_elf(module);
@@ -47,6 +50,8 @@ berth_status link_check_thread_locals(const struct link_job *job) {
     return status;
 }
 
+/* The image whose name `text` begins with, or NULL. Names end in a number, so a match that a digit
+ * follows is none. */
 static const struct image *image_at(const struct image_set *set, const char *text) {
     for (size_t i = 0; i < set->count; i++) {
         const char *name = set->images[i].name;

@@ -1,3 +1,5 @@
+/* Makes and frees modules, and answers questions about their names, symbols and dependencies. A
+ * private module's answers come from its object's ELF tables, so most need no linking. */
 #include "module.h"
 
 #include "arch/calls.h"
@@ -81,7 +83,8 @@ void *module_thread_data(const struct module *module) {
     return id ? thread_local_address(id, 0) : NULL;
 }
 
-/* dlsym would need a handle for each dependency, and would search on into the others. */
+/* It reads the symbol table itself. dlsym would need a handle for each module, and would search on
+ * into the module's dependencies. */
 void *module_symbol(const struct module *module, const char *name, const char *version) {
     if (module->sharing == BERTH_MODULE_SHARED)
         return shared_symbol(module->shared, name, version);
@@ -116,8 +119,8 @@ bool modules_add_needed(struct list *modules, size_t first) {
     return true;
 }
 
-/* The first private module of the scope that defines what the reference names; NULL if that
- * cannot be `suspect`. */
+/* The first private module of the scope that defines what the reference names. To spare the search,
+ * it gives NULL at once if `suspect` does not define that. */
 static const struct module *definer_of(const struct module *module, const Elf64_Rela *reference,
                                        const struct list *scope, const struct module *suspect) {
     const struct elf *elf = module_elf(module);

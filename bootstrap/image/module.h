@@ -45,7 +45,7 @@ struct module {
     uintptr_t base;
     void *pristine; /* writable data as linked; see pristine.c */
 
-    /* The context's. */
+    /* Kept by context/ and load/. */
     _Atomic(struct module *) next;
     _Atomic(enum module_stage) stage;
     _Atomic pthread_t constructor; /* the thread, while MODULE_CONSTRUCTING */
@@ -54,10 +54,10 @@ struct module {
     struct list uses;              /* the modules that it is bound to without needing them */
     bool knows_uses;
     bool awaits_destructors;
-    atomic_bool pinned;       /* no dlclose can close it */
-    atomic_bool stays_mapped; /* something may point into it even after its destructors */
-    bool marked;              /* by a walk under the lock */
-    struct module *constructed_before;
+    atomic_bool pinned;                /* no dlclose can close it */
+    atomic_bool stays_mapped;          /* something may point into it even after its destructors */
+    bool marked;                       /* by a walk under the lock */
+    struct module *constructed_before; /* the next in the chain of `construction.latest` */
 };
 
 struct module *module_new(struct context *context, const char *name, berth_sharing sharing);
@@ -73,7 +73,7 @@ static inline const struct elf *module_elf(const struct module *module) {
 static inline bool module_is_findable(const struct module *module) {
     return module->stage < MODULE_FAILED;
 }
-/* Its real file, or the label of its bytes. */
+/* The path of the module's real file, or the label of its bytes. */
 const char *module_path(const struct module *module);
 /* Adds "NAME, needed by PATH, needed by PATH". */
 void module_add_chain(struct text *text, const char *name, const struct module *requester);
@@ -92,7 +92,7 @@ void *module_symbol(const struct module *module, const char *name, const char *v
 void *module_thread_data(const struct module *module);
 /* Appends the module and all that it needs, breadth first, leaving out what the list has. */
 bool module_add_closure(struct list *modules, struct module *root);
-/* The same for what the list's modules need, from position `first` on. */
+/* Appends all that the list's modules need, from position `first` on. */
 bool modules_add_needed(struct list *modules, size_t first);
 /* Completes module->uses, given the scope in which it was linked. False if memory ran out. */
 bool module_find_uses(struct module *module, const struct list *scope);

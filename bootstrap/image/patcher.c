@@ -1,3 +1,5 @@
+/* Gathers replaced entries in a window, with the object's bytes between them, and writes the window
+ * out when the next entry does not fit. */
 #include "patcher.h"
 
 #include "base/memory_file.h"

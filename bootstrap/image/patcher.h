@@ -19,9 +19,11 @@ struct patcher {
 };
 
 void patcher_begin(struct patcher *patcher, const struct elf *elf, int file);
+/* Writes at once, past the window. After a failure nothing more is written. */
 void patcher_write(struct patcher *patcher, uint64_t offset, const void *bytes, size_t size);
-/* Replaces one entry of a table. Between two flushes, the entries must belong to one table and
- * come in its order, since the gaps are filled from the original. */
+/* Replaces one entry of a table; `original` points at it in the object. Between two flushes, the
+ * entries must belong to one table and come in its order, since the gaps are filled from the
+ * object. */
 void patcher_replace(struct patcher *patcher, const void *original, const void *entry, size_t size);
 void patcher_flush(struct patcher *patcher);
 

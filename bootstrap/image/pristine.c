@@ -1,3 +1,5 @@
+/* Keeps a copy of the initialized part of each writable segment, outside RELRO. A restore copies
+ * that back and zeroes the rest of the segment. */
 #include "pristine.h"
 
 #include "arch/pages.h"
@@ -38,7 +40,8 @@ static struct writable writable_part(const struct elf *elf, const Elf64_Phdr *lo
 }
 
 /* Other threads' copies of thread-local data are out of reach, copy relocations and IFUNC resolvers
- * write beyond the file's data, and code that changes page protections can write anywhere. */
+ * write beyond the file's data, and code that changes page protections can write anywhere. RELRO
+ * must also begin its segment, since writable_part leaves out all that lies before its end. */
 bool module_is_restorable(const struct module *module) {
     const struct elf *elf = module_elf(module);
     const Elf64_Phdr *relro = elf_segment(elf, PT_GNU_RELRO);

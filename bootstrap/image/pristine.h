@@ -6,10 +6,9 @@
 
 #include <stdbool.h>
 
-/* pristine.c */
 /* Whether restoring the writable data is all it takes to make the module new again. */
 bool module_is_restorable(const struct module *module);
-/* Before the constructors have run. */
+/* Call it after linking, before the constructors have run. False if memory ran out. */
 bool module_save_pristine(struct module *module);
 void module_restore_pristine(const struct module *module);
 

@@ -22,12 +22,14 @@ static size_t count_of(const struct elf *elf, enum elf_table_kind kind) {
     return elf->tables[kind].size / sizeof(Elf64_Rela);
 }
 
-/* Lazy binding, which LD_PROFILE forces, finds a relocation by its place in the table. */
+/* Lazy binding finds a relocation by its place in the table, which relocations_split changes.
+ * LD_PROFILE forces lazy binding. */
 bool may_defer_relocations(const struct image *image, const struct link_job *job) {
     return image->without_code && !job->lazy && !getenv("LD_PROFILE");
 }
 
-/* glibc's releases differ on whether the addend of a GOT entry counts. */
+/* Whether the relocation just stores a symbol's address plus the addend. A GOT or PLT entry with an
+ * addend is left to glibc, whose releases differ on whether that counts. */
 static bool takes_address(const Elf64_Rela *relocation) {
     uint64_t type = ELF64_R_TYPE(relocation->r_info);
     return type == RELOCATION_ADDRESS ||
@@ -41,7 +43,8 @@ struct sorter {
     bool is_own;
 };
 
-/* glibc may copy the first values of thread-local data while it links. */
+/* Whether berth can apply the relocation after linking. One in thread-local data cannot wait, since
+ * glibc may copy the first values of that while it links. */
 static bool can_wait(struct sorter *sorter, const Elf64_Rela *relocation) {
     if (sorter->tls && relocation->r_offset - sorter->tls->p_vaddr < sorter->tls->p_memsz)
         return false;
@@ -80,7 +83,8 @@ bool relocations_split(struct image *image, struct patcher *patcher, const struc
     return whole;
 }
 
-/* A relative relocation names symbol 0. */
+/* Applies the table's relocations, but for those whose indexes are in `kept`. A relative one names
+ * symbol 0. */
 static void apply_table(const struct module *module, enum elf_table_kind kind,
                         const struct list *kept) {
     const struct elf *elf = module_elf(module);
@@ -102,7 +106,8 @@ static bool protect(const struct module *module, int access) {
     return relro_protect(module->base, elf->segments, elf->segment_count, access);
 }
 
-/* The image hides RELRO from the linker; should one find it anyway, the first call undoes that. */
+/* The image hides RELRO from the linker, so those pages should still be writable. The first call
+ * makes sure, in case a linker has found RELRO anyway. */
 bool module_finish_relocations(const struct module *module) {
     if (!protect(module, PROT_READ | PROT_WRITE))
         return false;

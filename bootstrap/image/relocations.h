@@ -8,10 +8,10 @@
 
 #include <stdbool.h>
 
-/* relocations.c */
 bool may_defer_relocations(const struct image *image, const struct link_job *job);
 /* Writes the relocations that are left for glibc, and lists them in the image. */
 bool relocations_split(struct image *image, struct patcher *patcher, const struct link_job *job);
+/* Applies the others, once glibc has linked the image. */
 bool module_finish_relocations(const struct module *module);
 
 #endif

@@ -1,3 +1,6 @@
+/* Knows what is replaced: malloc and its kin, C++'s operators new and delete and its record of
+ * exceptions, and whatever is preloaded. An executable keeps its own. bindings.c writes the answers
+ * into the image. */
 #include "replacements.h"
 
 #include "base/macros.h"
@@ -24,7 +27,8 @@ static void *realloc_or_free(void *block, size_t size) {
     return moved;
 }
 
-/* Other allocators have these functions for malloc's blocks too, but glibc may lack them. */
+/* A stand-in for a function that other allocators have for malloc's blocks, but that glibc may
+ * lack; or NULL. */
 static void *missing_relative(const char *name) {
     static const char *const freeing[] = {"free_sized", "free_aligned_sized", "cfree", "vfree"};
     if (is_one_of(name, freeing, COUNT(freeing)))
@@ -84,8 +88,8 @@ static void *operator_replacement(const struct elf *elf, const char *name) {
     return address && is_cxx_runtime(elf->soname) && lies_in_cxx_runtime(address) ? NULL : address;
 }
 
-/* A thread has one record of its exceptions, or one that the host catches would be counted as
- * thrown in one place and as caught in another. */
+/* All C++ runtimes must share a thread's record of its exceptions. Otherwise one that the host
+ * catches would be counted as thrown in one record and as caught in another. */
 static void *cxx_replacement(const struct elf *elf, const char *name) {
     return starts_with(name, "__cxa_get_globals") ? exceptions_share()
                                                   : operator_replacement(elf, name);

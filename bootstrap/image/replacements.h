@@ -7,11 +7,12 @@
 
 #include <stdbool.h>
 
-/* False only if none of the file's definitions can. It is quick. */
+/* A quick test. False only if none of the file's definitions can be replaced. */
 bool may_be_replaced(const struct elf *elf);
 /* What stands in for the file's own definition of `name`, or NULL. */
 void *replacement_for(const struct elf *elf, const char *name);
-/* The same for the allocator's functions alone, which nobody may reach, not even through dlsym. */
+/* The same for the allocator's functions alone. Nobody may reach the file's own, not even through
+ * dlsym. */
 void *allocator_replacement(const struct elf *elf, const char *name);
 
 #endif

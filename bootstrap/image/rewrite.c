@@ -1,8 +1,9 @@
-/* Writing a module's image: its segments, with what glibc must not see changed or left out.
+/* Copies an object's segments into its image, with what glibc must not see changed or left out.
+ * docs/architecture.md lists the changes.
  *
- * Thunks, the paths of dependencies and a longer table of program headers go into an extra
- * segment, which the image has only if it needs it. Its strings lie past DT_STRSZ, which
- * glibc does not check. */
+ * Thunks, the paths of dependencies and a longer table of program headers go into an extra segment,
+ * which the image has only if it needs it. Its strings lie past DT_STRSZ, which glibc does not
+ * check. */
 #include "rewrite.h"
 
 #include "arch/pages.h"
@@ -46,7 +47,7 @@ static void replace(struct writer *writer, const void *original, const void *byt
     put(writer, elf_offset_of(writer->elf, original), bytes, size);
 }
 
-/* Gives the address at which the bytes will be. */
+/* Appends to the extra segment, and gives the address at which the bytes will be. */
 static uint64_t extra_add(struct writer *writer, const void *bytes, size_t size) {
     uint64_t address = writer->extra_at + writer->extra_size;
     unsigned char *grown = realloc(writer->extra, writer->extra_size + size + 1);
@@ -65,7 +66,8 @@ static Elf64_Word add_string(struct writer *writer, const char *string) {
     return (Elf64_Word)(extra_add(writer, string, strlen(string) + 1) - writer->strings_at);
 }
 
-/* Leaves out the tables of relocations from `kind` on, if they are written separately. */
+/* Copies a range of the file. If the image defers relocations, it leaves out their tables from
+ * `kind` on, which relocations_split writes. */
 static void copy_range(struct writer *writer, uint64_t start, uint64_t end, size_t kind) {
     if (start >= end)
         return;
@@ -86,7 +88,8 @@ static void copy_without_code(struct writer *writer, const Elf64_Phdr *load) {
     copy_range(writer, gap.end + shift, load->p_offset + load->p_filesz, ELF_RELA);
 }
 
-/* valgrind reads its symbols from the image. */
+/* How much of the file the image takes: up to the end of the last segment, or all of it under
+ * valgrind, which reads its symbols from the image. */
 static uint64_t contents_size(const struct elf *elf) {
     uint64_t end = running_on_valgrind() ? elf->size : 0;
     for (size_t i = 0; i < elf->segment_count; i++) {
@@ -128,8 +131,8 @@ static void add_spare_code(struct writer *writer, const struct link_job *job) {
     free(zeros);
 }
 
-/* Offsets of strings have 32 bits, so gigabytes of zeroed data put the extra segment out of reach.
- */
+/* Offsets of strings have 32 bits, so gigabytes of zeroed data put the extra segment out of the
+ * string table's reach. The whole table is then copied into that segment. */
 static void place_strings(struct writer *writer) {
     const struct elf_table *strings = &writer->elf->tables[ELF_STRINGS];
     writer->strings_at = elf_tag(writer->elf, DT_STRTAB);
@@ -191,7 +194,8 @@ static void write_dynamic(struct writer *writer) {
     free(entries);
 }
 
-/* glibc finds the library that a version belongs to by name, among all that are loaded. */
+/* Renames the libraries in the version needs as DT_NEEDED has them, since glibc finds the library
+ * that a version belongs to by name, among all that are loaded. */
 static void write_version_files(struct writer *writer) {
     const struct elf *elf = writer->elf;
     for (const Elf64_Verneed *need = NULL; (need = elf_next_need(elf, need));) {
@@ -234,8 +238,8 @@ static void write_extra_segment(struct writer *writer, Elf64_Ehdr *header) {
 static void write_headers(struct writer *writer) {
     const struct elf *elf = writer->elf;
     Elf64_Ehdr header = *elf->header;
-    /* With sections, gdb takes the image for a module of its own and its breakpoints corrupt
-     * code. valgrind reads its symbols from the image. */
+    /* With section headers, gdb takes the image for a module of its own and its breakpoints corrupt
+     * code. They stay under valgrind, which reads its symbols from the image. */
     if (!running_on_valgrind())
         header.e_shoff = header.e_shnum = header.e_shstrndx = 0;
     if (writer->extra_size || writer->image->without_code || !elf_segment(elf, PT_GNU_STACK))

@@ -5,7 +5,8 @@
 #include "berth.h"
 #include "image.h"
 
-/* rewrite.c */
+/* Writes the image of image->module into the image's open file, and fills in what the record says
+ * of its contents. */
 berth_status image_write(struct image *image, const struct link_job *job);
 
 #endif

@@ -1,5 +1,6 @@
-/* The order of lookup is that of the root's dependencies, the root itself first. To put the
- * program ahead of a plugin, the root has to be an empty module that needs both. */
+/* Builds a minimal ELF file, with only a dynamic section. glibc looks symbols up in the module that
+ * dlopen is given, and then in its dependencies. So to put the program ahead of a plugin, dlopen
+ * has to be given an empty module that needs both. */
 #include "scope_image.h"
 
 #include "arch/pages.h"
@@ -21,7 +22,7 @@ struct scope_file {
 };
 
 enum {
-    OTHER_ENTRIES = 5
+    OTHER_ENTRIES = 5 /* DT_SONAME, DT_STRTAB, DT_STRSZ, DT_SYMTAB and DT_NULL */
 };
 
 static void fill_headers(struct scope_file *file, size_t dynamic_size, size_t size) {

@@ -6,7 +6,7 @@
 #include "berth.h"
 #include "image.h"
 
-/* One that needs the job's scope, in order. */
+/* Writes an image whose DT_NEEDED entries are the job's scope, in order. */
 berth_status image_write_scope(struct image *image, const struct link_job *job);
 /* The same for a list of paths. `soname` may be NULL. */
 berth_status image_write_empty(struct image *image, const struct list *needed, const char *soname);

@@ -1,5 +1,6 @@
-/* An image has two tables of program headers: the true one, which PT_PHDR names
- * and so all but the linker see, and the one that the linker loads by. */
+/* Makes the tables of program headers. An image without code has two. PT_PHDR names the true one,
+ * so all but the linker see that. e_phoff names the one that the linker loads by, which has fewer
+ * mappings and may hide RELRO. */
 #include "segments.h"
 
 #include "arch/pages.h"
@@ -25,7 +26,8 @@ void image_true_segments(Elf64_Phdr *table, const struct elf *elf, struct extra_
         *table++ = elf->segments[i].p_type == PT_PHDR ? own : elf->segments[i];
     *table++ = segment_at(PT_LOAD, extra.has_code ? PF_R | PF_X : PF_R, extra.start,
                           extra.end - extra.start);
-    /* Without this, as from tcc, glibc makes every stack executable or refuses. */
+    /* If a file lacks PT_GNU_STACK, as tcc's do, glibc makes every stack executable or refuses the
+     * file. */
     if (!elf_segment(elf, PT_GNU_STACK))
         *table = (Elf64_Phdr){.p_type = PT_GNU_STACK, .p_flags = PF_R | PF_W};
 }
@@ -40,7 +42,8 @@ static bool can_extend(const Elf64_Phdr *before, const Elf64_Phdr *load) {
            page_up(before->p_vaddr + before->p_memsz) == page_down(load->p_vaddr);
 }
 
-/* A segment that the object's pages will replace needs no mapping of its own meanwhile. */
+/* A segment that the object's pages will replace needs no mapping of its own meanwhile, so it is
+ * merged into the read-only one before it. */
 void image_loading_segments(Elf64_Phdr *table, const struct image *image) {
     const struct elf *elf = module_elf(image->module);
     const Elf64_Phdr *original = elf->segments;

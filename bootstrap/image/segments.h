@@ -9,7 +9,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* segments.c */
+/* Where the segment lies that rewrite.c adds to an image. */
 struct extra_segment {
     uint64_t start;
     uint64_t table_at; /* of the true program headers */
@@ -18,6 +18,8 @@ struct extra_segment {
 };
 
 size_t image_segment_count(const struct elf *elf);
+/* Fills in image_segment_count headers: the object's, the extra segment, and PT_PHDR and
+ * PT_GNU_STACK if the object lacks them. */
 void image_true_segments(Elf64_Phdr *table, const struct elf *elf, struct extra_segment extra);
 /* Turns a copy of the true table into the linker's, for an image without code. */
 void image_loading_segments(Elf64_Phdr *table, const struct image *image);

@@ -1,3 +1,6 @@
+/* Finds a set by its **signature**, a list of words that has all that the images' contents depend
+ * on. A cached set keeps its files open, and serves one load at a time. Idle sets are dropped by
+ * number, size and age, the least recently used first. */
 #include "set_cache.h"
 
 #include "arch/pages.h"
@@ -27,7 +30,8 @@ static unsigned epoch;
 static _Atomic uint64_t serials;
 static atomic_uint generation;
 
-/* Resolvers and text relocations run or change code while glibc links. */
+/* Whether the images must have their code, since IFUNC resolvers run it or text relocations change
+ * it while glibc links. */
 static bool linker_needs_code(const struct link_job *job) {
     for (size_t i = 0; i < job->fresh.count; i++)
         if (module_elf(job->fresh.items[i])->linker_needs_code)
@@ -39,7 +43,8 @@ static bool can_share_code(const struct module *module) {
     return module->object->mapped && kept_file_is_open(&module->object->source);
 }
 
-/* Two bits tell apart a shared library, an image linked earlier, and a member of this set. */
+/* A module's word in a signature. The two low bits tell apart a shared library, an image linked
+ * earlier, and a member of this set. */
 static uint64_t identify(const struct link_job *job, const struct module *module) {
     if (module->sharing == BERTH_MODULE_SHARED)
         return (uintptr_t)module->shared << 2;
@@ -51,7 +56,8 @@ static uint64_t identify(const struct link_job *job, const struct module *module
     return index << 2 | 2;
 }
 
-/* It starts with a word for each fresh module, whose low bit says that it shares its code. */
+/* Makes the job's signature. That starts with a word for each fresh module, whose low bit says that
+ * the image leaves out its code. */
 static uint64_t *sign(const struct link_job *job, size_t *length) {
     *length = job->fresh.count + (job->needs_scope_image ? job->scope.count : 0) + 2;
     for (size_t i = 0; i < job->fresh.count; i++)
@@ -91,14 +97,14 @@ static struct image_set *take(const uint64_t *signature, size_t length) {
     return found;
 }
 
-/* Unlike a thread's id, it is never reused. */
+/* A number for the calling thread. Unlike a thread's id, it is never reused. */
 static uint64_t thread_serial(void) {
     static THREAD_LOCAL uint64_t own;
     return own ? own : (own = ++serials);
 }
 
-/* An image's name leads through the descriptors of the thread that made it. That thread may have
- * ended, or have a table of its own. */
+/* Whether each image's name still leads to its file. The name goes through the descriptors of the
+ * thread that made it, which may have ended, or have a table of its own. */
 static bool files_are_open(const struct image_set *set) {
     bool is_maker = set->thread == thread_serial();
     for (const struct image *image = set->images; image < set->images + set->count; image++)

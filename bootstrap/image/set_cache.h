@@ -7,18 +7,21 @@
 
 #include <stdbool.h>
 
-/* link_cache.c */
 /* A set of one image that serves no module and is never cached; or NULL. */
 struct image_set *image_set_single(void);
+/* An idle set from the cache that fits the job, or else a new one without files. *written says that
+ * it is from the cache. */
 berth_status image_set_acquire(const struct link_job *job, struct image_set **out, bool *written);
 /* After linking: keeps the set's files for reuse, or closes them. */
 void image_set_settle(struct image_set *set, bool cache);
-/* Once it is unmapped. */
+/* Gives an unmapped set back to the cache, or frees it if it is not cached. */
 void image_set_release(struct image_set *set);
+/* Frees an unmapped set, even a cached one. */
 void image_set_discard(struct image_set *set);
-/* Drops the unused sets that have been so for more than `collections`. */
+/* Counts one collection, and drops the sets that have been idle for more than `collections` of
+ * them. */
 void set_cache_age(unsigned collections);
-/* A child's images have other paths than its parent's. */
+/* Keeps a forked child from using the cached sets, whose names lead to its parent's descriptors. */
 void set_cache_forget_after_fork(void);
 
 #endif

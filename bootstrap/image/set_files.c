@@ -27,7 +27,7 @@
 
 enum {
     PID_SIZE = 48,
-    MOST_IN_MEMORY = 256 /* each of those takes a descriptor until the whole set is linked */
+    MOST_IN_MEMORY = 256 /* each memory file takes a descriptor until the set is linked */
 };
 
 static atomic_bool memory_is_no_code;
@@ -36,8 +36,9 @@ static const char *short_name(const struct image *image) {
     return image->module ? basename(module_path(image->module)) : "scope";
 }
 
-/* glibc matches by name, so a reused descriptor number would return an old module. The serial
- * number is therefore spelled into the path, in "./" and "/". /proc/self would hang gdb. */
+/* glibc matches by name, so a reused descriptor number would return an old module. The bits of the
+ * serial number are therefore spelled into the path, as "./" and "/". The path has an id in place
+ * of /proc/self, since gdb would open its own descriptor of that number, and hang. */
 static char *unique_path(const char *pid, const struct image *image) {
     char spelling[2 * 64 + 1];
     char *at = spelling;
@@ -47,7 +48,8 @@ static char *unique_path(const char *pid, const struct image *image) {
     return text_format("/proc/%s/fd/%s%d", pid, spelling, image->file.number);
 }
 
-/* A security policy may forbid it. Asking beforehand would cost every process two calls. */
+/* A security policy may forbid mapping memory files as code. This is asked only after a failure,
+ * since asking beforehand would cost every process two system calls. */
 bool image_set_was_refused_as_code(const struct image_set *set) {
     if (set->folder || set->images[0].file.number < 0)
         return false;
@@ -61,10 +63,11 @@ bool image_set_was_refused_as_code(const struct image_set *set) {
     return refused;
 }
 
-/* Gives NULL, or what the system lacks, with errno. */
+/* Gives NULL on success. Otherwise it gives words for what the system lacks, and errno is set. */
 static const char *create_in_memory(struct image_set *set) {
-    /* The thread's, since the first thread may have ended or have other descriptors. It is not
-     * taken from gettid, since /proc may belong to another PID namespace. */
+    /* The path has the calling thread's id, since the first thread may have ended or have other
+     * descriptors. The id is not taken from gettid, since /proc may belong to another PID
+     * namespace. */
     char task[PID_SIZE] = "";
     if (readlink("/proc/thread-self", task, sizeof task - 1) <= 0)
         return "/proc is not available";
@@ -80,6 +83,7 @@ static const char *create_in_memory(struct image_set *set) {
     return NULL;
 }
 
+/* A parent with "$" is passed over, since dlopen would expand $ORIGIN and its kin in the path. */
 static char *make_folder_in(const char *parent) {
     struct statvfs mount;
     if (!parent || parent[0] != '/' || strchr(parent, '$') || statvfs(parent, &mount) != 0 ||

@@ -1,3 +1,5 @@
+/* Opens shared libraries with the host's dlopen, and remembers each by name. The list only grows,
+ * so it needs no lock. */
 #include "shared.h"
 
 #include "base/error.h"
@@ -65,7 +67,8 @@ static berth_status add(const char *name, void *handle, struct shared **out) {
     return BERTH_OK;
 }
 
-/* Any other library would leak into every context if it were global. */
+/* Only the system's runtime libraries join the host's global scope. Any other would be seen from
+ * there by every context. */
 static int scope_flag(const char *name) {
     return is_runtime_library(name) ? RTLD_GLOBAL : RTLD_LOCAL;
 }
@@ -92,14 +95,15 @@ berth_status shared_find(const char *name, struct shared **out) {
     if (handle)
         return add(name, handle, out);
     errno = 0;
-    /* Taking this for an absence would load a second instance beside the host's. */
+    /* Taking a lack of memory for the library's absence would load a second instance beside the
+     * host's. */
     return dlerror() && errno == ENOMEM ? fail_memory() : BERTH_OK;
 }
 
 berth_status shared_open(const char *name, const char *path, struct shared **out) {
     if ((*out = known(name)))
         return BERTH_OK;
-    /* Opened late, these end the process. */
+    /* Such a runtime ends the process if it is opened after the start. */
     if (is_sanitizer_runtime(name) && !strstr(name, "ubsan"))
         return fail(BERTH_BAD_MODULE,
                     "a sanitizer's runtime must be there when the process starts; build the host "

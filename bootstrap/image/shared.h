@@ -18,9 +18,9 @@ struct shared {
 
 bool is_shared_by_default(const char *name);
 
-/* The host's instance, if it has one. *out is NULL otherwise. */
+/* Finds the host's instance of a library, and loads nothing. *out is NULL if the host has none. */
 berth_status shared_find(const char *name, struct shared **out);
-/* Opens it from `path`, or as the system would if that is NULL. */
+/* Opens the library from `path`, or as the system would if that is NULL. */
 berth_status shared_open(const char *name, const char *path, struct shared **out);
 /* Searches the library and its dependencies. */
 void *shared_symbol(const struct shared *shared, const char *name, const char *version);

@@ -1,4 +1,6 @@
-/* A module's block becomes static when any module refers to it by offset or by descriptor. */
+/* Works out from a job's relocations which blocks of TLS glibc may make static, and adds up their
+ * sizes. A module's block can become static when any module refers to it by offset or by
+ * descriptor. */
 #include "tls_needs.h"
 
 #include "arch/calls.h"
@@ -57,9 +59,9 @@ static size_t place_of_definer(const struct list *modules, struct reference refe
     return modules->count;
 }
 
-/* Names the places outside the context where glibc looks for the variable before it comes to a
- * private definition. It is empty if there are none. berth cannot ask which of them has it, since
- * dlsym would make the block dynamic for good. */
+/* A variable's key in `known_static`. It names the variable, and the places outside the context
+ * where glibc looks before it comes to a private definition; it is empty if there are none. berth
+ * cannot ask which of them has the variable, since dlsym would make the block dynamic for good. */
 static struct text key_of(const struct link_job *job, struct reference reference) {
     struct text key = {0};
     size_t place = place_of_definer(&job->scope, reference);
@@ -99,7 +101,8 @@ static bool is_self_contained(const struct link_job *job, const struct elf *elf)
     return true;
 }
 
-/* A lookup in the host also keeps the library that answers it from being unloaded. */
+/* Records an outside variable as static. The lookup in the host is there to keep the library that
+ * answers it from being unloaded, which would make the record false. */
 static void note_static(const struct link_job *job, struct reference reference) {
     struct text key = key_of(job, reference);
     bool is_outside = key.length && !key.failed;
@@ -148,9 +151,9 @@ size_t job_tls_alignment(const struct link_job *job) {
     return alignment;
 }
 
-/* glibc aligns the top before or after it adds a block's size. So all blocks but one take at
- * most their padded sizes, in whatever order they come. The bound has to be this tight, or a plugin
- * would not fit into the gap that its last version has left. */
+/* glibc aligns the top of static TLS before or after it adds a block's size. So all blocks but one
+ * take at most their padded sizes, in whatever order they come. The bound has to be this tight, or
+ * a plugin would not fit into the gap that its last version has left. */
 static size_t total_size(const struct link_job *job) {
     size_t alignment = job_tls_alignment(job);
     size_t total = 0;
