@@ -1,3 +1,6 @@
+/* Counts down a module's dlopens, and then collects: it marks all that an open or pinned module
+ * needs or uses, and closes the rest. A batch whose modules are all closed is unmapped, unless
+ * something may still point into it. */
 #include "closing.h"
 
 #include "base/list.h"
@@ -36,8 +39,9 @@ static bool has_pending_destructor_locked(const struct module *module) {
     return false;
 }
 
-/* glibc keeps a module that asks for it, or has a thread_local to destroy. One that holds the
- * instance of a unique symbol was pinned when it was loaded. */
+/* Whether the module stays open even if no other uses it. As in glibc, that includes one with
+ * NODELETE, or with a thread_local still to destroy. One that holds the instance of a unique symbol
+ * was pinned when it was loaded. */
 static bool is_root_locked(const struct module *module) {
     const struct elf *elf = module->object ? module_elf(module) : NULL;
     return module->opens || module->pinned || module->target || module->stage == MODULE_FAILED ||
@@ -112,7 +116,8 @@ static bool can_go_locked(const struct context *context, const struct batch *bat
     return true;
 }
 
-/* A sealed context is being unloaded or reset, which unmaps its batches anyway. */
+/* Retires the batches that can be unmapped. It leaves those of a sealed context, since the unload
+ * or reset that is under way unmaps them anyway. */
 static void retire_closed(struct context *context) {
     lock();
     context_reap_holds_locked(context);
@@ -127,6 +132,7 @@ static void retire_closed(struct context *context) {
     unlock();
 }
 
+/* The context's closer, or NULL. In a forked child it first empties the list. */
 static struct closer *closer_of_locked(const struct context *context) {
     pid_t process = getpid();
     struct closer *closer = closers = closers_process == process ? closers : NULL;

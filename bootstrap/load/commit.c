@@ -1,4 +1,5 @@
-/* All that can fail comes before any change. */
+/* Makes a linked plan part of its context, in one step under the lock. All that can fail comes
+ * before any change, so nothing has to be rolled back. */
 #include "commit.h"
 
 #include "base/error.h"
@@ -24,11 +25,12 @@ static bool prepare_commit(const struct plan *plan, struct commit *commit) {
     return !plan->options->global || module_add_closure(&commit->closure, plan->root);
 }
 
+/* The modules pass to the context. The plan keeps only the indirect ones, which it frees. */
 static void add_batch_locked(struct plan *plan, struct commit *commit) {
     for (size_t i = 0; i < plan->steps.count; i++) {
         struct step *step = plan->steps.items[i];
         if (step->module->sharing == BERTH_MODULE_SHARED)
-            step->module->requester = NULL; /* it may be one of those that are not kept */
+            step->module->requester = NULL; /* it may be indirect, and freed with the plan */
         step->module = step->indirect ? step->module : NULL;
     }
     context_add_batch_locked(plan->context, commit->batch, &commit->modules);

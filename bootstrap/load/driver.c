@@ -1,3 +1,6 @@
+/* Takes a load through its stages: resolve/plan.c, image/link.c, commit.c and
+ * context/construction.c. The first three run in one sheltered call, and are repeated until the
+ * commit finds the context as the plan saw it. */
 #include "driver.h"
 
 #include "base/error.h"
@@ -33,7 +36,8 @@
 
 static struct arguments process_arguments = {0, (char *[]){NULL}};
 
-/* glibc passes these to constructors, and some languages' runtimes rely on it. */
+/* glibc passes the process's arguments to constructors, and some languages' runtimes rely on it.
+ * berth notes them here, to pass them to the modules' constructors in turn. */
 static __attribute__((constructor)) void note_arguments(int argc, char **argv) {
     process_arguments = (struct arguments){argc, argv};
 }
@@ -69,14 +73,15 @@ static bool describe_job(const struct plan *plan, struct link_job *job) {
     job->in_executable = plan->context->modules.executable || module_elf(plan->root)->executable;
     unlock();
     bool whole = scope_of_load(plan, job);
-    /* Such images have addresses in them that the next load may not find again. */
+    /* The images of such a job have addresses in them that may be wrong for the next load. */
     job->cache &= !job->unique_owners.count && !job->host_first;
     return whole;
 }
 
 static berth_status link_plan(struct driver *driver, struct context *context) {
     struct plan *plan = &driver->plan;
-    /* A thorough plan may lack a library, whose undefined symbols would only bury that. */
+    /* A thorough plan goes on past a missing library. Its imports are then not checked, since the
+     * undefined symbols would bury the real problem. */
     if (!plan->steps.count || plan->status)
         return BERTH_OK;
     uint64_t start = trace_start(context->runtime);
@@ -91,7 +96,8 @@ static berth_status link_plan(struct driver *driver, struct context *context) {
     size_t fresh = batch->job.fresh.count;
     if (!fresh)
         return BERTH_OK;
-    /* An executable that does not link has no problem, since it can still run as a process. */
+    /* An executable's undefined symbols are not listed as problems of the plan, since it can still
+     * run as a process. */
     if (driver->options.thorough)
         return plan_check_imports(plan, &batch->job, !module_elf(plan->root)->executable);
     if (!(status = link_modules(&batch->job, &batch->set, &driver->failure)))
@@ -115,7 +121,8 @@ static berth_status make_plan(struct driver *driver, struct context *context) {
     return status;
 }
 
-/* Outside a run the thread is the host's, whose arithmetic a constructor must not change. */
+/* Outside a run the thread is the host's, so the floating-point controls that a constructor has set
+ * are put back. */
 berth_status driver_construct(struct module *root) {
     struct arguments arguments = root->context->construction.arguments;
     struct float_state hosts = float_state_current();
@@ -127,7 +134,8 @@ berth_status driver_construct(struct module *root) {
     return status;
 }
 
-/* The files are closed first, so that constructors find no descriptors of berth's. */
+/* The driver is freed first, which closes its files, so that constructors find no descriptors of
+ * berth's. */
 static berth_status construct_root(struct driver *driver, struct context *context) {
     driver_free(driver);
     if (driver->root->context != context)

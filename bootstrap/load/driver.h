@@ -1,8 +1,9 @@
 /* The one way from a name to modules in a context. A load, a run, a check and an explanation differ
  * only in the stage after which they stop.
  *
- * No lock is held meanwhile. The context does not change before LOAD_COMMIT, so a failure has only
- * the driver to free; and if another thread has changed the context, the driver starts over. */
+ * No lock is held meanwhile. The context does not change before LOAD_COMMIT, so after a failure
+ * only the driver has to be freed. If another thread has changed the context, the driver starts
+ * over. */
 #ifndef BERTH_LOAD_DRIVER_H
 #define BERTH_LOAD_DRIVER_H
 
@@ -18,7 +19,7 @@
 
 enum load_stage {
     LOAD_PLAN,
-    LOAD_LINK, /* for a thorough plan this is done on paper, so that no code runs */
+    LOAD_LINK, /* a thorough plan only has its imports checked, so that no code runs */
     LOAD_COMMIT,
     LOAD_CONSTRUCT
 };
@@ -33,7 +34,7 @@ struct driver {
     bool stopped;
 
     struct context *context;
-    bool may_add;
+    bool may_add; /* false while the context is unloading */
     struct plan plan;
     struct batch *batch;
     struct link_failure failure;
@@ -42,21 +43,22 @@ struct driver {
 
 /* The caller has entered the context, and frees the driver whatever the result. */
 berth_status driver_run(struct driver *driver, struct context *context);
-/* It can be run again afterwards. `root` stays. */
+/* Frees what the driver has not committed. `root` stays, and the driver can be run again. */
 void driver_free(struct driver *driver);
 
 /* A driver for all the stages, for the host, with BERTH_LOAD_ flags. */
 struct driver driver_for_host(struct load_options options, uint32_t flags);
-/* All the stages, for the host, with BERTH_LOAD_ flags. The caller has entered the context. */
+/* Takes all the stages for the host, with BERTH_LOAD_ flags. The caller has entered the context. */
 berth_status driver_load_for_host(struct context *context, struct load_options options,
                                   uint32_t flags);
-/* All the stages, for dlopen and loaders. The caller has set the options, and frees the driver. */
+/* Takes all the stages for dlopen or a loader. The caller has set the options, and frees the
+ * driver. */
 berth_status driver_load_for_code(struct driver *driver, struct context *context);
 
 /* LOAD_CONSTRUCT by itself, for a module that a reset has kept. */
 berth_status driver_construct(struct module *root);
 
-/* Unlinks what it has linked and not committed. The plan stays. */
+/* Unlinks what the driver has linked and not committed. The plan stays. */
 void driver_drop_batch(struct driver *driver);
 
 #endif

@@ -1,3 +1,5 @@
+/* Stands in for linking in a thorough plan. It looks up each strong import that a relocation names,
+ * and reports at most MAX_UNDEFINED for each module. */
 #include "imports_check.h"
 
 #include "base/error.h"
@@ -18,7 +20,8 @@ enum {
     MAX_UNDEFINED = 20
 };
 
-/* As linking would look: in the scope, then in the host, which gets libm for whoever needs it. */
+/* Looks where linking would: in the scope, among the hooks and in the host. As image/link.c does,
+ * it opens libm if the name is not found without. */
 static bool is_defined(const struct list *scope, const char *name, const char *version) {
     struct shared *libm = NULL;
     for (size_t i = 0; i < scope->count; i++)

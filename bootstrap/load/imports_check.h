@@ -8,8 +8,8 @@
 
 #include <stdbool.h>
 
-/* Fails as linking the job would. With `all`, it makes each symbol a problem of the plan instead.
- */
+/* Fails at the first undefined symbol, as linking the job would. With `all`, it makes each one a
+ * problem of the plan instead. */
 berth_status plan_check_imports(struct plan *plan, const struct link_job *job, bool all);
 
 #endif

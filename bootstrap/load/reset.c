@@ -1,7 +1,7 @@
-/* Reset: the first half of an unload, then the modules made new where they lie.
- *
- * The first reset links the modules again and saves their writable data, so contexts that are
- * never reset pay nothing. Later ones only copy that data back, unless the context is contained. */
+/* A reset is the first half of an unload, after which the host's modules are made new and
+ * constructed again. The first reset links them again and saves their writable data, so contexts
+ * that are never reset pay nothing. Later ones only copy that data back, unless the context is
+ * contained or a module is not restorable. */
 #include "reset.h"
 
 #include "base/error.h"
@@ -131,7 +131,7 @@ static berth_status relink(void *argument) {
     return status;
 }
 
-/* Oldest first, as they were loaded. */
+/* Makes this batch and all earlier ones new, the oldest first, as they were loaded. */
 static berth_status renew(struct batch *batch) {
     berth_status status = batch->previous ? renew(batch->previous) : BERTH_OK;
     if (status || !batch->job.fresh.count)
@@ -195,6 +195,8 @@ static berth_status reset(struct context *context) {
     if (status)
         return status;
     lock();
+    /* The admission has waited for any other reset. Its count is given back, since it would hold
+     * the context against the claim. */
     context->life.calls--;
     bool claimed = context->life.state == BERTH_STATE_OPEN && context_claim_locked(context);
     context->life.resetting |= claimed;

@@ -1,3 +1,6 @@
+/* Lists a load's scope as ld.so would have it in a process: what is global, then the root and what
+ * it needs, then what was loaded with its opener. It also finds the module that owns each unique
+ * symbol. */
 #include "scope.h"
 
 #include "base/list.h"
@@ -60,7 +63,8 @@ static struct module *fresh_owner(const struct link_job *job, const char *name) 
     return NULL;
 }
 
-/* A `share` library's instance serves all modules that see it, so none of them owns another. */
+/* Whether a `share` library in the scope has the symbol. Its instance then serves all modules that
+ * see it, so no private module owns one. */
 static bool shared_library_has(const struct link_job *job, const char *name) {
     for (size_t i = 0; i < job->scope.count; i++) {
         const struct module *module = job->scope.items[i];
@@ -84,7 +88,7 @@ static bool add_owner(const struct plan *plan, struct link_job *job, const char 
                         (!is_thread_local || list_push_once(&job->scope, owner)));
 }
 
-/* A context's first load has no earlier owners, and is not one that dlclose can undo. */
+/* A context's first load is passed over: it has no earlier owners, and dlclose cannot undo it. */
 static bool add_unique_owners(const struct plan *plan, struct link_job *job) {
     for (size_t i = 0; plan->context->modules.first && i < job->fresh.count; i++) {
         const struct elf *elf = module_elf(job->fresh.items[i]);
@@ -99,8 +103,9 @@ static bool add_unique_owners(const struct plan *plan, struct link_job *job) {
     return true;
 }
 
-/* A function that is still unbound may be defined by a later load, which glibc searches only if
- * that has the module in its scope. */
+/* Whether a batch was linked lazily. A function that it has left unbound may be defined by a later
+ * load, which glibc searches only if that has the batch's module in its scope. So no module may
+ * then be dropped from a scope. */
 static bool has_unbound_functions(const struct context *context) {
     lock();
     const struct batch *batch = context->modules.batches;
@@ -137,9 +142,9 @@ static void mark_serving(const struct link_job *job, bool *serves) {
     }
 }
 
-/* glibc compares each name in a scope's image with every loaded module, so opening many modules
- * with RTLD_GLOBAL would take cubic time. A large scope therefore loses those that nothing binds
- * to. */
+/* glibc compares each DT_NEEDED name of a scope's image with every loaded module, so opening many
+ * modules with RTLD_GLOBAL would take cubic time. A large scope therefore loses the private modules
+ * that the load neither needs nor binds to. */
 static bool drop_idle_modules(const struct plan *plan, struct link_job *job) {
     struct list *scope = &job->scope;
     if (!job->needs_scope_image || scope->count < LARGE_SCOPE + job->fresh.count ||

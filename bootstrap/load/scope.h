@@ -13,7 +13,8 @@
 bool scope_of_load(const struct plan *plan, struct link_job *job);
 /* What dlsym searches for RTLD_DEFAULT, before the host. */
 bool scope_of_caller(struct module *caller, struct list *scope);
-/* The module that holds the context's instance of the symbol: `module`, unless it is unique. */
+/* The module that holds the context's instance of a symbol that `module` defines. That is `module`
+ * itself, unless the symbol is unique. */
 struct module *scope_owner_of(struct module *module, const char *name);
 
 #endif

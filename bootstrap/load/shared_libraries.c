@@ -1,3 +1,6 @@
+/* Opens a plan's shared libraries from the files that the loaders chose. glibc would search for
+ * their dependencies by itself, so those are opened first, and made known under the names by which
+ * they are needed. */
 #include "shared_libraries.h"
 
 #include "base/error.h"
@@ -16,7 +19,8 @@
 #include <string.h>
 #include <unistd.h>
 
-/* glibc knows it by its descriptor's path, so that stays open as long as the library does. */
+/* Opens a library that came as bytes. glibc knows it by its descriptor's path, so the descriptor
+ * stays open as long as the library does. */
 static berth_status open_bytes(struct module *module) {
     char path[32];
     int file = object_as_file(module->object);
@@ -63,7 +67,7 @@ static berth_status open_shared(struct plan *plan, struct step *step) {
     return status;
 }
 
-/* glibc looks after a shared library's dependencies from here on. */
+/* Drops a shared module's object and dependencies, since glibc looks after those from here on. */
 static void forget_file(struct step *step) {
     struct module *module = step->module;
     module->needed_count = 0;

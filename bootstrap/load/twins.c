@@ -1,3 +1,6 @@
+/* Walks the dependencies of each shared library, through glibc's link maps if it is open and
+ * through the plan if not. A dependency has a **twin** if a private module answers to its name.
+ * Only pairs of which the plan adds one side are reported. */
 #include "twins.h"
 
 #include "base/list.h"
