@@ -1,4 +1,5 @@
-/* Opening and closing an app's runtime. */
+/* Opens and closes an app's runtime, with the folder that app_folder.c chooses. The rest of app.h
+ * is in app_program.c, app_run.c and app_settings.c. */
 #include "app.h"
 
 #include "app_folder.h"
@@ -37,7 +38,8 @@ static void locate(struct app *app) {
     app->launcher = app->launcher ? app->launcher : launcher_words(app);
 }
 
-/* After a folder, the next word may choose the program. */
+/* The key of a start is the launcher's words and TARGET. After a folder it has the next word too,
+ * since that may choose the program. */
 void app_start_again(struct app *app) {
     if (app->options->given & ~(unsigned)(OPTION_LIB | OPTION_CONFIG))
         return;
@@ -55,6 +57,7 @@ void app_start_again(struct app *app) {
 int app_open(struct app *app, berth_runtime *predecessor) {
     const struct options *options = app->options;
     locate(app);
+    /* options_parse has left room for this one more path. */
     options->paths[options->path_count] = app->program_folder;
     uint32_t flags = app->distrust | BERTH_RUNTIME_NO_CACHE;
     if (!(flags & BERTH_RUNTIME_PACKED))

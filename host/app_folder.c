@@ -1,3 +1,5 @@
+/* Implements the table of targets in docs/command.md. For a file, it looks for a berth.ini beside
+ * the file, beside the real file if it is a link, and above a bin/ that holds either. */
 #include "app_folder.h"
 
 #include "report.h"
@@ -20,7 +22,8 @@ bool has_settings(const char *folder) {
     return exists;
 }
 
-/* A link to a program, as from a bin folder, leads to the app unless it has settings beside it. */
+/* The file's own folder, unless the file is a link and only its real file has settings beside
+ * it. */
 static char *app_folder_of(const char *file, const char *real) {
     char *folder = folder_of_path(file);
     char *other = real && !has_settings(folder) ? folder_of_path(real) : NULL;
@@ -38,9 +41,11 @@ bool has_trusted_settings(const char *folder) {
     return has_settings(folder) && !is_world_writable(folder);
 }
 
-/* `folder` has no settings. Gives the one above if this is a bin/ and they are there, or NULL. */
+/* If `folder` is a bin/ whose parent has settings, returns the parent; otherwise NULL. Neither may
+ * be world-writable. */
 static char *folder_above_bin(const char *folder) {
-    char *parent = must_format("%s/..", folder); /* one look there spares most a realpath */
+    /* Most parents have no settings, so looking there first saves a realpath. */
+    char *parent = must_format("%s/..", folder);
     char *real = has_settings(parent) ? realpath(folder, NULL) : NULL;
     free(parent);
     char *above = real && strcmp(basename(real), "bin") == 0 ? folder_of_path(real) : NULL;
@@ -51,8 +56,8 @@ static char *folder_above_bin(const char *folder) {
     return NULL;
 }
 
-/* `real` is where the file leads if it is a link, or NULL. The program's own folder is searched in
- * either case. */
+/* `real` is the file's real path if it is a link, or NULL. If the app folder is the one above a
+ * bin/, that bin/ becomes `program_folder`, so that it is still searched. */
 static void choose_folder_of(struct app *app, const char *file, const char *real) {
     app->folder = app_folder_of(file, real);
     if (app->options->config || has_settings(app->folder))

@@ -1,4 +1,4 @@
-/* Which folder is the app's, for a TARGET. */
+/* Chooses the app folder for a TARGET, and tells whether a folder has a berth.ini. */
 #ifndef BERTH_APP_FOLDER_H
 #define BERTH_APP_FOLDER_H
 
@@ -7,12 +7,13 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* The caller frees it. */
+/* The folder part of a path, or "." if it has none. The caller frees it. */
 char *folder_of_path(const char *path);
 bool has_settings(const char *folder);
-/* The same, and not everybody can write there. */
+/* Whether the folder has a berth.ini and is not world-writable. */
 bool has_trusted_settings(const char *folder);
-/* Sets the app's folders, `target` and `rest`. Gives the runtime's flags for that folder. */
+/* Sets `folder`, `program_folder`, `names_folder`, `target` and `rest`. Returns the
+ * BERTH_RUNTIME_DISTRUST_* flags for that folder. */
 uint32_t app_choose_folder(struct app *app);
 
 #endif

@@ -1,4 +1,5 @@
-/* Choosing what TARGET runs, and with which words: a command, the app's program or a file. */
+/* Chooses what TARGET runs, and builds its argv: a [commands] entry, the app's program or a file.
+ * It also tells the user what else there is to run when that choice fails. */
 #include "app.h"
 #include "app_folder.h"
 #include "report.h"
@@ -56,7 +57,8 @@ static void note_if_the_apps(const berth_resolution *program, void *is_the_apps)
     *(bool *)is_the_apps = !(program->traits & BERTH_TRAIT_SYSTEMS);
 }
 
-/* What its loaders find, or what lies in its bin/; but not one of the system's. */
+/* Finds a program of the app's own: one that its loaders find, or a file in its bin/. A name with a
+ * slash starts from the app folder. The system's programs do not count. NULL if there is none. */
 static char *program_of_app(const struct app *app, const char *name) {
     berth_context *context = NULL;
     bool is_the_apps = false;
@@ -73,7 +75,8 @@ static char *program_of_app(const struct app *app, const char *name) {
     return NULL;
 }
 
-/* Whoever runs a pack need know nothing of berth, or of its folders. */
+/* Prints a pack's usage. It names neither berth nor its folders, of which the user of a pack need
+ * know nothing. */
 static int explain_pack(const struct app *app) {
     const char *word = app->rest[0];
     bool asks = word && (!strcmp(word, "--help") || !strcmp(word, "-h"));

@@ -1,4 +1,5 @@
-/* Turning the command's options into libberth's for a run, and reporting a run that has failed. */
+/* Turns the command's options into libberth's options for a run, and reports a run that has
+ * failed. */
 #include "app.h"
 #include "options.h"
 #include "report.h"
@@ -52,6 +53,8 @@ static void note_context_key(const berth_setting *setting, void *has_one) {
     *(bool *)has_one |= setting->line && strcmp(setting->section, "context") == 0;
 }
 
+/* The flags that choose between a context and a process. berth_context_usage succeeds only for a
+ * contained context, which is how one is recognized here. */
 static uint32_t flags_for_way(const struct app *app, berth_context *context) {
     bool has_context_keys = false;
     berth_runtime_settings(app->runtime, note_context_key, &has_context_keys);

@@ -1,4 +1,5 @@
-/* Questions about an app's settings that depend on the file which they come from. */
+/* Answers the questions about a setting that depend on the ini file it comes from: where its path
+ * starts, and whether it is the app's own. */
 #include "app.h"
 #include "report.h"
 

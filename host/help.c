@@ -1,3 +1,5 @@
+/* The help texts, as tables of subcommands and options. options.c has the table that is parsed, so
+ * a new option needs a row in both. */
 #include "help.h"
 
 #include "macros.h"

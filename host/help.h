@@ -1,4 +1,4 @@
-/* The texts of --help. */
+/* Prints the texts of --help: the overview, and the help of one subcommand. */
 #ifndef BERTH_HOST_HELP_H
 #define BERTH_HOST_HELP_H
 #include <stdio.h>

@@ -1,4 +1,5 @@
-/* JSON strings. A file name is any bytes, and JSON is UTF-8. */
+/* Escapes text for JSON. A file name may be any bytes but JSON must be UTF-8, so the text is
+ * decoded in the locale C.UTF-8, and each invalid byte becomes U+FFFD. */
 #include "json.h"
 
 #include <locale.h>

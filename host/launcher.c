@@ -1,3 +1,5 @@
+/* Turns an app into the launcher's words and back. Each path is made absolute, since the program
+ * may change its folder before it uses them. The options are read by the ordinary parser. */
 #include "launcher.h"
 
 #include "app.h"
@@ -39,7 +41,7 @@ char **launcher_words(const struct app *app) {
     return words;
 }
 
-/* strtoul would have each start of a pack map two more parts of libc. */
+/* strtoul is avoided, since each start of a pack would fault in two more parts of libc for it. */
 uint32_t launcher_number(const char *word) {
     uint32_t number = 0;
     for (; *word >= '0' && *word <= '9'; word++)

@@ -1,7 +1,6 @@
-/* The words by which a program that runs as a process reaches its app's runtime again, from any
- * current folder: this command, LAUNCHER_WORD, the runtime's flags, the app folder, options and
- * "--".
- */
+/* Writes and reads the **launcher**: the command line by which a program that runs as a process
+ * reaches its app's runtime again, from any current folder. Its words are this command's path,
+ * LAUNCHER_WORD, the runtime's flags, the app folder, options and "--". */
 #ifndef BERTH_LAUNCHER_H
 #define BERTH_LAUNCHER_H
 
@@ -11,15 +10,16 @@
 #include <stdbool.h>
 
 #define LAUNCHER_WORD "--for-process"
-/* What follows them when a pack starts; see commands/packed.c. */
+/* When a pack starts, one of these follows the launcher's words; see commands/packed.c. */
 #define PACKED_APP "packed-app"
 #define PACKED_PROGRAM "packed-program"
 
-/* All but the first, which libberth adds. The caller frees them. */
+/* The launcher's words without the command's path, which libberth adds. The caller frees them. */
 char **launcher_words(const struct app *app);
 /* The value of a word that berth has written in decimal digits. */
 uint32_t launcher_number(const char *word);
-/* Prepares the app that they describe, for app_open. Its `rest` is what follows them. */
+/* Prepares the app that a launcher's words describe, for app_open. Its `rest` is what follows
+ * them. */
 bool launcher_read(struct app *app, struct options *options, char **words);
 
 #endif

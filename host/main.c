@@ -1,4 +1,5 @@
-/* Choosing the subcommand. */
+/* The entry point of the berth command. It chooses the subcommand, parses the options that this one
+ * allows, and runs it. */
 #include "commands/commands.h"
 #include "help.h"
 #include "launcher.h"
@@ -46,7 +47,7 @@ static int print_version(void) {
     return finish_output(0);
 }
 
-/* Without a subcommand, it is the overview. */
+/* Prints the overview if `subcommand` is NULL. */
 static int print_help(const struct subcommand *subcommand) {
     if (subcommand)
         print_command_help(subcommand->name, subcommand->allowed);
@@ -72,7 +73,7 @@ static int dispatch(const struct subcommand *subcommand, char **argv) {
         return print_version();
     setenv("BERTH_VERSION", berth_version(), 1);
     int status = subcommand->run(&options);
-    /* A program's output is its own affair. */
+    /* After `berth run` the output is the program's, so a failure to write it is not berth's. */
     return subcommand->run == command_run ? status : finish_output(status);
 }
 

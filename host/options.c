@@ -1,4 +1,5 @@
-/* getopt is not used, since its hidden state must be untouched for the program. */
+/* Parses the options from a table. getopt is not used, since a program that runs in this process
+ * must find getopt's hidden state untouched. */
 #include "options.h"
 
 #include "macros.h"
@@ -100,6 +101,7 @@ bool options_parse(struct options *options, const char *subcommand, unsigned all
     size_t count = 0;
     while (words[count])
         count++;
+    /* The second spare slot is for the program's folder, which app_open adds. */
     options->paths = must(calloc(count + 2, sizeof(char *)));
     options->properties = must(calloc(count + 1, sizeof(char *)));
     options->includes = must(calloc(count + 1, sizeof(char *)));

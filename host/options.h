@@ -1,4 +1,4 @@
-/* The command line. */
+/* The options of the command line, and their parser. */
 #ifndef BERTH_OPTIONS_H
 #define BERTH_OPTIONS_H
 
@@ -47,7 +47,8 @@ struct options {
     size_t exclude_count;
 };
 
-/* Reads the words after the subcommand. It reports a mistake itself. */
+/* Reads the words after the subcommand. `allowed` has a bit for each option that it takes. After a
+ * mistake it tells the user and returns false. */
 bool options_parse(struct options *options, const char *subcommand, unsigned allowed, char **words);
 
 #endif

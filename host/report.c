@@ -1,3 +1,5 @@
+/* Prints the command's messages, and maps libberth's statuses to exit statuses. A program may run
+ * in this process, so the messages go to a descriptor that can be kept apart from the program's. */
 #include "report.h"
 
 #include <fcntl.h>
@@ -22,7 +24,8 @@ void keep_stderr(void) {
     messages = copy < 0 ? STDERR_FILENO : copy;
 }
 
-/* Not through stdio, whose streams the program may have locked, closed or replaced. */
+/* It writes to a descriptor, since the program may have locked, closed or replaced stdio's
+ * streams. */
 void say(const char *format, ...) {
     char *text = NULL;
     va_list arguments;

@@ -1,4 +1,4 @@
-/* berth's own messages and exit statuses. */
+/* The command's own messages and exit statuses, and allocation that exits when it fails. */
 #ifndef BERTH_REPORT_H
 #define BERTH_REPORT_H
 
@@ -12,16 +12,18 @@ enum {
     EXIT_NOT_FOUND = 127
 };
 
+/* Prints "berth: ", the text and a newline to the standard error stream. */
 void say(const char *format, ...) PRINTF(1, 2);
 int exit_status_for(berth_status status);
-/* Keeps berth's messages going to today's stderr, whatever the program does to its own. */
+/* Sends berth's later messages to a copy of stderr, since the program may close or redirect it. */
 void keep_stderr(void);
-/* Exits if memory has run out. */
+/* Returns the pointer. If that is NULL, memory has run out and the command exits. */
 void *must(void *pointer);
 char *must_format(const char *format, ...) PRINTF(1, 2);
-/* To standard output. Control characters in a file's name must not reach the terminal. */
+/* Prints to standard output with control characters escaped, so that those in a file's name do not
+ * reach the terminal. */
 void print_harmless(const char *text);
-/* Relative to the current folder, if it lies below. */
+/* The path relative to the current folder, if it lies below that; otherwise the path itself. */
 const char *short_path(const char *path);
 
 #endif

@@ -1,4 +1,5 @@
-/* berth config */
+/* berth config: prints each setting in force with the file and line that it comes from, as ini text
+ * or as JSON. */
 #include "app.h"
 #include "commands.h"
 #include "json.h"

@@ -1,4 +1,5 @@
-/* berth explain */
+/* berth explain: prints the tree of modules that a run would load, as text or as JSON. libberth
+ * visits the modules depth first, and each is printed as it comes. */
 #include "app.h"
 #include "commands.h"
 #include "json.h"
@@ -36,6 +37,7 @@ static void print_text(const struct printer *printer, enum colour colour, const 
         fputs("\033[0m", stdout);
 }
 
+/* Prints each line of `note` below its module, and frees `note`. */
 static void print_note(const struct printer *printer, const berth_resolution *module,
                        enum colour colour, char *note) {
     char *rest = note;

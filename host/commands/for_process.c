@@ -1,4 +1,6 @@
-/* What a program that runs as a process asks of berth, through the audit module. */
+/* berth --for-process: the hidden subcommand that a launcher's words call. The audit module of a
+ * program that runs as a process uses it to "find" a library or to "start" another program. The
+ * start of a pack comes here too, and goes on in packed.c. */
 #include "app.h"
 #include "commands.h"
 #include "launcher.h"
@@ -9,7 +11,7 @@
 #include <stdio.h>
 #include <string.h>
 
-/* As in the audit module's header, which the command cannot include. */
+/* These must match bootstrap/run/audit/audit.h, which is no public header. */
 enum {
     ANSWER_DESCRIPTOR = 3,
     ANSWER_IS_PATH = 0,
@@ -17,7 +19,7 @@ enum {
     ANSWER_IS_NOTHING = 4
 };
 
-/* What the system has is left to ld.so, which also knows who is asking. */
+/* A library of the system's gets no answer. It is left to ld.so, which also knows who is asking. */
 static void write_answer(const berth_resolution *found, void *user) {
     int *status = user;
     if (found->traits & BERTH_TRAIT_SYSTEMS)
@@ -30,9 +32,11 @@ static void write_answer(const berth_resolution *found, void *user) {
                                               : ANSWER_IS_PATH;
 }
 
-/* dlerror can only have ld.so's words, so a loader's own are printed. */
+/* Returns the answer's status. dlerror can report only ld.so's own words, so a loader's error is
+ * printed here. */
 static int find(berth_context *context, const char *name) {
     int answer = ANSWER_IS_NOTHING;
+    /* The audit module starts this process with all signals blocked. */
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);

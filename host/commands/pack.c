@@ -1,4 +1,5 @@
-/* berth pack */
+/* berth pack: gathers a new pack, writes it and prints its report; or lists or unpacks an existing
+ * one. The work is done in host/pack/. */
 #include "pack/pack.h"
 #include "app.h"
 #include "commands.h"
@@ -36,7 +37,8 @@ static int open_existing(const struct options *options) {
 static struct app app;
 static struct pack pack = {&app};
 
-/* Source text, its headers and a loader's archives are inputs that are not packed as they are. */
+/* Keeps the output from replacing an input that is not packed as it is, such as source text, its
+ * headers or a loader's archive. */
 static void spare_input(const char *path) {
     output_must_spare(&pack, path);
 }

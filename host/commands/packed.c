@@ -1,7 +1,9 @@
-/* berth run, for the berth inside a pack. The launcher's words are followed by PACKED_APP or
- * PACKED_PROGRAM; the .NET runtime that it needs, or ""; the name of the link that has led to the
- * pack, or ""; a table; and the user's arguments. A row of the table has a count, a command or "",
- * and that many words, which take the place of its program. A count of 0 ends it. */
+/* berth run, for the berth inside a pack. pack/gather.c writes its command line.
+ *
+ * The launcher's words are followed by PACKED_APP or PACKED_PROGRAM; the .NET runtime that the pack
+ * needs, or ""; the name of the link that has led to the pack, or ""; a table; and the user's
+ * arguments. A row of the table has a count, a command's name or "", and that many words, which
+ * take the place of the command's program. A count of 0 ends the table. */
 #include "app.h"
 #include "commands.h"
 #include "launcher.h"
@@ -17,12 +19,13 @@ static size_t count_of(char **row) {
     return launcher_number(row[0]);
 }
 
-/* Most starts have no command, and strcasecmp would have them map one more part of libc. */
+/* Most starts have no command. They avoid strcasecmp, which would fault in one more part of
+ * libc. */
 static bool is_row_of(char **row, const char *command) {
     return *command ? strcasecmp(row[1], command) == 0 : !*row[1];
 }
 
-/* The table's end for NULL, or if it has no such row. */
+/* The command's row. Returns the table's end if there is none, or if `command` is NULL. */
 static char **find_row(char **row, const char *command) {
     while (count_of(row) && (!command || !is_row_of(row, command)))
         row += 2 + count_of(row);
@@ -35,12 +38,13 @@ static int choose_program(struct app *app, char **table, const char *name) {
     int code = command || !count_of(row) ? app_choose_program(app) : 0;
     if (!code && count_of(row))
         app_replace_program(app, (const char *const *)row + 2, count_of(row));
-    if (!code && *name && count_of(row) == 1) /* a script's interpreter keeps its own */
+    if (!code && *name && count_of(row) == 1) /* a script's interpreter keeps its name */
         app_rename_program(app, name);
     return code;
 }
 
-/* Only such starts are remembered. The stub itself starts a lone process that has no settings. */
+/* Only the start of a process is remembered. A lone program without settings cannot be one here,
+ * since the stub would have started it without berth. */
 static bool may_run_as_process(const struct app *app) {
     const char *settings = app->options->config;
     return app->names_folder || !settings || strcmp(settings, _PATH_DEVNULL) != 0;

@@ -1,4 +1,5 @@
-/* berth run */
+/* berth run: opens the app, chooses its program and runs that, in a context or as a process. With
+ * --watch it hands over to watch/watch.c. */
 #include "app.h"
 #include "commands.h"
 #include "options.h"
@@ -26,8 +27,9 @@ static bool is_unloaded(const struct app *app, berth_context *context) {
     return false;
 }
 
-/* An executable is contained without anybody asking, and must still be seen to die of its signal.
- */
+/* libberth may give an executable a contained context unasked, and then returns its crash as a
+ * status. The command dies of the same signal, so that its parent sees what a direct start
+ * shows. */
 static void die_of(int number) {
     sigset_t set;
     sigemptyset(&set);
@@ -62,7 +64,8 @@ int run_program(const struct app *app) {
 }
 
 int command_run(const struct options *options) {
-    static struct app app; /* a context that is still held reports to it until the very end */
+    /* It is static, since a context that is still held sends events to it until the exit. */
+    static struct app app;
     if (has_conflict(options))
         return EXIT_BERTH;
     if (options->given & (OPTION_CHECK_UNLOAD | OPTION_WATCH | OPTION_CONTAIN | OPTION_TRACE))
