@@ -1,4 +1,5 @@
-/* berth shell: calling functions, and keeping objects. */
+/* The commands of berth shell that run a module's code: `call`, `new` and `drop`. The shell does
+ * not know a function's type, so it takes each argument's type from how it is written. */
 #include "report.h"
 #include "shell.h"
 
@@ -31,7 +32,8 @@ struct call {
     enum type type;
 };
 
-/* The shell has one thread, and the object's handle stays open throughout the line. */
+/* The address stays good after berth_handle_leave, since the shell has one thread and the object's
+ * handle stays open throughout the line. */
 static bool object_address(const struct shell *shell, const char *name, intptr_t *value) {
     const struct named *entry = named_find(shell->objects, name);
     if (!entry)
@@ -96,6 +98,7 @@ static int call_and_print(void *function, void *user) {
     return call->type == VOID ? 0 : printf("%ld\n", call->type == INT ? (int)result : result);
 }
 
+/* The function pointer is made only as a test: berth_handle_function refuses a variable. */
 static bool is_function(const struct shell *shell, berth_context *context, const char *name) {
     berth_handle handle = 0;
     berth_function function = NULL;

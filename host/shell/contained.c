@@ -1,4 +1,5 @@
-/* berth shell: the commands that only a contained context answers. */
+/* The commands of berth shell that are only for contained contexts: making one, saving and
+ * restoring it, and passing descriptors to and from it. */
 #include "shell.h"
 
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-/* berth shell: the commands on contexts. */
+/* The commands of berth shell that load, inspect, reset and unload contexts. */
 #include "app.h"
 #include "report.h"
 #include "shell.h"
@@ -103,6 +103,8 @@ bool shell_reset(struct shell *shell, char **words) {
     return context && shell_check(shell, berth_context_reset(context));
 }
 
+/* The recursion remembers which contexts are unloading. The collection happens at its deepest
+ * point, and each of those contexts is printed on the way back. */
 static void collect_from(const struct shell *shell, const struct named *entry) {
     while (entry && berth_context_state(entry->context) != BERTH_STATE_UNLOADING)
         entry = entry->next;

@@ -1,4 +1,5 @@
-/* berth shell: reading lines and choosing their commands. */
+/* The main loop of berth shell. It reads lines, splits them into words and looks the first up in
+ * the table of commands. It also keeps the lists of named things. */
 #include "shell.h"
 
 #include "app.h"
@@ -149,7 +150,8 @@ static bool run_lines(struct shell *shell) {
 }
 
 int command_shell(const struct options *options) {
-    static struct app app; /* a context that is still held reports to it until the very end */
+    /* It is static, since a context that is still held sends events to it until the exit. */
+    static struct app app;
     if (options->operands[0]) {
         say("berth shell takes no TARGET; it reads its commands from the standard input");
         return EXIT_BERTH;

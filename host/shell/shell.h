@@ -1,4 +1,5 @@
-/* The parts of berth shell. */
+/* What the files of berth shell share: the shell's state, its lists of named things, and the
+ * function of each command. */
 #ifndef BERTH_SHELL_H
 #define BERTH_SHELL_H
 
@@ -28,25 +29,27 @@ struct shell {
     struct named *contexts;
     struct named *objects;
     struct named *states;
-    unsigned line; /* 0 at a terminal */
-    bool ended;
+    unsigned line; /* the current line's number; 0 at a terminal */
+    bool ended;    /* by `quit` */
 };
 
 /* shell.c */
 /* Reports why the line fails, and gives false. */
 bool shell_fail(const struct shell *shell, const char *format, ...) PRINTF(2, 3);
-/* Reports libberth's failure, if it is one. */
+/* True for BERTH_OK. Otherwise it reports libberth's error. */
 bool shell_check(const struct shell *shell, berth_status status);
 struct named *named_find(struct named *list, const char *name);
 struct named *named_add(struct named **list, const char *name);
+/* Also closes the entry's context, object or state. */
 void named_remove(struct named **list, struct named *entry);
 
-/* Commands get the words after their name. */
+/* A command gets the words after its name, and returns whether it has succeeded. */
 
 /* contexts.c */
-/* `module` may be NULL. The context takes the place of one of that name that is gone. */
+/* Opens a context and loads `module`, unless that is NULL. The new context replaces one of the same
+ * name that is gone. */
 bool shell_add_context(struct shell *shell, berth_context_options options, const char *module);
-/* Reports a name that is unknown. */
+/* The context of that name. If there is none, it tells the user and returns NULL. */
 berth_context *shell_context(const struct shell *shell, const char *name);
 bool shell_load(struct shell *shell, char **words);
 bool shell_list(struct shell *shell, char **words);
