@@ -1,4 +1,4 @@
-/* Noticing changes to files.
+/* Notices changes to files with inotify.
  *
  * A watch on the file itself is lost when an editor or linker replaces it. So each folder on the
  * way to it is watched for the next name, which also covers folders and links that come and go. */
@@ -27,6 +27,7 @@ enum {
     QUIET_WHILE_OPEN_MS = 2000 /* a writer that has not closed the file may only be slow */
 };
 
+/* A name that is watched for in one folder. */
 struct name {
     int folder; /* its watch descriptor */
     uint32_t events;
@@ -58,7 +59,7 @@ static void watch_name(const char *folder, const char *text, uint32_t events) {
     int watch = inotify_add_watch(inotify, folder, events | IN_MASK_ADD | IN_ONLYDIR);
     if (watch < 0 && errno == ENOSPC)
         say("cannot watch %s: over the limit fs.inotify.max_user_watches", folder);
-    /* It takes permission to read the folder, not just to pass through it. */
+    /* inotify needs permission to read the folder, not just to pass through it. */
     if (watch < 0 && events == FILE_EVENTS && errno == EACCES && access(folder, X_OK) == 0)
         say("cannot watch %s: the folder is not readable", folder);
     if (watch < 0)
@@ -188,7 +189,8 @@ static int64_t now_ms(void) {
     return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
-/* Other files in the same folders, such as a busy log, do not put the end off. */
+/* Only the files that are followed prolong the wait. Others in the same folders, such as a busy
+ * log, do not. */
 const char *changes_wait(void) {
     const char *changed = NULL;
     for (int64_t settled_at = 0, left = -1; !changed || (left = settled_at - now_ms()) > 0;) {

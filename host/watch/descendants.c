@@ -1,3 +1,4 @@
+/* Finds the descendants by reading each process in /proc and following its chain of parents. */
 #include "descendants.h"
 
 #include "report.h"
@@ -12,7 +13,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* 0 if it has gone. Its name, in brackets, may hold anything. */
+/* 0 if the process has gone. Its name in the stat file may hold any character, so the fields are
+ * counted from the last ')'. */
 static pid_t parent_of(pid_t process) {
     char line[512] = "";
     char *path = must_format("/proc/%d/stat", process);
@@ -39,8 +41,9 @@ static bool is_descendant(pid_t process) {
     return above > 0;
 }
 
-/* The process may end at any moment, and a stranger get its id. A descriptor for its folder goes on
- * meaning the one process, so that is opened before the check and takes the signal. */
+/* The process may end at any moment, and a stranger get its id. A descriptor of its /proc folder
+ * always means the same process. So that is opened before the check, and the signal is sent through
+ * it. */
 static void signal_if_descendant(int proc, const char *name, int number) {
     pid_t process = (pid_t)strtol(name, NULL, 10);
     int folder = process > 0 ? openat(proc, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;

@@ -1,4 +1,5 @@
-/* The processes below this one. As a subreaper it stays above them when their parents end. */
+/* Signals all the processes below this one. The caller should be a subreaper, so that they stay
+ * below it when their parents end. */
 #ifndef BERTH_WATCH_DESCENDANTS_H
 #define BERTH_WATCH_DESCENDANTS_H
 

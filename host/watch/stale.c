@@ -1,5 +1,6 @@
-/* What linking a new version would not show: files that it will open itself, and code that the
- * process can load only once. */
+/* Compares the change times of files with a given time. It looks at the old version's modules,
+ * which include those that the program has opened itself, and at code that the process can load
+ * only once. */
 #include "stale.h"
 
 #include "app.h"
@@ -29,7 +30,8 @@ bool has_changed(const char *path, struct timespec since) {
                                            : status.st_ctim.tv_nsec > since.tv_nsec;
 }
 
-/* A loader's own kind of file cannot be judged apart from its request. */
+/* Only these can be checked by their path. A loader's own kind of file cannot be judged without the
+ * request that led to it. */
 static bool is_library_or_source(const char *path) {
     const char *suffix = strrchr(path, '.');
     return suffix && (strcmp(suffix, ".so") == 0 || suffix[1] == 'c' ||
@@ -49,7 +51,8 @@ static void examine_module(const berth_module_info *module, void *user) {
         berth_context_explain(survey->context, module->path, NULL, note_unreadable, survey);
 }
 
-/* In the old version's runtime, since another's [environment] would disturb it. */
+/* It uses the old version's runtime, since another runtime's [environment] would disturb the old
+ * version as it runs. */
 bool has_broken_module(const struct app *app, berth_context *context, struct timespec since) {
     /* File times lag by up to a tick, and looking at one file too many does no harm. */
     struct survey survey = {.since.tv_sec = since.tv_sec - COARSEST_TICK_SECONDS};

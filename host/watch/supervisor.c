@@ -1,3 +1,6 @@
+/* The supervisor forks a worker, passes signals on to it, and stops all its descendants before it
+ * forks the next. The worker leaves what the supervisor must know in shared memory, which outlasts
+ * a crash. */
 #include "supervisor.h"
 
 #include "changes.h"
@@ -25,7 +28,7 @@ enum {
     POLL_MS = 10
 };
 
-/* In memory that both processes have. */
+/* The memory that the supervisor and the worker share. */
 static struct board {
     atomic_bool is_stopping;
     atomic_bool ends_command;
@@ -120,6 +123,7 @@ static _Noreturn void end_by_signal(int number) {
     exit(128 + number);
 }
 
+/* Stops all descendants, and then ends with the worker's status or signal. */
 static _Noreturn void end_as_worker(void) {
     stop_all();
     if (WIFSIGNALED(worker_status) && WTERMSIG(worker_status) != SIGKILL)
@@ -127,7 +131,8 @@ static _Noreturn void end_as_worker(void) {
     exit(WIFSIGNALED(worker_status) ? 128 + SIGKILL : WEXITSTATUS(worker_status));
 }
 
-/* True if the worker has asked for a restart. The terminal's signals reach it by themselves. */
+/* True if the worker has asked for a restart. Meanwhile it passes signals on, except those from the
+ * terminal (SI_KERNEL), which reach the worker by themselves. */
 static bool wait_for_worker(void) {
     for (siginfo_t info; reap(), worker;) {
         int number = sigwaitinfo(&handled, &info);
@@ -146,7 +151,8 @@ static bool wait_for_worker(void) {
     return board->is_stopping;
 }
 
-/* One may have come between the start of that version and its end. */
+/* Waits for a change to a file that the worker followed. A change since the start of its last
+ * version counts too, since the worker may have died before it could act on it. */
 static void wait_for_change(void) {
     const char *changed = NULL;
     size_t used = board->used < ROOM_FOR_PATHS ? board->used : ROOM_FOR_PATHS - 1;
@@ -203,6 +209,6 @@ void supervise(void) {
         exit(EXIT_BERTH);
     }
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    end_if_orphaned(); /* a death before the last line sends no signal */
+    end_if_orphaned(); /* the supervisor may have died before the prctl */
     sigprocmask(SIG_SETMASK, &first_mask, NULL);
 }

@@ -1,4 +1,4 @@
-/* berth run --watch
+/* The worker process of berth run --watch; see supervisor.h.
  *
  * Programs run on the main thread, one version after another. A second thread waits for changes,
  * tries each new version in a runtime of its own, and only then stops the old one. */
@@ -32,8 +32,8 @@ struct version {
     bool is_first;
     bool is_process;
     atomic_bool has_returned;
-    atomic_bool replaced;
-    sem_t gone;
+    atomic_bool replaced; /* it has been asked to stop */
+    sem_t gone;           /* posted once its context is unloaded */
 };
 
 static struct timespec started;
@@ -75,6 +75,7 @@ static struct version *version_open(const struct options *options, const struct 
     return NULL;
 }
 
+/* Whether the files as they stand would load. None of their code runs. */
 static bool passes_trial(const struct options *options, const struct version *current) {
     struct version *trial = version_open(options, current);
     if (!trial)
@@ -99,7 +100,8 @@ static struct timespec deadline_after(int milliseconds) {
                              nanoseconds % 1000000000L};
 }
 
-/* The request runs the program's subscribers, which may block, so it has a thread of its own. */
+/* Asks the version to shut down. True if it is gone within unload_timeout. The request runs the
+ * program's subscribers, which may block, so it has a thread of its own. */
 static bool stop(struct version *version) {
     struct timespec deadline = deadline_after(berth_runtime_unload_timeout(version->app.runtime));
     pthread_t asker;
@@ -117,8 +119,8 @@ static void print_holder(const berth_holder *holder, void *unused) {
     say("%*s%s", 2 + 2 * (int)holder->depth, "", holder->description);
 }
 
-/* A program that has taken no service cannot be asked, and has nothing in the state store to lose.
- */
+/* Ends the version, or else restarts the worker. A running program that has taken no service cannot
+ * be asked to stop. It also has nothing in the state store that a restart would lose. */
 static void retire(struct version *version) {
     if (version->is_process || (!version->has_returned && !version->replaced &&
                                 !berth_context_has_services(version->context)))
@@ -135,7 +137,8 @@ static void note_way(const berth_resolution *module, void *version) {
         ((struct version *)version)->is_process = strcmp(module->route, "process") == 0;
 }
 
-/* Gives the version that is then the latest. */
+/* Replaces `current`, which may be NULL, if a new version can be opened. Returns whichever is then
+ * the latest. */
 static struct version *replace(const struct options *options, struct version *current) {
     bool is_loaded = current && berth_context_state(current->context) != BERTH_STATE_GONE;
     if (is_loaded && !passes_trial(options, current)) {
@@ -160,7 +163,8 @@ static struct version *replace(const struct options *options, struct version *cu
     return fresh;
 }
 
-/* With a current folder of its own, so that a program's chdir does not move TARGET. */
+/* The second thread. It has a current folder of its own, so that a program's chdir does not change
+ * what TARGET means. */
 static void *follow_changes(void *options) {
     unshare(CLONE_FS);
     for (struct version *current = NULL;; say("%s has changed", changes_wait()))
@@ -168,7 +172,7 @@ static void *follow_changes(void *options) {
     return NULL;
 }
 
-/* With all signals blocked, so that they go to the program. */
+/* The thread starts with all signals blocked, so that they go to the program. */
 static bool start_following(const struct options *options) {
     pthread_attr_t attributes;
     pthread_t thread;

@@ -1,4 +1,4 @@
-/* berth run --watch */
+/* berth run --watch, which reloads or restarts a program when its files change. */
 #ifndef BERTH_WATCH_WATCH_H
 #define BERTH_WATCH_WATCH_H
 
