@@ -1,3 +1,5 @@
+/* Looks for two likely mistakes. In an app folder, a script may name its interpreter by a path into
+ * that folder. For a lone program, a data folder such as share/NAME may not have been packed. */
 #include "advice.h"
 
 #include "excludes.h"
@@ -26,7 +28,8 @@ static bool has_interpreter_below(const char *path, const char *folder) {
     return has;
 }
 
-/* The pack starts these with the packed interpreter, whatever their first line says. */
+/* Whether the pack itself starts that script. It then uses the packed interpreter, whatever the
+ * first line says. */
 static bool is_started(const struct starts *starts, const char *path) {
     bool is = false;
     for (const struct start *each = starts->items; each < starts->items + starts->count; each++) {
@@ -56,7 +59,8 @@ static void count_if_tied(struct pack_entry *entry, void *user) {
         free(path);
 }
 
-/* Those of a virtual environment work here, by way of the original folder, and nowhere else. */
+/* A script is tied if its first line names an interpreter in the app folder, as those of a virtual
+ * environment do. It works here, through the original folder, and nowhere else. */
 static void name_tied_scripts(const struct pack *pack, const struct starts *starts) {
     struct tied_scripts tied = {pack, starts};
     tree_walk(pack, count_if_tied, &tied);

@@ -1,4 +1,4 @@
-/* Notices of what is packed as asked, but is likely to fail where the pack runs. */
+/* Warns of what is packed as asked, but is likely to fail where the pack runs. */
 #ifndef BERTH_PACK_ADVICE_H
 #define BERTH_PACK_ADVICE_H
 

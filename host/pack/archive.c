@@ -1,3 +1,5 @@
+/* Reads the payload once, in chunks, and hashes it on the way. Each header is checked before it is
+ * used, but the hash can be compared only after the last entry. */
 #include "archive.h"
 
 #include "folders.h"
@@ -41,7 +43,7 @@ static bool fill(struct archive *archive) {
     return true;
 }
 
-/* The next bytes go to memory, or for NULL nowhere. */
+/* Copies the payload's next bytes to `memory`, or skips them if that is NULL. */
 static bool take(struct archive *archive, uint64_t size, char *memory) {
     while (size && (archive->taken < archive->filled || fill(archive))) {
         size_t ready = archive->filled - archive->taken;
@@ -115,7 +117,8 @@ bool write_all(int file, const void *bytes, size_t size) {
     return true;
 }
 
-/* Whole chunks get larger pages in the kernel's cache, from which a program starts more quickly. */
+/* It writes whole chunks, since those get larger pages in the kernel's cache. A program starts more
+ * quickly from such pages. */
 static bool write_content(struct archive *archive, int file) {
     for (size_t size = 0; archive->unread; archive->unread -= size) {
         size = archive->unread < ARCHIVE_CHUNK ? archive->unread : ARCHIVE_CHUNK;
@@ -154,14 +157,15 @@ static bool make_file(struct archive *archive, int folder) {
     return close(file) == 0 && is_written;
 }
 
-/* Those that lead to the latest entry, from the top down. */
+/* The folders that lead to the latest entry, from the top down. */
 struct open_folders {
     uint32_t count;
     int numbers[DEEPEST_ENTRY + 2];
     int64_t times[DEEPEST_ENTRY + 2];
 };
 
-/* A folder gets its time once it is full. */
+/* Closes all but the top `count` folders. A folder gets its time only now, since each name that is
+ * made in it changes that time. */
 static void keep_open(struct open_folders *folders, uint32_t count) {
     for (; folders->count > count; folders->count--) {
         set_time(folders->numbers[folders->count - 1], folders->times[folders->count - 1]);
@@ -169,7 +173,7 @@ static void keep_open(struct open_folders *folders, uint32_t count) {
     }
 }
 
-/* Each call makes one new name in an open folder, so none can be led elsewhere by a link. */
+/* Each system call makes one new name in an open folder, so no link can lead it elsewhere. */
 static bool make_entry(struct archive *archive, struct open_folders *folders) {
     keep_open(folders, archive->entry.depth + 1);
     int folder = folders->numbers[folders->count - 1];

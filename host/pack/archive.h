@@ -1,4 +1,5 @@
-/* Reading the files of a pack. Nothing here trusts it. The stub uses this too. */
+/* Reads and unpacks the entries in a pack's payload, without trusting any of them. The stub uses
+ * this too. */
 #ifndef BERTH_PACK_ARCHIVE_H
 #define BERTH_PACK_ARCHIVE_H
 
@@ -18,8 +19,8 @@ enum entry_kind {
     ENTRY_LINK = 4
 };
 
-/* Its name follows, and then its bytes or the text of its link. An entry has no path: it lies in
- * the latest folder that is one level above it. */
+/* The header of an entry. The entry's name follows, and then its bytes or the text of its link. An
+ * entry has no path: it lies in the latest folder that is one level above it. */
 struct entry_header {
     uint64_t size;
     uint32_t depth;
@@ -29,7 +30,8 @@ struct entry_header {
     uint32_t mode; /* its permissions */
     uint32_t unused;
     int64_t time; /* of its last change, in seconds; 0 if that is not kept */
-    /* The last so many of its bytes are not stored, since the payload has them at that offset. */
+    /* The last `repeated_size` bytes are not stored, since the payload has them at
+     * `repeated_at`. */
     uint64_t repeated_size;
     uint64_t repeated_at;
 };
@@ -45,19 +47,20 @@ struct archive {
     uint64_t position; /* of the next chunk, in the payload */
     uint64_t unread;   /* of the entry's bytes */
     struct hash hash;
-    size_t taken;
+    size_t taken; /* bytes of `chunk` that have been used */
     size_t filled;
     char chunk[ARCHIVE_CHUNK];
     char content[ARCHIVE_CHUNK]; /* on its way to a file */
 };
 
-/* `archive` is zeroed. */
+/* `archive` must be zeroed. */
 void archive_begin(struct archive *archive, int file, const struct note *note);
-/* False after the last entry, and only then is the verdict on the whole known. */
+/* Reads the next entry's header and name. False after the last entry or a failure. Only then is the
+ * verdict on the whole payload known. */
 bool archive_next(struct archive *archive);
-/* Into an empty folder. After a failure that has some of the files. */
+/* Unpacks into an empty folder. After a failure, the folder may hold some of the files. */
 enum pack_verdict archive_unpack(struct archive *archive, int folder);
-/* False with errno. */
+/* Sets errno if it fails. */
 bool write_all(int file, const void *bytes, size_t size);
 
 #endif

@@ -1,3 +1,5 @@
+/* Builds a closure from berth_context_resolve. It then marks the modules that the root reaches
+ * without passing through one that is left to the system. */
 #include "closure.h"
 
 #include "excludes.h"
@@ -22,8 +24,8 @@ struct gathering {
     size_t above[PATH_MAX / 8]; /* the latest module at each depth */
 };
 
-/* The loaders choose a library's build for this machine's processor, and the pack's may be older.
- */
+/* The baseline build of a library in glibc-hwcaps, if it has one. The loaders choose a build for
+ * this machine's processor, but the pack may run on an older one. */
 static char *baseline_of(const char *path) {
     const char *builds = strstr(path, "/glibc-hwcaps/");
     char *baseline =
@@ -75,7 +77,8 @@ bool is_left_to_system(const struct pack *pack, const struct module *module) {
            is_systems_driver(pack, module);
 }
 
-/* Only a library's first mention has its dependencies, and that one may not be wanted. */
+/* Whether any mention of the module's file is wanted. Only a library's first mention lists its
+ * dependencies, and a later one may be the only one that is wanted. */
 static bool is_file_wanted(const struct closure *closure, const struct module *module) {
     for (const struct module *each = closure->modules; each < closure->modules + closure->count;
          each++)

@@ -1,4 +1,5 @@
-/* A module with all that it needs, as a process would find it. */
+/* A **closure** is a module with all the libraries that it needs, as a process would find them.
+ * This part lists one, and says which of its libraries belong in the pack. */
 #ifndef BERTH_PACK_CLOSURE_H
 #define BERTH_PACK_CLOSURE_H
 
@@ -12,9 +13,9 @@ struct module {
     uint32_t traits;
     uint32_t glibc_version;
     size_t thread_local_size;
-    size_t needed_by;
+    size_t needed_by; /* an index in the closure */
     bool is_glibcs;
-    bool is_wanted; /* something that is not excluded leads to it */
+    bool is_wanted; /* it is to be packed, and so is something that needs it */
 };
 
 struct closure {
@@ -23,7 +24,7 @@ struct closure {
     berth_status status;
 };
 
-/* It has at least the root. */
+/* The result has at least the root, whose `path` is NULL if it was not found. */
 struct closure closure_of(const struct pack *pack, const char *name, bool is_program);
 void closure_free(struct closure *closure);
 bool is_needed_by_wanted(const struct closure *closure, const struct module *module);

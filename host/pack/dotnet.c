@@ -1,3 +1,5 @@
+/* Takes a .NET program's files by their names, from its folder and from the search path. The
+ * runtime's name and version come from a rough scan of its runtimeconfig.json. */
 #include "dotnet.h"
 
 #include "app_folder.h"
@@ -15,7 +17,8 @@ static bool read_member(const char *object, const char *key, char value[static 1
     return at && sscanf(at + strlen(key), " : \"%127[^\"]", value) == 1;
 }
 
-/* A framework is an innermost object that has a name and a version. This only informs the user. */
+/* A framework is an innermost object that has a name and a version. That rough test is enough,
+ * since the names only inform the user. */
 static void note_frameworks(struct pack *pack, char *json) {
     for (char *end = NULL; (end = strchr(json, '}')); json = end + 1) {
         char name[128];
@@ -44,8 +47,8 @@ static void take_searched(const berth_setting *setting, void *pack) {
     take_matching(pack, setting->value, "*/*.resources.dll");
 }
 
-/* .NET asks for its dependencies only as it runs, so all that it would look at beside it is taken.
- */
+/* .NET asks for dependencies only as it runs. So everything beside the program that it would look
+ * at is taken. */
 void take_dotnet_program(struct pack *pack, const char *path) {
     static const char patterns[][24] = {"*.dll", "*.so", "*/*.resources.dll", "runtimes/linux*",
                                         "runtimes/unix"};

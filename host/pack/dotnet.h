@@ -1,4 +1,4 @@
-/* A .NET program's own files, and the runtime that it needs. */
+/* Takes a .NET program's own files into a pack, and notes the runtime that it needs. */
 #ifndef BERTH_PACK_DOTNET_H
 #define BERTH_PACK_DOTNET_H
 

@@ -1,3 +1,5 @@
+/* Tells berth's files in an earlier pack from the app's by the inventory. A pack of version 1 has
+ * none, so there a file counts as berth's unless it is newer than the pack's program. */
 #include "earlier.h"
 
 #include "folders.h"

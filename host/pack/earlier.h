@@ -1,5 +1,5 @@
-/* A pack in a folder that a new one is to replace. The app may have written there, and berth never
- * deletes what it has not written itself. */
+/* Checks and removes an earlier folder pack that a new one is to replace. The app may have written
+ * there, and berth never deletes what it has not written itself. */
 #ifndef BERTH_PACK_EARLIER_H
 #define BERTH_PACK_EARLIER_H
 

@@ -1,3 +1,5 @@
+/* Matches the exclude patterns with fnmatch, and remembers which have ever matched. A pattern that
+ * is a path is kept both as written and with the links in its folders followed. */
 #include "excludes.h"
 
 #include "places.h"
@@ -16,7 +18,8 @@ struct exclude {
     bool has_matched;
 };
 
-/* It is matched against real paths, so its folders up to the first wildcard are made real too. */
+/* The pattern is matched against real paths, so its folders up to the first wildcard are made real
+ * too. */
 static char *real_pattern_in(const char *folder, const char *pattern) {
     const char *slash = memrchr(pattern, '/', strcspn(pattern, "*?[\\"));
     const char *rest = slash ? slash + 1 : pattern;
@@ -59,7 +62,8 @@ bool is_excluded(const struct pack *pack, const char *name, const char *path) {
     return is;
 }
 
-/* A name may well have a blank, but hardly one before a dot or a wildcard. */
+/* Whether it looks like several patterns in one, a variable or a Windows path. A name may well have
+ * a blank, but hardly one before a dot or a wildcard. */
 static bool looks_like_a_slip(const char *typed) {
     for (const char *at = typed; *at; at++)
         if (strchr(",;$", *at) || (*at == ':' && !strstr(typed, "[:")) ||

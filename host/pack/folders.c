@@ -1,3 +1,5 @@
+/* Reads folders with getdents64 into a buffer on the stack. It makes system calls and allocates
+ * nothing, so that the stub and a signal handler can use it. */
 #include "folders.h"
 
 #include <dirent.h>

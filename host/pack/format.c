@@ -1,3 +1,5 @@
+/* The hash of a pack, and the reading of its note. Nothing records where the note is: it begins at
+ * the page after the stub's last loaded byte, which the ELF headers give. */
 #include "format.h"
 
 #include <elf.h>
@@ -93,7 +95,7 @@ static enum pack_verdict read_header(int file, struct note *note) {
     return note->header.words_size - 1 < LARGEST_NOTE ? PACK_GOOD : PACK_DAMAGED;
 }
 
-/* What follows the payload, such as a signature, is not the pack's affair. */
+/* The file may go on after the payload, so that a signature can be appended. */
 enum pack_verdict note_read(int file, struct note *note) {
     struct stat status;
     *note = (struct note){0};

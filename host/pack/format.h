@@ -1,4 +1,6 @@
-/* The format of a pack, version 2, which docs/packs.md describes. The stub uses this too. */
+/* The format of a pack, version 2, which docs/packs.md describes. A file is the stub, a **note**
+ * that tells the stub what to start, and a payload. This part has the note and the hash; archive.h
+ * has the payload's entries. The stub uses this too. */
 #ifndef BERTH_PACK_FORMAT_H
 #define BERTH_PACK_FORMAT_H
 
@@ -9,7 +11,7 @@
 #include <stdint.h>
 
 #define PACK_MAGIC "berthpak"
-/* A pack that is a folder has NAME, and NAME with this. */
+/* A folder pack holds the program NAME, and its files in a folder NAME with this suffix. */
 #define FILES_SUFFIX ".files"
 
 /* The packed glibc has these names in place of GCONV_PATH and LOCPATH, so that no other glibc is
@@ -21,7 +23,7 @@
 
 /* What a pack has taken from the system lies below this place, each file at its own path. */
 #define MIRROR_PLACE "system"
-/* A folder there with a file of this name has only a few of the system's entries. */
+/* A folder in the mirror that holds a file of this name has only some of the system's entries. */
 #define PARTIAL_MARK ".berth-partial"
 /* Tells the program the path of the pack's file. */
 #define PACK_VARIABLE "BERTH_PACK"
@@ -55,29 +57,29 @@ struct note_header {
 enum tag {
     TAG_NAME = 'n',
     TAG_OLDEST_GLIBC = 'g',
-    TAG_RUNTIME = 'r',
-    TAG_PRIVATE = 'x', /* it has a file that not everybody may read */
-    TAG_FILES = 'o',   /* their folder, relative to the stub's */
-    TAG_VARIABLE = 'v',
-    TAG_SYSTEMS_LIBRARY =
-        'y',                  /* the path, where it was packed, of one that is left to the system */
+    TAG_RUNTIME = 'r',  /* of .NET */
+    TAG_PRIVATE = 'x',  /* the pack has a file that not everybody may read */
+    TAG_FILES = 'o',    /* the folder of the pack's files, relative to the stub's */
+    TAG_VARIABLE = 'v', /* NAME=VALUE, for the environment */
+    /* A library that is left to the system: its path where the pack was made, or its name. */
+    TAG_SYSTEMS_LIBRARY = 'y',
     TAG_PROGRAMS_PLACE = 'b', /* goes to the front of PATH */
-    TAG_NEEDS_PROGRAMS = 'B', /* it has more there than berth */
-    /* These two make up the command to start; or, for a program, the way to the launcher. */
+    TAG_NEEDS_PROGRAMS = 'B', /* that place has more programs than berth */
+    /* These two make up the command to start. In an executable's note they make up the launcher. */
     TAG_WORD = 'w',
     TAG_PLACE = 'p',
     TAG_STARTED_AS = 'a', /* a word too: the name of the link that has led to the pack, or "" */
     TAG_TAKES_NAME = 'A', /* the command's first word gets that name */
-    /* For a program: */
+    /* The rest are for the note of an executable (STUB_OF_PROGRAM). */
     TAG_LINKER = 'i',  /* a place; without it, the program's own interpreter */
-    TAG_LIBRARY = 'l', /* a name, followed by the next */
+    TAG_LIBRARY = 'l', /* a name, followed by its TAG_LIBRARY_PLACE */
     TAG_LIBRARY_PLACE = 'm',
     TAG_SEARCH_PLACE = 'f',
     TAG_SERVICES_PLACE = 's',
     TAG_THREAD_LOCAL_SIZE = 't',
     TAG_CHOOSES_NEWEST = 'c',
     TAG_HAS_BUILDS = 'h', /* some library has glibc-hwcaps beside its place */
-    TAG_REDIRECTS = 'R'   /* its paths lead to MIRROR_PLACE */
+    TAG_REDIRECTS = 'R'   /* the program's paths lead to MIRROR_PLACE */
 };
 
 struct note {
@@ -96,7 +98,8 @@ enum pack_verdict {
     PACK_FAILED /* errno says why */
 };
 
-/* It finds damage, and tells contents apart; it does not resist forgery. */
+/* The state of a hash, which starts zeroed. The hash finds damage and tells contents apart, but
+ * does not resist forgery. */
 struct hash {
     uint64_t lanes[4];
 };
@@ -113,17 +116,17 @@ static inline uint64_t note_payload_at(const struct note *note) {
     return whole_pages(note->at + sizeof note->header + note->header.words_size);
 }
 
-/* The size of an ELF file without what is not loaded, from its first bytes; 0 if they are no such.
- */
+/* Where the last loaded byte of an ELF file ends, given the file's first bytes. Returns 0 if those
+ * are not a sound ELF header with its program headers. */
 uint64_t loaded_size(const void *head, size_t size);
 uint64_t note_seal(const struct note *note);
-/* The words are in memory from malloc. */
+/* Reads and checks the note of an open file. The caller frees `words`. */
 enum pack_verdict note_read(int file, struct note *note);
 /* The word after that one, or the first for NULL. NULL after the last. */
 const char *note_next(const struct note *note, const char *word);
-/* The first with the tag, without it; or NULL. */
+/* The text of the first word with that tag, or NULL. */
 const char *note_find(const struct note *note, enum tag tag);
-/* What follows the file's name in a message. */
+/* The verdict as text, to follow the file's name in a message. */
 const char *verdict_in_words(enum pack_verdict verdict);
 
 #endif

@@ -1,3 +1,6 @@
+/* Directs the making of a pack; gather() at the end has the steps in order. It finds what the pack
+ * runs, fixes where files will lie, and has the other parts fill the tree. It then composes the
+ * note, whose command starts the program either directly or through a packed berth. */
 #include "gather.h"
 
 #include "advice.h"
@@ -100,7 +103,9 @@ static char *settings_file(const struct app *app) {
                                 : must_format("%s/berth.ini", app->folder);
 }
 
-/* An app that has no name of its own is called after its folder, if anything can ask. */
+/* The place to name as the app folder. An app without [app] name is called after its folder, which
+ * has another name in the pack. So if anything can ask for the app's name, this is a link with the
+ * folder's original name. */
 static char *app_folder_place(struct pack *pack, bool has_ini) {
     const struct app *app = pack->app;
     char *file = settings_file(app);
@@ -120,7 +125,8 @@ static char *app_folder_place(struct pack *pack, bool has_ini) {
     return place;
 }
 
-/* Its paths start from the app folder even if it is a link. */
+/* Returns the place of the ini file as it is named, even if it is a link, so that its paths still
+ * start from the app folder. */
 static const char *take_own_settings(struct pack *pack, const char *file) {
     tree_take_file(pack, file)->is_code = true;
     char *named = must(in_real_folder(file));
@@ -165,6 +171,7 @@ static void describe_launcher(struct pack *pack, const struct buffer *search_pla
         add_option(words, "-D", TAG_WORD, options->properties[i]);
     if (options->entry)
         add_option(words, "-e", TAG_WORD, options->entry);
+    /* --memory-limit implies --contain, so this word stands for both. A limit of 0 is none. */
     char *limit = must_format("--memory-limit=%zuB", options->memory_limit);
     if (options->given & (OPTION_CONTAIN | OPTION_CONTEXT))
         buffer_add_word(words, TAG_WORD, options->given & OPTION_CONTAIN ? limit : "--context");
@@ -176,7 +183,7 @@ static void describe_launcher(struct pack *pack, const struct buffer *search_pla
     free(flags);
 }
 
-/* As commands/packed.c reads them. */
+/* Adds the command that starts the packed berth, in the form that commands/packed.c reads. */
 static void add_start_through_berth(struct pack *pack, const struct starts *starts) {
     struct buffer *note = &pack->note;
     buffer_add(note, pack->launcher.bytes, pack->launcher.size);
@@ -194,7 +201,8 @@ static void add_start_through_berth(struct pack *pack, const struct starts *star
         buffer_add_word(note, TAG_WORD, starts->command);
 }
 
-/* Most programs need nothing of berth at their start, and many not later either. */
+/* Whether the stub can start the program without berth. That takes a single process, with no
+ * commands to choose from and no [environment] to set. */
 static bool starts_directly(const struct app *app, const struct starts *starts) {
     return starts->count == 1 && !*starts->items->command && starts->items->is_process &&
            !app_has_own_setting(app, "environment", NULL) &&

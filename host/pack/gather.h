@@ -1,4 +1,4 @@
-/* Working out all that a pack has, and how it starts. */
+/* Works out everything that a pack holds and how it starts. It writes nothing. */
 #ifndef BERTH_PACK_GATHER_H
 #define BERTH_PACK_GATHER_H
 

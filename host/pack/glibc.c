@@ -1,3 +1,5 @@
+/* Takes glibc's libraries, its modules for names and character sets, and the locale C.UTF-8. The
+ * packed libc is patched to read the variables of format.h in place of GCONV_PATH and LOCPATH. */
 #include "glibc.h"
 
 #include "app_folder.h"
@@ -12,7 +14,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-/* Any of them may be asked for later, and the system's would not match the packed linker. */
+/* A program may ask for any of these later, and the system's would not match the packed linker. */
 static const char libraries[][24] = {LD_SO,      LIBM_SO,    LIBDL_SO,     LIBPTHREAD_SO,
                                      LIBRT_SO,   LIBUTIL_SO, LIBRESOLV_SO, LIBANL_SO,
                                      LIBMVEC_SO, LIBNSL_SO,  LIBGCC_S_SO};
@@ -53,7 +55,8 @@ static void take_name_services(struct pack *pack, const char *folder) {
     free(pattern);
 }
 
-/* With a path of its own for character sets, glibc reads their lists and not the cache. */
+/* gconv-modules.cache is not taken. Given a path for character sets, glibc reads the lists of
+ * modules and not that cache. */
 void take_glibc(struct pack *pack) {
     struct pack_entry *libc = take_library(pack, LIBC_SO, true);
     char *real = real_path(libc->source);

@@ -1,4 +1,4 @@
-/* --with-libc: glibc, and what it opens by itself. */
+/* --with-libc: takes glibc into a pack, with the files that it opens by itself. */
 #ifndef BERTH_PACK_GLIBC_H
 #define BERTH_PACK_GLIBC_H
 

@@ -1,3 +1,5 @@
+/* Tries each include as a file's name, as a glob, as a library or program that the loaders find,
+ * and last as a pattern for graphics drivers. */
 #include "includes.h"
 
 #include "app_folder.h"
@@ -109,7 +111,8 @@ static bool visit_included(struct pack *pack, size_t index, match_visitor *visit
                          visit_matching(pack, pack->app->folder, pattern, visit);
 }
 
-/* What shares only "/" with the app is the system's, unless the app reaches it by "..". */
+/* A file that shares only "/" with the app counts as the system's and stays outside app/, unless
+ * its path goes through "..". */
 static void make_room_for(struct pack *pack, const char *path) {
     char *named = in_real_folder(path);
     if (named)
@@ -131,7 +134,8 @@ static void mirror_if_systems(struct pack *pack, const char *path) {
     free(named);
 }
 
-/* What is named by its absolute path may well be known to the program by that. */
+/* A file that is included by its absolute path goes into the mirror, since the program may well
+ * open it by that path. */
 void make_room_for_includes(struct pack *pack) {
     for (size_t i = 0; i < pack->includes.count; i++) {
         visit_included(pack, i, make_room_for);
@@ -143,7 +147,8 @@ static void note_found(const berth_resolution *found, void *path) {
     *(char **)path = must(strdup(found->path));
 }
 
-/* Whoever starts it will do so by that name. */
+/* Takes a program, and links it into the pack's PATH under the name that others will start it
+ * by. */
 static void take_for_path(struct pack *pack, const char *name, const char *path) {
     take_match(pack, path);
     char *named = must(in_real_folder(path));
@@ -178,8 +183,8 @@ static void match_driver(struct pack_entry *entry, void *user) {
     search->is_found |= is_graphics_driver(name) && fnmatch(search->pattern, name, 0) == 0;
 }
 
-/* Such a pattern has done its work already, by keeping the drivers from being left to the system.
- */
+/* Whether the pattern matches a graphics driver in the pack. It has then done its work already,
+ * since closure.c does not leave an included driver to the system. */
 static bool names_taken_driver(struct pack *pack, const char *pattern) {
     struct driver_search search = {pattern};
     take_needs_of_all(pack, false);

@@ -1,3 +1,6 @@
+/* Reads an inventory, which writer.c has written, and compares its items with the folder by kind,
+ * size and hash. It follows no link below that folder, so that it never removes a file
+ * elsewhere. */
 #include "inventory.h"
 
 #include "folders.h"
@@ -82,8 +85,9 @@ bool inventory_each(int inventory, inventory_visitor *visit, void *user) {
     return reading.is_done;
 }
 
-/* Opens the folder that has the path's last name, and gives that name. A link on the way is
- * somebody else's, and may lead to the user's own files; so then, and for "..", it gives -1. */
+/* Opens the folder that holds the path's last component, and sets *name to that component. Returns
+ * -1 if the way leads through ".." or a link. berth has not made such a link, and it may lead to
+ * the user's own files. */
 static int open_parent(int top, const char *path, const char **name) {
     int folder = folder_open(top, ".");
     char part[NAME_MAX + 1];
@@ -132,7 +136,7 @@ bool inventory_is_unchanged(int folder, const struct inventory_item *item, const
     return is_unchanged;
 }
 
-/* The kernel leaves a folder that is not empty. */
+/* A folder that still holds the app's files stays, since the kernel removes only an empty one. */
 static bool remove_if_own(const struct inventory_item *item, const char *path, uint64_t offset,
                           void *top) {
     const char *name = NULL;

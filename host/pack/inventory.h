@@ -10,8 +10,9 @@
 
 #define INVENTORY_NAME ".berth-inventory"
 
-/* The file has its own size, in 64 bits, and then these records. First come the files that a start
- * needs, then the other files and the links, and last the folders, each before the one it is in. */
+/* The inventory begins with its own size, in 64 bits, and these records follow. First come the
+ * files that a start needs, then the other files and the links, and last the folders, each before
+ * the one it is in. */
 struct inventory_item {
     uint64_t size; /* of a folder: 1 if other items lie in it, or 0 */
     uint64_t hash;
@@ -27,15 +28,15 @@ uint64_t inventory_hash(const struct hash *content);
 int inventory_open(int folder, int flags);
 int inventory_open_with_status(int folder, int flags, struct stat *status);
 
-/* Calls `visit` with each item and its offset in the file, until that gives false. True if all have
- * been visited. */
+/* Calls `visit` with each item and its offset in the file, until `visit` returns false. True if all
+ * items have been visited. */
 typedef bool inventory_visitor(const struct inventory_item *item, const char *path, uint64_t offset,
                                void *user);
 bool inventory_each(int inventory, inventory_visitor *visit, void *user);
 
 /* Whether the item is in the folder exactly as berth has written it. */
 bool inventory_is_unchanged(int folder, const struct inventory_item *item, const char *path);
-/* Removes all such items, and then the inventory. What else the folder has stays. */
+/* Removes each unchanged item, and then the inventory. Whatever else the folder holds stays. */
 void inventory_remove_own(int folder);
 
 #endif

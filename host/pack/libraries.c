@@ -1,3 +1,6 @@
+/* Takes the wanted modules of each closure into the tree, and lists them in the executable's note.
+ * It also keeps a table of library names, from which finish_libraries makes the links in lib/.
+ * Plugins and programs in a context have no note, so they depend on those links. */
 #include "libraries.h"
 
 #include "app_folder.h"
@@ -20,11 +23,12 @@
 
 struct library_name {
     char *name;
+    /* The library that gets the link. `rival` is another of the same name, if modules without a
+     * note need both. */
     const struct pack_entry *entry;
-    const struct pack_entry
-        *rival;      /* another library of that name, which is needed without a note too */
-    bool is_binding; /* something that has no note needs it */
-    char *complaint; /* if that has not found it */
+    const struct pack_entry *rival;
+    bool is_binding; /* a module without a note needs `entry` */
+    char *complaint; /* the problem, if such a module has not found the library */
     int exit_status; /* 0 if the complaint is only a notice */
 };
 
@@ -50,6 +54,7 @@ void offer_library(struct pack *pack, const char *name, const struct pack_entry 
         known->entry = entry;
 }
 
+/* Claims the name for a library that can be found only through lib/. This overrides an offer. */
 static void bind_library(struct pack *pack, const char *name, const struct pack_entry *entry) {
     struct library_name *known = library_name(pack, name);
     if (known->is_binding && known->entry != entry)
@@ -59,7 +64,8 @@ static void bind_library(struct pack *pack, const char *name, const struct pack_
     known->is_binding = true;
 }
 
-/* What is compiled takes the place of its source, so that every way of naming that still serves. */
+/* Takes a module that a loader has given as bytes. A compiled one takes the place of its source, so
+ * that every way of naming the source still works. */
 static struct pack_entry *take_bytes(struct pack *pack, const struct module *module) {
     const char *name = basename(module->name);
     char *real = realpath(module->path, NULL);
@@ -78,7 +84,8 @@ static struct pack_entry *take_bytes(struct pack *pack, const struct module *mod
     return entry;
 }
 
-/* They lie in glibc-hwcaps beside the baseline's place, where the stub and the loaders look. */
+/* Takes a library's builds for newer processors. They go into glibc-hwcaps beside the baseline's
+ * place, where the stub and the loaders look. */
 static void take_builds(struct pack *pack, const char *baseline, const struct pack_entry *entry) {
     glob_t found = {0};
     char *folder = folder_of_path(baseline);
@@ -129,7 +136,8 @@ static void note_facts(struct pack *pack, const struct module *module) {
         pack->oldest_glibc = module->glibc_version;
 }
 
-/* A plugin may count on what its program has loaded, so the verdict on it waits. */
+/* Records a module's problem for finish_libraries. A plugin may count on a library that its program
+ * has loaded, so a missing one is judged only when everything has been taken. */
 static void complain(struct pack *pack, const struct closure *closure, const struct module *module,
                      bool is_required) {
     int status =
@@ -155,7 +163,8 @@ static void match_newest(const berth_setting *setting, void *user) {
                        fnmatch(setting->value, search->name, 0) == 0;
 }
 
-/* Which copy is the newest is known only where the pack runs. */
+/* A library that matches [search] newest is left out of the note, since which copy is the newest is
+ * known only where the pack runs. */
 static void add_to_note(struct pack *pack, struct program *program, const char *name,
                         const struct pack_entry *entry) {
     struct pattern_search newest = {name};
@@ -186,6 +195,8 @@ static void take_dependency(struct pack *pack, struct program *program,
     }
 }
 
+/* The entry's `program`, made if need be. NULL if the module is no executable that can get a
+ * stub. */
 static struct program *program_of(struct pack_entry *entry, const struct module *root) {
     if (root->traits & BERTH_TRAIT_FOREIGN)
         say("%s is packed without its libraries: it is privileged, or has an interpreter of its "
@@ -208,7 +219,8 @@ static void add_once(struct buffer *words, enum tag tag, const char *text) {
         buffer_add_word(words, tag, text);
 }
 
-/* The user's own folders are no part of a pack, so such a library is known only by its name. */
+/* Notes a library that the pack leaves to the system. Its path is recorded only if that is a system
+ * path, since the user's own folders are no part of a pack. */
 static void leave_to_system(struct pack *pack, struct program *program,
                             const struct module *module) {
     const char *known =
@@ -288,7 +300,8 @@ static bool begins_as_elf(const char *path) {
     return does;
 }
 
-/* What is neither a library nor a program for this machine is data. */
+/* An ELF file is tried as a library and then as a program. If it is neither for this machine, it is
+ * data. */
 void take_needs_of(struct pack *pack, struct pack_entry *entry, bool is_required) {
     if (entry->is_examined || entry->bytes ||
         (entry->kind != ENTRY_FILE && entry->kind != ENTRY_EXECUTABLE))
@@ -320,6 +333,8 @@ static void note_pending(struct pack_entry *entry, void *user) {
     pending->count++;
 }
 
+/* It lists the entries first, since taking their needs adds to the tree, which a walk cannot
+ * bear. */
 void take_needs_of_all(struct pack *pack, bool is_required) {
     struct pending pending = {0};
     tree_walk(pack, note_pending, &pending);
@@ -345,7 +360,8 @@ static void report_missing(const struct pack *pack, const struct library_name *k
             known->complaint);
 }
 
-/* Two of the app's own may share a name, since those who need them find them by $ORIGIN. */
+/* Two libraries in the app's folder may share a name, since their users find them by $ORIGIN.
+ * Neither then gets a link. */
 static void finish_name(const void *node, VISIT order, void *user) {
     struct pack *pack = user;
     const struct library_name *known = *(const struct library_name *const *)node;

@@ -1,3 +1,5 @@
+/* Prints a line for each file and link, and then a summary from the note. The files come from the
+ * tree of a new pack, the payload of a file or a walk of a folder. */
 #include "listing.h"
 
 #include "app_folder.h"
@@ -144,7 +146,8 @@ void list_new_pack(const struct pack *pack, bool as_json) {
     print_end(&listing, &(struct note){{.words_size = pack->note.size}, pack->note.bytes});
 }
 
-/* Without a listing, it only checks. */
+/* If `listing` is NULL, it only checks the payload. list_pack does that first, since the hash is
+ * known only at the end. */
 static void list_archive(struct listing *listing, const char *path, int file,
                          const struct note *note) {
     static LARGE char place[(DEEPEST_ENTRY + 1) * (NAME_MAX + 1) + 1];

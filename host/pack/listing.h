@@ -1,12 +1,12 @@
-/* Printing what a pack has and needs, for people or as JSON. */
+/* Prints what a pack holds and needs, as text or as JSON. */
 #ifndef BERTH_PACK_LISTING_H
 #define BERTH_PACK_LISTING_H
 
 #include "pack.h"
 
-/* With where each file is from. */
+/* The report of a pack that has just been made, with each file's source. */
 void list_new_pack(const struct pack *pack, bool as_json);
-/* A file or a folder. Nothing is printed of a file that is damaged. */
+/* Lists an existing pack, which is a file or a folder. Nothing is printed for a damaged file. */
 void list_pack(const char *path, bool as_json);
 
 #endif

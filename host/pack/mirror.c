@@ -1,3 +1,5 @@
+/* Builds the mirror while a pack is made: which paths belong in it, the links and folders on the
+ * way to them, and the marks of partial folders. stub/mirror.c reads it when the pack runs. */
 #include "mirror.h"
 
 #include "app_folder.h"
@@ -43,7 +45,8 @@ bool is_mirrored(const struct pack *pack, const char *path) {
            is_below_any(path, &pack->mirrored);
 }
 
-/* The user's other folders and links are none of the pack's business. */
+/* Takes one folder on a path, with the links that lead to it. It takes only the system's and the
+ * mirrored ones, since the user's other folders do not belong in a pack. */
 static void take_step(struct pack *pack, const char *path) {
     struct stat status;
     char *at = in_real_folder(path);
@@ -64,7 +67,8 @@ void mirror_take_way(struct pack *pack, const char *path) {
     }
 }
 
-/* A program may also find an included file from its own place. */
+/* Links a mirrored file into app/ too, since a program may look for it relative to its own
+ * place. */
 static void link_from_app(struct pack *pack, const char *path) {
     char *usual = place_beside_app(pack, path);
     char *place = place_of(pack, path);

@@ -1,3 +1,5 @@
+/* Writes the pack in a work folder beside the output, and renames it into place once it is on disk.
+ * The work folder is removed at exit, and on SIGHUP, SIGINT and SIGTERM. */
 #include "output.h"
 
 #include "app_folder.h"
@@ -148,6 +150,7 @@ static int begin_work(const char *output) {
     if (!mkdtemp(work_path))
         give_up(EXIT_BERTH, "cannot write %s: %m", short_path(output));
     atexit(remove_work);
+    /* A limit on file sizes then fails the write, and does not kill the command. */
     signal(SIGXFSZ, SIG_IGN);
     for (size_t i = 0; i < COUNT(signals); i++)
         if (signal(signals[i], end_by_signal) == SIG_IGN)
@@ -167,7 +170,8 @@ static int create_folder(int parent, const char *name, bool is_private) {
     return mkdirat(parent, name, mode_for(is_private)) == 0 ? folder_open(parent, name) : -1;
 }
 
-/* The pack's own stub starts the folder, so that it matches the stubs inside. */
+/* Writes the program of a folder pack. It uses the pack's own stub and not this berth's, so that it
+ * matches the stubs inside. */
 static bool write_program(int folder, int pack, const struct note *note) {
     struct buffer stub = {must(malloc(note->at)), note->at};
     bool is_read = pread(pack, stub.bytes, stub.size, 0) == (ssize_t)stub.size;
@@ -183,7 +187,9 @@ static bool write_program(int folder, int pack, const struct note *note) {
     return is_written;
 }
 
-/* The earlier pack never comes into the folder for the work, which is removed whole. */
+/* Swaps the new folder with an earlier pack. The new one first moves out of the work folder.
+ * Otherwise the swap would put the earlier pack there, and the app's files in it would be removed
+ * with the work folder. */
 static bool replace_earlier(int work, const char *output) {
     char *name = name_of_folder_pack(output);
     char *aside = must_format("%s.old-XXXXXX", output);
@@ -228,7 +234,7 @@ void output_unpacked(const char *output, const char *name, int file) {
     put_folder_in_place(begin_work(output), output, name, file);
 }
 
-/* A folder is the file unpacked, so the two cannot differ. */
+/* A folder pack is made by writing the file and unpacking it, so the two cannot differ. */
 void output_pack(const struct pack *pack, bool is_folder) {
     int work = begin_work(pack->output);
     int file = create_executable(work, "file", pack->is_private);

@@ -1,3 +1,5 @@
+/* Copies berth's files from this installation, cut down to their loaded parts. It also decides
+ * which executables need a stub in front, and adds the last words to their notes. */
 #include "own_files.h"
 
 #include "glibc.h"
@@ -17,7 +19,8 @@ char *own_file(const char *name) {
     return path;
 }
 
-/* Without debugging information, which is most of the file and names the build's folder. */
+/* Reads a file, and cuts an ELF file off after its loaded part. That drops the debugging
+ * information, which is most of the file and names the build's folder. */
 static struct buffer read_loaded_part(const char *path) {
     struct buffer file = read_whole(path);
     uint64_t size = loaded_size(file.bytes, file.size);
@@ -104,7 +107,8 @@ static bool is_redirected(const struct pack *pack, const struct program *program
     return pack->redirects_paths && (!program->is_berth || pack->starts_context);
 }
 
-/* libgcc_s is opened by name, for the whole process, when a context needs it. */
+/* berth itself needs a stub if the pack has libgcc_s. That library is opened by name, for the whole
+ * process, when a context needs it. */
 static bool needs_stub(const struct pack *pack, const struct program *program) {
     if (program->runs_in_context)
         return false;

@@ -1,4 +1,4 @@
-/* berth's own part of a pack. */
+/* Takes berth's own files into a pack: the stub, the command and its modules. */
 #ifndef BERTH_PACK_OWN_FILES_H
 #define BERTH_PACK_OWN_FILES_H
 
@@ -11,7 +11,7 @@
 char *own_file(const char *name);
 /* The stub, as whole pages. */
 const struct buffer *stub_bytes(void);
-/* The command, and the modules that the pack's programs need of it. */
+/* Takes the berth command, and those of its modules that the pack's programs need. */
 void take_berth(struct pack *pack);
 /* Decides which programs get a stub, and completes their notes. */
 void give_stubs(struct pack *pack, const struct buffer *search_places);

@@ -1,4 +1,5 @@
-/* A **prefix** is the folder above a program's bin, such as a JDK or a virtual environment. */
+/* Judges a file by its path, its mode and its change time. The lists below describe the usual
+ * layout of a system. The prefixes, the inputs and the user's folders are found before the run. */
 #include "ownership.h"
 
 #include "app_folder.h"
@@ -128,7 +129,8 @@ void make_room_for_recording(struct pack *pack, const struct starts *starts) {
     add_if_real(&users_folders, getenv("HOME"));
 }
 
-/* A file's time comes from a clock that moves in ticks, so this waits for the next. */
+/* File times come from a clock that moves in ticks. This waits for the next tick, so that a file
+ * written just before the run is older than `run_start`. */
 void ownership_begin_run(void) {
     struct timespec before;
     clock_gettime(CLOCK_REALTIME, &before);
@@ -160,7 +162,8 @@ static char *first_below(const char *path, const char *folder) {
     return must(strndup(path, (size_t)(rest - path) + strcspn(rest, "/")));
 }
 
-/* A prefix may be a project's folder too, and ~/.local keeps the user's data in its share. */
+/* Whether a path in a prefix belongs to the installed program. Not all do: a prefix may be a
+ * project's folder too, and ~/.local keeps the user's data in its share. */
 static bool is_part_of_prefix(const char *path, const char *prefix) {
     struct stat status;
     char *part = first_below(path, prefix);
@@ -181,14 +184,16 @@ static bool is_users(const char *path) {
     return users || !is_system_path(path);
 }
 
-/* An argument such as "." may have the program's own prefix in it. */
+/* Whether the run's arguments name the path or a folder above it. An argument such as "." may hold
+ * the program's own prefix, which does not become an input by that. */
 static bool is_input(const char *path) {
     const char *input = folder_with(&inputs, path);
     const char *prefix = folder_with(&prefixes, path);
     return input && !(prefix && path_below(prefix, input));
 }
 
-/* What lies above a prefix hides the program too, and is judged with the rest of the pack. */
+/* Whether others cannot read the path. The search upwards stops at a prefix. A closed folder from
+ * there on hides the program too, and privacy.c judges that for the whole pack. */
 static bool is_private(const char *path) {
     struct stat status;
     if (!path[1] || is_one_of(path, &prefixes) || lstat(path, &status) != 0)
@@ -252,7 +257,7 @@ static void visit_matches(struct pack *pack, char *pattern, folder_visitor *visi
     free(pattern);
 }
 
-/* A prefix in which the user works is more likely a project. */
+/* It skips a prefix that is the current folder or the home, since that is more likely a project. */
 void visit_settings_of_prefixes(struct pack *pack, folder_visitor *visit) {
     for (size_t i = 0; i < prefixes.count; i++)
         if (!is_one_of(prefixes.items[i], &users_folders))

@@ -1,12 +1,15 @@
-/* Whose a file is that a recorded run has touched: the program's, the user's or the machine's. */
+/* Judges whose a file is that a recorded run has touched: the program's, the user's or the
+ * machine's. Only the program's are packed. A **prefix** is the folder above a program's bin, such
+ * as a JDK or a virtual environment. */
 #ifndef BERTH_HOST_PACK_OWNERSHIP_H
 #define BERTH_HOST_PACK_OWNERSHIP_H
 #include "pack.h"
 #include "starts.h"
 
-/* Notes the run's prefixes, its inputs and its start. It comes before any place is given. */
+/* Notes the run's prefixes, its inputs and the user's folders. That changes places, so it comes
+ * before any file is taken. */
 void make_room_for_recording(struct pack *pack, const struct starts *starts);
-/* Whatever changes after this is the run's output. */
+/* Marks the start of the run. A file that changes after this is the run's output. */
 void ownership_begin_run(void);
 
 /* Why a path from in_real_folder must not be taken; or NULL. */
@@ -16,7 +19,8 @@ char *path_to_report(const char *path);
 
 /* Whether a real folder has the things of many programs, as /usr/share does. */
 bool is_shared_folder(const char *path);
-/* The same for those in which programs look up packages, fonts and the like. */
+/* Whether it is one of the shared folders in which programs look up packages, fonts and the
+ * like. */
 bool is_collection(const char *path);
 /* The uppermost folder of a real path that is one program's; or the path itself. The caller frees
  * it. */

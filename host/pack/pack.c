@@ -1,3 +1,5 @@
+/* The helpers of pack.h: growing buffers and lists, reading a file, and giving up. None of them
+ * returns a failure; each ends the command. */
 #include "pack.h"
 
 #include "report.h"

@@ -1,3 +1,5 @@
+/* Computes a place from how many levels above the pack's `top` a path branches off. It also has the
+ * other helpers for paths that the parts of a pack share. */
 #include "places.h"
 
 #include "app_folder.h"

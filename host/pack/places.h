@@ -1,6 +1,7 @@
-/* Where a file lies in a pack. The app's and the included ones keep their relative positions under
- * app/, since programs find their data that way. Others that are beside those lie under
- * near/LEVELS/, so that the names of the folders above do not count, and the rest under system/. */
+/* Maps a file's path to its place in a pack. The app's files and the included ones keep their
+ * relative positions under app/, since programs find their data that way. Other files near those
+ * lie under near/LEVELS/, so that the names of the folders above do not count. The rest lie under
+ * system/. */
 #ifndef BERTH_PACK_PLACES_H
 #define BERTH_PACK_PLACES_H
 
@@ -11,13 +12,14 @@
 const char *path_below(const char *path, const char *folder);
 /* The path with the links in its folder followed, but not one at its end; NULL if there is none. */
 char *in_real_folder(const char *path);
-/* A pattern made absolute. The folder's own name is no pattern. */
+/* Makes a pattern absolute, with any wildcards in the folder's own path escaped. */
 char *pattern_in(const char *folder, const char *pattern);
-/* For a path from in_real_folder. The caller frees each of these. */
+/* The place of a path from in_real_folder. The caller frees it, as with each `char *` here. */
 char *place_of(const struct pack *pack, const char *path);
-/* The same as if the pack had no mirror. */
+/* The place that the path would have if the pack had no mirror. */
 char *place_beside_app(const struct pack *pack, const char *path);
-/* Makes app/ hold that path too. It changes every place, so it comes before any is given. */
+/* Raises `top` until app/ holds that path too, but to "/" only if `may_be_slash`. That changes
+ * every place, so it comes before any file is taken. */
 void raise_top(struct pack *pack, const char *path, bool may_be_slash);
 bool is_in_root(const struct pack *pack, const struct pack_entry *entry);
 /* The text of a link at one place that leads to the other. */

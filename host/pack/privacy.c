@@ -1,3 +1,5 @@
+/* Walks the tree, and checks each file's mode and the folders above its source. The verdict on each
+ * folder is remembered, so that it is examined and named only once. */
 #include "privacy.h"
 
 #include "app_folder.h"
@@ -30,8 +32,8 @@ static void report(struct pack *pack, const char *path) {
     pack->is_private = true;
 }
 
-/* A folder keeps others from all that is below it. That counts unless the pack itself lies there.
- * Only the uppermost of such folders is named. */
+/* Whether others cannot enter the folder, or one above it. A folder that holds the output does not
+ * count, since it hides the pack as well. Only the uppermost closed folder is reported. */
 static bool is_closed(struct judging *judging, const char *folder) {
     struct stat status;
     if (!folder[1] || tfind(folder, &judging->open_folders, compare_paths))

@@ -1,3 +1,6 @@
+/* Runs the program with two logs. trace.c logs each file that is touched, for touched.c. The other
+ * log has each dlopen, and its libraries are taken here. In a process recorder/recorder.c writes
+ * that log, and in a context a loader of this file does. */
 #include "record.h"
 
 #include "closure.h"
@@ -25,6 +28,7 @@ static _Thread_local char *last_name;
 
 static void write_down(const char *name, const char *path) {
     struct buffer record = {0};
+    /* The first two strings: no program, and the folder "/". */
     buffer_add(&record, "\0/", 3);
     buffer_add(&record, name, strlen(name) + 1);
     buffer_add(&record, path, strlen(path) + 1);
@@ -35,8 +39,8 @@ static void write_down(const char *name, const char *path) {
     free(record.bytes);
 }
 
-/* In a context, a loader at the front of the chain sees each name, and the events its candidates.
- */
+/* This loader stands at the front of the chain, so it sees each name that a context asks for. The
+ * runtime's input events then bring the candidate files to see_candidate. */
 static berth_answer see_request(void *state, berth_request *request) {
     (void)state;
     free(last_name);
@@ -58,7 +62,8 @@ static void add_to_variable(const char *name, const char *entry) {
     free(value);
 }
 
-/* With an audit module, ld.so sizes static TLS before it has seen the libraries. */
+/* Runs the program, in the traced child. It asks for spare static TLS, since with an audit module
+ * ld.so sizes that before it has seen the libraries. */
 static _Noreturn void run_recorded(const void *argument) {
     const struct pack *pack = argument;
     static const berth_loader onlooker = {sizeof onlooker, .resolve = see_request};
@@ -83,6 +88,7 @@ static _Noreturn void run_recorded(const void *argument) {
     exit(status ? app_report(&app, status) : code);
 }
 
+/* Makes a memory file. *path is a name by which other processes can open it. */
 static int create_log(char **path) {
     /* Not built from getpid, since /proc may belong to another PID namespace. */
     char *descriptors = realpath("/proc/self/fd", NULL);
@@ -96,7 +102,7 @@ static int create_log(char **path) {
     return log;
 }
 
-/* Gives the log of trace.h. That of dlopen is at log_path. */
+/* Returns the log of trace.h. The log of dlopen calls is at log_path. */
 static struct buffer record(const struct pack *pack) {
     char *trace_path = NULL;
     int trace = create_log(&trace_path);
@@ -126,7 +132,8 @@ static bool has_place(const struct pack *pack, const char *path) {
     return has;
 }
 
-/* What glibc opens by itself belongs with the glibc that runs. */
+/* Only a dlopen by a packed program or a context counts. glibc's modules for names and character
+ * sets do not, since they must match the glibc that runs. */
 static bool is_of_interest(const struct pack *pack, const struct opening *opening) {
     const char *name = basename(opening->name);
     bool is_packed = *opening->program != '/' ||
@@ -138,7 +145,8 @@ static bool is_of_interest(const struct pack *pack, const struct opening *openin
                pack, &(struct module){(char *)name, *opening->path ? (char *)opening->path : NULL});
 }
 
-/* A path that a program has built from its own place will be built anew in the pack. */
+/* Makes the name that was asked for lead to the entry. An absolute path into the app folder needs
+ * nothing: the program has built it from its own place, and will build it anew in the pack. */
 static void redirect(struct pack *pack, const char *name, const struct pack_entry *entry) {
     if (!strchr(name, '/'))
         offer_library(pack, name, entry);
@@ -169,7 +177,7 @@ static const char *next_string(const char **at, const struct buffer *log) {
     return string;
 }
 
-/* Files that are known come first, since they say best what a name stands for. */
+/* The records that have a file come first, since they say best what a name stands for. */
 static void take_all_opened(struct pack *pack) {
     struct buffer log = read_whole(log_path);
     for (int wants_file = 1; wants_file >= 0; wants_file--)
@@ -186,7 +194,8 @@ static void take_all_opened(struct pack *pack) {
     free(log.bytes);
 }
 
-/* A .NET program's runtime is the system's, and would be most of what its run touches. */
+/* For a .NET program the touched files are not taken. Most would be its runtime, which is left to
+ * the system. */
 void take_recorded(struct pack *pack, const struct starts *starts) {
     struct buffer touched = record(pack);
     if (!pack->runtime)

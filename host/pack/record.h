@@ -1,10 +1,10 @@
-/* --record: running the program once, to learn what it opens. */
+/* --record: runs the program once, and takes the files that it opens. */
 #ifndef BERTH_PACK_RECORD_H
 #define BERTH_PACK_RECORD_H
 
-/* Names the log. For each dlopen that has four strings: the program, or "" for a context; its
- * current folder; the name that it asked for; and the file that it got, or "" if that is not known.
- */
+/* This variable has the path of the log of dlopen calls. Each record there is four strings: the
+ * program, or "" for a context; its current folder; the name that it asked for; and the file that
+ * it got, or "" if that is not known. */
 #define RECORD_VARIABLE "BERTH_RECORD"
 
 struct pack;

@@ -1,3 +1,5 @@
+/* Keeps the files that have been stored in a tree, by size and hash. A match is confirmed by
+ * comparing the two files. */
 #include "repeats.h"
 
 #include "inventory.h"

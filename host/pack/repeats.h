@@ -1,4 +1,4 @@
-/* Finding files with equal bytes, so that a pack stores those once. */
+/* Finds files with equal bytes, so that a pack stores those once. */
 #ifndef BERTH_HOST_PACK_REPEATS_H
 #define BERTH_HOST_PACK_REPEATS_H
 #include "pack.h"

@@ -1,3 +1,6 @@
+/* Lists the starts from TARGET and the app's own settings, and asks berth_context_explain how each
+ * would run. Taking a start adds its files to the tree, and composes the words that will start
+ * it. */
 #include "starts.h"
 
 #include "dotnet.h"
@@ -53,7 +56,8 @@ static void note_command(const berth_setting *setting, void *names) {
         strings_add(names, strdup(setting->key));
 }
 
-/* Its variables are expanded where the pack runs, and need not be set here. */
+/* The program of a command, or NULL if a variable hides it. A command's variables are expanded
+ * where the pack runs, so they need not be set here. */
 static char *program_of_command(const struct app *app, const char *name) {
     char **words = NULL;
     if (berth_runtime_command(app->runtime, name, &words) != BERTH_OK &&
@@ -156,7 +160,8 @@ struct starts find_starts(struct pack *pack) {
     return starts;
 }
 
-/* By the name that it was found under, which a program may care about. */
+/* Takes a file, and adds its place to the start's words. The place is that of the name it was found
+ * under, even for a link, since a program may care about its name. */
 static void add_file_word(struct pack *pack, struct start *start, const char *path) {
     tree_take_file(pack, path)->is_code = true;
     char *named = must(in_real_folder(path));

@@ -1,4 +1,5 @@
-/* What the pack runs: TARGET's program and, for an app folder, each of its commands. */
+/* Finds and takes what the pack runs. Each such program is a **start**: TARGET's program and, for
+ * an app folder, each of its commands. */
 #ifndef BERTH_PACK_STARTS_H
 #define BERTH_PACK_STARTS_H
 
@@ -9,7 +10,7 @@ struct start {
     char *program; /* as the loaders are asked for it */
     char *path;    /* what they find; for a script, its interpreter; NULL if they give bytes */
     char *script;  /* or NULL */
-    struct strings script_words;
+    struct strings script_words; /* those after the interpreter's name; the last is the script */
     bool is_process;
     bool is_claimed; /* its loader runs it */
     bool is_systems;
@@ -19,14 +20,14 @@ struct start {
 struct starts {
     struct start *items;
     size_t count;
-    bool takes_commands;
+    bool takes_commands; /* the pack's first argument may name a command */
     const char *command; /* the one that TARGET has chosen, or NULL */
 };
 
-/* Asks berth how each would run. Nothing is taken yet. */
+/* Asks libberth how each start would run. Nothing is taken yet. */
 struct starts find_starts(struct pack *pack);
-/* After `berth pack -o jq jq` that name leads to the pack, but still means the program. Replaces
- * the name with that one's path, or gives up. */
+/* If *program leads to a pack, replaces it with the program of that name in PATH, or gives up.
+ * After `berth pack -o jq jq` that name leads to the pack, but still means the program. */
 void pass_over_packs(const struct pack *pack, char **program);
 void take_start(struct pack *pack, struct start *start);
 

@@ -1,3 +1,5 @@
+/* Goes through the log of trace.c. ownership.c says whether each path may be taken, and this file
+ * decides how much comes with it: a library with its needs, a whole data folder, or nothing. */
 #include "touched.h"
 
 #include "closure.h"
@@ -19,7 +21,8 @@ enum {
     MOST_INTERPRETERS = 4
 };
 
-static bool has_met_driver; /* the libraries that come after one are most likely its own */
+/* Set once the run has touched a graphics driver. Later libraries are most likely the driver's. */
+static bool has_met_driver;
 
 static void leave_out(struct pack *pack, const char *path, const char *reason) {
     char *reported = path_to_report(path);
@@ -44,7 +47,8 @@ static bool vetoes(struct pack *pack, const char *path) {
     return reason || is_driver(pack, path);
 }
 
-/* The kernel's and berth's own files, and those that belong with the glibc that runs. */
+/* The paths that are passed over in silence: the kernel's, berth's own, those that must match the
+ * glibc that runs, and those in an app folder that is taken whole. */
 static bool is_no_concern(const struct pack *pack, const char *path) {
     return path_below(path, "/proc") || path_below(path, "/sys") || path_below(path, "/dev") ||
            !strncmp(path, "/memfd:", strlen("/memfd:")) || strstr(path, "/berth/") ||
@@ -79,7 +83,7 @@ static void take_data(struct pack *pack, const char *real) {
     pack->redirects_paths = true;
 }
 
-/* ld.so will find it by name, so its path need not lead anywhere. */
+/* ld.so will find the library by name, so it is no reason to redirect paths. */
 static void take_shared_library(struct pack *pack, const char *named, const char *real) {
     if (has_met_driver || is_taken(pack, real) || is_excluded_path(pack, named))
         return;
@@ -131,6 +135,7 @@ static void take_searched(struct pack *pack, const char *path) {
     free(above);
 }
 
+/* `named` is the path with only the links in its folder followed, and `real` with all of them. */
 static void take_touch(struct pack *pack, enum touch touch, const char *path) {
     char *named = in_real_folder(path);
     char *real = realpath(path, NULL);
@@ -154,7 +159,7 @@ static void take_touch(struct pack *pack, enum touch touch, const char *path) {
     free(named);
 }
 
-/* The kernel opens a script's interpreter by itself. */
+/* The kernel opens a script's interpreter by itself, so the log does not have it. */
 static void take_interpreters(struct pack *pack, const char *program) {
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s", program);
@@ -186,7 +191,8 @@ void take_touched(struct pack *pack, const struct starts *starts, const struct b
     take_needs_of_all(pack, false);
 }
 
-/* A plugin is taken whoever's it is, since the program has loaded it. */
+/* It first drops from the list whatever has been taken as code after all. A plugin that the program
+ * has loaded is taken, whoever owns it. */
 void report_left_out(struct pack *pack) {
     struct strings all = pack->left_out;
     pack->left_out.count = 0;

@@ -1,4 +1,4 @@
-/* Taking the files that a recorded run has touched, and telling the user of those that are left
+/* Takes the files that a recorded run has touched, and tells the user of those that are left
  * out. */
 #ifndef BERTH_HOST_PACK_TOUCHED_H
 #define BERTH_HOST_PACK_TOUCHED_H

@@ -1,3 +1,6 @@
+/* The tracer stops each task at the entry and the exit of every system call. At the entry it reads
+ * the path from the task's memory. At the exit it knows the result, and logs the path, once for
+ * each kind of touch. */
 #include "trace.h"
 
 #include "pack.h"
@@ -23,7 +26,7 @@ enum {
     AT_SYSTEM_CALL = SIGTRAP | 0x80
 };
 
-/* The positions of a call's arguments. */
+/* A system call that touches a file, with the positions of its arguments or NONE. */
 struct watched {
     long number;
     enum touch touch;
@@ -49,11 +52,11 @@ static const struct watched watched_calls[] = {
 struct task {
     pid_t id;
     long id_in_proc;   /* /proc may belong to another PID namespace */
-    bool is_announced; /* by its parent's stop, which may come after its own first one */
-    bool is_held;      /* until then */
+    bool is_announced; /* its parent has reported it, which may be after its own first stop */
+    bool is_held;      /* it is kept stopped until then */
     bool is_berth;     /* it has not yet become a program */
-    bool is_ignored;
-    char *pending; /* the line for the call that it is in */
+    bool is_ignored;   /* it is a compiler that berth has started, or a child of one */
+    char *pending;     /* the line for the call that it is in */
 };
 
 static void *tasks; /* for tsearch, as is the next */
@@ -78,7 +81,8 @@ static struct task *task_for(pid_t id) {
     return fresh;
 }
 
-/* A thread has no pidfd, but its process's entry serves as well. */
+/* The id that /proc has for a task, which a pidfd's fdinfo gives. A thread has no pidfd, but the id
+ * of its process serves as well. */
 static long id_in_proc(pid_t id, long of_process) {
     int descriptor = (int)syscall(SYS_pidfd_open, id, 0);
     if (descriptor < 0)
@@ -93,7 +97,8 @@ static long id_in_proc(pid_t id, long of_process) {
     return found;
 }
 
-/* A read stops at a page that is not mapped, so it is made in two parts. */
+/* Reads a string from the task. The read is split at a page boundary, so that the first part still
+ * arrives if the next page is not mapped. */
 static void read_text(pid_t id, uintptr_t address, char text[PATH_MAX]) {
     size_t first = PATH_MAX - address % PATH_MAX;
     struct iovec parts[] = {{(void *)address, first},
@@ -146,7 +151,8 @@ static void enter_call(struct task *task, long number, const uint64_t *arguments
             task->pending = line_for(task, &watched_calls[i], arguments);
 }
 
-/* berth itself looks at many files that the program never needs. */
+/* Logs the pending line, unless it has been logged before. What berth itself only examines or
+ * misses is dropped, as are the headers that it reads, since the program never needs those. */
 static void leave_call(struct task *task, int64_t result) {
     char *line = task->pending;
     task->pending = NULL;
@@ -213,6 +219,7 @@ static void seize(pid_t first) {
             "name the program's other files with --include");
 }
 
+/* The child waits for the pipe to close, so that it does nothing before it has been seized. */
 static int follow(void (*run)(const void *argument), const void *argument) {
     int gate[2];
     pid_t first = pipe2(gate, O_CLOEXEC) == 0 ? fork() : -1;

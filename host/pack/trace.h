@@ -1,10 +1,10 @@
-/* Following a run and all its children with ptrace, to see which files they touch. Unlike the
- * diversion in libc, that also sees static programs and Go. */
+/* Follows a run and all its children with ptrace, to see which files they touch. Unlike diverting
+ * libc's system calls, this also sees static programs and Go. */
 #ifndef BERTH_HOST_PACK_TRACE_H
 #define BERTH_HOST_PACK_TRACE_H
 #include <stdbool.h>
 
-/* The log has a string for each: one of these letters, and an absolute path. */
+/* The log has a string for each touch: one of these letters, and an absolute path. */
 enum touch {
     TOUCH_OPENED = 'o',
     TOUCH_WRITTEN = 'w',

@@ -1,3 +1,5 @@
+/* Keeps the entries in a search tree that is sorted by place, and fills it from the file system. A
+ * file's entry only says where its bytes are; writer.c reads them later. */
 #include "tree.h"
 
 #include "app_folder.h"
@@ -14,6 +16,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* A slash sorts before every other character, so that a folder is followed at once by its
+ * content. */
 static int rank_of(char character) {
     return character == '/' ? 1 : character ? (unsigned char)character + 1 : 0;
 }
@@ -129,7 +133,8 @@ static char *take_link(struct pack *pack, const char *path, const char *text) {
         give_up(EXIT_NOT_FOUND, "cannot follow the link %s: %m", short_path(path));
     char *target = place_of(pack, next);
     struct pack_entry *link = tree_add_link(pack, place_of(pack, path), target);
-    /* The walk of its folder may have left it as it was, before an include named it. */
+    /* The walk of its folder may have added the link with its original text, before an include
+     * named it. */
     if (link->kind == ENTRY_LINK) {
         free(link->source);
         link->size = strlen(link->source = relative_place(link->place, target));
@@ -141,6 +146,7 @@ static char *take_link(struct pack *pack, const char *path, const char *text) {
 }
 
 char *tree_take_links(struct pack *pack, const char *path) {
+    /* This gives up on a link that dangles or loops, so the loop below ends. */
     free(real_path(path));
     char *at = must(in_real_folder(path));
     for (char *text = NULL; (text = text_of_link(at)); free(text)) {
@@ -165,7 +171,9 @@ static bool is_left_out(struct pack *pack, const char *path) {
            (pack->vetoes && pack->vetoes(pack, path));
 }
 
-/* An absolute link to a folder or a device means the system's, wherever the pack runs. */
+/* Whether a link is packed as it is, without its target. That holds for one that dangles. Outside
+ * the walked folder it also holds for a device, for a folder that holds the app, and for an
+ * absolute link to a folder: those mean the system's, wherever the pack runs. */
 static bool keeps_its_text(const struct pack *pack, const char *path, const char *text,
                            const char *walked) {
     struct stat status;

@@ -1,4 +1,5 @@
-/* The files of a pack. Adding one adds the folders above it. */
+/* The tree of a pack's files, folders and links, by place. Adding an entry adds the folders above
+ * it. */
 #ifndef BERTH_PACK_TREE_H
 #define BERTH_PACK_TREE_H
 
@@ -16,9 +17,9 @@ struct pack_entry *tree_add_bytes(struct pack *pack, char *place, const char *so
 char *tree_take_links(struct pack *pack, const char *path);
 /* Takes a file to its own place, or a link with what it leads to. Gives the file. */
 struct pack_entry *tree_take_file(struct pack *pack, const char *path);
-/* The same for anything: a folder with all that it has, but for what is excluded. */
+/* Takes a file, a link or a whole folder, but for what is excluded. */
 void tree_take_all(struct pack *pack, const char *path);
-/* Each folder comes just before what it has. */
+/* Visits each entry. A folder comes just before what it holds. */
 void tree_walk(const struct pack *pack, void (*visit)(struct pack_entry *entry, void *user),
                void *user);
 

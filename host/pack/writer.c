@@ -1,3 +1,5 @@
+/* Writes the tree's entries and then the inventory, a chunk at a time, and hashes them on the way.
+ * An executable that needs a stub gets it here. archive.c reads what this writes. */
 #include "writer.h"
 
 #include "inventory.h"
@@ -164,6 +166,7 @@ static void add_to_inventory(struct pack_entry *entry, void *user) {
                    entry_size(entry));
         return;
     }
+    /* The array is full when `count` is one less than a power of two. */
     if (!(count & (count + 1)))
         inventory->folders =
             must(reallocarray(inventory->folders, 2 * count + 1, sizeof *inventory->folders));
@@ -192,7 +195,8 @@ static void put_inventory(struct writer *writer) {
     free(whole.bytes);
 }
 
-/* An entry with the time 0 would have none. */
+/* The latest time that an entry may have. SOURCE_DATE_EPOCH=0 gives 1, since the time 0 means that
+ * an entry has none. */
 static int64_t latest_time(void) {
     const char *text = getenv("SOURCE_DATE_EPOCH");
     char *end = NULL;

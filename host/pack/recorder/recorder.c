@@ -1,4 +1,5 @@
-/* lib/berth/recorder.so: the audit module of `berth pack --record`. It writes down each dlopen. */
+/* lib/berth/recorder.so: the audit module of `berth pack --record`. ld.so tells it of each dlopen
+ * in a recorded process, and it appends that to the log of record.h. It links no libc. */
 #include "machine.h"
 #include "pack/record.h"
 #include "run/audit/parts.h"
@@ -8,6 +9,8 @@
 #include <sys/uio.h>
 
 static const char *log_path;
+/* Set from the end of one load until the first module of the next is opened. That module is the one
+ * that dlopen has asked for; the rest are its dependencies. */
 static bool is_between_loads;
 
 static __attribute__((constructor)) void find_log(int argc, char **argv, char **environment) {
@@ -40,7 +43,8 @@ EXPORTED unsigned la_version(unsigned version) {
     return !log_path ? 0 : version < LAV_CURRENT ? version : LAV_CURRENT;
 }
 
-/* A library that is already loaded under another name is asked for, but not opened. */
+/* The request itself is logged too, since la_objopen is not called for a library that is already
+ * loaded under another name. */
 EXPORTED char *la_objsearch(const char *name, uintptr_t *cookie, unsigned flag) {
     (void)cookie;
     if (flag == LA_SER_ORIG && is_between_loads && compose(whole(name), NULL))
