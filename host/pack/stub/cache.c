@@ -1,6 +1,8 @@
-/* Where a pack of one file is unpacked. An entry is made under a lock, and gets its name only when
- * it is whole and on disk. The folders have other names than those of berth 1.1.0, whose packs
- * prune theirs without regard to what an app has written there. */
+/* Finds a cache folder that no other user can change, and unpacks a pack of one file there. An
+ * entry is made under a lock, and gets its name only when it is whole and on disk.
+ *
+ * The folders must have other names than those of berth 1.1.0, whose packs prune theirs without
+ * regard to what an app has written there. */
 #include "machine.h"
 #include "pack/archive.h"
 #include "pack/folders.h"
@@ -39,7 +41,8 @@ static bool refuse(struct cache *cache, const char *problem) {
     return false;
 }
 
-/* In a user namespace, what is root's seems to belong to whoever has "/". */
+/* Whether only the user or root can rename what the user has in the folder. The owner of "/" counts
+ * as root, since in a user namespace root's files seem to belong to another id. */
 static bool is_trusted(const struct cache *cache, const struct stat *folder) {
     struct stat top;
     if ((folder->st_mode & (S_IWGRP | S_IWOTH)) && !(folder->st_mode & S_ISVTX))
@@ -50,7 +53,8 @@ static bool is_trusted(const struct cache *cache, const struct stat *folder) {
 
 static bool enter_private(struct cache *cache);
 
-/* The folders that hold a link are trusted by now, but not yet those that it leads through. */
+/* Starts the check again from the link's real path. The folders that hold the link are trusted by
+ * now, but not yet those that it leads through. */
 static bool follow_link(struct cache *cache, char *slash) {
     *slash = '\0';
     int folder = openat(AT_FDCWD, cache->folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -67,14 +71,16 @@ static bool look_or_make(const struct cache *cache, const char *path, const stru
                          struct stat *status) {
     if (fstatat(AT_FDCWD, path, status, AT_SYMLINK_NOFOLLOW) == 0)
         return true;
-    /* Root makes no home for a user who has none. */
+    /* A folder is made only in one of the user's own or in a sticky one, and never directly in "/".
+     * So even root makes no home for a user who has none. */
     bool may_make =
         errno == ENOENT && path[1] && (above->st_uid == cache->user || (above->st_mode & S_ISVTX));
     return may_make && (mkdirat(AT_FDCWD, path, S_IRWXU) == 0 || errno == EEXIST) &&
            fstatat(AT_FDCWD, path, status, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
-/* Makes the folder if need be. Nobody else may be able to enter it, or to rename one above it. */
+/* Makes cache->folder if need be, and checks it. Nobody else may be able to enter it, or to rename
+ * a folder above it. */
 static bool enter_private(struct cache *cache) {
     struct stat above = {.st_uid = cache->user + 1};
     struct stat status;
@@ -93,7 +99,7 @@ static bool enter_private(struct cache *cache) {
            refuse(cache, NOT_PRIVATE);
 }
 
-/* The open entry, or -1: with a problem if it is there but cannot be trusted. */
+/* Opens the entry, or returns -1. It sets `problem` if the entry is there but cannot be trusted. */
 static int open_entry(struct cache *cache) {
     struct stat status;
     int entry = folder_open(AT_FDCWD, JOIN(cache->folder, cache->name));
@@ -133,7 +139,8 @@ static int lock_partial(int folder, const char *partial) {
     return -1;
 }
 
-/* A limit on file sizes is to be an error, and the program is to inherit what the stub did. */
+/* SIGXFSZ is ignored meanwhile, so that a limit on file sizes is an error and does not kill the
+ * stub. The old action is put back for the program to inherit. */
 static enum pack_verdict unpack(const struct stub *stub, int entry) {
     uintptr_t action[4] = {(uintptr_t)SIG_IGN};
     struct archive *archive = allocate(sizeof *archive);
@@ -160,7 +167,8 @@ static bool put_in_place(struct cache *cache, int folder, const char *partial, i
     return is_mended;
 }
 
-/* False also if another start has taken the partial entry away; then there is no problem. */
+/* Returns false without a `problem` if another start has taken the partial entry away. The caller
+ * then tries again. */
 static bool make_entry(struct cache *cache, int folder) {
     const char *partial = JOIN(cache->name, PARTIAL);
     int fresh = lock_partial(folder, partial);
@@ -180,7 +188,7 @@ static bool make_entry(struct cache *cache, int folder) {
     return !cache->problem;
 }
 
-/* Old entries go first, which may make the room. */
+/* Old entries are pruned first, which may make room for the new one. */
 static bool try_unpacking(struct cache *cache) {
     bool is_made = false;
     struct statfs system;
@@ -213,7 +221,7 @@ static char *complaint_of(const struct cache *cache) {
     return JOIN("cannot unpack into ", cache->folder, ": ", cache->problem);
 }
 
-/* Anybody can take a name there, so others are tried. */
+/* Another user can take any name in a temporary folder, so further names are tried. */
 static bool serve_from_temporary(struct cache *cache, const char *base) {
     for (uint64_t i = 0; i < MOST_TEMPORARY_NAMES; i++) {
         if (serve_from(cache, JOIN(base, "/berth-unpacked-", digits_of(cache->user, 10, 1),
@@ -230,7 +238,7 @@ static const char *absolute_variable(const struct stub *stub, const char *name) 
     return value && *value == '/' ? value : NULL;
 }
 
-/* NULL if the user has none. */
+/* The user's cache folder, or NULL if there is none. */
 static const char *users_cache(const struct stub *stub) {
     const char *base = absolute_variable(stub, "XDG_CACHE_HOME");
     const char *home = absolute_variable(stub, "HOME");

@@ -1,5 +1,6 @@
-/* Diverting the system calls of ld.so and libc that take a path, with the trampolines and the gate
- * of contained contexts. Finding them takes milliseconds, so the result is kept in a cache. */
+/* Diverts the system calls of ld.so and libc that take a path to redirect.c, with the trampolines
+ * and the gate of contained contexts. A **site** is one system call instruction. Finding the sites
+ * takes milliseconds, so they are kept in a cache. */
 #include "arch/pages.h"
 #include "arch/system_calls.h"
 #include "elf/unwind_index.h"
@@ -54,7 +55,8 @@ static struct sites *find_sites(const unsigned char *base) {
     return sites;
 }
 
-/* Each page that is changed costs a copy, in each process. */
+/* Drops the sites whose call is known to take no path, since each page that is patched costs a copy
+ * in each process. */
 static void drop_needless(struct sites *sites, const unsigned char *base) {
     size_t kept = 0;
     for (size_t i = 0; i < sites->count; i++) {
@@ -109,7 +111,7 @@ static const struct sites *sites_of(const unsigned char *base) {
     return sites;
 }
 
-/* A jump must reach from the module to its trampolines. */
+/* Maps room for the trampolines near the module, since a jump from the module must reach them. */
 static unsigned char *map_near(unsigned char *base, size_t size) {
     const ptrdiff_t step = 1 << 20;
     void *room = MAP_FAILED;
@@ -131,7 +133,8 @@ static int guard_of(const unsigned char *base) {
     return 0;
 }
 
-/* None of the module's code has run yet. */
+/* Patches the module's sites. Its pages can lose PROT_EXEC meanwhile, since none of its code has
+ * run yet. */
 static void divert(unsigned char *base) {
     const struct sites *sites = sites_of(base);
     size_t size = page_up(sizeof(void *) + sites->count * TRAMPOLINE_SIZE);

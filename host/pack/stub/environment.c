@@ -1,4 +1,4 @@
-/* The environment that the stub was given, and the one that it passes on. */
+/* Reads the environment that the stub was given, and builds the one that it passes on. */
 #include "stub.h"
 
 #include <string.h>
@@ -18,7 +18,7 @@ struct words environment_with_room(const struct stub *stub, size_t more) {
     return (struct words){memcpy(items, stub->environment, count * sizeof *items), count};
 }
 
-/* The stub's memcmp stops at the first difference, and so at the end of a shorter entry. */
+/* The stub's memcmp stops at the first difference, so it never reads past a shorter entry. */
 void environment_set(struct words *environment, char *entry) {
     size_t length = (size_t)(strchr(entry, '=') - entry) + 1;
     size_t at = 0;

@@ -1,5 +1,6 @@
-/* The few functions of libc that the stub calls. Linking libc itself would tie a pack to a system,
- * or statically, take longer to start than all else that the stub does. */
+/* The few functions of libc that the stub calls, written over bare system calls. Linking libc
+ * dynamically would tie a pack to a system. A static libc would take longer to start than all else
+ * that the stub does. */
 #include "machine.h"
 #include "stub.h"
 
@@ -105,7 +106,7 @@ void _exit(int status) {
         CALL(exit_group, status);
 }
 
-/* Nothing is ever freed. */
+/* Nothing is ever freed or reused, so each block is zeroed. calloc and allocate rely on that. */
 void *malloc(size_t size) {
     static LARGE _Alignas(16) char arena[4 << 20];
     static size_t used;
@@ -121,8 +122,8 @@ void *calloc(size_t count, size_t size) {
     return malloc(count * size);
 }
 
-/* The old size is unknown. But the new block lies behind the old one, so this reads only the arena.
- */
+/* The old size is unknown, so this may copy too much. That is safe, since the new block lies after
+ * the old one in the arena, and the copy stops where it begins. */
 void *realloc(void *old, size_t size) {
     char *block = malloc(size);
     size_t between = (size_t)(block - (char *)old);
@@ -167,7 +168,7 @@ size_t strlen(const char *text) {
     return length;
 }
 
-/* This memcmp stops at the first difference. */
+/* The memcmp above stops at the first difference, so it never reads past a shorter string. */
 int strcmp(const char *one, const char *other) {
     return memcmp(one, other, strlen(one) + 1);
 }

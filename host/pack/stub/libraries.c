@@ -1,4 +1,5 @@
-/* Telling the audit module of a program's libraries, as berth does when it starts a process. */
+/* Builds the environment that tells the audit module where a packed executable's libraries are, as
+ * berth does when it starts a process. bootstrap/run/audit/audit.h describes the variables. */
 #include "levels.h"
 #include "run/audit/audit.h"
 #include "stub.h"
@@ -14,6 +15,7 @@ enum {
     GLIBCS_SPARE_TLS = 512
 };
 
+/* One string of a row, written LENGTH:BYTES. */
 static char *piece(const char *text) {
     return JOIN(digits_of(strlen(text), 10, 1), ":", text);
 }
@@ -45,7 +47,7 @@ static const char *path_in_word(const struct stub *stub, const char *word, bool 
     return has_builds && *word == TAG_LIBRARY_PLACE ? best_build(stub, path) : path;
 }
 
-/* Of the words with either tag. */
+/* A row of the note's words that have either tag. Each place becomes its path. */
 static char *row_of(const struct stub *stub, const char *prefix, enum tag text, enum tag place) {
     size_t count = 0;
     for (const char *word = NULL; (word = note_next(&stub->note, word));)
@@ -67,6 +69,8 @@ static uint64_t number_at(const char *text) {
     return number;
 }
 
+/* With an audit module, ld.so sizes static TLS before it has seen the libraries. So their TLS is
+ * added to its spare room. */
 static char *tls_tunable(const struct stub *stub) {
     uint64_t needed = number_at(note_find(&stub->note, TAG_THREAD_LOCAL_SIZE));
     uint64_t spare = GLIBCS_SPARE_TLS;
@@ -93,7 +97,9 @@ static void add_folder(const struct stub *stub, struct words *environment, const
                                       path_of_place(stub, place)));
 }
 
-/* A path for locales would make glibc pass over the system's archive of them. */
+/* Tells the packed glibc where its character sets and locales are. A path for locales makes glibc
+ * pass over the system's archive of them. So that path is set only if there is no archive, or if
+ * the user has set LOCPATH anyway. */
 static void add_glibcs_folders(const struct stub *stub, struct words *environment) {
     struct stat status;
     add_folder(stub, environment, CHARACTER_SETS_VARIABLE, "GCONV_PATH", CHARACTER_SETS_PLACE);
@@ -102,6 +108,7 @@ static void add_glibcs_folders(const struct stub *stub, struct words *environmen
         add_folder(stub, environment, LOCALES_VARIABLE, "LOCPATH", LOCALES_PLACE);
 }
 
+/* Opens the audit module and names it by its descriptor, for a path that LD_AUDIT cannot hold. */
 static const char *short_name_of(const char *module) {
     int file = openat(AT_FDCWD, module, O_RDONLY);
     if (file < 0)
@@ -116,7 +123,8 @@ struct words environment_for_program(const struct stub *stub) {
     struct words environment = environment_with_room(stub, 2 + AUDIT_ENTRIES);
     const char *module = path_of_place(stub, "lib/berth/" AUDIT_MODULE);
     const char *libraries = AUDIT_LIBRARIES;
-    /* The module closes the descriptors among the libraries. */
+    /* The audit module closes each descriptor in the list of libraries, so its own goes there
+     * too. */
     if (!fits_ld_audit(module)) {
         module = short_name_of(module);
         libraries = JOIN(libraries, piece(AUDIT_MODULE), piece(module));

@@ -12,7 +12,7 @@
 _Noreturn void stub_main(uintptr_t *stack);
 ENTRY_POINT(stub_main);
 
-/* The first bytes have the stub's sizes and its build id. */
+/* The first bytes tell this stub from any other, since they have its sizes and its build id. */
 static bool begins_with_this_stub(int file) {
     extern const char own_header[] __asm__("__ehdr_start");
     char head[512];
@@ -20,10 +20,12 @@ static bool begins_with_this_stub(int file) {
            memcmp(head, own_header, sizeof head) == 0;
 }
 
-/* A process's first look into /proc takes a fiftieth of the smallest program's start, so the name
- * is tried first. It may be a script's, or may have passed to another pack since the exec. That
- * does no harm to a pack of one file, which is then simply the newer one. The other kinds use files
- * beside /proc/self/exe, and would mix the two. */
+/* Reads the note through the name that was given to exec. That is tried before /proc/self/exe,
+ * since a process's first look into /proc takes a fiftieth of the smallest program's start.
+ *
+ * The name may be a script's, or may have passed to another pack since the exec. That does no harm
+ * to a pack of one file, which then simply runs as the newer one. The other kinds use files beside
+ * /proc/self/exe and would mix two versions, so for them this returns false. */
 static bool read_note_by_name(struct stub *stub) {
     if (!(stub->path = own_path_without_links()))
         return false;
@@ -47,7 +49,8 @@ static void read_own_note(struct stub *stub) {
         give_up(JOIN("cannot run ", own_name(), ": ", verdict_in_words(verdict)));
 }
 
-/* The folder is a real path, so each "../" can be taken as it is written. */
+/* The folder that TAG_FILES names. The stub's own folder is a real path, so each "../" can simply
+ * drop its last component. */
 static const char *files_beside(const struct stub *stub) {
     char *folder = folder_of(stub->path);
     const char *rest = note_find(&stub->note, TAG_FILES);
@@ -59,8 +62,8 @@ static const char *files_beside(const struct stub *stub) {
     return *rest ? JOIN(folder, "/", rest) : folder;
 }
 
-/* A colon would split the folder in two, and the system's programs would run in place of the
- * pack's. */
+/* Puts the pack's programs at the front of PATH. A colon in their folder's path would split it in
+ * two, and the system's programs would run in place of the pack's. */
 static void add_programs(const struct stub *stub, struct words *environment) {
     const char *place = note_find(&stub->note, TAG_PROGRAMS_PLACE);
     const char *path = variable(stub, "PATH");
@@ -100,8 +103,8 @@ static _Noreturn void start_command(const struct stub *stub) {
     struct words environment = environment_with_room(stub, 3);
     struct words argv = command_words(stub);
     const char *program = argv.items[0];
-    /* It keeps its folder, from which a program may look for its data. A login shell's "-" stays
-     * first. */
+    /* argv[0] keeps the program's folder, from which the program may look for its data. A name that
+     * begins with "-" gets no folder, since that marks a login shell. */
     if (note_find(&stub->note, TAG_TAKES_NAME) && *started_as(stub))
         argv.items[0] = JOIN(*started_as(stub) == '-' ? "" : folder_of(program), started_as(stub));
     environment_set(&environment, JOIN(note_find(&stub->note, TAG_VARIABLE)));

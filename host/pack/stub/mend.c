@@ -1,5 +1,6 @@
-/* Finding and mending an entry of the cache that has lost files, or the ends of files, as it may to
- * a cleaner or a failing disk. A file that the app has changed is left as it is. */
+/* Checks an entry of the cache against its inventory, and mends it from a fresh copy. A cleaner or
+ * a failing disk may have taken files, or the ends of files. A file that the app has changed is
+ * left as it is. The inventory's time is that of the last full check. */
 #include "stub.h"
 
 #include "pack/folders.h"
@@ -14,7 +15,7 @@
 #include <unistd.h>
 
 enum {
-    /* Each takes about a thousandth of the smallest program's start. */
+    /* The check of one file takes about a thousandth of the smallest program's start. */
     CHECKED_AT_EACH_START = 48
 };
 
@@ -49,7 +50,8 @@ static bool is_lost(int entry, const struct inventory_item *item, const char *pa
            (S_ISREG(status.st_mode) && (uint64_t)status.st_size < item->size);
 }
 
-/* A folder that is lost takes its files with it, so the quick check looks only at empty ones. */
+/* A lost folder shows in its lost files, so the quick check skips the folders that are not
+ * empty. */
 static bool check_item(const struct inventory_item *item, const char *path, uint64_t offset,
                        void *user) {
     struct check *check = user;
@@ -116,7 +118,8 @@ static bool mend_one(int fresh, const char *name, void *user) {
     return is_mended;
 }
 
-/* What still seems lost after the mending is the app's doing, and must not set off another. */
+/* An item that still seems lost after the mending is the app's doing. It is marked, so that it does
+ * not set off another mending. */
 static bool mark_if_taken(const struct inventory_item *item, const char *path, uint64_t offset,
                           void *user) {
     const struct check *check = user;
@@ -127,6 +130,7 @@ static bool mark_if_taken(const struct inventory_item *item, const char *path, u
 }
 
 bool entry_mend(int entry, int fresh) {
+    /* The inventory is then missing too, so the fresh one takes its place. */
     unlinkat(entry, INVENTORY_NAME, 0);
     if (!folder_each(fresh, mend_one, &entry))
         return false;

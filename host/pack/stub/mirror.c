@@ -1,3 +1,6 @@
+/* Puts the mirror's root before a path, and asks the kernel what is there. The system's path is
+ * then the tail of the same buffer. It makes bare system calls, since the stub's errno is not safe
+ * for threads. pack/mirror.c has built the mirror. */
 #include "mirror.h"
 
 #include "arch/calls.h"
@@ -11,14 +14,16 @@
 #include <sys/syscall.h>
 
 enum {
-    LONGEST_FOLDER = 1024 /* the caller may be on a small stack; from a longer one nothing is led */
+    /* The room for the current folder, which is small since the caller's stack may be. From a
+     * longer folder, relative paths are not redirected. */
+    LONGEST_FOLDER = 1024
 };
 
 static const char *all_files;
 static const char *root;
 static size_t root_length;
-static atomic_bool has_given_folder;
-/* The hash of the latest current folder, with whether the mirror has it in the lowest bit. */
+static atomic_bool has_given_folder; /* some path has been led to a packed folder */
+/* The hash of the latest current folder. Its lowest bit says whether the mirror has that folder. */
 static _Atomic uint64_t latest_folder;
 
 void mirror_begin(const char *files) {
@@ -70,8 +75,8 @@ static bool packed_wins(char *packed, enum purpose purpose) {
     return true;
 }
 
-/* Most programs run in a folder that the mirror lacks, and then their relative paths need no look.
- */
+/* Whether the mirror has the current folder. The answer is remembered, since most programs run in a
+ * folder that the mirror lacks. Their relative paths then need no lookup. */
 static bool has_current_folder(const char *packed) {
     struct hash hash = {0};
     uint64_t whole[2];
@@ -95,7 +100,8 @@ static const char *first_step_up(const char *path) {
     return NULL;
 }
 
-/* Such a path would lead out of the mirror, to the pack's other files. */
+/* Whether the path has more ".." than folders before them. It would lead out of the mirror, to the
+ * pack's other files. */
 static bool climbs_above_root(const char *path) {
     int depth = 0;
     for (const char *at = path + 1; depth >= 0 && *at; at++)
@@ -104,7 +110,7 @@ static bool climbs_above_root(const char *path) {
     return depth < 0;
 }
 
-/* Takes each ".." as it is written. */
+/* Removes each ".." with the component before it, without regard to links. */
 static void remove_steps_up(char *path) {
     char *out = path;
     for (const char *at = path; *at;) {
@@ -123,7 +129,8 @@ static void remove_steps_up(char *path) {
     *out = '\0';
 }
 
-/* A path may step up from a folder that only one side has, to a file of the other's. */
+/* Chooses for a path whose first ".." is at `step`. It may step up from a folder that only the
+ * system or only the pack has, to a file of the other's. */
 static const char *choose_across(char *packed, char *step, enum purpose purpose) {
     char *systems = packed + root_length;
     *step = '\0';
@@ -159,6 +166,7 @@ const char *mirror_choose(char *room, const char *path, enum purpose purpose) {
     return across || !is_from_pack ? across : systems;
 }
 
+/* It climbs from the folder by "..", until it meets the mirror's root or can go no further. */
 bool mirror_has_folder(int folder) {
     char up[3 * DEEPEST_ENTRY + sizeof "."] = ".";
     struct stat top = {0};

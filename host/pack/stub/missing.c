@@ -1,6 +1,6 @@
-/* ld.so stops at the first library that it cannot find. A user who lacks several of those that the
- * pack leaves to the system hears of them all here. This is only a notice: ld.so has the last word.
- */
+/* Names all the libraries that the pack leaves to the system and the system lacks, since ld.so
+ * stops at the first. The search only approximates that of ld.so, so this is a notice, and ld.so
+ * has the last word. */
 #include "stub.h"
 
 #include <fcntl.h>
@@ -24,7 +24,7 @@ static bool is_in_one_of(const char *folders, const char *name) {
     return false;
 }
 
-/* The cache has each library's path as a string. */
+/* ld.so.cache has each library's path as a string, so a search of its bytes is enough. */
 static bool is_in_linkers_cache(const char *name) {
     struct stat status = {0};
     int file = openat(AT_FDCWD, "/etc/ld.so.cache", O_RDONLY | O_CLOEXEC);

@@ -1,4 +1,4 @@
-/* Where the stub lies, and the parts of paths. */
+/* Finds the stub's own path, with or without /proc, and takes paths apart. */
 #include "stub.h"
 
 #include <errno.h>

@@ -1,6 +1,9 @@
-/* Doing the kernel's part of starting an executable. An exec would look for the dynamic linker at a
- * fixed path, or make that /proc/self/exe. This way the stub's file, in the program's place, stays
- * /proc/self/exe, and anyone can start it. The headers were checked when the pack was made. */
+/* Does the kernel's part of starting the executable that follows the stub: it maps that and its
+ * dynamic linker, builds the first stack, and jumps to the linker.
+ *
+ * An exec of the program would look for the linker at a fixed path, and an exec of the linker would
+ * make that /proc/self/exe. This way /proc/self/exe stays the stub's file, which lies in the
+ * program's place, and anyone can start it. The headers were checked when the pack was made. */
 #include "arch/pages.h"
 #include "entry.h"
 #include "stub.h"
@@ -96,6 +99,7 @@ static const char *linker_for(const struct stub *stub, const struct image *progr
                  : (const char *)(program->base + interpreter->p_vaddr);
 }
 
+/* The address of the program headers: in the loaded image if a segment has them, else the copy. */
 static uintptr_t headers_of(const struct image *image) {
     FOR_EACH_SEGMENT (each, image)
         if (each->p_type == PT_LOAD && image->header.e_phoff - each->p_offset < each->p_filesz)
@@ -103,6 +107,7 @@ static uintptr_t headers_of(const struct image *image) {
     return (uintptr_t)image->segments;
 }
 
+/* Makes an entry of the auxiliary vector describe the program and its linker, and not the stub. */
 static void describe(Elf64_auxv_t *entry, const struct image *program, const struct image *linker) {
     if (entry->a_type == AT_PHDR)
         entry->a_un.a_val = headers_of(program);
@@ -145,6 +150,7 @@ void program_start(const struct stub *stub) {
     name_missing_libraries(stub);
     if (note_find(&stub->note, TAG_REDIRECTS))
         divert_linker(stub, linker.base);
+    /* The kernel has set the stack up for the stub, but the program may need it executable. */
     const Elf64_Phdr *stack = segment_of(&program, PT_GNU_STACK);
     if (stack && (stack->p_flags & PF_X))
         mprotect((void *)page_down((uintptr_t)stub->argv), page_size(),

@@ -1,5 +1,6 @@
-/* Removing entries that have not been started for a month. What an app has written into one stays.
- * A start locks its entry for the daily check, and so does the pruner. */
+/* Removes the entries of the cache that have not been started for a month. What an app has written
+ * into one stays. The pruner takes the lock that a start takes for its daily check, so the two
+ * never overlap. */
 #include "pack/folders.h"
 #include "pack/inventory.h"
 #include "stub.h"
@@ -19,7 +20,8 @@ enum {
 };
 
 /* The kernel grants a write lease only on a file that nobody else runs, maps or has open, in any
- * namespace. Should somebody open it in that instant, it sends a signal; SIGURG does nothing. */
+ * namespace. If somebody opens the file during the lease, the kernel sends a signal. That is set to
+ * SIGURG, which is ignored by default, while SIGIO would end the stub. */
 static bool is_unused(int folder, const char *name, void *user) {
     struct stat status;
     if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) != 0)
@@ -48,8 +50,8 @@ static bool lock_if_free(int cache, const char *name, int entry) {
            fstatat(cache, name, &named, AT_SYMLINK_NOFOLLOW) == 0 && named.st_ino == locked.st_ino;
 }
 
-/* No app has ever run from a partial entry. The inventory of another goes last, so one that is left
- * half removed is still due for its check, and is mended. */
+/* A partial entry is removed whole, since no app has ever run from it. A finished entry loses its
+ * inventory last. So if it is left half removed, it is still due for its check, and is mended. */
 static bool prune_entry(int cache, const char *name, void *user) {
     bool is_partial = is_hash(name, PARTIAL);
     int entry = is_partial || is_hash(name, "") ? folder_open(cache, name) : -1;

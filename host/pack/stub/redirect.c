@@ -1,3 +1,6 @@
+/* Serves the system calls that divert.c has diverted. The table of contained contexts says which
+ * arguments are paths, and mirror.c chooses each one's replacement. execve also gets the packed
+ * interpreter of a script, and getcwd hides the mirror. */
 #include "redirect.h"
 
 #include "arch/calls.h"
@@ -23,13 +26,14 @@ enum {
     MOST_INTERPRETERS = 4
 };
 
-/* The kernel reads a mask before it looks at what to do with it, and -1 is nothing to do. */
+/* Tests an address without a fault. rt_sigprocmask reads the mask before it checks `how`. So with
+ * the invalid -1 it changes nothing, and fails with EFAULT only for a bad address. */
 static bool is_readable(uintptr_t address) {
     return SYSTEM_CALL(SYS_rt_sigprocmask, -1, address & -sizeof(uint64_t), 0, sizeof(uint64_t)) !=
            -EFAULT;
 }
 
-/* 0 for a path that is bad or too long, which the kernel is left to refuse. */
+/* The path's length; 0 if it is unreadable or too long, which the kernel is left to refuse. */
 static size_t checked_length(uintptr_t path) {
     for (size_t length = 0; path >= SMALLEST_PAGE && length < PATH_MAX; length++) {
         if ((!length || (path + length) % SMALLEST_PAGE == 0) && !is_readable(path + length))
@@ -70,8 +74,9 @@ static unsigned paths_of(long number) {
                                : row_of(number)->paths | (unsigned)row_of(number)->folders << 1;
 }
 
-/* Deals with the paths from that position on. Each that is replaced lies in a frame of this
- * function, so the last frame makes the call. */
+/* Redirects the paths from that argument on. Each replacement lies in a stack frame of this
+ * function, so it recurses, and the last frame makes the call. If no path has changed it returns
+ * AT_SITE, and the original instruction runs. */
 static long redirect_from(struct call *call, unsigned position, bool is_changed) {
     while (position < ARGUMENTS && !(paths_of(call->number) >> position & 1))
         position++;

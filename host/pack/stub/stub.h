@@ -1,5 +1,6 @@
-/* The stub: a small program that links nothing, and begins each executable file of a pack. Its note
- * says what it is to start. It has no relocations, so it must have no tables of pointers. */
+/* What the files of the stub share. The stub is a small program that links nothing. It stands at
+ * the front of a pack, and of each packed executable that needs it. Its note says what it is to
+ * start. Nothing relocates it, so it must have no static tables of pointers. */
 #ifndef BERTH_PACK_STUB_H
 #define BERTH_PACK_STUB_H
 
@@ -31,9 +32,10 @@ struct words {
 void libc_start(const Elf64_auxv_t *auxiliary);
 
 /* text.c */
-/* The memory is zeroed. */
+/* Returns zeroed memory that is never freed, or exits. */
 void *allocate(size_t size);
 char *join(const char *const *parts);
+/* The number as text, with at least `least` digits. With a `least` of 0, zero gives "". */
 char *digits_of(uint64_t number, unsigned base, size_t least);
 /* What follows the prefix, or NULL. */
 const char *after(const char *text, const char *prefix);
@@ -49,13 +51,13 @@ struct words environment_with_room(const struct stub *stub, size_t more);
 void environment_set(struct words *environment, char *entry);
 
 /* paths.c */
-/* By which it was started. */
+/* The path that was given to exec. */
 const char *own_name(void);
 /* The absolute path of what is open as `file`, or NULL without /proc. */
 char *path_of_open(int file);
 /* The real path of the stub's file; or, if that cannot be found out, its name. */
 const char *own_path(void);
-/* The same without a look into /proc; NULL if the name leads through a link. */
+/* The real path without a look into /proc; NULL if the name leads through a link. */
 const char *own_path_without_links(void);
 /* What follows the last slash. */
 const char *last_name(const char *path);
@@ -63,7 +65,8 @@ const char *last_name(const char *path);
 char *folder_of(const char *path);
 char *path_of_place(const struct stub *stub, const char *place);
 
-/* cache.c. The folder of the unpacked files, which is made first if need be. */
+/* cache.c. The pack's **entry** in the cache: the folder of its files, unpacked first if need
+ * be. */
 const char *cache_entry(const struct stub *stub);
 
 /* A private folder, with a slash at its end, for what divert.c finds out; or NULL. */
@@ -71,7 +74,7 @@ const char *cache_for_sites(const struct stub *stub);
 
 /* divert.c. Leads the system calls of the dynamic linker at `base` to redirect.c. */
 void divert_linker(const struct stub *stub, uintptr_t base);
-/* The same for a libc. The audit module calls it. */
+/* Does the same for a libc. The audit module calls it as soon as ld.so has mapped one. */
 void divert_libc(uintptr_t base);
 
 /* missing.c. Names all the libraries that the program needs of the system, and will not find. */
@@ -81,7 +84,8 @@ void name_missing_libraries(const struct stub *stub);
 enum {
     DAY = 24 * 60 * 60
 };
-/* The seconds since all its files were last checked, which a start does once a day; or -1. */
+/* The seconds since the last full check, which a start makes once a day; -1 without an
+ * inventory. */
 int64_t entry_age(int entry);
 /* The quick check of most starts. False also if the full one is due. */
 bool entry_seems_whole(int entry);
@@ -91,10 +95,10 @@ bool entry_is_whole(int entry);
 bool entry_mend(int entry, int fresh);
 
 /* prune.c */
-#define PARTIAL ".part"
+#define PARTIAL ".part" /* the suffix of an entry that is still being unpacked */
 void prune(int cache);
 
-/* libraries.c. With what tells ld.so of the pack's libraries. */
+/* libraries.c. The environment, with the variables that tell ld.so of the pack's libraries. */
 struct words environment_for_program(const struct stub *stub);
 
 /* program.c. Becomes the executable that follows the stub. */

@@ -1,4 +1,5 @@
-/* The stub's memory, text and messages. */
+/* The stub's helpers for allocating, joining strings and printing messages. Each string is a new
+ * block, and none is ever freed. */
 #include "pack/archive.h"
 #include "stub.h"
 
