@@ -1,3 +1,5 @@
+/* Joins the parts of contain/ together. It prepares and starts them in order, and fills the `struct
+ * containment` through which the earlier layers call them. */
 #include "containment.h"
 
 #include "arch/any_call.h"
@@ -36,7 +38,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-/* The host may have set its own actions since the context was opened. */
+/* The host may have set its own signal actions over berth's since the context was opened. */
 static berth_status catch_again(struct context *context, const struct batch *batch) {
     (void)context, (void)batch;
     crashes_catch();
@@ -46,12 +48,12 @@ static berth_status catch_again(struct context *context, const struct batch *bat
 const struct resource call_resource = {NO_RESOURCE_STATE, .is_contained = true,
                                        .linked = catch_again, .free = members_free};
 
-/* What a context gets anew after each reset. */
+/* Gives a context its heap, gates, libc and streams: at the open, and anew after each reset. */
 static berth_status start(struct context *context) {
     uintptr_t heap = mappings_begin(context);
     if (!heap)
         return fail(BERTH_LIMIT, "out of memory or of addresses for another contained context");
-    /* Now, since a thread's first call has no way to fail but to stop the context. */
+    /* The member is made now, since a thread's first call can fail only by stopping the context. */
     if (!member_of(context))
         return fail_memory();
     context->life.generation = 0;
@@ -86,8 +88,8 @@ static const struct containment containment = {.enter = visit_begin,
                                                .libc_symbol = libc_symbol,
                                                .renew = renew};
 
-/* Each of these has an allocator and handlers of its own, which take a contained context's for
- * errors. */
+/* Names the sanitizer or valgrind that the process runs under; or NULL. Each has an allocator and
+ * signal handlers of its own, which take a contained context's for errors. */
 static const char *tool_in_use(void) {
     static const char *const marks[] = {"__asan_init", "__tsan_init", "__msan_init", "__lsan_init"};
     static atomic_bool has_none;

@@ -1,3 +1,5 @@
+/* Divides the numbers from FIRST_BANDED up to FD_SETSIZE into bands, which contexts claim as they
+ * need them. descriptor_adopt moves a new descriptor into one by copying and closing it. */
 #include "bands.h"
 
 #include "arch/calls.h"
@@ -37,7 +39,8 @@ static bool has_owner(int number) {
     return record && record->owner;
 }
 
-/* The new descriptor's own number counts as free. The ledger spares most system calls. */
+/* `real` is the new descriptor's own number, and counts as free. A number that the ledger shows as
+ * owned needs no system call. */
 static bool is_free(int number, int real) {
     return number == real || (!has_owner(number) && SYSTEM_CALL(SYS_fcntl, number, F_GETFD) < 0);
 }
@@ -46,7 +49,8 @@ static int first_of(int band) {
     return FIRST_BANDED + band * BAND_SIZE;
 }
 
-/* The lowest free number in its bands, or the first of a new band; or -1. */
+/* The lowest free number in the context's bands, or else the first of a band that it claims now; or
+ * -1. */
 static int number_in_band(const struct context *context, int real) {
     for (int band = 0; band < BANDS; band++)
         for (int number = first_of(band);
@@ -60,8 +64,9 @@ static int number_in_band(const struct context *context, int real) {
     return -1;
 }
 
-/* A context borrows from a neighbour's band so that it can use select. It must not once it has very
- * many, or once those numbers have run out, since the neighbour then needs what it has. */
+/* When no band has room, a context may keep a number in a neighbour's band, so that it can still
+ * use select. It must not once it has very many descriptors, or once the numbers below FD_SETSIZE
+ * have run out, since the neighbour then needs its band. */
 static bool may_borrow(const struct context *context) {
     bool have_run_out = has_owner(FD_SETSIZE);
     int count = 0;
@@ -75,7 +80,8 @@ static bool is_in_neighbours_band(const struct context *context, int real) {
     return owner && owner != context->id;
 }
 
-/* libc's posix_spawn refuses a number past the context's limit. */
+/* The number from which to copy the descriptor, or `real` to leave it. It is not moved to a band
+ * past the context's limit on descriptors, since libc's posix_spawn refuses such a number. */
 static int choose_number(const struct context *context, int real) {
     int number = number_in_band(context, real);
     if (number >= 0)
@@ -83,7 +89,8 @@ static int choose_number(const struct context *context, int real) {
     return is_in_neighbours_band(context, real) && !may_borrow(context) ? FD_SETSIZE : real;
 }
 
-/* A move is a close, which would drop the host's record locks on the file. */
+/* A file that may have record locks is not moved: a move closes the old number, which would drop
+ * the host's locks on the file. */
 int band_move_into(const struct context *context, int real) {
     int number = context_count > 1 && real < FD_SETSIZE ? choose_number(context, real) : real;
     if (number == real || lock_files_matter(real))

@@ -10,12 +10,14 @@
 
 struct context;
 
-/* As a context begins or has been reset, and as it ends. */
+/* bands_begin counts a context that is new or has been reset; a second call does no harm. bands_end
+ * stops counting it, and frees its bands. */
 void bands_begin(struct context *context);
 void bands_end(struct context *context);
 
-/* Gives the number at which a new descriptor now lies. It stays where it is if the context is
- * alone, if the bands are full, or if the file is locked. */
+/* Moves a new descriptor into the context's bands, and gives its number. It stays where it is if
+ * the context is alone or the file is locked. If the bands are full, it stays too, or moves past
+ * them. */
 int band_move_into(const struct context *context, int real);
 
 #endif

@@ -1,3 +1,5 @@
+/* Makes a followed system call in the kernel. Signals are held while berth serves a call
+ * (dispatch.c), so a call that may block lets them in again for as long as it waits. */
 #include "call.h"
 
 #include "arch/signal_frames.h"
@@ -17,7 +19,8 @@ long call_now(const struct call *call) {
     return system_call_with(call->number, call->a);
 }
 
-/* A thread whose frames end in this function is at a safe point; see stop/safe_points.c. */
+/* A thread whose frames end in this function is at a safe point. stop/safe_points.c looks for the
+ * function in a backtrace, so it must not be inlined. */
 OUT_OF_LINE long call_waiting(const struct call *call) {
     const uintptr_t *a = call->a;
     set_waiting(true);
@@ -42,7 +45,9 @@ long call_other_waiting(const struct call *call, long number, const uintptr_t ar
     return call_waiting(&other);
 }
 
-/* STOP_SIGNAL is blocked until the kernel is in the call, so a ring cannot come too early. */
+/* The context's mask is only a record, so the kernel is given the thread's real one. STOP_SIGNAL is
+ * blocked until the kernel is in the call. Otherwise a signal that the new mask lets in could be
+ * handled before the wait began, and would not end it. */
 long call_with_mask(struct call *call, size_t position, uint64_t mask) {
     uint64_t real = real_mask_set(SIG_BLOCK, signal_bit(STOP_SIGNAL)) & ~signal_bit(STOP_SIGNAL);
     uint64_t before = call->member->mask;

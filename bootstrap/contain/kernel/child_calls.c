@@ -1,3 +1,5 @@
+/* Follows clone, wait4, waitid, exit_group and the execs. children.c keeps the list of children.
+ * Here a new child hands the context's folder, descriptors, limits and signals to the kernel. */
 #include "child_calls.h"
 
 #include "arch/calls.h"
@@ -31,8 +33,10 @@
 #include <time.h>
 #include <unistd.h>
 
-/* A child that is started at its site comes back there, and so does its parent. Until each has made
- * another call, this record, which they share or copy, is all that tells them apart. */
+/* A child that shares its parent's memory, or has a stack of its own, cannot return through berth's
+ * frames. So its clone runs at the site, and berth does not see the result. Until parent and child
+ * have each made another call, this record, which they share or copy, is all that tells them
+ * apart. */
 static THREAD_LOCAL struct {
     struct context *context; /* NULL unless a start is under way */
     struct member *member;
@@ -43,7 +47,9 @@ static THREAD_LOCAL struct {
     int descriptor;
 } starting;
 
-/* A child that shares its parent's memory must run none of the handlers. */
+/* Gives the kernel the context's signal actions and signal stack, but leaves the real-time signals
+ * that glibc keeps for itself. `has_handlers` is false for a child that shares its parent's memory,
+ * which must run none of the handlers. */
 static void apply_signals(const struct context *context, const struct member *member,
                           bool has_handlers) {
     for (int number = 1; number < NSIG; number++) {
@@ -57,6 +63,8 @@ static void apply_signals(const struct context *context, const struct member *me
                 has_handlers ? &member->signal_stack : &(stack_t){.ss_flags = SS_DISABLE});
 }
 
+/* In a new child: makes all that berth has recorded for the context the real state of the
+ * process. */
 static void apply_all(const struct context *context, const struct member *member,
                       bool has_handlers) {
     real_mask_set(SIG_BLOCK, UINT64_MAX);
@@ -76,6 +84,8 @@ void child_take_process(struct context *context, const struct member *member) {
     apply_all(context, member, true);
 }
 
+/* In the parent, after a clone at the site. A child that shares memory has recorded itself, unless
+ * it has made no call that berth follows. */
 static void finish_start(void) {
     struct context *context = starting.context;
     starting.context = NULL;
@@ -126,6 +136,8 @@ static long start_child(struct call *call) {
         starting =
             (__typeof__(starting)){context, call->member, shares_memory, getpid(),
                                    .descriptor_at = flags & CLONE_PIDFD ? (int *)call->a[2] : NULL};
+        /* A child with memory of its own cannot record itself, so the kernel is asked to store its
+         * id for the parent. That needs an argument which these two flags also use. */
         if ((call->changes_registers =
                  !shares_memory && !(flags & (CLONE_PARENT_SETTID | CLONE_PIDFD)))) {
             call->a[0] |= CLONE_PARENT_SETTID;
@@ -143,6 +155,7 @@ static long start_child(struct call *call) {
     return child;
 }
 
+/* Turns what waitid reports into wait4's status word. */
 static int status_of(const siginfo_t *info) {
     switch (info->si_code) {
     case CLD_EXITED:
@@ -171,7 +184,8 @@ static long wait_for_status(struct call *call) {
     return guest_give(call->a[1], &(int){status_of(&info)}, sizeof(int), info.si_pid);
 }
 
-/* Only its own child can have given it a descriptor to wait on. */
+/* waitid. A wait on a pidfd goes straight to the kernel, since it names one process, which is taken
+ * to be the context's own child. */
 static long wait_for_information(struct call *call) {
     idtype_t kind = (idtype_t)call->a[0];
     siginfo_t info;
@@ -188,6 +202,8 @@ static long wait_for_information(struct call *call) {
     return result ? result : guest_give(call->a[2], &info, sizeof info, 0);
 }
 
+/* The **successor** is the child that runs the new program when the context calls exec. It shares
+ * this record with its parent until then, and leaves `error` if the exec fails. */
 struct succession {
     const struct call *call;
     struct itimerval alarm;
@@ -195,10 +211,13 @@ struct succession {
     long error;
 };
 
-/* It stands for this process, so it ends with it. */
+/* Runs in the successor. That stands for this process, so it is told to end when its parent
+ * does. */
 static void become_successor(void *argument) {
     struct succession *succession = argument;
     struct call exec = *succession->call;
+    /* apply_all enters the context's folder, and may close or replace any real number below
+     * descriptors_end. So execveat's descriptor is copied past those. */
     if (exec.number == SYS_execveat && (int)exec.a[0] == folder_number(exec.context))
         exec.a[0] = (uintptr_t)AT_FDCWD;
     else if (exec.number == SYS_execveat)
@@ -215,8 +234,9 @@ static _Noreturn void exit_context(int code) {
     context_exit(NULL, (struct ending){code & 0xff, .abrupt = true});
 }
 
-/* exec would replace the host. So the new program runs as a child, and the call ends with its
- * status. A run is over by then, and its pipes must not stay open. */
+/* exec would replace the host. So the new program runs as a child, and the context exits with that
+ * child's status. If the exec ends a run, the context's own descriptors are closed at once, since
+ * they would keep its pipes open. */
 static long replace_program(struct call *call) {
     enum {
         STATUS_LOST = 125

@@ -1,3 +1,6 @@
+/* Keeps a table of each context's children, without a lock, since signal handlers read it. A change
+ * in a child is found by waitid with WNOWAIT, which leaves the status for the context's own wait.
+ * The courier (signals/courier.h) watches the children on pidfds. */
 #include "children.h"
 
 #include "arch/calls.h"
@@ -34,25 +37,26 @@
 enum {
     MOST_CHILDREN = 1 << 15,
     MOST_POLLED = 64,
-    /* No descriptor tells of a child that has stopped, so they are also looked at so often. */
+    /* A pidfd does not tell of a child that has stopped, so children are also checked this
+     * often. */
     LOOK_EVERY_NS = 10000000,
     ANY_CHANGE = WEXITED | WSTOPPED | WCONTINUED
 };
 
 struct child {
-    _Atomic pid_t id; /* 0 while the record is free */
-    atomic_int descriptor;
-    atomic_int announced; /* the code of its last change */
-    bool is_saved;
+    _Atomic pid_t id;      /* 0 while the record is free */
+    atomic_int descriptor; /* its pidfd; 0 until one is needed */
+    atomic_int announced;  /* the si_code of the last change that has been announced */
+    bool is_saved;         /* it existed at the latest checkpoint */
 };
 
 struct children {
     _Atomic(void *) table;
-    atomic_uint end;
+    atomic_uint end; /* no record from here on has ever been used */
     atomic_uint count;
-    atomic_uint starting;
+    atomic_uint starting; /* between children_begin_start and children_end_start */
     atomic_bool are_watched;
-    _Atomic pid_t recent[8]; /* that have gone, and whose last signal may still be on its way */
+    _Atomic pid_t recent[8]; /* children that have gone, whose last signal may be on its way */
 };
 
 #define FOR_EACH_RECORD(child, context)                                                            \
@@ -81,7 +85,8 @@ static bool has_ended(int code) {
     return code == CLD_EXITED || code == CLD_KILLED || code == CLD_DUMPED;
 }
 
-/* si_pid is 0 if nothing has happened. */
+/* waitid for one child, without blocking. si_pid is 0 if nothing has happened. A child that has
+ * been reaped, here or by other code, is forgotten. */
 static long look_at(const struct context *context, struct child *child, int options, siginfo_t *out,
                     uintptr_t usage) {
     *out = (siginfo_t){0};
@@ -93,6 +98,8 @@ static long look_at(const struct context *context, struct child *child, int opti
     return result;
 }
 
+/* Does what the kernel does when a child changes state: sends SIGCHLD once, and reaps the child if
+ * the context's action asks for that. */
 static void announce(struct context *context, struct child *child) {
     const struct action *action = signal_action(context, SIGCHLD);
     siginfo_t info;
@@ -106,7 +113,8 @@ static void announce(struct context *context, struct child *child) {
         signal_send(context, NULL, &info);
 }
 
-/* A thread that waits for the child gets it first, and then the signal, as in a process. */
+/* Whether a thread is waiting for the child. That thread then announces it, so that it gets the
+ * child first and the signal afterwards, as in a process. */
 static bool is_awaited(const struct context *context, const struct child *child) {
     FOR_EACH_MEMBER (member, context)
         if (member->depth && (member->awaited_child == -1 || member->awaited_child == child->id))
@@ -120,7 +128,8 @@ void children_announce(struct context *context) {
             announce(context, child);
 }
 
-/* The descriptors that become ready when a child ends. */
+/* Lists the pidfds of up to MOST_POLLED children for poll. Each becomes ready when its child
+ * ends. */
 static size_t list_living(const struct context *context, bool skips_awaited, struct pollfd *out) {
     size_t count = 0;
     FOR_EACH_RECORD (child, context) {
@@ -181,6 +190,7 @@ void children_end_start(struct context *context, pid_t id) {
     }
     own->count += id > 0;
     own->starting--;
+    /* Wakes the courier, so that it polls the new child too. */
     const struct member *courier = signals_of(context)->courier;
     if (courier && own->are_watched)
         SYSTEM_CALL(SYS_tgkill, recorded_process(), courier->thread, STOP_SIGNAL);
@@ -192,7 +202,8 @@ static bool matches(const struct child *child, idtype_t kind, pid_t id) {
     return kind == P_PID ? child->id == id : getpgid(child->id) == (id ? id : getpgrp());
 }
 
-/* Gives how many there are to wait for, and one of them; or a negative errno. */
+/* Looks once at each child that matches. If one has changed, `out` describes it. Otherwise this
+ * gives how many there are to wait for, with one of them in *id; or a negative errno. */
 static long look_at_all(struct call *call, idtype_t kind, pid_t *id, int options, siginfo_t *out,
                         uintptr_t usage) {
     pid_t wanted = *id;
@@ -226,12 +237,14 @@ long children_wait(struct call *call, idtype_t kind, pid_t id, int options, sigi
         if (waited == -EINTR)
             return waited;
         member->awaited_child = kind == P_PID ? id : -1;
+        /* The kernel can wait for a single child by its id. A wait for any child, or for a group,
+         * could take one of the host's, so several are polled. */
         if (count == 1 && (kind == P_PID || !call->context->life.threads_running)) {
             waited = CALL_WAITING(call, SYS_waitid, P_PID, one, out, options | WNOWAIT);
             continue;
         }
-        /* The kernel does not repeat this call after a handler that asks for that, so berth does.
-         */
+        /* Unlike a wait, ppoll is not restarted after a handler with SA_RESTART. So the loop goes
+         * on unless a handler without that flag has run. */
         member->was_interrupted = false;
         CALL_WAITING(call, SYS_ppoll, living, list_living(call->context, false, living),
                      &(struct timespec){.tv_nsec = LOOK_EVERY_NS}, NULL, sizeof(uint64_t));
@@ -248,6 +261,8 @@ void children_signal_group(const struct context *context, int number) {
             SYSTEM_CALL(SYS_kill, child->id, number);
 }
 
+/* The file reads "id (name) state parent ...", and the name may contain parentheses. 0 on
+ * failure. */
 static pid_t parent_of(pid_t process) {
     char text[128];
     proc_file_read(text, sizeof text, "/proc/%d/stat", process);
@@ -255,8 +270,9 @@ static pid_t parent_of(pid_t process) {
     return name_end && strlen(name_end) > 4 ? (pid_t)strtol(name_end + 4, NULL, 10) : 0;
 }
 
-/* Another thread may be moving the id on from each of these places to the next, and clears a place
- * only afterwards. So they must be read in this order. */
+/* A child's id moves from the mailbox's births to the table, and from there to `recent`. Another
+ * thread may be moving it now, and clears a place only after filling the next. So the three must be
+ * read in this order. */
 static bool is_child(const struct context *context, pid_t process) {
     const struct children *own = children_of(context);
     if (own->starting && mailbox_has_birth(context, process))
@@ -280,7 +296,8 @@ static void *collect(void *child) {
     return NULL;
 }
 
-/* They go on, as a process's do when it ends. A thread waits for each, so none becomes a zombie. */
+/* The children go on, as those of a process do when it ends. A thread waits for each, so that none
+ * becomes a zombie. */
 static void orphan(struct context *context, bool saved_too) {
     pthread_t thread;
     FOR_EACH_RECORD (child, context) {
@@ -298,7 +315,7 @@ static void orphan_all(struct context *context) {
     orphan(context, true);
 }
 
-/* A restore leaves the context those that it had at a checkpoint. */
+/* Marks the present children. A restore leaves the context those, and orphans the later ones. */
 static berth_status save(struct context *context, void **saved) {
     FOR_EACH_RECORD (child, context)
         child->is_saved = child->id != 0;

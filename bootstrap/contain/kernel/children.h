@@ -16,23 +16,24 @@ struct context;
 
 extern const struct resource children_resource;
 
-/* Around the start of one. False if there is no room to record it. `child` may be negative. */
+/* Call these before and after starting a child. The first is false if there is no room to record
+ * it. `child` is zero or negative if the start has failed. */
 bool children_begin_start(struct context *context);
 void children_end_start(struct context *context, pid_t child);
 
-/* The context wants to hear when they end or stop. */
+/* From now on the context gets SIGCHLD when a child ends or stops, even while it is not waiting. */
 void children_watch(struct context *context);
-/* Sends the signals for those that have. */
+/* Sends SIGCHLD for each child that has changed state since it was last announced. */
 void children_announce(struct context *context);
 
 /* waitid, for the context's children only. */
 long children_wait(struct call *call, idtype_t kind, pid_t id, int options, siginfo_t *out,
                    uintptr_t usage);
 
-/* Signals those that are in the process's own group. */
+/* Signals the children that are in the host's process group. */
 void children_signal_group(const struct context *context, int number);
 
-/* Whether that process is one of them, or descends from one. Async-signal-safe. */
+/* Whether that process is a child of the context, or descends from one. Async-signal-safe. */
 bool children_include(const struct context *context, pid_t process);
 
 #endif

@@ -1,3 +1,6 @@
+/* Follows the calls whose row cannot say all that they do to descriptors, such as close, dup3,
+ * fcntl, ioctl and pipe2, by way of descriptors.h. It also records protection keys and contexts of
+ * asynchronous I/O, so that an unload can free them. */
 #include "descriptor_calls.h"
 
 #include "arch/calls.h"
@@ -27,7 +30,7 @@ static long close_all_within(struct context *context, unsigned first, unsigned l
                              unsigned flags) {
     if (first > last || (flags & ~(CLOSE_RANGE_CLOEXEC | CLOSE_RANGE_UNSHARE)))
         return -EINVAL;
-    /* It cannot mean those that it has never heard of. */
+    /* A range leaves out the descriptors of others that the context has never heard of. */
     for (unsigned at = first;
          at <= last && (at <= STDERR_FILENO || at < (unsigned)descriptors_end(context)); at++) {
         if (at > STDERR_FILENO && first != last && !descriptor_is_known(context, (int)at))
@@ -40,6 +43,8 @@ static long close_all_within(struct context *context, unsigned first, unsigned l
     return 0;
 }
 
+/* pipe2 and socketpair. The argument at `position` points at the two results. It is read first, so
+ * that a bad pointer fails before any descriptor exists. */
 static long make_pair(struct call *call, size_t position) {
     int pair[2];
     uintptr_t out = call->a[position];
@@ -56,6 +61,7 @@ static long make_pair(struct call *call, size_t position) {
     return result ? result : guest_give(out, pair, sizeof pair, 0);
 }
 
+/* The call that call_for_lock serves, since record_lock_call passes no argument of the caller's. */
 static THREAD_LOCAL const struct call *locking;
 
 static long call_for_lock(int number, int command, struct flock *lock) {
@@ -68,13 +74,14 @@ static long lock_records(const struct call *call, int real) {
         return -EFAULT;
     locking = call;
     long result = record_lock_call(call->context, real, (int)call->a[1], &lock, call_for_lock);
-    /* lockf takes a lock with the caller's process id for its own, so a neighbour gets another form
-     * of that id. */
+    /* A lock of another context shows this process's id, and lockf would take it for the caller's
+     * own. So the caller is told another form of that id; see real_process_id. */
     if (real_process_id(lock.l_pid) == getpid())
         lock.l_pid = context_process_id(call->context) ^ 1 << PROCESS_ID_BITS;
     return result || call->a[1] != F_GETLK ? result : guest_give(call->a[2], &lock, sizeof lock, 0);
 }
 
+/* fcntl. `number` is the context's, and has not been translated. */
 static long control(struct call *call, int number) {
     struct context *context = call->context;
     int real = descriptor_real(context, number);
@@ -106,7 +113,8 @@ static long control(struct call *call, int number) {
     return call_waiting(call);
 }
 
-/* Few requests give a descriptor. These are a terminal's peer, the namespaces, KVM and udmabuf. */
+/* ioctl. A few requests give a new descriptor, which the context must own. `opening` has those of a
+ * terminal's peer, the namespaces, KVM and udmabuf. */
 static long control_device(struct call *call, int number) {
     static const unsigned opening[] = {TIOCGPTPEER, 0xb701, 0xb702,     0x894c,
                                        0xae01,      0xae41, 0x40187542, 0x40087543};
@@ -131,6 +139,7 @@ static long use_bpf(struct call *call) {
     return opens ? descriptor_adopt(call->context, result, 0, true) : result;
 }
 
+/* An io_uring is marked in the ledger, since a checkpoint must refuse it. */
 static long open_ring(struct call *call) {
     long number = descriptor_adopt(call->context, call_now(call), 0, true);
     struct record *record = record_at(descriptor_real(call->context, (int)number));
@@ -139,7 +148,8 @@ static long open_ring(struct call *call) {
     return number;
 }
 
-/* Contexts of asynchronous I/O, whose ids are addresses, and protection keys, which are small. */
+/* The ids of the context's kernel objects. Those of asynchronous I/O are addresses, and protection
+ * keys are small numbers, so one list can hold both. */
 static struct list *objects_of(const struct context *context) {
     return resource_state(context, &kernel_object_resource);
 }

@@ -1,6 +1,5 @@
-/* The system calls that close, copy or configure descriptors, or make other objects of the
- * kernel's.
- */
+/* The system calls that close, copy or configure descriptors, and those that make kernel objects
+ * which have no descriptor: protection keys and contexts of asynchronous I/O. */
 #ifndef BERTH_CONTAIN_KERNEL_DESCRIPTOR_CALLS_H
 #define BERTH_CONTAIN_KERNEL_DESCRIPTOR_CALLS_H
 

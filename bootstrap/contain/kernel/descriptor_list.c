@@ -1,3 +1,5 @@
+/* Answers getdents64 on /proc/self/fd with entries made from the context's view. The place in the
+ * list is kept as the real descriptor's position, so that rewinddir and seekdir work. */
 #include "descriptor_list.h"
 
 #include "arch/calls.h"
@@ -23,6 +25,7 @@ struct entry {
     char name[13];
 };
 
+/* `number` is negative for `.` and `..`. */
 static bool is_listed(const struct context *context, int number) {
     if (number > STDERR_FILENO)
         return descriptor_is_known(context, number);

@@ -5,7 +5,8 @@
 
 #include "call.h"
 
-/* It has just opened that folder. Its copies of the descriptor are then known by their identity. */
+/* Notes that the context has just opened that folder as `number`. The folder is then recognized by
+ * its identity, so copies of the descriptor are too. */
 void descriptor_list_note(struct context *context, int number);
 
 /* Serves getdents64, for any folder. */

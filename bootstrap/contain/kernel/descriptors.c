@@ -1,3 +1,5 @@
+/* Opens, closes and replaces descriptors as a context sees them, on the records of ledger.h. In
+ * this file `number` is what the context calls a descriptor, and `real` is what the kernel does. */
 #include "descriptors.h"
 
 #include "arch/calls.h"
@@ -18,11 +20,12 @@
 #include <sys/syscall.h>
 
 enum {
-    STANDARD = 3,
-    OUT_OF_THE_WAY = 32 /* of the numbers that programs and shells pick */
+    STANDARD = 3,       /* how many standard streams there are */
+    OUT_OF_THE_WAY = 32 /* above the numbers that programs and shells pick */
 };
 
-/* Closing one of the host's hides it only for as long as the host has that file there. */
+/* The view of a number as it holds now. When the context closes one of the host's descriptors, that
+ * hides it only for as long as the host has the same file there. */
 static struct view current_view(const struct context *context, int number) {
     struct view view = view_of(context, number);
     bool has_ended =
@@ -44,7 +47,8 @@ bool descriptors_have_view(const struct context *context) {
     return descriptors_of(context)->has_view;
 }
 
-/* A copy at a number from `lowest` on that is no alias, so that a child can put all in place. */
+/* Copies a descriptor to a number from `lowest` on that is no alias. A child puts each alias in
+ * place with dup3 (descriptors_apply_view), which would overwrite a copy at such a number. */
 static long copy_from(const struct context *context, int real, int lowest, int command) {
     long copy = SYSTEM_CALL(SYS_fcntl, real, command, lowest);
     if (copy < 0 || view_of(context, (int)copy).meaning != ALIAS)
@@ -54,6 +58,7 @@ static long copy_from(const struct context *context, int real, int lowest, int c
     return next;
 }
 
+/* Makes a copy to stand behind an alias, or for berth's own use. */
 static long copy_aside(const struct context *context, int real) {
     long copy = copy_from(context, real, OUT_OF_THE_WAY, F_DUPFD_CLOEXEC);
     return copy < 0 ? copy_from(context, real, STANDARD, F_DUPFD_CLOEXEC) : copy;
@@ -66,7 +71,8 @@ static void set_alias(struct context *context, int number, int real, bool closes
         record_release(context, (int)old.real);
 }
 
-/* The number is about to be an alias, so it can no longer stand behind one. */
+/* The number `real` is about to be an alias. If the descriptor behind another alias lies there,
+ * this moves it; see copy_from. False if that fails. */
 static bool vacate(struct context *context, int real) {
     const struct record *record = record_of_own(context, real);
     for (int number = 0; record && record->is_unseen && record->is_in_use &&
@@ -85,8 +91,9 @@ static bool vacate(struct context *context, int real) {
     return true;
 }
 
-/* A process gives the lowest free number. A library is given only 0, 1 and 2 that way, since it may
- * hand any other to the host. */
+/* The number that a new descriptor takes in the context's view, or -1 if it needs none. A process
+ * would give the lowest free number, which may be one that is closed only in the view. A library is
+ * given only 0, 1 and 2 that way, since it may hand any other number to the host. */
 static int closed_number(const struct context *context, int lowest, int real) {
     const struct descriptors *own = descriptors_of(context);
     int end = own->is_executables ? own->views_end : STANDARD;
@@ -98,7 +105,8 @@ static int closed_number(const struct context *context, int lowest, int real) {
     return real < STANDARD && view_of(context, real).meaning != ALIAS ? real : -1;
 }
 
-/* Its numbers are not the lowest, so its limit is on how many it has. */
+/* A context's numbers are not the lowest free ones, so its RLIMIT_NOFILE limits how many
+ * descriptors it has, and not how high they go. */
 static bool is_at_limit(const struct context *context, long real) {
     rlim_t limit = setting_descriptor_limit(context);
     int end = descriptors_of(context)->owned_end;
@@ -129,6 +137,8 @@ long descriptor_adopt(struct context *context, long real, int lowest, bool is_fr
         record_own(context, (int)real, is_fresh, false);
         return real;
     }
+    /* The descriptor cannot stay at `real`. It moves behind an alias at `number`, or else to a
+     * number that is no alias. */
     bool closes_on_exec = SYSTEM_CALL(SYS_fcntl, real, F_GETFD) & FD_CLOEXEC;
     long copy = number >= 0 ? copy_aside(context, (int)real)
                             : copy_from(context, (int)real, real < STANDARD ? STANDARD : (int)real,
@@ -154,6 +164,8 @@ static bool hides_for_good(const struct context *context, int number) {
     return number < STANDARD || descriptors_of(context)->is_executables;
 }
 
+/* The view of a number that the context has closed without owning what is really there. Unless the
+ * number is hidden for good, the view names the host's file; see current_view. */
 static struct view closed_view(const struct context *context, int number) {
     if (hides_for_good(context, number))
         return (struct view){CLOSED};
@@ -178,8 +190,9 @@ long descriptor_close(struct context *context, int number) {
     return 0;
 }
 
-/* Another thread must never find the number closed, so its own file is replaced where it lies. But
- * that would drop the host's locks on the file, or take it from a checkpoint. */
+/* Another thread must never find the number closed during a dup3, so a file of the context's own is
+ * replaced where it lies. False if that would drop the host's locks on the file, or take the file
+ * from a checkpoint. */
 static bool replace_in_place(struct context *context, int real, int old, int flags) {
     struct record *record = record_of_own(context, old);
     if (!record || record->saves || lock_files_matter(old) ||
@@ -302,6 +315,7 @@ berth_status descriptor_set_stream(struct context *context, int number, int host
     if (copy < 0)
         return fail_system("cannot copy descriptor %d", hosts);
     record_own(context, (int)copy, false, true);
+    /* The stream is kept open as if for a checkpoint, so that a reset can bring it back. */
     record_at((int)copy)->saves++;
     descriptors_of(context)->streams[number] = (int)copy;
     set_alias(context, number, (int)copy, false);
@@ -328,7 +342,8 @@ void descriptors_hide_hosts(struct context *context) {
         closedir(folder);
 }
 
-/* Those of other contexts go at the child's exec. Otherwise it could hold their pipes open. */
+/* The descriptors of other contexts are set to close at the child's exec. Otherwise the child could
+ * hold their pipes open. */
 void descriptors_apply_view(const struct context *context) {
     for (int number = 0; number < descriptors_of(context)->views_end; number++) {
         struct view view = current_view(context, number);

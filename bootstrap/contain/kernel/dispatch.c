@@ -1,3 +1,6 @@
+/* Takes a system call from a gate, looks up its row in table.c, translates its descriptors, paths
+ * and process ids, and makes it or hands it to its family's file. The file reads from the bottom
+ * up: arrive, serve, follow. */
 #include "dispatch.h"
 
 #include "arch/calls.h"
@@ -71,8 +74,8 @@ static bool is_relative(uintptr_t path) {
     return guest_read(&first, path, 1) && first != '/';
 }
 
-/* Replaces what the context has called by its own names. True if a path depends on its folder, and
- * the call has no place for that. */
+/* Replaces the context's descriptors, AT_FDCWD and process ids in the arguments by the real ones.
+ * True if the call has a relative path, and no argument for the folder that it is relative to. */
 static bool translate(struct call *call, const struct row *row) {
     bool needs_folder = false;
     for (size_t i = 0; i < COUNT(call->a); i++) {
@@ -89,6 +92,8 @@ static bool translate(struct call *call, const struct row *row) {
     return needs_folder;
 }
 
+/* Applies own_path_translate to each path. A row's `folders` have their path in the next
+ * argument. */
 static long translate_paths(struct call *call, const struct row *row, bool is_child,
                             char room[2][OWN_PATH_SIZE]) {
     long result = AT_SITE;
@@ -128,8 +133,9 @@ static long follow(struct call *call) {
     return row->effects & OPENS ? adopt_result(call, result) : result;
 }
 
-/* The kernel keeps all that a child has. It must only find its program and its parent. A child that
- * shares its parent's memory never comes back from an exec, so that runs at its site. */
+/* In a child the kernel keeps all the state. Only memory, the paths that name the program, process
+ * ids and signals to the parent still need berth. A call that none of these changes runs at its
+ * site, in its original form. */
 static long follow_in_child(struct call *call) {
     char room[2][OWN_PATH_SIZE];
     const struct row *row = row_of(call->number);
@@ -149,11 +155,14 @@ static long follow_in_child(struct call *call) {
         *call = asked;
         return result;
     }
+    /* A child that shares its parent's memory never comes back from an exec, so that runs at its
+     * site. It cannot if its path lies in `room`, which ends with this function. */
     call->changes_registers = call->number == SYS_execve && call->a[0] != (uintptr_t)room[0];
     return call->changes_registers ? AT_SITE : call_now(call);
 }
 
-/* A cancellation, a handler or a stop may come only where the call waits, or once it is done. */
+/* Follows one call. berth's records must not be left half changed, so a cancellation, a handler or
+ * a stop may come only where the call waits, or once it is done. */
 static long serve(struct call *call) {
     struct context *context = call->context;
     if (RARELY(call_is_childs(context)))
@@ -187,7 +196,7 @@ long dispatch_cancellable(struct context *context, cancellable_call *make,
     long result = AT_SITE;
     if (registers[0] >= SYSTEM_CALL_NUMBERS ||
         !gates_of(context)->of_libc.gate.passes[registers[0]]) {
-        /* A request that is waiting must end the thread, even if the call would not block. */
+        /* A pending cancellation must end the thread, even if the call would not block. */
         pthread_testcancel();
         result = serve(&call);
     }
@@ -206,6 +215,7 @@ struct arrival {
     bool has_result;
 };
 
+/* `registers` are the call's number and its six arguments. A result replaces the number. */
 static void arrive(void *argument) {
     struct arrival *arrival = argument;
     uintptr_t *a = arrival->registers + 1;
@@ -246,6 +256,8 @@ static void unmap_side_stack(void) {
     side_stack.top = mapped_side_stack = NULL;
 }
 
+/* Finishes a side stack that arrive_from_module has mapped: a guard page, and its release when the
+ * thread ends. These call libc, so they must wait until the vector registers are saved. */
 static void arrive_on_new_stack(void *arrival) {
     static const struct thread_end unmapping = {THREAD_END_MEMORY, unmap_side_stack};
     mprotect(mapped_side_stack, page_size(), PROT_NONE);
@@ -260,7 +272,9 @@ GENERAL_REGISTERS_ONLY static void keep_all_and_arrive(void *arrival) {
     call_keeping_all_vectors(is_new ? arrive_on_new_stack : arrive, arrival);
 }
 
-/* One that is in use has been interrupted by a handler, whose own stack is then large enough. */
+/* Serves a module's own system call on the side stack, which is mapped at first need. If that stack
+ * is in use, a signal handler has interrupted the call on it. The handler's own stack is then large
+ * enough, so the call is served there. */
 GENERAL_REGISTERS_ONLY static bool arrive_from_module(struct gate *gate, uintptr_t registers[7]) {
     static const uintptr_t request[6] = {0, SIDE_STACK_SIZE, PROT_READ | PROT_WRITE,
                                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, UINTPTR_MAX};

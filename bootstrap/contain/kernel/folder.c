@@ -1,3 +1,6 @@
+/* Follows chdir, fchdir, getcwd and umask without changing the process. Folders are counted O_PATH
+ * descriptors. A call that cannot take a folder as an argument, or that needs the context's umask,
+ * is made on a brief thread that has its own. */
 #include "folder.h"
 
 #include "arch/calls.h"
@@ -39,7 +42,7 @@ struct place {
 struct current_folder {
     struct place now;
     struct folder *first;
-    struct folder *previous; /* another thread may be about to use its number */
+    struct folder *previous; /* kept open, as another thread may be about to use its number */
 };
 
 static struct list folders;
@@ -71,7 +74,7 @@ static void release(struct folder *folder) {
     free(folder);
 }
 
-/* Sets the folder's identity to that of the path; or, for "", of `from`. */
+/* Sets the folder's device, inode and mount to those of `path`, or of `from` if the path is "". */
 static bool identify(struct folder *folder, int from, const char *path) {
     struct statx status = {0};
     long result =
@@ -82,6 +85,7 @@ static bool identify(struct folder *folder, int from, const char *path) {
     return result == 0;
 }
 
+/* The folder at that path, with one more user, if any context has it open already; or NULL. */
 static struct folder *find_open(int from, const char *path) {
     struct folder *found = NULL;
     struct folder wanted;
@@ -103,7 +107,7 @@ static struct folder *find_open(int from, const char *path) {
     return found;
 }
 
-/* `path` ends in a dot, so that the kernel checks the right to search the folder. */
+/* `path` is ".", so that the kernel checks the right to search the folder, as chdir would. */
 static long open_folder(int from, const char *path, struct folder **out) {
     enum {
         OUT_OF_THE_WAY = 64
@@ -179,8 +183,9 @@ static void run_errand(void *argument) {
         errand->result = call_now(errand->call);
 }
 
-/* A thread can have a folder and a umask of its own, but can never share them again. So a brief one
- * makes the call, which takes about 20 µs. */
+/* Makes the call in that folder and with that umask. A thread can have a folder and a umask of its
+ * own, but can never share the process's again. So a brief thread without CLONE_FS makes the call,
+ * which takes about 20 µs. */
 static long call_apart(const struct call *call, int folder, long umask) {
     struct errand errand = {call, folder, umask};
     uint64_t mask = real_mask_set(SIG_BLOCK, UINT64_MAX);
@@ -191,7 +196,8 @@ static long call_apart(const struct call *call, int folder, long umask) {
     return thread < 0 ? thread : errand.result;
 }
 
-/* Opening a pipe that exists may block, which the brief thread must not. */
+/* Whether the call may create a file, so that the umask matters. An open of an existing file does
+ * not. That may be a pipe, whose open blocks, and the brief thread must not block. */
 static bool creates(const struct call *call) {
     if (call->number != SYS_openat)
         return true;
@@ -222,6 +228,7 @@ static void move_to(struct context *context, struct folder *folder) {
 
 static long set_umask(struct call *call, struct place *now) {
     if (!now->has_umask) {
+        /* The umask can be read only by setting it, so the brief thread does that to its own. */
         long hosts = call_apart(call, AT_FDCWD, -1);
         now->umask = now->hosts_umask = hosts < 0 ? S_IWGRP | S_IWOTH : (mode_t)hosts;
         now->has_umask = true;

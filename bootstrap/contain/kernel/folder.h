@@ -16,20 +16,23 @@ extern const struct resource current_folder_resource;
 /* For a new context; `path` is NULL for the host's folder. A reset goes back there. */
 berth_status folder_begin(struct context *context, const char *path);
 
-/* AT_FDCWD if the folder could not be opened. */
+/* The real descriptor of the context's folder; AT_FDCWD if the folder could not be opened. */
 int folder_number(const struct context *context);
 bool folder_is_hosts(const struct context *context);
 
-/* Makes a call whose path is relative and has no folder beside it, or to which the umask applies.
- */
+/* Makes a call in the context's folder and with its umask, where those differ from the host's.
+ * `needs_folder` says that it has a relative path and no argument for a folder, and `needs_umask`
+ * that it may create a file. */
 long folder_make_call(const struct call *call, bool needs_folder, bool needs_umask);
 
 long folder_call(struct call *call);
 
-/* See struct containment. */
+/* The absolute form of a relative path, which the caller frees. NULL if the path has no slash, if
+ * the host can use it as it is, or on failure. */
 char *folder_absolute_path(struct context *context, const char *path);
 
-/* In a child of the context. It writes no memory. */
+/* In a child of the context: makes the folder and the umask the real ones. It changes no record,
+ * since the child may share its parent's memory. */
 void folder_apply(const struct context *context);
 
 #endif

@@ -1,3 +1,5 @@
+/* Derives from table.c one array for each gate_setting, which says by number whether a call runs at
+ * once. A context changes its setting by pointing its gates at another array. */
 #include "gates.h"
 
 #include "arch/system_calls.h"
@@ -7,7 +9,8 @@
 
 static unsigned char passes[GATE_SETTINGS][SYSTEM_CALL_NUMBERS] LARGE;
 
-/* In a process of its own, the context's heap must still lie where free() expects it. */
+/* Memory calls are followed even in a process of the context's own, since its heap must still lie
+ * where free() expects it. */
 void gates_prepare(void) {
     for (long number = 0; number < SYSTEM_CALL_NUMBERS; number++) {
         const struct row *row = row_of(number);

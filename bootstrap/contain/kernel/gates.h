@@ -25,15 +25,16 @@ static inline struct gates *gates_of(const struct context *context) {
 }
 
 enum gate_setting {
-    GATES_PLAIN,
+    GATES_PLAIN,      /* its numbers for descriptors are the real ones */
     GATES_WITH_VIEW,  /* its descriptors need translating */
     GATES_OF_PROCESS, /* it has a process to itself */
-    GATES_OPEN,
+    GATES_OPEN,       /* every call runs, while a copy of libc starts */
     GATE_SETTINGS
 };
 
 void gates_prepare(void);
 const unsigned char *gate_passes(enum gate_setting setting);
+/* A context that has a process to itself keeps GATES_OF_PROCESS, whatever is asked for. */
 void gates_set(struct context *context, enum gate_setting setting);
 
 #endif

@@ -1,4 +1,6 @@
-/* A checkpoint copies no descriptor. One that it has stays open, unseen, when a job closes it. */
+/* The steps of descriptor_resource. A checkpoint copies no descriptor, but counts itself in the
+ * record's `saves`. When a job closes such a descriptor, it stays open and unseen, and a restore
+ * shows it again. */
 #include "kept_descriptors.h"
 
 #include "bands.h"
@@ -25,7 +27,7 @@ struct saved_descriptors {
     struct saved_descriptor {
         int real;
         int flags;
-        int status_flags;
+        int status_flags; /* -1 if they are not to go back */
         bool is_unseen;
         off_t position; /* -1 if it is not to go back */
         struct timespec changed;
@@ -33,6 +35,7 @@ struct saved_descriptors {
     } items[];
 };
 
+/* Unlike record_of_own, this does not check that the number still has the same file. */
 static bool is_recorded(const struct context *context, int real) {
     return record_at(real) && record_at(real)->owner == (uint32_t)context->id;
 }
@@ -96,7 +99,8 @@ static void renew_streams(struct context *context) {
         }
 }
 
-/* Only a file that the context alone reads goes back to its position. */
+/* What a restore puts back. The status flags and the position belong to the open file, so they go
+ * back only if nobody else shares that. The position of a write-only file never does. */
 static struct saved_descriptor describe(int real, const struct record *record) {
     struct stat status;
     struct saved_descriptor item = {real, fcntl(real, F_GETFD), fcntl(real, F_GETFL),
@@ -150,6 +154,8 @@ static void discard(struct context *context, void *argument) {
     free(saved);
 }
 
+/* Whether a file that is open for both reading and writing has changed since the checkpoint. Its
+ * position then stays, as a write-only file's does. */
 static bool is_being_written(const struct saved_descriptor *item) {
     struct stat status;
     return (item->status_flags & O_ACCMODE) == O_RDWR &&
@@ -183,6 +189,7 @@ static berth_status restore(struct context *context, void *argument) {
             status = bring_back(context, next++);
         } else if (is_recorded(context, real)) {
             release(context, real);
+            /* One that is still recorded is kept open, so the view must go on hiding it. */
             has_view |= is_recorded(context, real);
         }
     }

@@ -8,7 +8,8 @@ struct context;
 
 extern const struct resource descriptor_resource;
 
-/* Closes all that it has, as the end of a process does. */
+/* Closes all the context's descriptors, as the end of a process does. Those that a checkpoint or a
+ * reset needs stay open, unseen. */
 void descriptors_close_all(struct context *context);
 
 #endif

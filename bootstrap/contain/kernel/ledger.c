@@ -1,3 +1,5 @@
+/* Stores the records in one array for the process, indexed by the real number, and the views in one
+ * array for each context. Each is mapped once and never moves, so no lock is needed to read it. */
 #include "ledger.h"
 
 #include "arch/calls.h"
@@ -38,9 +40,10 @@ static void raise_to(atomic_int *end, int value) {
     }
 }
 
-/* The host may close a descriptor unseen, and open another at its number, perhaps of the same
- * inode. So berth also **marks** the open file, by naming SIGIO as its signal, which changes
- * nothing. */
+/* The host may close a descriptor without berth's knowledge, and open another at its number,
+ * perhaps of the same inode. So berth also **marks** the open file, by naming SIGIO as its signal,
+ * which changes nothing. The identity is a hash of inode and device, above two bits: bit 1 says
+ * that the file has a signal set, and bit 0 keeps the identity from being 0. */
 uint32_t identity_of(int real, bool marks) {
     struct stat status = {0};
     if (SYSTEM_CALL(SYS_fstat, real, &status) != 0)

@@ -1,3 +1,6 @@
+/* Follows mmap, munmap, mprotect, mremap, madvise, brk, mlock and System V's attachments. Each call
+ * is checked against the context's ledger of mappings (heap/mappings.h) and recorded there, under
+ * that ledger's lock. New mappings go to the context's own addresses. */
 #include "memory_calls.h"
 
 #include "arch/calls.h"
@@ -37,7 +40,8 @@ static bool is_in_module(const struct context *context, uintptr_t start, uintptr
     return context_contains(context, start) && context_contains(context, page_down(end - 1));
 }
 
-/* Takes the parts of a range that the context does not have, unless somebody else has any. */
+/* Before a range is replaced with MAP_FIXED or MREMAP_FIXED: reserves the parts that the context
+ * does not have yet. False if somebody else has any, since the call would destroy that mapping. */
 static bool take_gaps(struct context *context, struct mappings *ledger, uintptr_t start,
                       uintptr_t end) {
     if (is_in_module(context, start, end) ||
@@ -79,7 +83,9 @@ static long map_at(struct request request, int placing) {
                        request.flags | placing, request.file, request.offset);
 }
 
-/* An address that is asked for is given if it is free and no other context's. */
+/* mmap without MAP_FIXED. A hint is followed if the address is free and no other context's.
+ * Otherwise the mapping goes to the context's own addresses, but the kernel places one that must
+ * lie low or has huge pages. */
 static long map_anywhere(struct context *context, struct request request) {
     enum {
         HUGE_PAGE = 2 << 20
@@ -137,7 +143,8 @@ static long unmap(struct mappings *ledger, uintptr_t start, uintptr_t end) {
     return 0;
 }
 
-/* Changes the records of a range. `access` is -1 to leave that. */
+/* Changes the access and the marks that the ledger has for a range. An `access` of -1 keeps
+ * that. */
 static void change(struct mappings *ledger, uintptr_t start, uintptr_t end, int access,
                    unsigned added, unsigned removed) {
     FOR_EACH_PIECE (piece, &ledger->spans, start, end) {
@@ -148,7 +155,8 @@ static void change(struct mappings *ledger, uintptr_t start, uintptr_t end, int 
     }
 }
 
-/* It may also protect what it has been lent. */
+/* mprotect is not confined to the ledger, since the context may also protect memory that it has
+ * been lent. Pages of its modules enter the ledger once it has changed their access. */
 static long protect(struct call *call, uintptr_t start, uintptr_t end) {
     struct mappings *ledger = mappings_of(call->context);
     int access = (int)call->a[2] & (READ_WRITE | PROT_EXEC);
@@ -195,7 +203,7 @@ static bool make_anonymous(struct context *context, struct mapping range) {
     return true;
 }
 
-/* Pages that lie in a checkpoint's file become anonymous again. */
+/* Makes those pages of a range anonymous again that are now mapped from a checkpoint's file. */
 static bool leave_copy(struct context *context, uintptr_t start, uintptr_t end) {
     FOR_EACH_PIECE (piece, &mappings_of(context)->spans, start, end)
         if ((piece.marks & MARK_COPY) && !make_anonymous(context, piece))
@@ -203,8 +211,8 @@ static bool leave_copy(struct context *context, uintptr_t start, uintptr_t end) 
     return true;
 }
 
-/* The kernel resizes only what it knows as one mapping, and a checkpoint or a restore may have made
- * several of that. */
+/* Prepares a range for mremap. The kernel resizes only what it knows as one mapping, and a
+ * checkpoint or a restore may have split the context's mapping into several. */
 static bool join_pieces(struct context *context, struct mapping range) {
     uintptr_t at = range.start;
     unsigned marks = 0;
@@ -268,7 +276,8 @@ static long zero_piece(const struct call *call, struct mapping piece) {
     return result;
 }
 
-/* A page of a checkpoint's file would come back as that has it, and not as zeros. */
+/* MADV_DONTNEED and its kin. A page that is mapped from a checkpoint's file would come back with
+ * the file's contents, and not as zeros. So such pages are replaced by new ones. */
 static long give_up(struct call *call, uintptr_t start, uintptr_t end) {
     struct mappings *ledger = mappings_of(call->context);
     uintptr_t at = start;
@@ -283,6 +292,7 @@ static long give_up(struct call *call, uintptr_t start, uintptr_t end) {
             result = zero_piece(call, piece);
         if (is_failure(result))
             return result;
+        /* Its contents have changed without a write. Recording it again sets MARK_CHANGED. */
         if (!(piece.access & PROT_WRITE))
             change(ledger, piece.start, piece.end, -1, 0, 0);
     }
@@ -315,6 +325,8 @@ static long advise(struct call *call, uintptr_t start, uintptr_t end) {
     return result;
 }
 
+/* brk. The process's own break is the host's, so the context's heap is a mapping in the lower half
+ * of its first granule. As in the kernel, a failure gives the old break. */
 static long set_break(struct context *context, uintptr_t wanted) {
     struct mappings *ledger = mappings_of(context);
     uintptr_t start = ((const struct claim *)ledger->claims.items[0])->start;

@@ -1,3 +1,5 @@
+/* Rewrites a call such as open or fork as openat or clone, from a table. Newer processors have no
+ * such calls, and there this does nothing. */
 #include "older_calls.h"
 
 #include "base/macros.h"

@@ -6,8 +6,8 @@
 
 #include <stdbool.h>
 
-/* Turns the call into the newer one, so that only that has to be followed. False if there is none.
- */
+/* Turns the call into its newer form, so that only that form has to be followed. False if there is
+ * none. */
 bool call_modernize(struct call *call);
 
 #endif

@@ -1,3 +1,5 @@
+/* Recognizes paths under /proc/self and /dev by their text, and rewrites those that would give the
+ * host's program, folder or descriptors in place of the context's. */
 #include "own_paths.h"
 
 #include "arch/calls.h"
@@ -28,7 +30,7 @@ static const char *after(const char *path, const char *component) {
                : NULL;
 }
 
-/* The same for a number. */
+/* What follows a first component that is a number, which goes to *number; or NULL. */
 static const char *after_number(const char *path, int *number) {
     size_t length = path && *path == '/' ? strspn(path + 1, "0123456789") : 0;
     if (!length || length > 10 || (path[1 + length] && path[1 + length] != '/'))
@@ -37,6 +39,7 @@ static const char *after_number(const char *path, int *number) {
     return path + 1 + length;
 }
 
+/* What follows this process's folder in /proc, under any of its names; or NULL. */
 static const char *after_self(const char *path) {
     int process = 0;
     const char *rest = after(path, "/proc/self");
@@ -73,6 +76,7 @@ static bool follows_link(const struct call *call) {
            call->number != SYS_renameat2;
 }
 
+/* Serves a call on /proc/self/exe, which must lead to the context's executable. */
 static long name_program(struct call *call, size_t position, const char *program) {
     size_t length = strlen(program);
     if (call->number == SYS_readlinkat) {
@@ -103,6 +107,8 @@ long own_path_translate(struct call *call, size_t position, char room[OWN_PATH_S
     int number = 0;
     const char *rest = is_child ? NULL : after_descriptor(path, &number);
     int real = rest ? descriptor_real(call->context, number) : 0;
+    /* The path stays if the number is the real one. So it does for a readlink of /dev/stdin and its
+     * kin (the `s`), which asks for the text of that link itself. */
     if (!is_child && after(own, "/cwd") && (real = folder_number(call->context)) != AT_FDCWD)
         rest = after(own, "/cwd");
     else if (real == number || real == AT_FDCWD ||

@@ -11,12 +11,13 @@ enum {
     OWN_PATH_SIZE = 320
 };
 
-/* Points the argument at `position` at the path that the kernel must be given, which it may write
- * to `room`. Gives AT_SITE if the call is to go on, and otherwise its result. */
+/* If the argument at `position` is such a path, replaces it by the one that the kernel must be
+ * given, which may be written to `room`. Gives AT_SITE if the call is to go on, and otherwise the
+ * call's result. */
 long own_path_translate(struct call *call, size_t position, char room[OWN_PATH_SIZE],
                         bool is_child);
 
-/* Whether it is a pidfd for this process, or its folder in /proc. */
+/* Whether the descriptor is a pidfd for this process, or this process's folder in /proc. */
 bool descriptor_names_this_process(int real);
 
 #endif

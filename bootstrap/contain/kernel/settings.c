@@ -1,3 +1,5 @@
+/* Keeps a context's limits, priority and groups as records, which it reads back and its children
+ * get. A setting of one thread goes to the kernel if the thread is the context's own. */
 #include "settings.h"
 
 #include "arch/calls.h"
@@ -25,7 +27,7 @@ enum {
 
 struct settings {
     struct rlimit limits[RLIMIT_NLIMITS];
-    uint32_t has_limits;
+    uint32_t has_limits; /* a bit for each limit that it has set; the others are the host's */
     bool has_priority;
     int priority;
     bool is_not_dumpable;
@@ -84,7 +86,8 @@ static bool is_in_this_process(pid_t id) {
     return !id || SYSTEM_CALL(SYS_tgkill, getpid(), id, 0) == 0;
 }
 
-/* Whether a change to that thread would outlast the context. */
+/* Whether that thread is the host's, so that a change to it would outlast the context. 0 is the
+ * calling thread. */
 static bool is_hosts(const struct call *call, uintptr_t thread) {
     const struct member *member =
         (pid_t)thread ? member_with_id(call->context, (pid_t)thread) : call->member;
@@ -96,6 +99,8 @@ static long unless_hosts(struct call *call, uintptr_t thread) {
                                                                                 : call_now(call);
 }
 
+/* A thread of the host's may set its own affinity during a guarded call, since the host's is put
+ * back as the thread leaves (settings_restore_affinity). */
 static long set_affinity(struct call *call) {
     struct member *member = call->member;
     if (!is_hosts(call, call->a[0]))
@@ -115,7 +120,8 @@ void settings_restore_affinity(struct member *member) {
     member->hosts_affinity = NULL;
 }
 
-/* The kernel gives 20 minus the priority. */
+/* getpriority and setpriority. The system call gives 20 minus the priority, so that no result is
+ * negative. */
 static long exchange_priority(struct call *call) {
     struct settings *own = settings_of(call->context);
     if (call->a[0] != PRIO_PROCESS)
@@ -133,6 +139,8 @@ static long exchange_priority(struct call *call) {
     return 0;
 }
 
+/* A thread of the host's keeps its real name, and the context reads back the one that it has
+ * set. */
 static long name_thread(struct call *call) {
     char *name = call->member->name;
     char next[sizeof call->member->name] = "";
@@ -176,11 +184,12 @@ static long control_process(struct call *call) {
     return -EPERM;
 }
 
-/* Only root may do this, and its access to files does not depend on its groups. So it is enough
+/* Only root may set groups, and root's access to files does not depend on them. So it is enough
  * that the context reads its groups back, and that its children get them. */
 static long set_groups(struct settings *own, unsigned count, uintptr_t list) {
     gid_t groups[MOST_GROUPS];
-    /* The kernel looks at the caller's rights before it finds this count invalid. */
+    /* This asks whether the call is allowed: the kernel checks the caller's rights before it finds
+     * the count invalid. */
     if (geteuid() != 0 || SYSTEM_CALL(SYS_setgroups, -1) == -EPERM)
         return -EPERM;
     if (count > MOST_GROUPS)
@@ -224,6 +233,8 @@ static long keep_ids(long number, const uintptr_t *arguments) {
     return 0;
 }
 
+/* For personality, setfsuid and setfsgid, -1 only reads the setting. The last case is
+ * arch_prctl. */
 static long change_thread(struct call *call) {
     const uintptr_t *a = call->a;
     switch (call->number) {

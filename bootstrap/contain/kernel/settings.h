@@ -18,16 +18,18 @@ extern const struct resource setting_resource;
 
 long setting_call(struct call *call);
 
-/* The limit on the size of its stack, in bytes. */
+/* The size for a stack of the context's, in bytes: its RLIMIT_STACK up to 256 MB, or 8 MB if it has
+ * no limit. */
 size_t setting_stack_size(const struct context *context);
 
-/* The limit on descriptors that it has set for itself; or RLIM_INFINITY. */
+/* The limit on descriptors that the context has set for itself; or RLIM_INFINITY. */
 rlim_t setting_descriptor_limit(const struct context *context);
 
-/* In a child of the context. It writes no memory. */
+/* In a child of the context: gives the kernel the recorded settings. It changes no record, since
+ * the child may share its parent's memory. */
 void settings_apply(const struct context *context);
 
-/* For a thread of the host's that leaves the context. */
+/* Gives a thread of the host's its affinity back, as it leaves a context that has changed it. */
 void settings_restore_affinity(struct member *member);
 
 #endif

@@ -1,3 +1,6 @@
+/* Answers sigaction, sigprocmask, sigaltstack, the waits for signals, kill and signalfd from the
+ * context's records (signals/state.h). Only a signal for another process goes to the kernel as it
+ * is. */
 #include "signal_calls.h"
 
 #include "arch/calls.h"
@@ -31,6 +34,7 @@ static bool is_signal(uintptr_t number) {
     return (unsigned)number - 1 < NSIG - 1;
 }
 
+/* The context handles or awaits these signals, so berth must now watch for their real causes. */
 static void note_interest(struct context *context, uint64_t signals) {
     outside_note_interest(context, signals);
     if (signals & SIGNAL_BIT(CHLD))
@@ -44,7 +48,7 @@ static long exchange_action(struct call *call) {
     if (!is_signal(call->a[0]) || call->a[3] != sizeof next.mask ||
         (call->a[1] && (signal_bit(number) & UNBLOCKABLE)))
         return -EINVAL;
-    if (call->a[1]) { /* what its children have sent is for the old action */
+    if (call->a[1]) { /* signals that its children have sent already get the old action */
         mailbox_settle(context, call->member);
         signals_release();
         signals_hold();
@@ -82,8 +86,8 @@ static long exchange_mask(struct call *call) {
 
 static long exchange_stack(struct call *call) {
     enum {
-        KERNELS_LEAST = 2048,
-        DISARMS = INT_MIN
+        KERNELS_LEAST = 2048, /* the kernel's MINSIGSTKSZ on x86-64 */
+        DISARMS = INT_MIN     /* SS_AUTODISARM */
     };
     stack_t old = call->member->signal_stack;
     stack_t next;
@@ -114,7 +118,9 @@ static long list_pending(struct call *call) {
     return call->a[1] > sizeof pending ? -EINVAL : guest_give(call->a[0], &pending, call->a[1], 0);
 }
 
-/* Until a handler has run, the deadline has passed, or one of the `wanted` signals has come. */
+/* Waits with `mask` until a handler has run, the deadline has passed, or one of the `wanted`
+ * signals has come. STOP_SIGNAL is blocked from the look at the queue until the kernel is in ppoll,
+ * so that no ring is lost between them. */
 static long await(struct call *call, uint64_t mask, uint64_t wanted, uint64_t deadline,
                   siginfo_t *out) {
     const uint64_t second = 1000000000;
@@ -168,7 +174,8 @@ static long wait_for_signal(struct call *call) {
     return result < 0 ? result : guest_give(call->a[1], &info, sizeof info, result);
 }
 
-/* Only a guarded call can be stopped, so a bare one's abort() is the host's. */
+/* Sends a signal from the context to itself. Only a guarded call can be stopped. So under a bare
+ * pointer, a crash signal without a handler, such as abort()'s, becomes a real one for the host. */
 static long send_own(struct call *call, struct member *target, const siginfo_t *info) {
     int number = info->si_signo;
     if (number && !is_signal((unsigned)number))
@@ -177,6 +184,7 @@ static long send_own(struct call *call, struct member *target, const siginfo_t *
         (signal_bit(number) & CRASH_SIGNALS & ~call->member->mask) &&
         !signal_action(call->context, number)->handler)
         return SYSTEM_CALL(SYS_tgkill, getpid(), gettid(), number);
+    /* The target may be outside the context, and then finds it only through outside_find. */
     if (number && target && target != call->member)
         outside_note_interest(call->context, 0);
     return number && signal_send(call->context, target, info) < 0 ? -EAGAIN : 0;
@@ -186,7 +194,8 @@ static bool is_this_process(pid_t id) {
     return id > 0 && SYSTEM_CALL(SYS_tgkill, getpid(), id, 0) == 0;
 }
 
-/* Of its process group, a context reaches itself and its children. */
+/* The context's process group is the host's, so a signal for the group goes only to the context and
+ * its children. The program of `berth run` reaches the real group. */
 static long send_to_process(struct call *call, siginfo_t info) {
     pid_t id = (pid_t)call->a[0];
     bool is_own_group = call->number == SYS_kill && (id == 0 || id == -getpgrp()) &&
@@ -224,7 +233,9 @@ static long send_by_descriptor(struct call *call) {
     return info.si_signo == (int)call->a[1] ? send_own(call, NULL, &info) : -EINVAL;
 }
 
-/* A signal for it is written to the other end of a pair of sockets, in place of being queued. */
+/* signalfd. The kernel's would never see the context's signals, so the context gets one end of a
+ * pair of sockets. signal_send writes a signal to the other end, the **feed**, instead of queueing
+ * it. */
 static long open_signal_descriptor(struct call *call) {
     struct context *context = call->context;
     struct signal_state *state = signals_of(context);
@@ -248,6 +259,7 @@ static long open_signal_descriptor(struct call *call) {
         if (signals & signal_bit(each) || state->feeds[each - 1] == feed)
             state->feeds[each - 1] = signals & signal_bit(each) ? feed : 0;
     note_interest(context, signals);
+    /* Signals that are pending already are sent again, so that they reach the feed. */
     for (unsigned left = context->members.signals_queued;
          left &&
          queue_take(state->queue, &context->members.signals_queued, call->member, signals, &info);

@@ -7,7 +7,8 @@
 long signal_call(struct call *call);
 long timer_call(struct call *call);
 
-/* In a child, for a signal to the context. AT_SITE for any other call. */
+/* In a child of the context: puts a signal for the parent in the context's mailbox. Gives AT_SITE
+ * for any other call. */
 long signal_call_in_child(const struct call *call);
 
 #endif

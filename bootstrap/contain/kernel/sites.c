@@ -1,3 +1,6 @@
+/* Once a module is linked, and before any of its code runs, replaces each of its system call
+ * instructions with a jump to a trampoline. The trampolines lie in the image's spare room, and lead
+ * to the context's gate for modules. */
 #include "sites.h"
 
 #include "arch/pages.h"
@@ -29,7 +32,7 @@ static const struct sites *sites_in(struct object *object) {
     return object->system_calls;
 }
 
-/* It begins with the pointer to the gate. */
+/* The room holds a pointer to the gate, and then a trampoline for each site. */
 size_t sites_room(struct object *object) {
     const struct sites *sites = sites_in(object);
     if (!sites)
@@ -37,7 +40,8 @@ size_t sites_room(struct object *object) {
     return sites->count ? sizeof(void *) + sites->count * TRAMPOLINE_SIZE : 0;
 }
 
-/* It stays code meanwhile, so a system that forbids changing code refuses before any harm. */
+/* Callers keep the pages executable while they make them writable. A system that forbids changing
+ * code then refuses at once, before anything is written. */
 static bool protect(uintptr_t start, uintptr_t end, int access) {
     return mprotect((void *)page_down(start), page_up(end) - page_down(start), access) == 0;
 }

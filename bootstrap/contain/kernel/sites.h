@@ -10,7 +10,8 @@ struct object;
 
 extern const struct resource site_resource;
 
-/* For a link job's `spare_code`. */
+/* The bytes that an image of the object needs for its trampolines, or SIZE_MAX if memory ran out.
+ * It serves as a link job's `spare_code`. */
 size_t sites_room(struct object *object);
 
 #endif

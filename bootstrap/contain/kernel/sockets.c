@@ -1,3 +1,5 @@
+/* Makes the relative path of a Unix socket start from the context's folder. In messages, it
+ * translates the descriptors that are sent, and makes those that are received the context's. */
 #include "sockets.h"
 
 #include "arch/calls.h"
@@ -20,14 +22,16 @@ enum {
     MOST_CONTROL = 2048 /* bytes; the kernel passes at most 253 descriptors */
 };
 
+/* Copies a socket's address. True only for a Unix socket with a path, and not an abstract name. */
 static bool read_path(struct sockaddr_un *out, uintptr_t address, size_t size) {
     *out = (struct sockaddr_un){0};
     return address && size > sizeof out->sun_family && size <= sizeof *out &&
            guest_read(out, address, size) && out->sun_family == AF_UNIX && out->sun_path[0];
 }
 
-/* A peer's relative path is given through the descriptor of the context's folder, or of the peer
- * itself if that would be too long. Gives the new size, or 0 to leave the address as it is. */
+/* Rewrites a peer's relative path to go through /proc and the descriptor of the context's folder.
+ * If that would be too long, it opens the peer itself as *opened, and names that descriptor. Gives
+ * the address's new size, or 0 to leave the address as it is. */
 static socklen_t find_peer(struct call *call, struct sockaddr_un *peer, uintptr_t address,
                            size_t size, long *opened) {
     char path[sizeof peer->sun_path + 1] = "";
@@ -65,7 +69,8 @@ static long reach_peer(struct call *call, size_t position) {
     return finish(call, opened);
 }
 
-/* Replaces each descriptor in a message. */
+/* Adopts the descriptors in a received message. In one to be sent, it replaces the descriptors and
+ * the sender's process id by the real ones. */
 static void change_passed(struct context *context, struct msghdr *message, bool is_received) {
     for (struct cmsghdr *part = CMSG_FIRSTHDR(message); part; part = CMSG_NXTHDR(message, part)) {
         int *numbers = (int *)(void *)CMSG_DATA(part);
@@ -104,7 +109,8 @@ static OUT_OF_LINE long send_message(struct call *call) {
     return finish(call, opened);
 }
 
-/* Sending fewer than were asked for is allowed, so only a local socket sends one at a time. */
+/* sendmmsg. Only a Unix socket's messages can have paths or descriptors, so only those are sent one
+ * at a time. A failure after the first gives the count so far, as the kernel does. */
 static long send_messages(struct call *call) {
     int domain = 0;
     SYSTEM_CALL(SYS_getsockopt, call->a[0], SOL_SOCKET, SO_DOMAIN, &domain,
@@ -127,7 +133,8 @@ static long send_messages(struct call *call) {
     return sent;
 }
 
-/* A message begins an mmsghdr, so one of them is an array of one. */
+/* recvmsg and recvmmsg. An mmsghdr begins with a msghdr, so recvmsg's is taken as an array of
+ * one. */
 static long receive(struct call *call) {
     long result = call_waiting(call);
     long count = call->number == SYS_recvmsg ? result >= 0 : result;

@@ -1,3 +1,5 @@
+/* The rows, indexed by the call's number and grouped by treatment and family. gates.c derives from
+ * them which calls run at once, and dispatch.c follows the others. */
 #include "table.h"
 
 #include "arch/system_calls.h"

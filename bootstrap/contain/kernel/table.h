@@ -40,16 +40,18 @@ enum {
     A2 = 1 << 2,
     A3 = 1 << 3,
     A4 = 1 << 4,
-    IN_MEMORY = 1 << 7
+    IN_MEMORY = 1 << 7 /* the descriptors are in an array, as for poll */
 };
 
+/* `descriptors`, `folders`, `paths` and `processes` are sets of arguments, which dispatch.c
+ * translates. A family may translate further ones itself. */
 struct row {
     uint8_t treatment;
     uint8_t family;
     uint8_t descriptors;
-    uint8_t folders; /* descriptors with a path after them, as in openat */
-    uint8_t paths;   /* without one */
-    uint8_t processes;
+    uint8_t folders;   /* descriptors with a path after them, as in openat */
+    uint8_t paths;     /* paths with no such descriptor before them */
+    uint8_t processes; /* process ids */
     uint8_t effects;
     uint8_t error; /* of a refusal */
 };

@@ -1,3 +1,6 @@
+/* Answers clock_gettime, getrusage and times with the sum of the members' clocks
+ * (context/members.h) where they ask for the process's time. Other clocks go to the kernel or the
+ * vDSO. */
 #include "time_calls.h"
 
 #include "arch/calls.h"
@@ -16,7 +19,8 @@ enum {
     SECOND = 1000000000
 };
 
-/* clock_getcpuclockid gives a process's id, inverted, and three bits for the kind. */
+/* A clock from clock_getcpuclockid is a process's id, inverted, above three bits for the kind. Kind
+ * 2 is the whole process's running time, and id 0 is the caller. */
 static bool is_clock_of_process(clockid_t clock) {
     pid_t process = ~(clock >> 3);
     return clock == CLOCK_PROCESS_CPUTIME_ID ||
@@ -30,6 +34,8 @@ static struct timespec read_clock(struct context *context) {
 
 static clock_reader *quick_reader;
 
+/* All copies of libc share this function, so it finds the context from the thread's current
+ * libc. */
 static int read_any_clock(clockid_t clock, struct timespec *out) {
     const struct module *libc =
         RARELY(is_clock_of_process(clock)) ? libc_locals_current()->owner : NULL;
@@ -44,9 +50,9 @@ clock_reader *time_calls_reader(clock_reader *quick) {
     return read_any_clock;
 }
 
-/* The kernel tells a thread's time in its own code from that in the kernel only to the thread
- * itself. So the context's time is divided as the process's is. The result is in units of a second.
- */
+/* Divides the context's time into user time, out[0], and system time, out[1], with `units` to the
+ * second. The kernel tells that division for a thread only to the thread itself, so the process's
+ * proportion is used. */
 static void divide_time(struct context *context, double process_user, double process_system,
                         long units, long out[2]) {
     double whole = (double)members_time_spent(context) / SECOND * (double)units;

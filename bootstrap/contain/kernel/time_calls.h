@@ -9,8 +9,8 @@
 
 long time_call(struct call *call);
 
-/* For a copy of libc, in place of the vDSO's clock_gettime, which would make the system call
- * itself. `quick` is that function. */
+/* Gives the function that copies of libc call in place of the vDSO's clock_gettime, which is
+ * `quick`. For the process's clock, the vDSO would make the system call itself, past the gate. */
 typedef int clock_reader(clockid_t clock, struct timespec *out);
 clock_reader *time_calls_reader(clock_reader *quick);
 

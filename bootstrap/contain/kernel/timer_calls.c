@@ -14,6 +14,7 @@
 #include <sys/time.h>
 #include <time.h>
 
+/* Rounds up, so that a running timer never reads as stopped. */
 static struct timeval in_microseconds(struct timespec time) {
     long rounded = (time.tv_nsec + 999) / 1000;
     return (struct timeval){time.tv_sec + rounded / 1000000, rounded % 1000000};
@@ -32,6 +33,7 @@ static long set_interval(struct context *context, unsigned which, struct itimerv
     if ((unsigned long)next.it_value.tv_usec >= 1000000 ||
         (unsigned long)next.it_interval.tv_usec >= 1000000)
         return -EINVAL;
+    /* Stopping a timer that is not running must not create it, which would start the courier. */
     if (!timerisset(&next.it_value) && !timerisset(&old.it_value) && !timerisset(&old.it_interval))
         return 0;
     long real = timer_real_id(context, which);
@@ -50,6 +52,7 @@ static long exchange_interval(struct call *call, uintptr_t next_at, uintptr_t ol
     return result ? result : guest_give(old_at, &old, sizeof old, 0);
 }
 
+/* Gives the seconds that were left, rounded as the kernel does: a running alarm never gives 0. */
 static long set_alarm(struct call *call) {
     struct timeval left = interval_of(call->context, ITIMER_REAL).it_value;
     set_interval(call->context, ITIMER_REAL,
@@ -70,6 +73,8 @@ static long create(struct call *call) {
 }
 
 long timer_call(struct call *call) {
+    /* The first ids are those of the interval timers, which timer_delete and its kin must not
+     * reach. */
     unsigned id = (unsigned)call->a[0] < INTERVAL_TIMERS ? UINT_MAX : (unsigned)call->a[0];
     switch (call->number) {
     case SYS_getitimer:

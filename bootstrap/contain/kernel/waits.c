@@ -1,3 +1,6 @@
+/* Follows poll, select, epoll_pwait and their kin. A call's signal mask becomes the context's for
+ * the length of the wait. If the context has a view, the kernel gets a copy of the array or the
+ * sets with real numbers, and the results are copied back. */
 #include "waits.h"
 
 #include "call.h"
@@ -31,6 +34,8 @@ static long wait_masked(struct call *call, size_t position, bool is_indirect) {
     return guest_read(&mask, address, sizeof mask) ? call_with_mask(call, position, mask) : -EFAULT;
 }
 
+/* Makes a call whose descriptors need no more translation. Of those that reach the last line, only
+ * epoll's have a descriptor in the first argument, and only they have a mask. */
 static long wait_as_it_is(struct call *call) {
     switch (call->number) {
     case SYS_ppoll:
@@ -45,7 +50,8 @@ static long wait_as_it_is(struct call *call) {
                                                    : call_waiting(call);
 }
 
-/* `room` has space for a copy of the array. */
+/* `room` has space for a copy of the array. A number that is closed in the view becomes INT_MAX,
+ * for which the kernel reports POLLNVAL. It would pass over a negative one. */
 static long poll_real(struct call *call, void *room) {
     struct pollfd *copy = room;
     struct pollfd *array = (struct pollfd *)call->a[0];
@@ -74,6 +80,7 @@ static size_t words_for(int count) {
     return ((size_t)count + WORD_BITS - 1) / WORD_BITS;
 }
 
+/* The count for the real sets. The descriptor behind an alias may lie past the context's count. */
 static int select_end(const struct call *call) {
     int end = descriptors_end(call->context);
     return (int)call->a[0] > end ? (int)call->a[0] : end;
@@ -113,7 +120,8 @@ static long select_real(struct call *call, void *room) {
     return result;
 }
 
-/* The thread may never come back from the wait, so much room is a mapping of the context's own. */
+/* Calls `wait` with `size` zeroed bytes. The thread may never come back from the wait to free them.
+ * So they lie on the stack, or in a mapping of the context's, which goes with the context. */
 static long with_room(struct call *call, size_t size, long (*wait)(struct call *, void *)) {
     if (size <= MOST_ON_STACK)
         return wait(call, memset(alloca(size + 1), 0, size));
@@ -138,6 +146,8 @@ long wait_call(struct call *call) {
                    : with_room(call, (unsigned)call->a[1] * sizeof(struct pollfd), poll_real);
     if ((int)call->a[0] < 0)
         return -EINVAL;
+    /* The kernel reads the sets only as far as its table of descriptors goes, so a caller may give
+     * a count that is larger than its sets. */
     if ((int)call->a[0] > FD_SETSIZE && (int)call->a[0] > descriptors_end(call->context))
         call->a[0] =
             (uintptr_t)(descriptors_end(call->context) > FD_SETSIZE ? descriptors_end(call->context)
