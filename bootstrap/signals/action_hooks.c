@@ -1,3 +1,5 @@
+/* Expresses signal, sigset and the other older functions as sigaction, with the flags that glibc
+ * gives each. All of them end in signal_set_action, which records the action as a layer. */
 #include "action_hooks.h"
 
 #include "base/macros.h"

@@ -1,3 +1,6 @@
+/* Installs the catchers, remembers the host's action beneath each, and acts that action out for a
+ * signal that no context takes. contain/stop/crash_signals.c decides which signals are a
+ * context's. */
 #include "catchers.h"
 
 #include "base/macros.h"
@@ -13,17 +16,19 @@
 #include <sys/wait.h>
 #include <ucontext.h>
 
-/* A handler that the host has set over berth's may pass signals on to it, while berth in turn goes
- * on top of that handler. So each time has a function of its own, which knows what lay beneath. */
+/* The host may set a handler over a catcher and pass signals on to it, and berth may then put a
+ * catcher over that handler. With one function for both, a signal would go round for ever. So each
+ * **time** that berth covers another action, it uses another function, which knows what lay beneath
+ * it. Once all are in use, the last serves again. */
 enum {
     TIMES = 8
 };
 
 static struct caught {
     struct sigaction beneath[TIMES];
-    unsigned times;
-    unsigned users;
-    atomic_bool stays;
+    unsigned times;    /* how many of `beneath` are in use */
+    unsigned users;    /* of catchers_retain */
+    atomic_bool stays; /* catchers_install has asked for it */
 } caught[NSIG] LARGE;
 static signal_taker *taker;
 
@@ -31,7 +36,8 @@ void catchers_prepare(signal_taker *take) {
     taker = take;
 }
 
-/* A fault that is not handled comes again when its instruction does. */
+/* Takes the signal's default action. A fault need not be raised, since its instruction runs again
+ * when the handler returns. That of SIGTRAP or SIGSYS may not. */
 static void act_by_default(int number, const siginfo_t *info) {
     if (signal_bit(number) & PAUSING_SIGNALS) {
         raise(SIGSTOP);
@@ -43,6 +49,8 @@ static void act_by_default(int number, const siginfo_t *info) {
     }
 }
 
+/* Does what the kernel would have done with the host's action: reaps a child if SIGCHLD is ignored,
+ * lets no fault be ignored, and applies the handler's mask and flags. */
 static void pass_to_host(struct sigaction *beneath, int number, siginfo_t *info, void *machine) {
     struct sigaction action = *beneath;
     bool is_fault = info->si_code > 0 && (signal_bit(number) & CRASH_SIGNALS);
@@ -84,7 +92,7 @@ CATCHER(7)
 static void (*const catchers[TIMES])(int, siginfo_t *, void *) = {
     catcher_0, catcher_1, catcher_2, catcher_3, catcher_4, catcher_5, catcher_6, catcher_7};
 
-/* TIMES if it is no catcher. */
+/* Which of the catchers the action is; TIMES if it is none. */
 static unsigned time_of(const struct sigaction *action) {
     unsigned time = 0;
     while (time < TIMES && action->sa_sigaction != catchers[time])
@@ -106,8 +114,9 @@ bool catcher_host_ignores(int number) {
     return (time < TIMES ? caught[number].beneath[time] : current).sa_handler == SIG_IGN;
 }
 
-/* It breaks off the host's system calls just as the host's own handler did. A fault must reach it
- * at any time, also while it runs. */
+/* Puts a catcher over the present action, unless that is one. The catcher takes SA_RESTART from the
+ * host's handler, so that it breaks off the host's system calls just as that did. A fault must
+ * reach a catcher at any time, also while one runs, so the crash signals stay unblocked. */
 static void install(int number) {
     struct caught *own = &caught[number];
     struct sigaction current;
@@ -119,7 +128,8 @@ static void install(int number) {
         time++;
     time -= time == TIMES;
     own->times += time == own->times;
-    /* signal() gives a handler back without its flags. */
+    /* A catcher without SA_SIGINFO has been put back by signal(), which loses the flags. It is
+     * installed again. */
     if (current.sa_sigaction != catchers[time])
         own->beneath[time] = current;
     else if (current.sa_flags & SA_SIGINFO)
@@ -146,7 +156,7 @@ static void retain(int number) {
     install(number);
 }
 
-/* One that the host has covered stays where it is, and goes on passing signals on. */
+/* A catcher that the host has covered stays where it is, and goes on passing signals on. */
 static void release(int number) {
     struct caught *own = &caught[number];
     struct sigaction current;
@@ -168,7 +178,7 @@ static void for_each(uint64_t signals, void (*change)(int number)) {
     signal_unlock(&mask);
 }
 
-/* Each load asks again, and then there is seldom a reason to take the lock. */
+/* Each load calls this, and usually finds the catchers in place. It then takes no lock. */
 void catchers_install(uint64_t signals) {
     for (uint64_t left = signals; left; left &= left - 1) {
         int number = __builtin_ctzll(left) + 1;

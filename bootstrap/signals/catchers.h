@@ -7,18 +7,21 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Gives true if the signal was a context's. It must be set before anything is caught. */
+/* A taker gives true if the signal was a context's. It must be set before anything is caught. */
 typedef bool signal_taker(siginfo_t *info, void *machine);
 void catchers_prepare(signal_taker *take);
 
-/* Puts a catcher over each action of the set, or over those that the host has set since. */
+/* Puts a catcher over the action of each signal in the set, for good. A later call covers the
+ * actions that the host has set since. */
 void catchers_install(uint64_t signals);
 bool catcher_is_on_top(int number);
 
-/* The same for a time. The host's action comes back when the last user has released it. */
+/* Like catchers_install, but counted: the host's action comes back when the last user has released
+ * the signal. */
 void catchers_retain(uint64_t signals);
 void catchers_release(uint64_t signals);
 
+/* Whether the host's action is SIG_IGN, be that in force or beneath a catcher. */
 bool catcher_host_ignores(int number);
 
 #endif

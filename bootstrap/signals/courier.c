@@ -1,3 +1,5 @@
+/* Starts and ends a context's courier. The thread sleeps until STOP_SIGNAL rings it, or in the wait
+ * that children.c gives it, and then runs the context's handlers that are due. */
 #include "courier.h"
 
 #include "arch/calls.h"
@@ -62,6 +64,8 @@ static bool has_caller(const struct context *context) {
     return false;
 }
 
+/* While no thread of the host's is in the context, the courier stands in for them, with their mask.
+ * A handler expects a ucontext_t, so getcontext makes one. */
 static void run_handlers(struct context *context, struct member *member) {
     ucontext_t machine;
     if (!context->members.signals_queued || context->life.stop || has_caller(context))
@@ -75,9 +79,9 @@ static void run_handlers(struct context *context, struct member *member) {
     real_mask_set(SIG_SETMASK, mask);
 }
 
-/* STOP_SIGNAL is open only while it waits, so that no ring is missed. */
+/* The courier's loop. STOP_SIGNAL is unblocked only while it waits, so that no ring is missed. */
 static void *serve(void *argument) {
-    const uint64_t for_glibc = (uint64_t)3 << 31;
+    const uint64_t for_glibc = (uint64_t)3 << 31; /* signals 32 and 33, which glibc uses */
     struct context *context = served = argument;
     struct courier *courier = courier_of(context);
     struct member *member = member_of(context);

@@ -17,7 +17,8 @@ extern const struct resource courier_resource;
 /* Waits until the thread is rung, with `mask` as its real mask, or until there is news. */
 typedef void courier_wait(struct context *context, uint64_t mask);
 
-/* Starts it if need be. Gives its id, or 0. From now on it calls `wait`, unless that is NULL. */
+/* Starts the courier if need be. Gives its thread id, or 0 on failure. From now on it waits by
+ * calling `wait`, unless that is NULL. */
 pid_t courier_start(struct context *context, courier_wait *wait);
 
 /* The context whose courier the calling thread is, or NULL. */

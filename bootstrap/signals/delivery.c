@@ -1,3 +1,6 @@
+/* The receiving side of state.h's scheme. In the handler of STOP_SIGNAL or of a fault, it takes a
+ * signal and starts the context's handler as the kernel would: with its mask, on its stack, and
+ * with the interrupted registers. */
 #include "delivery.h"
 
 #include "arch/calls.h"
@@ -23,7 +26,7 @@
 
 static THREAD_LOCAL volatile struct {
     bool is_held;
-    bool was_rung;
+    bool was_rung; /* while signals were held, so signals_release must ring again */
 } this_thread;
 
 void signals_hold(void) {
@@ -44,6 +47,7 @@ void member_set_mask(struct context *context, struct member *member, uint64_t ma
         context->members.outside_mask = member->mask;
     if (signal_is_due(context, member))
         member_ring(member);
+    /* This thread may have been rung for a signal that it now blocks, so another must take it. */
     if (context->members.signals_queued && (mask & ~before))
         signals_send_on(context);
 }
@@ -90,7 +94,7 @@ static void call_handler(void *argument) {
     errno = handling->error;
     ((void (*)(int, siginfo_t *, void *))(any_function)handling->action.handler)(
         handling->info->si_signo, handling->info, machine);
-    real_mask_set(SIG_BLOCK, signal_bit(STOP_SIGNAL)); /* so that the next does not pile on top */
+    real_mask_set(SIG_BLOCK, signal_bit(STOP_SIGNAL)); /* so that the next handler does not nest */
     member_set_mask(handling->context, handling->member, *mask);
     *mask = real_mask;
     machine->uc_stack = real_stack;
@@ -107,8 +111,9 @@ static void call_moved_handler(void *argument, siginfo_t *info, ucontext_t *mach
     set_waiting(was_waiting);
 }
 
-/* berth's handler runs on berth's signal stack, where the next real signal would overwrite it as
- * soon as the thread went elsewhere. So the kernel's whole frame moves. */
+/* Starts the context's handler from within berth's. That runs on berth's signal stack, where the
+ * next real signal would overwrite its frame as soon as the thread went to another stack. So the
+ * kernel's whole frame moves to the stack that the context's handler is to use. */
 static _Noreturn void start_handler(struct context *context, struct member *member,
                                     const siginfo_t *info, void *machine) {
     struct handling handling = begin_handling(context, member, info->si_signo);
@@ -128,7 +133,8 @@ void signal_deliver_fault(struct context *context, const siginfo_t *info, void *
         start_handler(context, member, info, machine);
 }
 
-/* Takes the next that has a handler, and deals with the others on the way. */
+/* Takes the next queued signal that has a handler. Those that have none get their default action on
+ * the way, or are ignored. */
 static bool take_next(struct context *context, const struct member *member, siginfo_t *info) {
     while (!context->life.stop &&
            queue_take(signals_of(context)->queue, &context->members.signals_queued, member,
@@ -153,6 +159,8 @@ static void handle_in_frame(void *argument) {
     }
 }
 
+/* The handlers get a frame of their own. If one does not return, what it may have changed in
+ * `machine` is put back. */
 void signals_deliver_outside(struct context *context, struct member *member, void *machine) {
     struct frame frame;
     ucontext_t before;
@@ -164,7 +172,9 @@ void signals_deliver_outside(struct context *context, struct member *member, voi
         memcpy(machine, &before, UCONTEXT_HEAD);
 }
 
-/* A collector signals each thread that it knows, and waits for it, wherever it is. */
+/* Whether a context other than that of the innermost frame has a signal for the calling thread.
+ * Such a signal cannot wait until the thread comes back: a garbage collector signals each thread
+ * that it knows, and waits for it, wherever it is. */
 static bool has_signal_for_caller(struct context *context, void *found) {
     if (!context->members.signals_queued || context->life.stop ||
         context->life.epoch == EPOCH_FROZEN ||

@@ -9,12 +9,14 @@
 struct context;
 struct member;
 
-/* Between these calls the thread is in berth's own work, and a signal waits. They do not nest. */
+/* Between these calls the thread is in berth's own work, and the context's signals wait. The calls
+ * do not nest. */
 void signals_hold(void);
 void signals_release(void);
 
-/* For the handler of STOP_SIGNAL. It does not return if it starts a handler on the interrupted
- * thread's own stack. False if a signal has to wait, and the thread must be rung again later. */
+/* Runs the handlers that are due, from the handler of STOP_SIGNAL. It does not return if it starts
+ * one on the interrupted thread's own stack. `is_busy` says that none may run just now. False if a
+ * signal has to wait, and the thread must be rung again later. */
 bool signals_deliver(void *machine, bool is_busy);
 
 /* Gives a fault to the context's handler. It returns only if there is none that can take it. */

@@ -1,3 +1,5 @@
+/* Turns an ordinary context's sigaction into a layer (layers.h), and takes the context's layers out
+ * at an unload. A thread that is still in one of its handlers then holds the context. */
 #include "layer_actions.h"
 
 #include "arch/signal_stubs.h"
@@ -60,7 +62,8 @@ void signal_expect_late(const struct context *context, int number) {
             layer->may_come_late = true;
 }
 
-/* In turn, so that a stub that somebody has kept is not soon another context's. */
+/* Layers are handed out in turn, so that a stub that somebody has kept is not soon another
+ * context's. */
 static struct signal_layer *new_layer(struct context *context, int number) {
     static size_t next;
     for (size_t tried = 0; tried < SIGNAL_STUBS; tried++) {
@@ -79,8 +82,9 @@ static struct signal_layer *new_layer(struct context *context, int number) {
     return NULL;
 }
 
-/* The layer to change: the context's latest if that is in force. Otherwise somebody may have saved
- * its stub to call, so it serves again only for the same function. */
+/* The context's layer to change, or NULL if it needs a new one. A layer that is in force can always
+ * be changed. Somebody may have saved the stub of one that is covered, to call it, so that one
+ * serves again only for the same function. */
 static struct signal_layer *layer_for(const struct context *context, int number,
                                       sighandler_t wanted, sighandler_t current) {
     struct signal_layer *found = NULL;
@@ -131,7 +135,8 @@ static int set_action(struct context *context, int number, struct sigaction acti
     return sigaction(number, &action, NULL);
 }
 
-/* A context is told its own action in place of a stub, also of another context's on top of it. */
+/* The old action as sigaction reports it. A context is told its own action in place of a stub, even
+ * if the stub is that of another context whose layer lies on top. */
 static struct sigaction action_as_seen(const struct context *context, int number,
                                        struct sigaction current) {
     const struct signal_layer *own = NULL;
@@ -155,7 +160,7 @@ int signal_set_action(struct context *context, int number, const struct sigactio
                       struct sigaction *old) {
     struct sigaction current;
     sigset_t mask;
-    /* A bad pointer is to fault before the lock is taken. */
+    /* The action is copied first, so that a bad pointer faults before the lock is taken. */
     struct sigaction wanted = action ? *action : (struct sigaction){0};
     signal_lock(&mask);
     int result = sigaction(number, NULL, &current);
@@ -171,13 +176,15 @@ int signal_set_action(struct context *context, int number, const struct sigactio
     return result;
 }
 
-/* The calling thread is in none of the context's handlers, even if it has jumped out of one. */
+/* After exit() has jumped out of the context's code, the calling thread is in none of its handlers,
+ * although it has never returned from them. */
 static void leave_handlers(struct context *context) {
     for (struct signal_layer *layer = *layers_of(context); layer; layer = layer->next_in_context)
         signal_visits_leave(layer_index(layer));
 }
 
-/* A thread that is still in the handler; 0 once the layer is free. */
+/* Frees a layer that has been taken out, and gives 0. If another thread is still in its handler, it
+ * gives that thread instead. */
 static pid_t drain(struct signal_layer *layer) {
     signal_visits_leave(layer_index(layer));
     pid_t thread = signal_visitor(layer_index(layer));
@@ -211,7 +218,8 @@ static void hold_until_drained(struct context *context, struct signal_layer *lay
     unlock();
 }
 
-/* Ignoring a signal for a moment discards it if it is pending. */
+/* Puts back the action that lay beneath the layer. A stopped timer's last signal may be pending,
+ * and the default action would end the process. Ignoring the signal for a moment discards it. */
 static void restore_beneath(const struct signal_layer *layer) {
     if (layer->may_come_late && layer->beneath.sa_handler == SIG_DFL)
         sigaction(layer->number, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);

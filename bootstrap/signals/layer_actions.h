@@ -1,4 +1,4 @@
-/* The signal actions that contexts have set. All of this is async-signal-safe. */
+/* The signal actions that ordinary contexts have set. All of this is async-signal-safe. */
 #ifndef BERTH_SIGNALS_LAYER_ACTIONS_H
 #define BERTH_SIGNALS_LAYER_ACTIONS_H
 
@@ -17,7 +17,8 @@ int signal_set_action(struct context *context, int number, const struct sigactio
 bool signal_interrupts(const struct context *context, int number);
 void signal_set_interrupts(const struct context *context, int number, bool interrupts);
 bool signal_is_set_by(const struct context *context, int number);
-/* A timer of the context's has been stopped, but its last signal may be on its way. */
+/* Notes that a timer of the context's has been stopped, but that its last signal may be on its
+ * way. */
 void signal_expect_late(const struct context *context, int number);
 
 #endif

@@ -1,3 +1,5 @@
+/* The function behind every stub. It chooses a layer, records the thread's visit, and calls the
+ * module's handler. If the layer has been taken out, it acts as what lay beneath. */
 #include "layer_delivery.h"
 
 #include "arch/signal_stubs.h"
@@ -31,7 +33,8 @@ static void pass_down(const struct signal_layer *layer, int number, siginfo_t *i
     }
 }
 
-/* How strongly an interruption belongs to a context: by the code, the call, or the thread. */
+/* How strongly an interruption belongs to a context: 3 if it is in the context's code, 2 in a call
+ * into the context, 1 on a thread that the context has started, and otherwise 0. */
 static int claim_of(const struct context *context, uintptr_t code) {
     const struct frame *frame = innermost_frame();
     if (code && context_contains(context, code))
@@ -75,6 +78,8 @@ static void dispatch(int number, siginfo_t *info, void *machine, unsigned index)
     struct signal_layer *layer = layer_at(index);
     if (layer->number == number && layer_count(number) > 1)
         layer = route(layer, IS_CALLED_BY_KERNEL(machine) ? machine : NULL);
+    /* The visit is recorded before the state is read, and an unload does the reverse. So either the
+     * unload sees this thread, or this thread sees that the layer has gone. */
     _Atomic uint64_t *visit = signal_visit_begin(layer_index(layer));
     bool live = layer->state == LAYER_LIVE && layer->number == number;
     sighandler_t handler = layer->handler;

@@ -1,3 +1,5 @@
+/* A hash table of visits, placed by thread id and changed only by atomic operations. The entry of a
+ * thread that has ended is cleared by whoever comes across it. */
 #include "layer_visits.h"
 
 #include "arch/signal_stubs.h"
@@ -15,6 +17,7 @@ enum {
 
 /* A thread's id in the upper half, and a handler in the lower; 0 if the place is free. */
 static LARGE _Atomic uint64_t visits[PLACES];
+/* How many visits each handler has, so that the table need not be searched when there is none. */
 static LARGE atomic_uint visitors[SIGNAL_STUBS];
 
 static uint64_t own_visit(unsigned handler) {
@@ -48,7 +51,7 @@ bool signal_is_visiting(unsigned handler) {
     return visitors[handler] && is_near(own_visit(handler));
 }
 
-/* With every place taken by a living thread, it waits for one. */
+/* If living threads have taken every place, this spins until one is free. */
 _Atomic uint64_t *signal_visit_begin(unsigned handler) {
     uint64_t visit = own_visit(handler);
     if (is_near(visit))

@@ -1,3 +1,5 @@
+/* The layers are a fixed array, with one stub for each element. The live layers of a signal form a
+ * list from the top down, which is changed under signal_lock. */
 #include "layers.h"
 
 #include "arch/signal_stubs.h"
@@ -50,7 +52,7 @@ bool layer_is_in_force(const struct signal_layer *layer, sighandler_t current) {
              (((unsigned)layer->asked.sa_flags & SA_RESETHAND) && current == SIG_DFL)));
 }
 
-/* Whoever lay on this layer now lies on what was beneath it. */
+/* A layer that lay on this one now lies on the action that was beneath it. */
 void layer_splice_out(struct signal_layer *layer) {
     for (struct signal_layer **link = &top_layers[layer->number]; *link;) {
         struct signal_layer *other = *link;

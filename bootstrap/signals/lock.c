@@ -1,3 +1,5 @@
+/* A spin lock, since a signal handler may not use a mutex. Signals are blocked first, so that no
+ * handler can wait for a lock that its own thread holds. */
 #include "lock.h"
 
 #include <sched.h>

@@ -4,9 +4,10 @@
 
 #include <signal.h>
 
-/* Sets *mask to the thread's mask, for the next function to put back. */
+/* Sets *mask to the thread's mask, for signal_unlock to put back. */
 void signal_lock(sigset_t *mask);
 void signal_unlock(const sigset_t *mask);
+/* In a forked child: frees the lock, which another thread may have held. */
 void signals_reset_after_fork(void);
 
 #endif

@@ -1,3 +1,5 @@
+/* A mailbox is a queue (queue.h) in a shared mapping. The child adds its signal and sends the host
+ * STOP_SIGNAL, whose handler passes the mail on with signal_send. */
 #include "mailbox.h"
 
 #include "arch/calls.h"
@@ -22,9 +24,9 @@
 #include <unistd.h>
 
 struct mailbox {
-    _Atomic pid_t host;
+    _Atomic pid_t host; /* the process that collects the mail */
     atomic_uint count;
-    _Atomic pid_t births[256];
+    _Atomic pid_t births[256]; /* the ids of recent children, each at its id modulo the size */
     struct queue queue;
 };
 
@@ -32,13 +34,15 @@ struct mailbox_state {
     _Atomic(struct mailbox *) shared;
 };
 
+/* How many threads are passing on a signal from another process. mailbox_settle waits for them. */
 static atomic_uint arrivals;
 
 static struct mailbox_state *state_of(const struct context *context) {
     return resource_state(context, &mailbox_resource);
 }
 
-/* A child that the host has forked still sees its parent's, and must leave that alone. */
+/* NULL unless the mailbox is this process's. A child that the host has forked still sees its
+ * parent's mailbox, and must leave that alone. */
 static struct mailbox *own_mailbox(const struct context *context) {
     struct mailbox *mailbox = state_of(context)->shared;
     return mailbox && mailbox->host == getpid() ? mailbox : NULL;
@@ -82,6 +86,7 @@ bool mailbox_takes(const struct context *context, pid_t process, int number) {
 
 long mailbox_post(const struct context *context, const siginfo_t *info) {
     struct mailbox *mailbox = state_of(context)->shared;
+    /* The kernel is asked first, so that a signal which it would refuse is never queued. */
     long refusal = SYSTEM_CALL(SYS_kill, mailbox->host, 0);
     if (refusal)
         return refusal;
@@ -117,7 +122,7 @@ static bool has_mail(struct context *context, void *unused) {
     return mailbox && queue_pending(&mailbox->queue, NULL);
 }
 
-/* berth's own rings and timers have other codes. */
+/* Mail is announced by kill, which gives SI_USER. berth's own rings and timers have other codes. */
 void mailboxes_note_signal(const siginfo_t *info) {
     if (info->si_code != SI_USER)
         return;
@@ -127,8 +132,8 @@ void mailboxes_note_signal(const siginfo_t *info) {
     }
 }
 
-/* Opening the mask comes last. The thread then hears any ring, and takes the real signals that are
- * pending for the process, even if the kernel has woken another thread for them. */
+/* The real mask is put back last. The thread then hears any ring, and takes the real signals that
+ * are pending for the process, even if the kernel has woken another thread for them. */
 void mailbox_settle(struct context *context, const struct member *member) {
     if (!state_of(context)->shared)
         return;
@@ -141,7 +146,7 @@ void mailbox_settle(struct context *context, const struct member *member) {
     real_mask_set(SIG_SETMASK, mask);
 }
 
-/* As after a fork, nothing is pending. */
+/* After a restore, as after a fork, no signal is pending. */
 static berth_status restore(struct context *context, void *unused) {
     (void)unused;
     struct mailbox *mailbox = own_mailbox(context);
@@ -156,8 +161,8 @@ static void unmap(struct context *context) {
         munmap(mailbox, sizeof *mailbox);
 }
 
-/* In another PID namespace the host's id means another process. The first one there has no parent
- * that it can see. */
+/* In another PID namespace the host's id means another process, so a child there gives up the
+ * mailbox. The first process of such a namespace is known by having no parent that it can see. */
 static void leave_if_host_is_unseen(struct context *context) {
     if (state_of(context)->shared && getppid() == 0)
         unmap(context);

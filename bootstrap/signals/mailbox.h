@@ -16,10 +16,11 @@ struct member;
 
 extern const struct resource mailbox_resource;
 
-/* Before the context starts a child. False if there is no memory. */
+/* Makes the mailbox if need be, before the context starts a child. False if there is no memory. */
 bool mailbox_open(struct context *context);
 
-/* A new child leaves its id, since it may send a signal before its parent has recorded it. */
+/* A new child leaves its id in the mailbox, since it may send a signal before its parent has
+ * recorded it. */
 void mailbox_note_birth(const struct context *context);
 bool mailbox_has_birth(const struct context *context, pid_t child);
 
@@ -31,13 +32,14 @@ long mailbox_post(const struct context *context, const siginfo_t *info);
 /* For the handler of STOP_SIGNAL: passes on what has been posted to any context. */
 void mailboxes_note_signal(const siginfo_t *info);
 
-/* Around the passing on of a signal from another process. Other signals must be blocked. */
+/* Call these around the passing on of a signal from another process, so that mailbox_settle can
+ * wait for it. Other signals must be blocked meanwhile. */
 void arrival_begin(void);
 void arrival_end(void);
 void arrivals_reset_after_fork(void);
 
-/* Lets the signals that its children have sent so far arrive. In a process they would have, before
- * it learnt that the child had ended, or changed the action. */
+/* Lets the signals arrive that the context's children have sent so far. A process would have got
+ * them before it learnt that the child had ended, or changed the action. */
 void mailbox_settle(struct context *context, const struct member *member);
 
 #endif

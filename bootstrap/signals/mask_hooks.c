@@ -1,3 +1,5 @@
+/* Takes STOP_SIGNAL out of each set that a context's own thread blocks or waits for. A hook that
+ * waits also marks the frame as waiting, so that the thread can be stopped there. */
 #include "mask_hooks.h"
 
 #include "base/macros.h"
@@ -14,7 +16,8 @@
 #include <sys/epoll.h>
 #include <time.h>
 
-/* The mask to give the kernel, which is `mask` itself for any other thread. */
+/* The set to give the kernel: a copy without STOP_SIGNAL on a thread that a context has started,
+ * and `mask` itself on any other. */
 static const sigset_t *keep_open(const sigset_t *mask, sigset_t *copy) {
     if (!mask || !thread_home())
         return mask;

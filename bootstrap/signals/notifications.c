@@ -1,5 +1,5 @@
-/* SIGEV_THREAD notifications. libc starts their threads, possibly after the timer or queue has
- * gone, so it is given a token to look up instead of the module's function. */
+/* libc starts a notification's thread, possibly after the timer or queue has gone. So libc is given
+ * `deliver` and a token to look up, instead of the module's function and value. */
 #include "notifications.h"
 
 #include "base/list.h"

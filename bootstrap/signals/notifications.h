@@ -1,4 +1,5 @@
-/* SIGEV_THREAD notifications. */
+/* Makes SIGEV_THREAD notifications safe across an unload. libc runs those on threads of its own,
+ * which would otherwise call into a context that has gone. */
 #ifndef BERTH_SIGNALS_NOTIFICATIONS_H
 #define BERTH_SIGNALS_NOTIFICATIONS_H
 

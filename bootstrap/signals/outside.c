@@ -1,3 +1,6 @@
+/* Keeps the list of contexts that a signal handler searches, and retains the catchers that each
+ * context needs. A context gets catchers only as it comes to need them, since they replace the
+ * host's actions. */
 #include "outside.h"
 
 #include "catchers.h"
@@ -27,15 +30,17 @@ static void enlist(struct context *context) {
     signal_unlock(&mask);
 }
 
-/* SIGCHLD is not needed, since the context's children are watched one by one. glibc has two
- * signals for itself, and berth has two. */
+/* Retains a catcher for each of the signals that the context has none for yet. The crash signals
+ * always have one. SIGCHLD needs none, since the context's children are watched one by one. glibc
+ * keeps 32 and 33 for itself, and berth keeps STOP_SIGNAL and the one after it. */
 static void catch_signals(struct context *context, uint64_t signals) {
     const uint64_t taken = (uint64_t)3 << 31 | (uint64_t)3 << (STOP_SIGNAL - 1);
     signals &= ~(CRASH_SIGNALS | UNBLOCKABLE | SIGNAL_BIT(CHLD) | taken);
     catchers_retain(signals & ~atomic_fetch_or(&signals_of(context)->caught, signals));
 }
 
-/* A catcher over a signal that the host ignores would keep the host's children from ignoring it. */
+/* Leaves out the signals that the host ignores. exec keeps SIG_IGN but resets a handler, so a
+ * catcher would keep the host's children from ignoring the signal. */
 static uint64_t not_ignored(uint64_t signals) {
     for (uint64_t left = signals; left; left &= left - 1)
         if (catcher_host_ignores(__builtin_ctzll(left) + 1))
@@ -51,8 +56,9 @@ void outside_note_interest(struct context *context, uint64_t signals) {
     enlist(context);
     catch_signals(context,
                   signals_of(context)->expects_outsiders ? signals : signals & WRITE_SIGNALS);
-    /* The shutdown service may have covered a catcher, and gives way to the program's own action.
-     */
+    /* The shutdown service may have covered a catcher, but must give way to the program's own
+     * action. Retaining puts the catcher on top again, and releasing then brings the count of its
+     * users back. */
     if (signals_of(context)->is_the_program &&
         (signals &= signals_of(context)->caught & ~SIGNAL_BIT(CHLD))) {
         catchers_retain(signals);

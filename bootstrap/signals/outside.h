@@ -10,23 +10,26 @@
 
 struct context;
 
-/* Its step takes the context's catchers away. */
+/* Its `undo` releases the context's catchers. */
 extern const struct resource outside_resource;
 
-/* For a new context. */
+/* Catches the signals of a failed write, for a context that is new or has been reset. */
 void outside_begin(struct context *context);
 
-/* The context has set an action or waits for those signals. */
+/* Notes that the context has set an action for those signals, or waits for them. From now on
+ * outside_find sees it. */
 void outside_note_interest(struct context *context, uint64_t signals);
 
-/* From now on, another process or the kernel may send it signals. */
+/* Notes that from now on another process or the kernel may send the context signals, and catches
+ * those. */
 void outside_expect(struct context *context);
 
-/* While this is set, every signal that it blocks or has an action for is its own. */
+/* While the context is the program, every real signal that it blocks or has an action for is its
+ * own. */
 void outside_set_program(struct context *context, bool is_the_program);
 
-/* The first context that has shown an interest and for which `matches` is true; or NULL. It stays
- * until outside_let_go. Async-signal-safe. */
+/* The first context that has shown an interest and for which `matches` is true; or NULL. The
+ * context cannot go until outside_let_go. `matches` runs under signal_lock. Async-signal-safe. */
 struct context *outside_find(bool (*matches)(struct context *context, void *user), void *user);
 void outside_let_go(struct context *context);
 

@@ -1,3 +1,6 @@
+/* An unordered array of slots. A slot is claimed and taken by compare-and-swap on its serial
+ * number, which also gives the order of arrival. A taker copies the slot first, and starts over if
+ * the serial has changed meanwhile. */
 #include "queue.h"
 
 #include "base/macros.h"
@@ -20,6 +23,7 @@ static bool is_one_of_set(const struct queue_slot *slot, uint64_t signals) {
     return slot->serial > FILLING && (signals >> (slot->info.si_signo - 1) & 1);
 }
 
+/* Whether a signal merges with a queued one of the same number and target. */
 static bool is_same(const siginfo_t *queued, const siginfo_t *info) {
     if (info->si_code == SI_TIMER)
         return queued->si_code == SI_TIMER && queued->si_timerid == info->si_timerid;
@@ -48,7 +52,8 @@ int queue_add(struct queue *queue, atomic_uint *count, const struct member *targ
     return -1;
 }
 
-/* As in the kernel: a thread's own come first, then the lowest number, then the oldest. */
+/* The lowest rank is taken first. As in the kernel, a thread's own signals come first, then the
+ * lowest number, then the oldest. */
 static uint64_t rank_of(const struct queue_slot *slot, uint64_t serial) {
     return (uint64_t)!slot->target << 63 | (uint64_t)slot->info.si_signo << 55 | serial;
 }

@@ -21,8 +21,9 @@ struct queue {
     } slots[4096];
 };
 
-/* A standard signal is pending only once, as is that of a timer. Gives how often the timer has
- * expired since its signal was queued, or -1 if the queue is full. */
+/* Queues a signal. A standard signal is pending only once, as is that of a timer. Gives how often
+ * the timer has expired since its signal was queued, 0 for another signal, or -1 if the queue is
+ * full. */
 int queue_add(struct queue *queue, atomic_uint *count, const struct member *target,
               const siginfo_t *info);
 

@@ -1,3 +1,6 @@
+/* The sending side of state.h's scheme. It chooses a thread, queues the signal and rings that
+ * thread; delivery.c goes on from there. A signal without a handler is acted on at once if it is
+ * not blocked or awaited. */
 #include "sending.h"
 
 #include "arch/calls.h"
@@ -33,7 +36,8 @@ bool signal_is_due(const struct context *context, const struct member *member) {
            ((queue_pending(queue, member) | queue_pending(queue, NULL)) & ~member->mask);
 }
 
-/* One context cannot be paused by itself, so only a program's process is. */
+/* A context cannot be paused apart from the host. So SIGSTOP and its kin pause the process if the
+ * context is its program, and otherwise do nothing. */
 void signal_act_without_handler(struct context *context, int number) {
     if (signal_action(context, number)->handler != SIG_DFL ||
         (signal_bit(number) & HARMLESS_SIGNALS))
@@ -44,8 +48,8 @@ void signal_act_without_handler(struct context *context, int number) {
         SYSTEM_CALL(SYS_kill, getpid(), SIGSTOP);
 }
 
-/* How well a thread suits a signal for any. As the kernel prefers a process's first thread, this
- * prefers the host's. 0 if the thread cannot take it. */
+/* How well a thread suits a signal that is for the whole context; 0 if it cannot take it. As the
+ * kernel prefers a process's first thread, this prefers the host's threads. */
 static int suitability(const struct member *member, uint64_t bit) {
     if (member->thread <= 0 || (!member->depth && !member->is_bare))
         return 0;
@@ -55,8 +59,9 @@ static int suitability(const struct member *member, uint64_t bit) {
            (member->depth ? 4 : 0);
 }
 
-/* Between calls, the courier stands in for the host's threads. *is_taken says whether the signal is
- * open to any thread, even one that does not exist yet. */
+/* The thread to ring for a signal that is for the whole context, or NULL. Between calls, the
+ * courier stands in for the host's threads. *is_taken says whether the signal is unblocked
+ * anywhere, if only for a thread of the host's that has yet to call. */
 static struct member *find_taker(const struct context *context, uint64_t bit, bool *is_taken) {
     struct member *best = NULL;
     int highest = 0;
@@ -73,7 +78,8 @@ static struct member *find_taker(const struct context *context, uint64_t bit, bo
     return best || !*is_taken ? best : signals_of(context)->courier;
 }
 
-/* A signalfd is one end of a pair of sockets. */
+/* Writes the signal to the context's signalfd for it, which is one end of a pair of sockets. False
+ * if there is none, or it takes no more. */
 static bool feed(const struct context *context, const siginfo_t *info) {
     int socket = signals_of(context)->feeds[info->si_signo - 1];
     struct signalfd_siginfo record = {.ssi_signo = (uint32_t)info->si_signo,

@@ -8,19 +8,21 @@
 struct context;
 struct member;
 
-/* `target` is NULL for the context as a whole. The result is queue_add's. */
+/* Sends a signal to a thread, or to the context as a whole if `target` is NULL. Gives queue_add's
+ * result, or 0 if the signal did not need queueing. */
 int signal_send(struct context *context, struct member *target, const siginfo_t *info);
 
-/* What kill() would say of a signal from the context itself. */
+/* The siginfo_t of a signal that the context sends to itself. */
 siginfo_t signal_from_self(const struct context *context, int number, int code);
 
+/* Sends the thread STOP_SIGNAL, so that it looks at the queue. */
 void member_ring(const struct member *member);
 
 /* Whether a signal is waiting that the thread does not block. */
 bool signal_is_due(const struct context *context, const struct member *member);
 
-/* Finds threads for the signals that are for any. For one that was rung, and has then blocked the
- * signal or left the context. */
+/* Rings a thread for each pending signal that is for the whole context. It is called by a thread
+ * that may have been rung for one, and has then blocked it or left the context. */
 void signals_send_on(struct context *context);
 
 /* Takes a signal's default action, or ignores it. */

@@ -1,3 +1,5 @@
+/* Each thread lists the signal stacks that contexts have given it, each with the stack that it
+ * replaced. They can then be taken back in any order. */
 #include "stack_hooks.h"
 
 #include "base/macros.h"
@@ -68,7 +70,8 @@ static int hook_sigaltstack(const struct module *caller, const stack_t *wanted, 
     if (!wanted || getpid() != recorded_process() || sigaltstack(NULL, &current) != 0 ||
         (current.ss_flags & SS_ONSTACK))
         return sigaltstack(wanted, old);
-    /* Trying it first leaves all as it was if the kernel refuses. */
+    /* The new stack is tried and undone first, so that nothing has changed if the kernel refuses
+     * it. */
     if (sigaltstack(wanted, NULL) != 0 || sigaltstack(&current, NULL) != 0)
         return -1;
     signal_stack_restore(caller->context);

@@ -1,4 +1,5 @@
-/* Alternate signal stacks. */
+/* The hook for sigaltstack in an ordinary context. It sees to it that no thread keeps a signal
+ * stack of a context that has gone. */
 #ifndef BERTH_SIGNALS_STACK_HOOKS_H
 #define BERTH_SIGNALS_STACK_HOOKS_H
 

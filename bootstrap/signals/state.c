@@ -1,3 +1,5 @@
+/* The resource that holds a contained context's signal state: it saves, restores and frees that. An
+ * action is filled in from the host's when it is first asked for. */
 #include "state.h"
 
 #include "arch/calls.h"
@@ -61,7 +63,7 @@ static berth_status save(struct context *context, void **out) {
     return save_bytes(out, &saved, sizeof saved);
 }
 
-/* As after a fork, nothing is pending. */
+/* After a restore, as after a fork, no signal is pending. */
 static berth_status restore(struct context *context, void *argument) {
     const struct saved_signals *saved = argument;
     struct signal_state *state = signals_of(context);

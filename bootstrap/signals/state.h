@@ -1,7 +1,7 @@
 /* A contained context's signals. The kernel knows nothing of them: the actions, masks and pending
  * signals are berth's records. To deliver one, berth queues it, and **rings** a thread with
- * STOP_SIGNAL, whose handler takes it from the queue. Sets of signals are words, as in the kernel.
- */
+ * STOP_SIGNAL, whose handler takes it from the queue. A set of signals is a 64-bit word, as in the
+ * kernel. */
 #ifndef BERTH_SIGNALS_STATE_H
 #define BERTH_SIGNALS_STATE_H
 
@@ -16,7 +16,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-/* As rt_sigaction takes it. */
+/* A signal's action, as the system call rt_sigaction takes it. */
 struct action {
     sighandler_t handler;
     unsigned long flags;
@@ -36,8 +36,8 @@ struct signal_state {
     /* outside.c */
     struct context *next; /* among the contexts that real signals may be meant for */
     bool is_listed;
-    atomic_uint users; /* handlers that have found it on that list */
-    _Atomic uint64_t caught;
+    atomic_uint users;       /* handlers that have found it on that list */
+    _Atomic uint64_t caught; /* the signals for which it has retained a catcher */
     atomic_bool expects_outsiders;
     atomic_bool has_queue;      /* it has asked a message queue to notify it */
     atomic_bool is_the_program; /* signals from outside are its own */
@@ -64,20 +64,22 @@ static inline uint64_t signal_bit(int number) {
 /* Their default action is to do nothing. */
 #define HARMLESS_SIGNALS (SIGNAL_BIT(CHLD) | SIGNAL_BIT(CONT) | SIGNAL_BIT(URG) | SIGNAL_BIT(WINCH))
 
-/* Its action. As after an exec, it begins by ignoring what the host ignores. */
+/* The context's action for a signal. As after an exec, the context begins by ignoring what the host
+ * ignores, except for SIGCHLD. */
 struct action *signal_action(const struct context *context, int number);
 
+/* Stops writing signals to that descriptor, whose signalfd is being closed. */
 void signals_forget_feed(const struct context *context, int feed);
 
 static inline bool action_is_handler(const struct action *action) {
     return action->handler != SIG_DFL && action->handler != SIG_IGN;
 }
 
-/* Sets the calling thread's real mask, and gives the last one. */
+/* Changes the calling thread's real mask as sigprocmask does, and gives the previous mask. */
 uint64_t real_mask_set(int how, uint64_t mask);
 
-/* Maps zeroed memory for `*place` unless that has some. It is async-signal-safe. NULL on failure.
- */
+/* Gives `*place`, after mapping zeroed memory for it if it is NULL. NULL on failure.
+ * Async-signal-safe. */
 void *map_once(_Atomic(void *) *place, size_t size);
 
 #endif

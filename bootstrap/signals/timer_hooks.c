@@ -1,3 +1,6 @@
+/* Records the timers that an ordinary context creates, and which context last set each of the
+ * process's interval timers. An unload stops them before the destructors, and deletes the created
+ * ones afterwards. */
 #include "timer_hooks.h"
 
 #include "base/clock.h"
@@ -24,7 +27,8 @@
 
 struct timer {
     timer_t id;
-    /* The oldest version of these numbers its timers in its own way, with an int. */
+    /* The functions of the same symbol version as the timer_create that made it. The oldest version
+     * numbers its timers in its own way, with an int. */
     int (*set)(timer_t id, int flags, const struct itimerspec *value, struct itimerspec *old);
     int (*delete)(timer_t id);
     int64_t notification;
@@ -143,6 +147,7 @@ static bool is_same(struct timer_setting a, struct timer_setting b) {
            b.earliest <= a.latest;
 }
 
+/* Stops the interval timers that the context set last, unless the host has set them again since. */
 static void stop_intervals(const struct context *context) {
     static const int signals[] = {
         [ITIMER_REAL] = SIGALRM, [ITIMER_VIRTUAL] = SIGVTALRM, [ITIMER_PROF] = SIGPROF};

@@ -1,4 +1,5 @@
-/* Timers, which would call into the context, or signal the host, after it has gone. */
+/* Hooks for an ordinary context's timers and alarms, which would otherwise call into the context,
+ * or signal the host, after the context has gone. */
 #ifndef BERTH_SIGNALS_TIMER_HOOKS_H
 #define BERTH_SIGNALS_TIMER_HOOKS_H
 

@@ -1,3 +1,6 @@
+/* A table for each context, indexed by the ids that the context sees. Each real timer sends
+ * STOP_SIGNAL to the courier with that id as its value, and timers_note_signal turns that into the
+ * signal that the context has asked for. */
 #include "timers.h"
 
 #include "arch/calls.h"
@@ -45,7 +48,7 @@ static struct own_timer *timer_at(const struct context *context, unsigned id) {
     return id < timers_of(context)->end && table[id].is_used ? &table[id] : NULL;
 }
 
-/* -EEXIST if the id is in use. */
+/* Creates the timer with that id, and gives the id; -EEXIST if it is in use. */
 static long create(struct context *context, unsigned id, clockid_t clock, struct sigevent event) {
     struct timers *timers = timers_of(context);
     struct own_timer *table = map_once(&timers->table, MOST_TIMERS * sizeof *table);
@@ -91,8 +94,8 @@ long timer_remove(struct context *context, unsigned id) {
 }
 
 long timer_real_id(struct context *context, unsigned id) {
-    /* The last two are the kernel's clocks for the calling process's user time, and all its time.
-     */
+    /* -7 and -8 are the kernel's clocks for the calling process's user time, and for its user and
+     * system time together. */
     static const clockid_t clocks[] = {CLOCK_MONOTONIC, -7, -8};
     static const int signals[] = {SIGALRM, SIGVTALRM, SIGPROF};
     if (id < INTERVAL_TIMERS && !timer_at(context, id))
@@ -171,7 +174,8 @@ static berth_status save(struct context *context, void **out) {
     return BERTH_OK;
 }
 
-/* Each gets the time that it had left. It is made anew, so that a late signal is known as such. */
+/* Each timer is made anew, so that a late signal of the old one has another real id and is dropped.
+ * `resume` then gives each the time that it had left. */
 static berth_status restore(struct context *context, void *argument) {
     const struct saved_timers *saved = argument;
     remove_all(context);

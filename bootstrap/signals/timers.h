@@ -17,20 +17,20 @@ enum {
     INTERVAL_TIMERS = 3 /* they have the first ids, as setitimer numbers them */
 };
 
-/* Gives its id. `event` may be NULL. */
+/* Creates a timer, and gives its id. `event` may be NULL. */
 long timer_add(struct context *context, clockid_t clock, const struct sigevent *event);
 long timer_remove(struct context *context, unsigned id);
 
-/* The kernel's id for it. An interval timer is made at its first use. */
+/* The kernel's id for a timer. An interval timer is made at its first use. */
 long timer_real_id(struct context *context, unsigned id);
 long timer_overrun(struct context *context, unsigned id);
-/* How one stands; all zero if it has never been used. */
+/* A timer's time left and its interval; all zero if it has never been used. */
 struct itimerspec timer_setting(const struct context *context, unsigned id);
 
-/* For the handler of STOP_SIGNAL. */
+/* For the handler of STOP_SIGNAL: if a timer has rung the courier, sends the context its signal. */
 void timers_note_signal(const siginfo_t *info);
 
-/* Async-signal-safe. */
+/* Disarms all the context's timers. Async-signal-safe. */
 void timers_stop(const struct context *context);
 
 #endif
