@@ -57,8 +57,7 @@ void outside_note_interest(struct context *context, uint64_t signals) {
     catch_signals(context,
                   signals_of(context)->expects_outsiders ? signals : signals & WRITE_SIGNALS);
     /* The shutdown service may have covered a catcher, but must give way to the program's own
-     * action. Retaining puts the catcher on top again, and releasing then brings the count of its
-     * users back. */
+     * action. Retaining puts the catcher on top again. Releasing only undoes the count. */
     if (signals_of(context)->is_the_program &&
         (signals &= signals_of(context)->caught & ~SIGNAL_BIT(CHLD))) {
         catchers_retain(signals);
