@@ -1,3 +1,5 @@
+/* Keeps the owner of each granule in one table of atomic pointers, so that it can be read without a
+ * lock. mappings.c claims the granules, and maps the context's memory in them. */
 #include "addresses.h"
 
 #include "arch/calls.h"
@@ -17,15 +19,16 @@ enum {
     WIDEST_STEP = 32
 };
 
-/* NULL if it has never been used. */
+/* The owner of each granule: NULL if it has never had one, and RELEASED if it is free again. */
 static _Atomic(struct context *) owners[GRANULES] LARGE;
 #define RELEASED ((struct context *)1)
 
-/* 0 until there is a context, and till then no address has an owner. */
+/* The result of granule_bits. It is 0 until there is a context, and till then no address has an
+ * owner. */
 static atomic_uint known_bits;
 
-/* The kernel begins the first stack at the end of the addresses, and puts AT_RANDOM's bytes there.
- * More than 47 bits are not needed. */
+/* The address of AT_RANDOM's bytes tells how many bits an address has, since the kernel puts them
+ * on the first stack, at the top of the address space. More than 47 bits are not needed. */
 unsigned granule_bits(void) {
     if (RARELY(!known_bits)) {
         unsigned bits = 64 - (unsigned)__builtin_clzl(getauxval(AT_RANDOM));
@@ -52,8 +55,9 @@ bool address_was_owned(uintptr_t address) {
            atomic_load_explicit(&owners[index_of(address)], memory_order_acquire);
 }
 
-/* The host may have asked for addresses there. The kernel looks for those before it applies any
- * limit, and then refuses a mapping that is neither shared nor private. */
+/* Whether the host has mapped anything in a granule, as it can by asking for an address. This mmap
+ * never maps anything. The kernel gives EEXIST for an overlap before it applies any limit, and
+ * otherwise refuses a mapping that is neither shared nor private. */
 static bool has_hosts_mapping(size_t index) {
     return SYSTEM_CALL(SYS_mmap, start_of(index), GRANULE, PROT_NONE,
                        MAP_FIXED_NOREPLACE | MAP_ANONYMOUS, -1, 0) == -EEXIST;
@@ -71,7 +75,9 @@ static bool claim(struct context *context, size_t first, size_t count) {
     return true;
 }
 
-/* Each step has a ring of its own: the granules halfway between those of the wider one. */
+/* The search tries every 32nd granule first. Once those are taken it tries the granules halfway
+ * between them, and so on. Each step goes on from its last claim, so that a released granule is not
+ * soon used again. */
 uintptr_t addresses_claim(struct context *context, uintptr_t wanted, size_t count) {
     static atomic_size_t turns[WIDEST_STEP + 1];
     if (index_of(wanted) < GRANULES && claim(context, index_of(wanted), count))

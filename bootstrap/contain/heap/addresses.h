@@ -18,14 +18,14 @@ struct context;
 unsigned granule_bits(void);
 #define GRANULE ((uintptr_t)1 << granule_bits())
 
-/* Gives a context so many granules in a row: those at `wanted` if they are free, or else some that
- * lie far from all others. 0 if there are none. */
+/* Gives a context `count` granules in a row: those at `wanted` if they are free, or else some that
+ * lie far from all others. Returns their address, or 0 if there are none. */
 uintptr_t addresses_claim(struct context *context, uintptr_t wanted, size_t count);
 void addresses_release(const struct context *context, uintptr_t start, size_t count);
 
 /* NULL for an address outside the ring, or in a granule that is free. Async-signal-safe. */
 struct context *address_owner(uintptr_t address);
-/* Whether it lies in a granule that has ever been a context's. */
+/* Whether the address lies in a granule that is a context's, or has ever been. */
 bool address_was_owned(uintptr_t address);
 
 #endif

@@ -1,3 +1,6 @@
+/* Keeps a context's ledger, and finds room for its mappings in the granules that it has claimed.
+ * The context's own mmap, munmap and brk arrive in kernel/memory_calls.c, which records them
+ * here. */
 #include "mappings.h"
 
 #include "addresses.h"
@@ -58,7 +61,7 @@ static bool add_claim(struct context *context, size_t size) {
     return true;
 }
 
-/* The heap has the lower half of the first granule to itself. */
+/* The lower half of the first granule is kept for the heap, which grows there by brk. */
 uintptr_t mappings_begin(struct context *context) {
     struct mappings *ledger = mappings_of(context);
     if (!add_claim(context, GRANULE))
@@ -77,6 +80,7 @@ static uintptr_t first_gap(const struct spans *spans, uintptr_t start, uintptr_t
     return start <= end && size <= end - start ? start : 0;
 }
 
+/* Searches the claim that has the address `from`, from there on. For 0 it searches all claims. */
 static uintptr_t room_from(const struct mappings *ledger, uintptr_t from, size_t size) {
     uintptr_t found = 0;
     for (size_t i = 0; i < ledger->claims.count && !found; i++) {
@@ -88,7 +92,7 @@ static uintptr_t room_from(const struct mappings *ledger, uintptr_t from, size_t
     return found;
 }
 
-/* It goes on from the last mapping, so that addresses are not soon used again. */
+/* The search goes on from the last mapping, so that addresses are not soon used again. */
 uintptr_t mappings_find_room(struct context *context, size_t size, size_t gap) {
     struct mappings *ledger = mappings_of(context);
     if (size > PTRDIFF_MAX / 2)
@@ -102,6 +106,7 @@ uintptr_t mappings_find_room(struct context *context, size_t size, size_t gap) {
     return start ? start + gap : 0;
 }
 
+/* An odd serial means shared memory without a file, which counts as anonymous. */
 static size_t charge_of(struct mapping piece, int more_access) {
     bool is_anonymous =
         piece.kind == MAPPING_ANONYMOUS || (piece.kind == MAPPING_SHARED && piece.serial % 2);
@@ -208,6 +213,7 @@ struct stack_bounds mappings_add_stack(struct context *context, size_t size) {
     return (struct stack_bounds){start, start ? start + size : 0};
 }
 
+/* Claims more granules for mappings_set_aside, just below the heap's if those are free. */
 static bool renew_aside(struct context *context, struct mappings *ledger, size_t size) {
     struct claim *claim = malloc(sizeof *claim);
     if (!list_push_owned(&ledger->aside, claim))
@@ -239,7 +245,8 @@ uintptr_t mappings_set_aside(struct context *context, size_t size, size_t gap) {
     return start;
 }
 
-/* The segments that stay writable once glibc has protected the rest. */
+/* Records the pages of a module that stay writable: its writable segments, less the RELRO range
+ * that glibc has protected. */
 static bool add_segments(struct context *context, const struct module *module) {
     const struct elf *elf = module_elf(module);
     const Elf64_Phdr *relro = elf_segment(elf, PT_GNU_RELRO);
@@ -281,7 +288,7 @@ static void release_claims(struct context *context, struct list *claims, bool un
     list_free(claims);
 }
 
-/* It reads none of that memory, so no damage can keep a context from going. */
+/* It reads none of the context's memory, so no damage there can keep the context from unloading. */
 static void unmap_all(struct context *context) {
     struct mappings *ledger = mappings_of(context);
     for (const struct mapping *each = ledger->spans.items;

@@ -24,7 +24,8 @@ struct claim {
     size_t count;
 };
 
-/* Some of a mapping of a file that a checkpoint needs, moved out of the way until then. */
+/* A piece of a file's or a shared mapping that the context has unmapped, but that a checkpoint
+ * needs. It waits at `place` for a restore to move it back. */
 struct parked_mapping {
     struct mapping mapping;
     uintptr_t place;
@@ -41,14 +42,14 @@ struct mappings {
     struct spans spans;
     struct memory_use use;
     size_t peak;
-    size_t limit; /* 0 for none */
-    uint32_t serials;
-    struct list claims; /* the first has the heap */
+    size_t limit;       /* 0 for none */
+    uint32_t serials;   /* counts the mappings that have been given a serial */
+    struct list claims; /* of struct claim; the first has the heap */
     uintptr_t cursor;   /* where the next mapping is tried */
     struct list aside;  /* the claims for mappings_set_aside */
     uintptr_t aside_cursor;
     uintptr_t aside_end;
-    struct list parked;
+    struct list parked;      /* of struct parked_mapping */
     const char *no_way_back; /* why no restore can undo what has been done; or NULL */
 };
 
@@ -58,10 +59,12 @@ static inline struct mappings *mappings_of(const struct context *context) {
     return resource_state(context, &mapping_resource);
 }
 
-/* For a new context. Gives the start of its heap, or 0. */
+/* Claims the first granule of a context that is new or has been reset. Gives the start of its heap,
+ * or 0. */
 uintptr_t mappings_begin(struct context *context);
 
-/* No fork comes while it is held. It is needed for the functions that take a ledger. */
+/* Locks the context's ledger, and holds forks off meanwhile. The functions that take a ledger need
+ * this lock, as does mappings_find_room. */
 struct mappings *mappings_lock(struct context *context);
 void mappings_unlock(struct mappings *ledger);
 
@@ -71,7 +74,8 @@ uintptr_t mappings_find_room(struct context *context, size_t size, size_t gap);
 /* The bytes of a range that count against the limit, or would with `more_access`. */
 size_t mappings_charge(const struct mappings *ledger, uintptr_t start, uintptr_t end,
                        int more_access);
-/* Whether a change may add so many bytes and take so many away. It also makes room to record it. */
+/* Whether the memory limit allows a change that adds and removes so many bytes. It also makes room
+ * in the ledger to record the change, and is false if that fails. */
 bool mappings_allow(struct mappings *ledger, size_t added, size_t removed);
 
 /* These record a change that has been made. */
@@ -80,7 +84,8 @@ void mappings_remove(struct mappings *ledger, uintptr_t start, uintptr_t end);
 
 /* Unmaps the ledger's part of a range. A module's pages only lose their access. */
 void mappings_unmap(struct mappings *ledger, uintptr_t start, uintptr_t end);
-/* Moves a piece out of the way, if a checkpoint needs it and cannot map it again. */
+/* Moves a piece out of the way, if a checkpoint needs it and could not map it again. False if the
+ * piece is still in its place. */
 bool mappings_park(struct mappings *ledger, struct mapping piece);
 
 /* Has the kernel give a piece the marks that it should have, in place of those that it has. */

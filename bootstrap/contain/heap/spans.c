@@ -1,3 +1,5 @@
+/* A set of spans is a sorted array, searched by halving. Anonymous neighbours that are alike are
+ * joined, so that a growing heap stays one span. */
 #include "spans.h"
 
 #include <stdbool.h>
@@ -5,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* A change needs room for three more spans at most: a split at each end, and the new one. */
 bool spans_reserve(struct spans *spans, size_t changes) {
     size_t needed = spans->count + 3 * changes;
     if (needed <= spans->capacity)
@@ -27,13 +30,13 @@ size_t spans_find(const struct spans *spans, uintptr_t address) {
     return low;
 }
 
-/* Moves those from `from` on to `to`. */
+/* Moves the spans from position `from` on, so that they begin at position `to`. */
 static void shift(struct spans *spans, size_t from, size_t to) {
     memmove(spans->items + to, spans->items + from, (spans->count - from) * sizeof *spans->items);
     spans->count += to - from;
 }
 
-/* Gives the position of the first at or after the address. */
+/* Splits the span that crosses the address. Gives the position of the first span at or after it. */
 static size_t split_at(struct spans *spans, uintptr_t address) {
     size_t at = spans_find(spans, address);
     if (at == spans->count || spans->items[at].start >= address)

@@ -1,4 +1,6 @@
-/* Ranges of pages that do not overlap, in the order of their addresses. A zeroed set is empty. */
+/* A set of **spans**: ranges of pages that do not overlap, sorted by address, each with its kind,
+ * access and marks. A **piece** is the part of a span that lies in a given range. A zeroed set is
+ * empty. */
 #ifndef BERTH_CONTAIN_HEAP_SPANS_H
 #define BERTH_CONTAIN_HEAP_SPANS_H
 
@@ -10,7 +12,7 @@ enum mapping_kind {
     MAPPING_ANONYMOUS,
     MAPPING_STACK,  /* of one of the context's threads */
     MAPPING_MODULE, /* pages of a module or of libc, which glibc unmaps */
-    MAPPING_FILE,   /* a private one */
+    MAPPING_FILE,   /* a private mapping of a file */
     MAPPING_SHARED
 };
 
@@ -21,10 +23,9 @@ enum mapping_mark {
     MARK_WIPED_ON_FORK = 1 << 3,
     ADVICE_MARKS = (1 << 4) - 1,
     MARK_WAS_WRITABLE = 1 << 4,
-    MARK_CHANGED =
-        1 << 5,          /* it is new, or its access has changed, since the last save or restore */
-    MARK_SAVED = 1 << 6, /* a checkpoint has it */
-    MARK_COPY = 1 << 7   /* it is now a private mapping of that checkpoint's file */
+    MARK_CHANGED = 1 << 5, /* new, or with another access, since the last save or restore */
+    MARK_SAVED = 1 << 6,   /* a checkpoint has it */
+    MARK_COPY = 1 << 7     /* it is now a private mapping of the checkpoints' file */
 };
 
 /* It has no padding, so two can be compared as bytes. */
@@ -43,20 +44,23 @@ struct spans {
     size_t capacity;
 };
 
-/* Makes room, so that one of the changes below cannot fail; `changes` says how many will follow. */
+/* Makes room for so many calls of spans_remove, spans_add or spans_isolate, which cannot fail.
+ * False if memory ran out. */
 bool spans_reserve(struct spans *spans, size_t changes);
-/* The position of the first that ends after that address. */
+/* The position of the first span that ends after the address. */
 size_t spans_find(const struct spans *spans, uintptr_t address);
 void spans_remove(struct spans *spans, uintptr_t start, uintptr_t end);
-/* It replaces what it overlaps. */
+/* The new span replaces whatever it overlaps. */
 void spans_add(struct spans *spans, struct mapping mapping);
-/* Splits those that cross either end, and gives the position of the first within. */
+/* Splits the spans that cross either end of the range, and gives the position of the first
+ * within. */
 size_t spans_isolate(struct spans *spans, uintptr_t start, uintptr_t end);
 bool spans_copy(struct spans *to, const struct spans *from);
 
-/* The part of the first one in a range that lies in it. It is empty, at `end`, if there is none. */
+/* The first piece in a range. If there is none, it gives an empty piece at `end`. */
 struct mapping spans_first_within(const struct spans *spans, uintptr_t start, uintptr_t end);
 
+/* Each piece is a copy and is looked up anew, so the loop's body may change the set. */
 #define FOR_EACH_PIECE(piece, spans, from, until)                                                  \
     for (struct mapping(piece) = spans_first_within(spans, from, until); (piece).start < (until);  \
          (piece) = spans_first_within(spans, (piece).end, until))
