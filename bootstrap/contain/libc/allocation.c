@@ -1,3 +1,5 @@
+/* A block's address tells which context owns it (heap/addresses.h). So each block goes back to its
+ * owner's copy of libc, whoever frees it, and all other blocks go to the host's allocator. */
 #include "allocation.h"
 
 #include "base/lock.h"
@@ -22,8 +24,10 @@
 #include <malloc.h>
 #include <stdlib.h>
 
-/* The host's allocator would take some of these for blocks of its own, and be damaged. A block of a
- * context that has gone is passed over. */
+/* Whether a pointer that no context owns may go to the host's allocator. A block of a context that
+ * has gone may not, and is passed over. A context that passes a misaligned pointer, or one into the
+ * stack, a module or libc, is stopped as crashed: the host's allocator could take that for a block
+ * of its own, and be damaged. */
 static bool may_be_hosts(void *block) {
     struct context *context = innermost_frame() ? innermost_frame()->context : NULL;
     uintptr_t address = (uintptr_t)block;
@@ -59,8 +63,8 @@ static void measure_block(void *argument) {
     request->size = OWN(request->owner, malloc_usable_size)(request->block);
 }
 
-/* In a frame of the owner's, since its heap may be damaged, or locked by a thread that has stopped.
- */
+/* Runs `function` in a frame of the block's owner, since that heap may be damaged, or locked by a
+ * thread that has stopped. False if the owner has stopped or the call did not return. */
 static bool ask_owner(void (*function)(void *), struct request *request) {
     if (libc_locals_current()->owner != request->owner->libc)
         return !request->owner->life.stop && guarded(request->owner, function, request);
@@ -131,7 +135,8 @@ static uintptr_t hook_usable_size(const struct wrapped_call *call) {
     return is_callers(call) ? hook_wrapped(call) : usable_size_any((void *)call->arguments[0]);
 }
 
-/* A private libstdc++ has its own operator new, which calls malloc. These are for a shared one. */
+/* A private libstdc++ has its own operator new, which calls the copy's malloc. These two hooks
+ * replace that of a shared libstdc++, which would allocate from the host's heap. */
 static void *hook_new_or_null(const struct module *caller, size_t size) {
     return OWN(caller->context, malloc)(size);
 }
@@ -158,7 +163,7 @@ void delete_any(void *block) {
         free_any(block);
 }
 
-/* `detail` is the result of a failure. */
+/* `detail` is what the function returns when it fails. */
 #define ALLOCATING(symbol, failure)                                                                \
     WRAPPING(symbol, call_with_locals, .flags = HOOK_WHEN_OUTSIDE, .detail = (failure))
 

@@ -1,3 +1,6 @@
+/* Calls a few functions of the first copy, and watches where they lead. That shows whether its
+ * system calls reach the gate and can be unwound, and finds two things for which libc exports no
+ * symbol: the function for cancellable calls, and the setting that redirects libc's own dlopen. */
 #include "check.h"
 
 #include "arch/system_calls.h"
@@ -17,11 +20,12 @@
 #include <errno.h>
 #include <unwind.h>
 
+/* A gate that unwinds the stack at each system call of the copy, and then lets the call run. */
 struct probe {
     struct gate gate;
     uintptr_t base;
     uint64_t size;
-    uint64_t function; /* in which the call was made */
+    uint64_t function; /* the copy's function that has made the system call */
     bool has_returned; /* the unwinder has come through the copy */
 };
 
@@ -50,8 +54,9 @@ static void *export_of(const struct libc_template *template, const struct module
     return (void *)(libc->base + elf_find(template->elf, name, NULL)->st_value);
 }
 
-/* The function in which a call on a bad descriptor makes its system call; or 0. libc takes another
- * way for a thread that cannot be cancelled, as this one cannot. */
+/* Calls the copy's function `name` with a bad descriptor, and gives the offset of the function that
+ * makes its system call. 0 if the call does not reach the gate, or cannot be unwound. The thread is
+ * made to look cancellable meanwhile, since libc takes another path for one that is not. */
 static uint64_t function_behind(const struct libc_template *template, const struct module *libc,
                                 struct libc_cells *cells, const char *name) {
     static const unsigned char none[SYSTEM_CALL_NUMBERS];
@@ -69,6 +74,8 @@ static uint64_t function_behind(const struct libc_template *template, const stru
 
 static cancellable_call *hosts_cancellable;
 
+/* Replaces the copy's function for cancellable system calls. A cancellation acts only inside the
+ * host's instance of that function, so the call is made through the host's. */
 static long make_cancellable(volatile int *cancellation, long number, uintptr_t a, uintptr_t b,
                              uintptr_t c, uintptr_t d, uintptr_t e, uintptr_t f) {
     return dispatch_cancellable(hook_caller()->context, hosts_cancellable, cancellation,
@@ -89,6 +96,8 @@ berth_status template_check(struct libc_template *template, const struct module 
     uint64_t syncing = function_behind(template, libc, cells, "fsync");
     if (!closing || !syncing)
         return template_mismatch("a copy's system calls do not arrive, or cannot be unwound");
+    /* From glibc 2.41 on, all cancellation points make their system calls in one function. That has
+     * no exported name, and shows only by serving both calls. */
     if (closing == syncing) {
         hosts_cancellable = (cancellable_call *)(template->hosts + closing);
         template_redirect(template, closing, (any_function)make_cancellable);

@@ -1,4 +1,5 @@
-/* Trying the first copy of libc, to see that the template works and to finish it. */
+/* Tries out the first copy of libc, to see that the template works on this glibc. It also finishes
+ * the template with what only a running copy can show. */
 #ifndef BERTH_CONTAIN_LIBC_CHECK_H
 #define BERTH_CONTAIN_LIBC_CHECK_H
 
@@ -7,6 +8,7 @@
 #include "image/module.h"
 #include "template.h"
 
+/* `libc` is a copy that has been started, and `cells` are that copy's. */
 berth_status template_check(struct libc_template *template, const struct module *libc,
                             struct libc_cells *cells);
 

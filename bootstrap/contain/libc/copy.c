@@ -1,3 +1,6 @@
+/* Makes, starts and reuses the copies of libc. The dynamic linker has each copy on its list, but
+ * berth maps the template there, fills in the data and runs libc's initialization itself. The
+ * template is made once, for the process's first contained context. */
 #include "copy.h"
 
 #include "arch/system_calls.h"
@@ -55,7 +58,7 @@ static pthread_mutex_t one_at_a_time = PTHREAD_MUTEX_INITIALIZER;
 static atomic_bool is_ready;
 static atomic_uint copies_in_use;
 static atomic_uint idle_collections;
-static struct list idle; /* linked, which is most of a copy's cost */
+static struct list idle; /* copies kept for reuse, since linking is most of their cost */
 
 static struct libc_cells *cells_of(const struct module *libc) {
     return (struct libc_cells *)(libc->base + template.cells);
@@ -65,8 +68,9 @@ struct libc_cells *libc_cells(const struct context *context) {
     return cells_of(context->libc);
 }
 
-/* The flag for a single thread stays the host's, which knows of all threads, so that C++ counts its
- * references as cheaply as under dlopen. */
+/* __libc_single_threaded is left to the host's libc, which knows of all threads, so that C++ counts
+ * its references as cheaply as under dlopen. For an IFUNC the host's resolver chooses, and the copy
+ * has that function at the same offset. */
 void *libc_symbol(const struct module *libc, const char *name, const char *version) {
     const Elf64_Sym *symbol = elf_find(template.elf, name, version);
     if (!symbol)
@@ -104,7 +108,8 @@ void libc_bind_to(const struct context *context, const struct module *executable
     }
 }
 
-/* A program may have closed the template's descriptor, but berth still has the file mapped. */
+/* Writes the template to a new file if its descriptor has been closed, by a program or by
+ * libc_drop_idle. berth still has the old file mapped. */
 static berth_status reopen_template(void) {
     if (kept_file_is_open(&template.file))
         return BERTH_OK;
@@ -118,7 +123,8 @@ static berth_status reopen_template(void) {
     return status;
 }
 
-/* Anonymous memory, around what glibc has made of the dynamic section. */
+/* Maps fresh anonymous memory over a copy's data. The dynamic section lies among the data, and is
+ * kept as the dynamic linker has left it. */
 static bool map_data(uintptr_t base) {
     Elf64_Dyn dynamic[DYNAMIC_ENTRIES];
     if (!copy_checked(dynamic, (void *)(base + template.dynamic), sizeof dynamic) ||
@@ -129,7 +135,8 @@ static bool map_data(uintptr_t base) {
     return true;
 }
 
-/* glibc links a file that has only what it reads. The template then takes that file's place. */
+/* glibc links an outline, a file with only the parts that it reads. This then maps the template in
+ * the outline's place. */
 static bool map_template(uintptr_t base) {
     const int code = PROT_READ | PROT_EXEC;
     return mmap((void *)base, template.data, code, MAP_PRIVATE | MAP_FIXED, template.file.number,
@@ -184,7 +191,8 @@ static void clear(char *start, const char *end) {
     }
 }
 
-/* These take the dynamic linker's lock, so they are the host's, in which no thread is stopped. */
+/* dladdr1 and dladdr take the dynamic linker's lock, and a thread can be stopped anywhere in a
+ * copy. So a copy calls the host's, in which no thread is stopped. */
 static int find_address_with(const void *address, Dl_info *info, void **extra, int flags) {
     probe_stack();
     probe_write(info);
@@ -195,6 +203,7 @@ static int find_address(const void *address, Dl_info *info) {
     return find_address_with(address, info, NULL, 0);
 }
 
+/* Gives a copy its first data: the template's, relocated to the copy's address, and its cells. */
 static void fill_data(struct module *libc) {
     char *base = (char *)libc->base;
     uint64_t after = template.dynamic + DYNAMIC_ENTRIES * sizeof(Elf64_Dyn);
@@ -219,7 +228,8 @@ static void *export_of(const struct module *libc, const char *name) {
     return symbol ? (void *)(libc->base + symbol->st_value) : NULL;
 }
 
-/* Its few system calls all simply run, so it needs no context yet. */
+/* Fills in a copy's data and runs libc's initialization. False if libc lacks an export for that.
+ * The few system calls meanwhile go through a gate that lets all pass, so no context is needed. */
 static bool start_copy(struct module *libc) {
     static const char *const names[] = {LIBC_START_NAMES};
     static struct gate open_gate = {pass_system_call};
@@ -241,6 +251,7 @@ static bool start_copy(struct module *libc) {
     return true;
 }
 
+/* Zeroes the bss of a copy that has been used. fill_data overwrites the rest of its data. */
 static void clean(struct module *libc) {
     mprotect((void *)(libc->base + template.data), template.code - template.data,
              PROT_READ | PROT_WRITE);
@@ -309,7 +320,8 @@ berth_status libc_begin(struct context *context, uintptr_t heap) {
                : fail_memory();
 }
 
-/* One whose pages the context has changed beyond its data is not used again. */
+/* Keeps the copy for a later context if it can. It cannot if the context has changed the mapping of
+ * any page outside the data, or has locked or advised any, or if a checkpoint has saved them. */
 static void release_copy(struct context *context) {
     struct copy *copy = (struct copy *)context->libc;
     if (!copy)
@@ -348,7 +360,8 @@ void libc_age_idle(unsigned collections) {
         libc_drop_idle();
 }
 
-/* A checkpoint has made its data a mapping of a file. */
+/* For a reset. A checkpoint may have made the copy's data a mapping of its file, so the data gets
+ * anonymous memory again. */
 static void renew_pages(struct context *context) {
     uintptr_t base = context->libc->base;
     unsigned marks = 0;

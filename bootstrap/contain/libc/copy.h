@@ -23,13 +23,15 @@ extern const struct resource libc_resource;
 /* Makes the template and checks it, or says why this glibc cannot be copied. */
 berth_status libc_prepare(void);
 
-/* Gives a context its copy, or after a reset starts that anew. Its heap is at `heap`. */
+/* Gives a context its copy of libc, or after a reset starts that copy anew. The copy's heap is to
+ * begin at `heap`. */
 berth_status libc_begin(struct context *context, uintptr_t heap);
 
 /* Unmaps the copies that are kept for the next contexts, and closes the template's file unless a
  * context has a copy. */
 void libc_drop_idle(void);
-/* The same, once more than so many of these calls have come with no copy taken between them. */
+/* Calls libc_drop_idle, once it has itself been called more than `collections` times since a copy
+ * was last taken. */
 void libc_age_idle(unsigned collections);
 
 /* What an import leads to in the copy, or NULL. `version` may be NULL. */
@@ -52,11 +54,12 @@ static inline any_function libc_function(const struct module *libc, const char *
 /* The copy's variable, or an executable's that has taken its place. */
 void *libc_variable_of(const struct context *context, const char *name);
 
-/* Has the copy use the variables that an executable defines. */
+/* Binds the copy's references to its own variables, such as `environ`, to the executable's, where
+ * that defines them too. */
 void libc_bind_to(const struct context *context, const struct module *executable);
 
-/* Makes the calling thread's variables those of the copy. Gives what libc_locals_switch needs to
- * undo that. */
+/* Puts the member's thread-local variables for the copy in place on the calling thread. Gives what
+ * libc_locals_switch needs to undo that. */
 static inline struct libc_locals *libc_enter(const struct context *context, struct member *member) {
     return libc_locals_enter(&member->locals, context->libc, context->libc->base);
 }

@@ -1,3 +1,6 @@
+/* Adds up to three pieces of code to the template for each hooked function: the hook's thunk, a
+ * check that skips the hook in the usual case, and for a wrapping hook the original's first
+ * instructions, which the jump overwrites. */
 #include "entries.h"
 
 #include "arch/system_calls.h"
@@ -17,8 +20,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The hook's thunk, for the copy's own module. It stands at the function's start for an unwinder.
- */
+/* Writes the hook's thunk, which passes the copy's module as the caller. The mark has an unwinder
+ * take the thunk for the first instruction of the function at `entry`. */
 static void write_thunk(const struct libc_template *template, struct code_writer *writer,
                         const struct hook *hook, uint64_t entry) {
     writer->marks[writer->mark_count++] = (struct code_mark){(uint32_t)writer->at, (uint32_t)entry};
@@ -27,8 +30,9 @@ static void write_thunk(const struct libc_template *template, struct code_writer
                      template->cells);
 }
 
-/* Gives where the function now begins, or 0. A wrapping hook gets its own row for each function, in
- * which `wrapped` is the address of the original. */
+/* Redirects a function to its hook. Gives the address of its new entry, or 0 on failure. `row` is
+ * this function's own copy of the hook, since `wrapped` must have the offset of the moved
+ * original. */
 static uint64_t replace(struct libc_template *template, struct code_writer *writer,
                         struct hook *row, const Elf64_Sym *symbol) {
     uint64_t thunk = writer->at;
@@ -46,7 +50,8 @@ static uint64_t replace(struct libc_template *template, struct code_writer *writ
     return start;
 }
 
-/* Many functions have several names or versions. */
+/* Many functions have several names or versions, and each may be replaced only once. Gives the new
+ * entry if the function has been replaced under another symbol, or else 0. */
 static uint32_t entry_of_alias(const struct libc_template *template, const struct list *replaced,
                                const Elf64_Sym *symbol) {
     for (size_t i = 0; i < replaced->count; i++)

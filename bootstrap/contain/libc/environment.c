@@ -1,3 +1,5 @@
+/* Sets the copy's `environ` and locale once a batch of modules is linked, before their code runs.
+ * That calls the copy's own malloc, setenv and setlocale, so it is a guarded call. */
 #include "environment.h"
 
 #include "base/error.h"
@@ -12,7 +14,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* What the host has given it. Either may be NULL. */
+/* What the host has given the context to begin with. Either may be NULL. */
 struct given {
     char **variables;
     char *locale;
@@ -22,6 +24,7 @@ static struct given *given_to(const struct context *context) {
     return resource_state(context, &environment_resource);
 }
 
+/* The array and its strings are one block. */
 static char **copy_of(char *const *variables, void *(*allocate)(size_t)) {
     size_t count = 0;
     size_t size = sizeof(char *);
@@ -60,13 +63,16 @@ struct change {
     bool is_whole;
 };
 
-/* The locale's files are found as the host has found them, whatever the context's variables say. */
+/* The copy has the host's environment for the length of setlocale, so that it finds the locale's
+ * files as the host has, whatever the context's own variables say. */
 static void begin_in_locale(struct context *context, char ***variables) {
     *variables = libc_environment();
     OWN(context, setlocale)(LC_ALL, given_to(context)->locale);
 }
 
-/* A run has put [environment] in force in the host's, which an older or a given one lacks. */
+/* Gives the copy its first environment, unless it has one. A run has set the [environment] of
+ * berth.ini in the host's, so a fresh copy of that has those settings. An environment that was
+ * given, or copied earlier, lacks them, and `adds_settings` then sets them. */
 static void change_environment(void *argument) {
     struct change *change = argument;
     struct context *context = change->context;

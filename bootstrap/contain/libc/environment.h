@@ -1,5 +1,5 @@
-/* A contained context's first environment. It is copied into the context's heap as its first module
- * is linked, and is its own libc's from then on. */
+/* The environment and the locale with which a contained context begins. The environment is copied
+ * into the context's heap as its first module is linked, and is its own libc's from then on. */
 #ifndef BERTH_CONTAIN_LIBC_ENVIRONMENT_H
 #define BERTH_CONTAIN_LIBC_ENVIRONMENT_H
 
@@ -12,9 +12,10 @@ struct context;
 
 extern const struct resource environment_resource;
 
-/* Has it begin with those variables and not the host's, also after each reset. */
+/* Has the context begin with those variables and not the host's, also after each reset. */
 berth_status environment_give(struct context *context, const char *const *variables);
 
+/* Has the context begin in the locale that the host has now. */
 berth_status environment_give_hosts_locale(struct context *context);
 bool environment_is_given(const struct context *context);
 

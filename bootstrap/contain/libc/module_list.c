@@ -1,3 +1,5 @@
+/* Shows a context only its own modules and the host's. It also records the unwind tables that the
+ * context registers, and withdraws those that are left at an unload or a restore. */
 #include "module_list.h"
 
 #include "base/list.h"
@@ -28,7 +30,9 @@ struct listing {
     size_t capacity;
 };
 
-/* Other contexts are left out: a collector would scan their data, which may go at any moment. */
+/* Other contexts' modules are left out: a garbage collector would scan their data, which may go at
+ * any moment. Their names tell them from the host's modules. The first entry has an empty name too,
+ * but is the host's executable. */
 static int add_module(struct dl_phdr_info *module, size_t size, void *argument) {
     struct listing *listing = argument;
     const char *name = module->dlpi_name;
@@ -62,12 +66,14 @@ static int hook_iterate(const struct module *caller,
     return result;
 }
 
-/* Generated code registers its unwind tables with an unwinder that the whole process shares. */
+/* Generated code registers its unwind tables with an unwinder that the whole process shares, so
+ * they must be withdrawn before the context's memory goes. Gives the unwinder's record of them. */
 static void *withdraw_tables(void *tables) {
     return ((void *(*)(void *))as_function(host_symbol("__deregister_frame_info", NULL)))(tables);
 }
 
-/* `has_record` says that the unwinder has allocated its record of them. */
+/* One registration. `has_record` says that the unwinder has allocated its record of the tables,
+ * which must then be freed with them. */
 struct tables {
     void *start;
     bool has_record;
@@ -106,7 +112,7 @@ static berth_status call_unwinder(void *argument) {
     return BERTH_OK;
 }
 
-/* `detail` is `has_record`. */
+/* The hook's `detail` is the value for `has_record`. */
 static uintptr_t hook_register(const struct wrapped_call *call) {
     struct tables *tables = call->arguments[0] ? malloc(sizeof *tables) : NULL;
     if (tables)

@@ -1,5 +1,5 @@
-/* The modules and the unwind tables of the process, as a contained context sees and adds to them.
- */
+/* Hooks for two lists that the whole process shares: the modules that dl_iterate_phdr shows, and
+ * the unwind tables that generated code registers. */
 #ifndef BERTH_CONTAIN_LIBC_MODULE_LIST_H
 #define BERTH_CONTAIN_LIBC_MODULE_LIST_H
 

@@ -1,3 +1,6 @@
+/* The life of a context's thread, from pthread_create to the end of the real thread (`live`). When
+ * the start function pauses, stops or ends, the real thread waits for orders: to go on from a saved
+ * place, or to end. thread_calls.c has the calls that name such a thread. */
 #include "own_threads.h"
 
 #include "arch/calls.h"
@@ -103,7 +106,9 @@ bool own_thread_pause(struct frame *frame, void *machine) {
         return false;
     }
     memcpy(paused->real_stack_bytes, (void *)own->real_stack_end, size);
-    cleanup_register(paused->cleanups); /* which notes the latest handler there */
+    /* Registering stores the thread's latest cleanup handler in the buffer. go_on unregisters the
+     * same buffer, which makes that handler the latest again. */
+    cleanup_register(paused->cleanups);
     cleanup_unregister(paused->cleanups);
     own->paused = paused;
     return true;
@@ -114,8 +119,9 @@ static void return_from_signal(void *error, siginfo_t *info, ucontext_t *machine
     errno = *(int *)error;
 }
 
-/* It enters the frame again that it had then. A ring waits until it is back in the context's code.
- */
+/* Makes the calling thread go on where it paused. It puts the real stack back, enters the frame
+ * again, and returns from the saved signal frame. Signals are blocked until that return, so that a
+ * STOP_SIGNAL finds the thread back in the context's code. */
 static OUT_OF_LINE _Noreturn void go_on(struct member *member, const struct paused_thread *from) {
     struct context *context = member->own->context;
     struct frame *frame = from->frame;
@@ -136,8 +142,8 @@ static OUT_OF_LINE _Noreturn void go_on(struct member *member, const struct paus
                       &from->error, sizeof from->error);
 }
 
-/* The thread has a reference until it next pauses or ends, since it reads the record to the last.
- */
+/* The thread keeps a reference to `from` until it is next resumed or ends, since go_on reads that
+ * record to the last. */
 void own_thread_resume(struct member *member, struct paused_thread *from) {
     struct own_thread *own = member->own;
     from->references += from != own->paused;
@@ -152,8 +158,8 @@ void own_thread_resume(struct member *member, struct paused_thread *from) {
     wake(&own->orders);
 }
 
-/* Gives where the thread is to go on, or NULL once nothing needs it. Its record may then be gone.
- */
+/* The real thread waits here once its function has paused, stopped or ended. Gives where it is to
+ * go on, or NULL once no checkpoint needs it. After NULL, the member may be another thread's. */
 static const struct paused_thread *await_orders(struct member *member) {
     struct own_thread *own = member->own;
     lock();
@@ -172,7 +178,8 @@ static const struct paused_thread *await_orders(struct member *member) {
     own->next = NULL;
     own->has_left = !next;
     if (!next) {
-        /* Its stack is gone, and in a forked child the last thread runs the exit handlers. */
+        /* The stack in the context is unmapped, but the thread may enter the context once more: in
+         * a forked child, the last thread runs the exit handlers. */
         member->stack = (struct stack_bounds){0};
         member_stop_clock(member);
         paused_thread_release(own->resumed);
@@ -190,7 +197,8 @@ static void unmap_stack(struct context *context, const struct member *member) {
     mappings_unlock(ledger);
 }
 
-/* Its destructors run here, while the thread still counts as the context's. */
+/* Runs the thread's destructors, while it still counts as the context's, and releases its robust
+ * mutexes and its stack. */
 static void finish(struct context *context, struct member *member) {
     for (int round = 0; round < PTHREAD_DESTRUCTOR_ITERATIONS && !context->life.stop; round++) {
         bool has_run_tasks = thread_tasks_run(context);
@@ -208,7 +216,8 @@ static void call_start(void *argument) {
     own->result = own->start(own->argument);
 }
 
-/* pthread_exit and a cancellation end here, so the real thread can go on. */
+/* Runs the start function. pthread_exit and a cancellation unwind only as far as the cleanup
+ * handler here, so the real thread lives on for a restore. */
 static OUT_OF_LINE void run(struct own_thread *own) {
     sigjmp_buf ending;
     struct thread_record fresh = thread_record_read();
@@ -222,13 +231,15 @@ static OUT_OF_LINE void run(struct own_thread *own) {
     cancellation_off();
 }
 
-/* The frames that go_on brings back lie where its own would, so it is called from further down. */
+/* go_on copies the saved frames back to the real stack, where its own frame would lie. So it is
+ * called from below that part. */
 static OUT_OF_LINE void go_on_from_below(struct member *member, const struct paused_thread *from) {
     *(volatile char *)alloca(from->real_stack.high - from->real_stack.low) = 0;
     go_on(member, from);
 }
 
-/* Signals from outside are the host's, so the thread blocks them all. */
+/* The start function of the real thread. Signals from outside are the host's, so `real_mask` blocks
+ * them, unless the context has the process to itself. */
 static void *live(void *argument) {
     struct member *member = argument;
     struct own_thread *own = member->own;
@@ -249,8 +260,8 @@ static void *live(void *argument) {
     return NULL;
 }
 
-/* What a real thread takes from the attributes that the context has given. It gets all but the
- * stack, and is joinable. */
+/* The attributes that the real thread takes from those that the context has given. It does not take
+ * the stack, and is always joinable. */
 struct scheduling {
     int inheritance;
     int policy;
@@ -288,7 +299,8 @@ static int start_real(struct member *member, pthread_t *thread,
     uint64_t mask = real_mask_set(SIG_BLOCK, ~CRASH_SIGNALS);
     if (member->own->context->life.has_process && member->own->real_mask == UINT64_MAX)
         member->own->real_mask = mask;
-    /* The host's thread-local data lies on that stack, and may need more. */
+    /* glibc puts the host's thread-local data on the real stack, and gives EINVAL if that does not
+     * fit. A larger stack is tried then. */
     for (size_t size = REAL_STACK; error == EINVAL && size <= (size_t)REAL_STACK << 8; size <<= 4) {
         pthread_attr_init(&real);
         pthread_attr_setstacksize(&real, size);
@@ -304,7 +316,7 @@ struct request {
     struct context *context;
     pthread_t *thread;
     const struct thread_start *start;
-    struct stack_bounds stack; /* `low` is 0 unless the caller has given it */
+    struct stack_bounds stack; /* if `low` is 0, `high` is the size of a stack to map */
     struct scheduling scheduling;
     uint64_t mask;
     bool has_mask;
@@ -313,6 +325,7 @@ struct request {
 };
 
 static bool prepare_member(const struct request *request, struct member *member) {
+    /* Signals 32 and 33, by which glibc cancels threads and changes their ids. */
     const uint64_t for_glibc = (uint64_t)3 << 31;
     struct context *context = request->context;
     if (!member->own && !(member->own = malloc(sizeof *member->own)))
@@ -324,6 +337,7 @@ static bool prepare_member(const struct request *request, struct member *member)
                             PTHREAD_CANCELED,
                             .real_mask = ~(CRASH_SIGNALS | for_glibc),
                             .is_claimed = request->detach_state == PTHREAD_CREATE_DETACHED};
+    /* UINT64_MAX has start_real fill in the creator's mask. */
     if (context->life.has_process)
         member->own->real_mask = request->has_mask ? request->mask & ~for_glibc : UINT64_MAX;
     member->mask = request->mask & ~UNBLOCKABLE;
@@ -345,8 +359,9 @@ static berth_status start_thread(void *argument) {
         hold_add_locked(request->context, hold);
         unlock();
         request->error = start_real(member, request->thread, &request->scheduling);
-        /* The record must show the thread before the caller can name it, unless it is gone again.
-         */
+        /* The caller may use the new id at once, so the member must show the thread first.
+         * member_begin counts up the serial, and that stays changed even if the thread has ended
+         * again. */
         while (!request->error && member->serial == serial)
             sched_yield();
         if (!request->error)
@@ -360,7 +375,8 @@ static berth_status start_thread(void *argument) {
     return BERTH_OK;
 }
 
-/* Before anything is held, since careless code passes attributes that make libc fault. */
+/* The attributes are read before anything is held, since careless code passes some that make libc
+ * fault. */
 static void read_attributes(struct request *request, const pthread_attr_t *attributes) {
     sigset_t mask;
     void *stack = NULL;
@@ -368,6 +384,8 @@ static void read_attributes(struct request *request, const pthread_attr_t *attri
     read_scheduling(&request->scheduling, attributes);
     pthread_attr_getdetachstate(attributes, &request->detach_state);
     pthread_attr_getstack(attributes, &stack, &size);
+    /* glibc keeps the top of a given stack, and reports that less the size. So the sum is 0 unless
+     * a stack has been given. */
     if ((uintptr_t)stack + size)
         request->stack =
             (struct stack_bounds){(uintptr_t)stack, ((uintptr_t)stack + size) & ~(uintptr_t)15};
@@ -401,13 +419,15 @@ void own_threads_note_loss(struct context *context) {
     *has_lost_one(context) = true;
 }
 
-/* A destructor would wait for ever for the lost thread, or for a lock that it had. */
+/* Stops the context, so that its destructors do not run. One would wait for ever for the thread
+ * that the fork has lost, or for a lock which that had. */
 static void skip_destructors_after_loss(struct context *context) {
     if (*has_lost_one(context) && !context->life.has_process)
         context->containment->stop(context, STOPPED_FOR_UNLOAD, 0);
 }
 
-/* They have all ended or been stopped, and no checkpoint is left. */
+/* Lets the real threads end, and waits for them. By now the context's threads have all ended or
+ * been stopped, and no checkpoint is left. */
 static void let_all_go(struct context *context) {
     lock();
     FOR_EACH_MEMBER (member, context)

@@ -24,12 +24,11 @@ struct context;
 struct member;
 struct thread_start;
 
-/* What only the thread itself can record of where it stands. */
+/* Where a thread stood when it paused for a checkpoint. Only the thread itself can record this. */
 struct paused_thread {
-    void *machine;
+    void *machine; /* a copy of the signal's frame, with the registers */
     struct frame *frame;
-    struct stack_bounds
-        real_stack; /* its part between the thread's start and the context's stack */
+    struct stack_bounds real_stack; /* the part in use when the thread left it for the context's */
     void *real_stack_bytes;
     struct thread_record record;
     sigjmp_buf cleanups;
@@ -38,7 +37,7 @@ struct paused_thread {
     atomic_uint references;
 };
 
-/* It is changed under the lock. */
+/* One of the context's own threads. It is changed under the lock. */
 struct own_thread {
     struct context *context;
     void *(*start)(void *);
@@ -48,12 +47,12 @@ struct own_thread {
     struct stack_bounds mapped; /* its stack, and its side stack above that */
     uint64_t real_mask;
     uintptr_t real_stack_start;
-    uintptr_t real_stack_end;     /* where it has left that for the context's */
+    uintptr_t real_stack_end;     /* where it has left the real stack for the context's */
     atomic_int has_ended;         /* a joining thread waits for this word */
     bool is_claimed;              /* it has been joined or detached */
-    bool has_left;                /* the real thread has */
+    bool has_left;                /* the real thread is ending, or has ended */
     unsigned saves;               /* the checkpoints that have it */
-    struct paused_thread *paused; /* while it is */
+    struct paused_thread *paused; /* NULL unless it is paused */
     struct paused_thread *resumed;
     const struct paused_thread *next; /* where it is to go on */
     atomic_int orders;                /* the real thread waits for this word */
@@ -61,25 +60,27 @@ struct own_thread {
 
 extern const struct resource own_thread_resource;
 
-/* See struct containment. */
+/* pthread_create for a contained context: `start_thread` of struct containment. */
 int own_thread_start(struct context *context, pthread_t *thread, const pthread_attr_t *attributes,
                      const struct thread_start *start);
 
-/* Says that nobody will join it, and lets it go once it has ended and no checkpoint has it. */
+/* Marks a thread as joined or detached. Its real thread and its member are released once it has
+ * ended and no checkpoint has it. */
 void own_thread_claim_locked(struct member *member);
-/* The same once `saves` has fallen. */
+/* Releases them now if that is due, as it may be after `saves` has fallen. */
 void own_thread_settle_locked(struct member *member);
 
-/* For a handler of STOP_SIGNAL that has found one at a safe point. False without memory. */
+/* Records where the calling thread stands, for a handler of STOP_SIGNAL that has found it at a safe
+ * point. False if memory ran out. */
 bool own_thread_pause(struct frame *frame, void *machine);
-/* Has one that waits go on from there. */
+/* Has a thread that has paused, stopped or ended go on from the place `from`. */
 void own_thread_resume(struct member *member, struct paused_thread *from);
 void paused_thread_release(struct paused_thread *paused);
 
 /* Marks the robust mutexes that a thread holds in the context's memory, as if it had died. */
 void member_abandon_mutexes(struct context *context, const struct member *member);
 
-/* In a forked child: a thread that was in the context has stayed with the parent. */
+/* In a forked child: notes that a thread which was in the context has stayed with the parent. */
 void own_threads_note_loss(struct context *context);
 
 #endif

@@ -1,3 +1,5 @@
+/* Applies libc's relocations to the template, in the dynamic linker's place. A word that points
+ * into libc gets only the offset, and is listed in `relative`: copy.c adds each copy's address. */
 #include "relocation.h"
 
 #include "base/error.h"
@@ -17,12 +19,15 @@ static uint64_t *word_at(const struct libc_template *template, uint64_t address)
     return (uint64_t *)(void *)(template->bytes + address);
 }
 
+/* Stores an offset in libc at `address`, and lists that word for each copy to add its base to. */
 static bool set_relative(struct libc_template *template, uint64_t address, uint64_t value) {
     *word_at(template, address) = value;
     return list_push(&template->relative, (void *)address);
 }
 
-/* The host's resolvers choose as a copy's would. Running those would touch pages all over libc. */
+/* Applies an IFUNC's choice. The host's resolver is asked, since it chooses as a copy's would, and
+ * running each copy's would touch pages all over libc. A resolver that gives NULL is there for its
+ * side effects, so it is listed for each copy to run. */
 static bool resolve(struct libc_template *template, uint64_t address, uint64_t resolver) {
     uintptr_t chosen = (uintptr_t)resolver_call(template->hosts + resolver);
     if (chosen - template->hosts < template->data)
@@ -40,6 +45,7 @@ static berth_status bind_symbol(struct libc_template *template, const Elf64_Rela
     uint64_t addend =
         ELF64_R_TYPE(relocation->r_info) == RELOCATION_PLT ? 0 : (uint64_t)relocation->r_addend;
     bool whole = true;
+    /* Each copy has the dynamic linker's settings to itself, in its cells. */
     if (strcmp(name, "_rtld_global_ro") == 0) {
         whole = set_relative(template, relocation->r_offset,
                              template->cells + offsetof(struct libc_cells, linker) + addend);

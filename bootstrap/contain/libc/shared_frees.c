@@ -1,3 +1,5 @@
+/* Rebinds a shared library's imports of free, realloc and operator delete to the functions of
+ * allocation.h, which take a block of any heap. */
 #include "shared_frees.h"
 
 #include "allocation.h"

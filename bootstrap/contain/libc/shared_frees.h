@@ -6,9 +6,10 @@
 #include "berth.h"
 #include "context/resource.h"
 
-/* Its step diverts the shared libraries that a context comes to use. */
+/* Diverts each shared library that a context comes to use, as the context's modules are linked. */
 extern const struct resource shared_library_resource;
 
+/* Diverts the host's libc. Only the first call that succeeds does anything. */
 berth_status shared_frees_prepare(void);
 
 #endif

@@ -1,3 +1,5 @@
+/* Each hook either has the host's libc do the shared part of the work, or keeps a stop from coming
+ * in the middle of it. They cover fork, changes of ids, the resolver and a few more. */
 #include "shared_state.h"
 
 #include "base/macros.h"
@@ -34,7 +36,8 @@ uintptr_t call_unstoppable(const struct wrapped_call *call) {
     return result;
 }
 
-/* For a number that it does not know, libc keeps a block from its heap in the thread's record. */
+/* For a number that it does not know, libc allocates the text and keeps it in glibc's record of the
+ * thread. That record outlasts the context's heap, so the host's libc answers for such numbers. */
 static uintptr_t hook_describe_error(const struct wrapped_call *call) {
     int number = (int)call->arguments[0];
     return strerrordesc_np(number) ? hook_wrapped(call) : (uintptr_t)strerror(number);
@@ -45,7 +48,8 @@ static uintptr_t hook_describe_signal(const struct wrapped_call *call) {
     return sigdescr_np(number) ? hook_wrapped(call) : (uintptr_t)strsignal(number);
 }
 
-/* A thread gets its state for the resolver at the first need. */
+/* Gives the thread a resolver state of its own in the context, at the first need. Until then it has
+ * one that all threads share, and that none may change. */
 static uintptr_t hook_resolver(const struct wrapped_call *call) {
     struct context *context = call->caller->context;
     struct member *member = member_of(context);
@@ -61,8 +65,8 @@ static uintptr_t hook_resolver(const struct wrapped_call *call) {
     return result;
 }
 
-/* Outside a frame, the copy's global locale would stay with the thread after the context has gone.
- */
+/* uselocale(LC_GLOBAL_LOCALE) points the thread at the copy's global locale. Outside a frame, that
+ * pointer would stay after the context has gone, so the thread gets the neutral locale back. */
 static uintptr_t hook_use_locale(const struct wrapped_call *call) {
     uintptr_t before = hook_wrapped(call);
     if (!libc_locals_current()->owner && (locale_t)call->arguments[0] == LC_GLOBAL_LOCALE)
@@ -70,8 +74,9 @@ static uintptr_t hook_use_locale(const struct wrapped_call *call) {
     return before;
 }
 
-/* libc would signal every thread, and the host's handler knows nothing of the copy's request.
- * So the call goes straight to the table. */
+/* libc's setuid and its kin signal every thread to make the same change, but the handler is the
+ * host's, which knows nothing of the copy's request. So the call goes straight to the table of
+ * system calls, or to the host's libc if the context has the process to itself. */
 static uintptr_t hook_set_ids(const struct wrapped_call *call) {
     const uintptr_t *a = call->arguments;
     struct context *context = call->caller->context;
@@ -92,7 +97,7 @@ static uintptr_t hook_set_effective_id(const struct wrapped_call *call) {
     return UINTPTR_MAX;
 }
 
-/* The copy would load the unwinder for itself. */
+/* Gives the copy the host's link to the unwinder, which it would otherwise load for itself. */
 static void *hook_unwind_link(void) {
     static _Atomic(void *) hosts;
     if (!hosts)
@@ -100,10 +105,10 @@ static void *hook_unwind_link(void) {
     return ((void *(*)(void))as_function(hosts))();
 }
 
-static THREAD_LOCAL bool is_forking;
+static THREAD_LOCAL bool is_forking; /* tells fork's call of _Fork from a direct one */
 
-/* The copy's fork sees to the copy's locks. Only the context's own handlers run, as in a process.
- */
+/* The copy's own fork runs, since it takes and releases the copy's locks. Only the context's own
+ * fork handlers run, as in a process. */
 static uintptr_t hook_fork(const struct wrapped_call *call) {
     struct context *context = call->caller->context;
     fork_handlers_run_own(context, FORK_PREPARE, NULL);
@@ -116,12 +121,14 @@ static uintptr_t hook_fork(const struct wrapped_call *call) {
     return (uintptr_t)child;
 }
 
-/* The host's libc calls exit once the last thread has ended. */
+/* An exit handler in a forked child. The host's libc calls its own exit once the last thread has
+ * ended, and that must end the context as a process ends. */
 static void end_process(int status, void *context) {
     context_end_process(context, (struct ending){status});
 }
 
-/* In the middle of that, the host's fork sees to the host's locks and to berth's. */
+/* The copy's fork calls _Fork while it holds the copy's locks. The host's fork is called in its
+ * place, to see to the host's locks and to berth's. */
 static uintptr_t hook_bare_fork(const struct wrapped_call *call) {
     struct context *context = call->caller->context;
     struct member *member = is_forking ? member_of(context) : NULL;

@@ -1,5 +1,5 @@
-/* The functions of a copy of libc that would reach state which the whole process shares: glibc's
- * records of threads, and the dynamic linker's. */
+/* Hooks for those functions of a copy of libc that would reach state which the whole process
+ * shares: glibc's records of threads, and the dynamic linker's. */
 #ifndef BERTH_CONTAIN_LIBC_SHARED_STATE_H
 #define BERTH_CONTAIN_LIBC_SHARED_STATE_H
 
@@ -9,7 +9,8 @@
 
 hook_family shared_state_hooks;
 
-/* Makes a wrapped call that takes a lock of the process's, so no stop may come in the middle. */
+/* Makes a wrapped call and holds a stop off until it returns. It is for a call that takes a lock of
+ * the whole process, which a jump would leave locked. */
 uintptr_t call_unstoppable(const struct wrapped_call *call);
 
 #endif

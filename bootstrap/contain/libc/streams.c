@@ -1,3 +1,6 @@
+/* Hooks the copy's stdio where it meets the host's. While both have descriptor 1, the context's
+ * stdout **passes through** into the host's. A stream that the host has lent is closed, reopened
+ * and buffered by the host's libc. This file also flushes the context's streams. */
 #include "streams.h"
 
 #include "arch/calls.h"
@@ -29,8 +32,8 @@
 #include <unistd.h>
 
 struct own_streams {
-    FILE *output; /* first; see own_output */
-    bool is_salvaged;
+    FILE *output;     /* first; see own_output */
+    bool is_salvaged; /* its buffers have been written out since it stopped */
 };
 
 static struct own_streams *state_of(const struct context *context) {
@@ -58,6 +61,7 @@ void own_streams_begin_run(struct context *context) {
         stream_set_unbuffered(own_output(context), false);
 }
 
+/* The host's stdout may block for ever, so set_waiting lets the thread be stopped there. */
 static int flush_hosts(void) {
     set_waiting(true);
     int result = fflush(stdout);
@@ -65,7 +69,9 @@ static int flush_hosts(void) {
     return result;
 }
 
-/* The host must still be able to make its stdout wide, if it has never used that. */
+/* Writes into the host's stdout. That makes the stream byte-oriented, but a host that has never
+ * used it must still be able to make it wide. So `owes_flush` has own_output_flush undo that as the
+ * call ends. */
 static size_t write_to_hosts(struct context *context, const char *bytes, size_t size) {
     int mode = libc_cells(context)->output_mode;
     struct member *member = stream_orientation(stdout) ? NULL : member_of(context);
@@ -92,7 +98,8 @@ static uintptr_t hook_write(const struct wrapped_call *call) {
     if (stream != own_output(context) || !stream_is_unbuffered(stream) ||
         libc_cells(context)->output_mode != _IOFBF || stream_orientation(stream) > 0)
         return written;
-    /* It has been redirected since it began to pass through. */
+    /* stdout was unbuffered only so as to pass through, and no longer does, as after a redirection.
+     * So it gets a buffer now, unless it is a terminal. */
     int error = errno;
     char *buffer =
         OWN(context, isatty)(stream_number(stream)) ? NULL : OWN(context, malloc)(SMALLEST_PAGE);
@@ -116,7 +123,8 @@ static bool is_hosts(const struct context *context, const FILE *stream) {
     return stream && !address_was_owned(address) && !context_contains(context, address);
 }
 
-/* A lent stream must not keep a buffer of the context's. `detail` says that it is setbuffer. */
+/* A stream that the host has lent must not keep a buffer of the context's, so it gets only the
+ * mode. `detail` says that the function is setbuffer, and not setvbuf. */
 static uintptr_t hook_set_buffer(const struct wrapped_call *call) {
     const struct context *context = call->caller->context;
     FILE *stream = (FILE *)call->arguments[0];
@@ -131,8 +139,8 @@ static uintptr_t hook_set_buffer(const struct wrapped_call *call) {
     return passes_through(context, stream) ? 0 : hook_wrapped(call);
 }
 
-/* Only the libc that has a stream on its list can take it off. The host goes on using its own
- * three. */
+/* A stream is closed by the libc that has it on its list, since no other can take it off. The
+ * host's three standard streams are only flushed, because the host goes on using them. */
 static uintptr_t hook_close(const struct wrapped_call *call) {
     FILE *stream = (FILE *)call->arguments[0];
     struct context *owner = address_owner(call->arguments[0]);
@@ -169,7 +177,7 @@ void contained_stream_hooks(struct hook_table *table) {
     hooks_add(table, rows, COUNT(rows));
 }
 
-/* Another thread may have the stream, and be blocked in reading. */
+/* Passes over a stream that another thread has locked, since that may be blocked in reading. */
 static void flush_if_free(const struct context *context, FILE *stream) {
     if (OWN(context, ftrylockfile)(stream) != 0)
         return;
@@ -201,7 +209,8 @@ static void flush_all(void *argument) {
     as_function(libc_symbol(context->libc, "_IO_list_unlock", NULL))();
 }
 
-/* It never waits, and raises no SIGPIPE. */
+/* Writes as much as the descriptor takes without waiting, and raises no SIGPIPE. A pipe that is
+ * ready is sure to have room only for PIPE_BUF bytes. */
 static void write_if_ready(int real, const char *bytes, size_t size) {
     uint64_t mask = real_mask_set(SIG_BLOCK, SIGNAL_BIT(PIPE));
     struct pollfd ready = {real, POLLOUT};
@@ -220,8 +229,8 @@ static void write_if_ready(int real, const char *bytes, size_t size) {
     real_mask_set(SIG_SETMASK, mask);
 }
 
-/* The host has stopped it anywhere, so none of its code can run, and its list may be half changed.
- */
+/* Writes out the buffers of a context that the host has stopped. Its code cannot run, and its list
+ * of streams may be half changed. So the streams are read with checks, and the walk has a limit. */
 static void salvage(struct context *context) {
     const void *of_files = libc_symbol(context->libc, "_IO_file_jumps", NULL);
     struct stream_peek each = {.next = first_of(context)};

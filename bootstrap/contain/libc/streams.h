@@ -14,21 +14,22 @@ struct member;
 hook_family contained_stream_hooks;
 extern const struct resource own_stream_resource;
 
-/* For a libc that has just been started. */
+/* Sets up the stdout of a copy of libc that has just been started. */
 void own_streams_begin(struct context *context);
-/* For a run, which buffers its output as a process does. */
+/* Gives that stdout a buffer again for a run, whose output is buffered as a process's is. */
 void own_streams_begin_run(struct context *context);
 
-/* See struct containment. */
+/* Writes out what the context's streams hold: `flush` of struct containment. After a stop it does
+ * so only if the host has caused that. */
 void own_streams_flush(struct context *context);
 
-/* The copy's stdout, in the state of this resource. */
+/* The copy's stdout. It is the first member of this resource's state. */
 static inline FILE *own_output(const struct context *context) {
     return *(FILE **)resource_state(context, &own_stream_resource);
 }
 
-/* As a call ends, in its frame: writes out what it has printed, so that no later stop loses that.
- */
+/* Writes out what a call has printed, so that no later stop loses that. It is called as the call
+ * ends, inside its frame. */
 void own_output_flush(struct context *context, struct member *member);
 
 #endif

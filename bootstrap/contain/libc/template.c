@@ -1,3 +1,6 @@
+/* Builds the template. It copies libc's segments into a memory file, diverts the system calls, and
+ * has entries.c, unwinding.c and relocation.c do their parts. Last it writes new ELF headers, which
+ * leave the dynamic linker nothing to do. */
 #include "template.h"
 
 #include "arch/pages.h"
@@ -36,8 +39,8 @@ berth_status template_mismatch(const char *what) {
                 gnu_get_libc_version(), what);
 }
 
-/* Only the file has the first values of libc's variables. It must be the one that the host runs,
- * whose notes have its build id. */
+/* Reads libc's file, since only that has the first values of libc's variables. It must be the file
+ * that the host runs, so its first page, which has the build id, is compared with the host's. */
 static berth_status read_file(struct libc_template *template) {
     struct link_map *map = NULL;
     struct object_result result = {0};
@@ -56,6 +59,7 @@ static berth_status read_file(struct libc_template *template) {
     return BERTH_OK;
 }
 
+/* The template has libc's segments, and behind them the cells, berth's code and an unwind index. */
 static berth_status plan_layout(struct libc_template *template, size_t sites) {
     enum {
         ROOM_FOR_HOOKS = 32 << 10

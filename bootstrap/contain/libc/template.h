@@ -26,7 +26,7 @@ struct module;
 
 struct libc_cells {
     struct module *libc;
-    uintptr_t heap_granule; /* it must follow; see owner_check_write */
+    uintptr_t heap_granule; /* must follow `libc`; see owner_check_write */
     struct gate *gate;
     uintptr_t stack_end; /* stands in for the dynamic linker's __libc_stack_end */
     bool has_environment;
@@ -40,19 +40,19 @@ struct libc_template {
     uintptr_t hosts; /* where the host has its libc */
     unsigned char *bytes;
     struct kept_file file;
-    uint64_t data;     /* the page with which that begins */
-    uint64_t data_end; /* of what does not begin as zero */
+    uint64_t data;     /* the first page of libc's writable segment */
+    uint64_t data_end; /* the end of its initialized data, where the bss begins */
     uint64_t cells;
-    uint64_t code; /* berth's own */
+    uint64_t code; /* berth's trampolines and thunks */
     uint64_t unwind_index;
     uint64_t end;
     uint64_t dynamic;
     struct list relative;  /* the words of data to which a copy adds its address */
-    struct list resolvers; /* those that a copy must run, for what they do beside giving NULL */
+    struct list resolvers; /* those that give NULL, which each copy runs for side effects */
     uint32_t *entries;     /* for each symbol, where its import leads if not to its definition */
     struct hook *hooks;
     struct linker_settings linker;
-    size_t table_word; /* of those settings */
+    size_t table_word; /* the word of `linker` that can point at its table of functions */
     uint64_t spare;    /* room for one more thunk */
 };
 
@@ -63,10 +63,11 @@ enum {
 berth_status template_make(struct libc_template *template);
 void template_free(struct libc_template *template);
 
-/* Has one more function lead to berth's, to which hook_caller gives the copy's module. */
+/* Redirects the function at `entry` to berth's `function`, to which hook_caller gives the copy's
+ * module. It can be called only once, since it uses the room at `spare`. */
 void template_redirect(struct libc_template *template, uint64_t entry, any_function function);
 
-/* For an error that refuses containment. */
+/* Fails with an error which says that this glibc cannot be contained. `what` is the cause. */
 berth_status template_mismatch(const char *what);
 
 #endif

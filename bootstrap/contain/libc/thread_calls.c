@@ -1,3 +1,5 @@
+/* Each hook looks the thread up among the context's members. Joining and detaching work on berth's
+ * record of the thread (own_threads.h), and never wait for the real thread. */
 #include "thread_calls.h"
 
 #include "base/lock.h"
@@ -27,8 +29,8 @@ static struct member *own_member(const struct context *context, pthread_t thread
     return member && member->is_own ? member : NULL;
 }
 
-/* Careless code names a thread that it has joined already, or never started. That id may be a
- * thread's of the host or of a neighbour by now, so libc must not get it. */
+/* Careless code names a thread that it has joined already, or never started. By now that id may
+ * belong to a thread of the host or of another context, so libc must not get it. */
 static bool is_known(const struct context *context, pthread_t thread) {
     return pthread_equal(thread, pthread_self()) ||
            (thread && member_with_handle(context, (void *)thread));
@@ -38,7 +40,8 @@ static bool is_main(const struct context *context, pthread_t thread) {
     return thread && (void *)thread == context->life.main;
 }
 
-/* It waits in the context's libc, where a thread can be stopped or saved. */
+/* Waits through the context's libc, because a thread can be stopped or saved there. Cancellation is
+ * asynchronous meanwhile, since a join is a cancellation point and syscall() is not. */
 static int await_end(struct context *context, struct own_thread *own, clockid_t clock,
                      const struct timespec *deadline) {
     int operation =
@@ -102,7 +105,7 @@ static int hook_thrd_join(const struct module *caller, pthread_t thread, int *re
     return thrd_success;
 }
 
-/* A thread of the host's stays as it is. */
+/* A thread of the host's is not detached, though the call succeeds. */
 static int hook_detach(const struct module *caller, pthread_t thread) {
     struct member *member = own_member(caller->context, thread);
     if (!member)
@@ -115,7 +118,8 @@ static int hook_detach(const struct module *caller, pthread_t thread) {
     return was_claimed ? EINVAL : 0;
 }
 
-/* std::thread of a shared libstdc++, which is just the id. */
+/* These two replace join and detach of a shared libstdc++, whose std::thread is just the
+ * pthread_t. */
 static void hook_cxx_join(const struct module *caller, pthread_t *thread) {
     if (hook_join(caller, *thread, NULL) != 0)
         abort();
@@ -135,7 +139,7 @@ static _Noreturn void hook_exit(const struct module *caller, void *result) {
     thread_exit(result);
 }
 
-/* The host's libc has the handler for a cancellation. */
+/* The host's pthread_cancel is called, since the host's libc has the signal handler for that. */
 static int hook_cancel(const struct module *caller, pthread_t thread) {
     struct context *context = caller->context;
     const struct member *member = own_member(context, thread);
@@ -146,7 +150,8 @@ static int hook_cancel(const struct module *caller, pthread_t thread) {
     return context->life.has_process && is_known(context, thread) ? pthread_cancel(thread) : ESRCH;
 }
 
-/* libc's own would hold a lock that the other thread needs in order to end. */
+/* Calls tgkill, since libc's pthread_kill would hold a lock that the other thread needs in order to
+ * end. The signals below SIGRTMIN that glibc keeps for itself are refused. */
 static int hook_kill(const struct module *caller, pthread_t thread, int number) {
     const struct member *member = member_with_handle(caller->context, (void *)thread);
     if (number >= __SIGRTMIN && number < SIGRTMIN)
@@ -166,7 +171,8 @@ static uintptr_t hook_on_known_thread(const struct wrapped_call *call) {
     return is_known(call->caller->context, call->arguments[0]) ? call_unstoppable(call) : ESRCH;
 }
 
-/* A collector asks where the stack is, and must hear of the one that the context's code runs on. */
+/* A garbage collector asks where a thread's stack is. It must hear of the stack that the context's
+ * code runs on, and not of the real thread's. */
 static uintptr_t hook_get_attributes(const struct wrapped_call *call) {
     const struct member *member =
         member_with_handle(call->caller->context, (void *)call->arguments[0]);

@@ -1,4 +1,5 @@
-/* The functions that name one of a contained context's threads. */
+/* Hooks for the functions that take a pthread_t in a contained context, such as pthread_join,
+ * pthread_cancel and pthread_kill, and for pthread_exit. */
 #ifndef BERTH_CONTAIN_LIBC_THREAD_CALLS_H
 #define BERTH_CONTAIN_LIBC_THREAD_CALLS_H
 

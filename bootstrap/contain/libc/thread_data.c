@@ -1,3 +1,6 @@
+/* glibc allocates a thread's block of a module's data from the host's heap, at the first use. A
+ * hook on __tls_get_addr then moves the block into the context, where an overrun harms nobody
+ * else. */
 #include "thread_data.h"
 
 #include "arch/calls.h"
@@ -22,7 +25,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A member keeps its blocks, for a later thread and for a later module with the same id. */
+/* Room for one module's data. A member keeps it for a later thread, and for a later module with the
+ * same TLS id. */
 struct block {
     size_t id;
     size_t size;
@@ -64,7 +68,8 @@ static void move_block(struct context *context, const struct module *module, siz
     free(old);
 }
 
-/* A thread that comes through a bare pointer keeps the block where glibc has put it. */
+/* A thread that has come through a bare pointer has no frame, and keeps the block where glibc has
+ * put it. */
 static berth_status move_new_block(void *id) {
     struct context *context = innermost_frame() ? innermost_frame()->context : NULL;
     if (!context || !context->containment)
@@ -77,7 +82,8 @@ static berth_status move_new_block(void *id) {
     return BERTH_OK;
 }
 
-/* Only a block that nobody has seen yet can move. */
+/* Replaces __tls_get_addr. It moves a block only if this very call has allocated it, since the
+ * module may hold pointers into an older one. */
 static void *address_in_block(const size_t index[2]) {
     const void *before = thread_block_start(index[0]);
     void *address = thread_local_address(index[0], index[1]);

@@ -8,7 +8,7 @@
 
 hook_family thread_data_hooks;
 
-/* The calling thread's block for that module; NULL if that has none. */
+/* The calling thread's block of that module's thread-local data; NULL if the module has none. */
 void *thread_data_of(const struct module *module);
 
 #endif

@@ -1,5 +1,6 @@
-/* The record makes each trampoline look like a signal that has come at the original instruction,
- * so libc's own tables do the rest. */
+/* Writes one DWARF unwind record for all trampolines, and a copy of libc's index that lists it too.
+ * The record makes each trampoline look like a signal that has come at the original instruction, so
+ * libc's own tables do the rest. */
 #include "unwinding.h"
 
 #include "arch/system_calls.h"
@@ -9,16 +10,18 @@
 #include <string.h>
 
 enum {
-    ADVANCE_BY_TWO_BYTES = 0x03,
+    ADVANCE_BY_TWO_BYTES = 0x03, /* DW_CFA_advance_loc2 */
     ROW_SIZE = 3 + LONGEST_UNWIND_RULES
 };
 
+/* DWARF's CIE. */
 struct parent {
     uint32_t length;
     uint32_t zero;
     unsigned char rest[UNWIND_PARENT_SIZE];
 };
 
+/* The start of DWARF's FDE. */
 struct record_head {
     uint32_t length;
     uint32_t to_parent;
