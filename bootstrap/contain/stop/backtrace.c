@@ -1,3 +1,6 @@
+/* Walks the stack with _Unwind_Backtrace, as far as berth's call into the context. It guards
+ * against the two dangers of doing so in a handler: a fault in the unwinder, and the unwinder's own
+ * lock. */
 #include "backtrace.h"
 
 #include "arch/any_call.h"
@@ -20,7 +23,8 @@ static THREAD_LOCAL sigjmp_buf *volatile way_back;
 
 static _Atomic(void *) libc_abort;
 
-/* Once code has registered tables, the unwinder searches them under a lock. */
+/* Once code has registered unwind tables, the unwinder searches them under a lock. A handler that
+ * unwinds while its own thread has that lock would wait for ever, so berth tracks the lock. */
 static THREAD_LOCAL struct {
     volatile bool is_busy; /* from before it is taken until after it is released */
     pthread_mutex_t *volatile held;
@@ -49,7 +53,8 @@ void unwinder_abandon(void) {
         unlock_unwinder(unwinder.held);
 }
 
-/* One that is linked into the host shares its imports with other code, and is left alone. */
+/* Diverts the unwinder's calls to lock and unlock its mutex. An unwinder that is linked into the
+ * host shares its imports with other code, and is left alone. */
 static void watch_unwinder(void) {
     static const struct diversion diversions[] = {
         {"pthread_mutex_lock", (any_function)lock_unwinder},
@@ -67,7 +72,7 @@ static void watch_unwinder(void) {
 
 struct walk {
     struct backtrace *out;
-    uintptr_t first; /* the frames before this one are the handler's; 0 once it has come */
+    uintptr_t first; /* the interrupted address, until the walk has passed the handler's frames */
 };
 
 static _Unwind_Reason_Code add_frame(struct _Unwind_Context *frame, void *argument) {

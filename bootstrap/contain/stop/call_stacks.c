@@ -1,3 +1,5 @@
+/* Chooses the stack for each call into a contained context, and maps it at the first need. Moving a
+ * guarded pointer's call takes most of the work, since the size of its arguments is unknown. */
 #include "call_stacks.h"
 
 #include "arch/any_call.h"
@@ -27,7 +29,8 @@ enum {
     ALWAYS_USED = 32 << 10
 };
 
-/* A frame may step over an eighth of a granule, and still fault. */
+/* The gap below the stack is an eighth of a granule, so that even a huge frame faults and does not
+ * step over it. */
 static OUT_OF_LINE struct stack_bounds new_stack(struct context *context, size_t size) {
     int error = errno;
     uintptr_t low = mappings_set_aside(context, page_up(size), GRANULE / 8);
@@ -47,15 +50,16 @@ static void find_own_stack(const struct frame *frame, struct member *member) {
         member->stack = new_stack(frame->context, all->stack_size);
 }
 
-/* Collectors take it for the bottom of the first thread's stack. */
+/* Sets the copy's __libc_stack_end, which garbage collectors take for the bottom of the first
+ * thread's stack. */
 static void set_stack_end(const struct frame *frame, uintptr_t end) {
     struct libc_cells *cells = libc_cells(frame->context);
     if (RARELY(cells->stack_end != end) && !frame->member->is_own)
         cells->stack_end = end;
 }
 
-/* Where the call's frames are to begin. One that has come back into the context stays where it is.
- */
+/* Gives the address at which the call's frames are to begin. A signal handler, or a call that has
+ * come back into the context, stays where it is. */
 static uintptr_t choose_stack(struct frame *frame, uintptr_t here) {
     struct member *member = frame->member;
     if (frame->is_handler || member->depth > 1)
@@ -87,8 +91,8 @@ void call_on_contexts_stack(struct frame *frame, void (*function)(void *), void 
 }
 
 /* The size of a call's arguments is not known, but they lie in the caller's frame. The unwinder
- * gives that frame's size, which is then kept by the address of the call. An entry has that
- * address, shifted, and below it these flags and the size in units. */
+ * gives that frame's size, and `frame_sizes` caches it by the return address. An entry has that
+ * address, shifted, and below it the flag and the size in units. */
 enum {
     UNIT = 16,
     UNKNOWN_SIZE = (1 << 15) - 1,
@@ -127,7 +131,8 @@ static OUT_OF_LINE uint64_t measure_caller(const struct any_call *call) {
     return call->return_address << ADDRESS_SHIFT | measuring.entry;
 }
 
-/* 0 if it is not known. A frame with a frame pointer may be larger each time, as libffi's is. */
+/* Gives 0 if the size is not known. A frame with a frame pointer may be larger each time, as
+ * libffi's is, so it is taken to reach as far as that pointer. */
 static size_t callers_frame_size(const struct any_call *call) {
     _Atomic uint64_t *place =
         &frame_sizes[(call->return_address ^ call->return_address >> 10) % COUNT(frame_sizes)];
@@ -142,7 +147,9 @@ static size_t callers_frame_size(const struct any_call *call) {
     return size;
 }
 
-/* A caller without unwind tables keeps the call on its own stack, where the arguments are. */
+/* If the caller has no unwind tables, the call stays on the caller's stack, where the arguments
+ * are. Otherwise their copy gets the same alignment as they have, up to that of the widest
+ * vector. */
 void any_call_use_contexts_stack(struct any_call *call, struct frame *frame) {
     enum {
         WIDEST_ARGUMENT = 64
@@ -157,7 +164,8 @@ void any_call_use_contexts_stack(struct any_call *call, struct frame *frame) {
                                   here % WIDEST_ARGUMENT);
 }
 
-/* Writing the top is quicker than faulting it in again. */
+/* Zeroes a stack. The top `written` bytes are overwritten, which is quicker than faulting them in
+ * again. The rest goes back to the kernel. */
 static void clear_stack(struct stack_bounds stack, size_t written) {
     size_t size = stack.high - stack.low;
     written = written < size ? written : size;

@@ -10,13 +10,14 @@ struct any_call;
 struct context;
 struct frame;
 
-/* `call` of struct containment. */
+/* Calls function(argument) on the stack that the frame is to use: `call` of struct containment. */
 void call_on_contexts_stack(struct frame *frame, void (*function)(void *), void *argument);
 
-/* The same for a guarded pointer, whose arguments on the stack must be copied. */
+/* Chooses that stack for a call through a guarded pointer, and says how many bytes of the caller's
+ * stack must be copied there for the arguments. */
 void any_call_use_contexts_stack(struct any_call *call, struct frame *frame);
 
-/* For a restore: leaves nothing on the stacks that the host's threads have used. */
+/* For a restore: zeroes the context's stacks that the host's threads have used. */
 void call_stacks_clear(struct context *context);
 
 #endif

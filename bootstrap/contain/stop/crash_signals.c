@@ -1,3 +1,5 @@
+/* take_signal is offered every signal that a catcher gets. It sorts them into faults, signals from
+ * this process and signals from outside. Whatever no context takes goes on to the host's action. */
 #include "crash_signals.h"
 
 #include "arch/system_calls.h"
@@ -26,7 +28,8 @@ static bool has_code(struct context *context, void *machine) {
     return context_contains(context, interrupted_code(machine));
 }
 
-/* Code that the host has called through a bare pointer still gets its own handler. */
+/* A fault goes first to the context's own handler, and otherwise crashes the context. Code that the
+ * host has called through a bare pointer has no frame to go back to, but still gets its handler. */
 static bool take_fault(const siginfo_t *info, void *machine) {
     if (copy_catch_fault(machine))
         return true;
@@ -40,7 +43,8 @@ static bool take_fault(const siginfo_t *info, void *machine) {
     return frame && crash_by_signal(frame, info, machine);
 }
 
-/* From this process to this thread: a write has failed, or code of the host's has aborted. */
+/* For a signal that this process has sent itself: a write has failed, or code of the host's has
+ * aborted. */
 static bool take_own(const siginfo_t *info, void *machine) {
     struct frame *frame = contained_frame();
     uint64_t bit = signal_bit(info->si_signo);
@@ -71,6 +75,7 @@ static bool has_sender(const siginfo_t *info) {
     return info->si_code == SI_USER || info->si_code == SI_QUEUE || info->si_code == SI_TKILL;
 }
 
+/* Whether a signal from outside the process concerns this context. */
 static bool is_meant_for(struct context *context, void *argument) {
     const siginfo_t *info = argument;
     const struct signal_state *state = signals_of(context);

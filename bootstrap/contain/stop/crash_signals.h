@@ -1,4 +1,5 @@
-/* Deciding whose a real signal is: a contained context's, or the host's. */
+/* Catching real signals, and deciding whether each belongs to a contained context or to the
+ * host. */
 #ifndef BERTH_CONTAIN_STOP_CRASH_SIGNALS_H
 #define BERTH_CONTAIN_STOP_CRASH_SIGNALS_H
 
@@ -6,7 +7,7 @@
 
 /* Puts catchers over the host's actions for faults, or over those that the host has set since. */
 void crashes_catch(void);
-/* The same only if the host has replaced them, and true then. */
+/* Does the same if the host has replaced the catcher for SIGSEGV, and says whether it has. */
 bool crashes_catch_again(void);
 
 /* Tells the watches of each SIGINT, if the host has a handler for that. */

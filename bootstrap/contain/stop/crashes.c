@@ -1,3 +1,6 @@
+/* Keeps the signal and the backtrace of a context's first crash, and has stopping.c stop the
+ * context. The addresses become names only later, in crash_describe, since a signal handler cannot
+ * look them up. */
 #include "crashes.h"
 
 #include "backtrace.h"
@@ -44,7 +47,8 @@ static berth_status forget_crash(struct context *context, void *saved) {
 const struct resource crash_resource = {RESOURCE_STATE(struct crash), .is_contained = true,
                                         .restore = forget_crash};
 
-/* Of several threads that crash at once, the first is reported. */
+/* Of several threads that crash at once, the first is reported. The others wait until it has
+ * stopped the context. */
 static void record(struct context *context, struct crash crash, const struct backtrace *trace) {
     struct crash *own = crash_of(context);
     if (context->life.stop || atomic_exchange(&own->is_recorded, true)) {
@@ -52,7 +56,7 @@ static void record(struct context *context, struct crash crash, const struct bac
             sched_yield();
         return;
     }
-    /* An address to return to lies after its call, perhaps in the next function. */
+    /* A return address lies after its call, perhaps in the next function, so 1 is taken off. */
     for (; crash.count < trace->count; crash.count++)
         crash.frames[crash.count] =
             trace->frames[crash.count].code - !trace->frames[crash.count].is_interrupted;
@@ -77,7 +81,8 @@ void context_stop(struct context *context, enum stop why, int code) {
         leave_stopped(frame);
 }
 
-/* The frames of berth's own that lie above the context's would only hide those. */
+/* Records a crash at the calling thread's present place. The innermost frames are berth's own, and
+ * are left out, since they would only hide the context's. */
 static void record_here(struct context *context, struct crash crash) {
     struct backtrace trace;
     size_t first = 0;
@@ -150,6 +155,8 @@ void crash_describe(struct text *text, const struct context *context) {
     call_sheltered(add_frames, (void *[]){text, (void *)context});
 }
 
+/* A SIGSEGV close to the stack pointer is taken for an overflow, unless it comes from running code
+ * there. */
 static const char *nature_of(const siginfo_t *info, const void *machine) {
     enum {
         NEAR = 64 << 10
@@ -162,7 +169,8 @@ static const char *nature_of(const siginfo_t *info, const void *machine) {
                : NULL;
 }
 
-/* A call of a bad address has no unwind tables, but has left the address to return to. */
+/* After a call of a bad address, there are no unwind tables for where the thread stands. The return
+ * address is still there, though, so the backtrace can begin at the call. */
 static void go_back_to_call(void *machine) {
     if (is_on_own_stack((void *)interrupted_stack(machine)))
         resume_at_call(machine);

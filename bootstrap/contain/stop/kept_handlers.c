@@ -1,3 +1,5 @@
+/* Asks the kernel before a call whether the host has replaced a handler, and has crash_signals.c
+ * install the catchers again if so. */
 #include "kept_handlers.h"
 
 #include "base/macros.h"
@@ -14,7 +16,7 @@ enum {
 static OUT_OF_LINE void look_at_handlers(uint32_t flags) {
     int error = errno;
     struct visitor *visitor = visitor_self();
-    /* Whoever has set a handler may have set a signal stack too. */
+    /* Whoever has set a handler may have set a signal stack too, so that is checked again. */
     if ((flags & BERTH_FUNCTION_KEEP_HANDLERS) && crashes_catch_again() && visitor)
         visitor->is_ready = false;
     if ((flags & BERTH_FUNCTION_INTERRUPTIBLE) && visitor) {
@@ -24,8 +26,9 @@ static OUT_OF_LINE void look_at_handlers(uint32_t flags) {
     errno = error;
 }
 
-/* In a tight loop the system calls would cost more than the calls. An interpreter that changes a
- * handler takes over twice as long as they do, so nothing is missed by leaving them out. */
+/* In a tight loop, the system calls of a look would cost more than the guarded calls. So the look
+ * is skipped if the thread's last call began less than two looks' time ago. An interpreter that
+ * changes a handler takes longer than that, so nothing is missed. */
 void handlers_keep(uint32_t flags) {
     static THREAD_LOCAL struct {
         uint64_t last_call;

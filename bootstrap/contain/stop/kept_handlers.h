@@ -4,7 +4,8 @@
 
 #include <stdint.h>
 
-/* Before a call. `flags` are BERTH_FUNCTION_*. */
+/* Before a guarded call: puts berth's handlers back on top, as far as `flags` (BERTH_FUNCTION_*)
+ * ask for that. */
 void handlers_keep(uint32_t flags);
 
 #endif

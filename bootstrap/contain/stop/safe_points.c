@@ -1,3 +1,7 @@
+/* Judges a thread by its backtrace. It is safe in the context's code, which includes its own libc.
+ * It is also safe while it is blocked in a call that this code has made, to berth or to the host's
+ * libc: the locks that libc holds there are those of streams, which can be released. Anywhere else
+ * it may hold the allocator's lock. */
 #include "safe_points.h"
 
 #include "arch/calls.h"
@@ -12,11 +16,6 @@
 #include "glibc/link_maps.h"
 #include "glibc/shelter.h"
 #include "registers.h"
-
-/* A thread is safe in the context's code, which includes its own libc. It is also safe while it is
- * blocked in a call that this code has made, to berth or to the host's libc: the locks that libc
- * holds there are those of streams, which can be released. Anywhere else it may hold the
- * allocator's. */
 
 static bool is_systems(const struct stack_frame *frame) {
     return is_in_system_library(frame->code);
@@ -41,8 +40,8 @@ static bool is_cancellable(void) {
 /* The frames from one that a signal has interrupted, up to the first of the context's. */
 struct stretch {
     size_t end;
-    bool has_foreign; /* the host's code, or berth's */
-    bool waits_for_libc;
+    bool has_foreign;       /* one of them is the host's code, or berth's */
+    bool waits_for_libc;    /* for one of libc's locks, perhaps while it holds another */
     bool waits_for_context; /* in a system call that berth makes for it */
 };
 
@@ -58,7 +57,8 @@ static struct stretch stretch_from(const struct backtrace *trace, size_t start,
     return stretch;
 }
 
-/* With none of the context's frames on the stack, its function has ended in a jump to libc's. */
+/* Whether a thread that is blocked outside the context's code may jump out. If the whole backtrace
+ * has no frame of the context's, the context's function has ended in a tail call to libc. */
 static bool may_leave_wait(const struct frame *frame, const struct backtrace *trace,
                            struct stretch stretch) {
     if (stretch.waits_for_libc || is_in_berths_work())
@@ -67,9 +67,9 @@ static bool may_leave_wait(const struct frame *frame, const struct backtrace *tr
            (stretch.end == trace->count && trace->is_whole && is_cancellable());
 }
 
-/* A handler of the context's may have interrupted libc, and be waiting for a thread that has been
- * stopped. It is left as if it had returned: the frame before the interrupted one is the kernel's.
- */
+/* A signal handler of the context's may have interrupted libc, and be waiting for a thread that has
+ * been stopped. A jump from there would abandon libc's work, so the handler is left as if it had
+ * returned. The frame before the interrupted one is the kernel's, and returns from the signal. */
 static bool leave_signal_handler(const struct backtrace *trace, size_t start,
                                  const struct context *context, void *machine) {
     for (size_t i = start + 1; i < trace->count; i++)
@@ -100,7 +100,8 @@ enum readiness safe_point_seek(const struct frame *frame, void *machine) {
     return is_blocked && stretch.has_foreign && !stretch.waits_for_libc ? IN_THE_HOST : NOT_YET;
 }
 
-/* Any frame of the host's would have state that a restore does not bring back. */
+/* The thread must be in the context's code, or blocked in a system call that berth makes for it.
+ * Any frame of the host's would have state that a restore does not bring back. */
 bool may_be_saved_at(const struct frame *frame, const void *machine) {
     struct backtrace trace;
     if (!frame->is_thread || frame->is_unstoppable || unwinder_is_busy() || is_in_berths_work())

@@ -13,13 +13,14 @@ enum readiness {
     IN_THE_HOST /* it waits in a callback, which may take long and should not be disturbed */
 };
 
-/* Unless it is READY, the thread is made to return to return_trap instead of the context's code, or
- * to leave the signal handler that it is in. */
+/* For a handler of STOP_SIGNAL. If the thread is not READY, this prepares its way out where it can:
+ * the thread will return to return_trap instead of the context's code, or leave the context's
+ * signal handler that it is in. */
 enum readiness safe_point_seek(const struct frame *frame, void *machine);
 /* Whether berth's own work is under way on this thread, which a jump would leave half done. */
 bool is_in_berths_work(void);
 
-/* Whether a checkpoint can have one of the context's own threads as it stands. */
+/* Whether one of the context's own threads can be paused for a checkpoint where it stands. */
 bool may_be_saved_at(const struct frame *frame, const void *machine);
 
 #endif

@@ -1,3 +1,6 @@
+/* The handler of STOP_SIGNAL, and the jump out of a stopped context. Whoever stops a context marks
+ * it and signals its threads. Each then asks safe_points.c whether it may jump, and if not, has a
+ * timer signal it again. */
 #include "stopping.h"
 
 #include "arch/calls.h"
@@ -44,8 +47,9 @@ enum {
     PAUSE_NS = 20000
 };
 
-/* A thread that is at no safe point has the kernel signal it again, so nobody has to watch it. The
- * calls are made directly, since libc's are not async-signal-safe. */
+/* The **reminder** is a timer by which a thread that is at no safe point has the kernel signal it
+ * again, so nobody has to watch it. The timer's system calls are made directly, since libc's
+ * functions are not async-signal-safe. */
 static THREAD_LOCAL struct {
     int id;
     pid_t process; /* 0 if there is no timer; a forked child has none */
@@ -68,8 +72,8 @@ void remind_after(uint64_t nanoseconds) {
             NULL);
 }
 
-/* Each time in a row it waits a little longer, or a slow machine would do nothing but take signals.
- */
+/* Each reminder in a row comes a little later, or a slow machine would do nothing but take
+ * signals. */
 static void remind_soon(void) {
     last_pause = last_pause ? last_pause + last_pause / 8 : SOON_NS;
     last_pause = last_pause < MUCH_LATER_NS ? last_pause : MUCH_LATER_NS;
@@ -87,8 +91,9 @@ void signal_own_thread(void) {
     raise(STOP_SIGNAL);
 }
 
-/* The context's other threads may be using variables on this stack, which the jump gives up. The
- * stack of a contained context's own thread stays. */
+/* Waits a while for the context's threads to stop, since they may be using variables on this stack,
+ * which the jump gives up. A contained context's own thread need not wait, because its stack
+ * stays. */
 static void wait_for_own_threads(struct frame *frame) {
     struct context *context = frame->context;
     for (struct frame *each = frame; each; each = each->outer)
@@ -126,7 +131,8 @@ void leave_stopped_from_handler(struct frame *frame, const void *machine) {
     leave_stopped(frame);
 }
 
-/* A child that was being forked has no frame of its own to go back to. */
+/* return_trap leads here. If the trapped call was a fork, the child arrives too. It has no frame of
+ * its own to go back to, so it ends. */
 static void on_trapped_return(void) {
     struct frame *frame = innermost_frame();
     if (frame->process != getpid())
@@ -135,7 +141,8 @@ static void on_trapped_return(void) {
 }
 
 static void seek_way_out(struct frame *frame, void *machine) {
-    /* A wait may let this signal in only while it lasts, and the thread will not return from it. */
+    /* A wait such as sigsuspend may unblock STOP_SIGNAL only while it lasts. The mask that comes
+     * back after this handler must let the signal in too, or no reminder would arrive. */
     sigdelset(&((ucontext_t *)machine)->uc_sigmask, STOP_SIGNAL);
     enum readiness readiness = safe_point_seek(frame, machine);
     if (readiness == READY)
@@ -146,7 +153,8 @@ static void seek_way_out(struct frame *frame, void *machine) {
         remind_soon();
 }
 
-/* Whoever takes the checkpoint rings again, until the thread has paused. */
+/* Pauses one of the context's own threads for a checkpoint, if it can be saved here. It needs no
+ * reminder, since threads_pause signals it again until it has paused. */
 static void try_to_pause(struct frame *frame, void *machine) {
     struct context_life *life = &frame->context->life;
     life->threads_pausing++;
@@ -161,6 +169,8 @@ static void try_to_pause(struct frame *frame, void *machine) {
     jump_across_stacks(frame->jump, FRAME_JUMP);
 }
 
+/* STOP_SIGNAL also serves deadlines and the context's own signals, so the handler looks for all
+ * that may be due. */
 static void on_stop_signal(int number, siginfo_t *info, void *machine) {
     struct frame *frame = innermost_frame();
     bool is_inside = frame && frame->can_jump && frame->context && frame->process == getpid();
@@ -181,7 +191,8 @@ static void on_stop_signal(int number, siginfo_t *info, void *machine) {
     errno = error;
 }
 
-/* No handler of the context's may come between, but a fault in unwinding must. */
+/* The handler blocks other signals, so that no handler of the context's interrupts it. SIGSEGV and
+ * SIGBUS stay open, since unwinding a damaged stack may fault. */
 berth_status stopping_prepare(void) {
     struct sigaction action = {.sa_sigaction = on_stop_signal,
                                .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
@@ -199,6 +210,8 @@ berth_status stopping_prepare(void) {
                : fail_system("cannot handle the signal that stops threads");
 }
 
+/* The code is stored before the stop, so that whoever sees the stop finds one. It is stored again
+ * afterwards, since a thread that has lost the race may have overwritten it. */
 bool context_begin_stop(struct context *context, enum stop why, int code) {
     if (context->life.stop)
         return false;
@@ -206,7 +219,7 @@ bool context_begin_stop(struct context *context, enum stop why, int code) {
     if (!atomic_compare_exchange_strong(&context->life.stop, &(enum stop){NOT_STOPPED}, why))
         return false;
     context->life.stop_code = code;
-    if (why != STOPPED_FOR_UNLOAD) /* which comes only when no handle is entered */
+    if (why != STOPPED_FOR_UNLOAD) /* an unload comes only when no handle is entered */
         visitors_settle();
     visitors_signal(context);
     context_settle_stop(context);
@@ -228,7 +241,8 @@ static void signal_thread(pid_t thread) {
     tgkill(getpid(), thread, STOP_SIGNAL);
 }
 
-/* An ordinary context's threads are no visitors, and are signalled until they have gone. */
+/* Stops the context's own threads, and waits for them. An ordinary context's threads are not
+ * visitors, so context_begin_stop misses them. They are signalled here until they have gone. */
 static bool end_threads(struct context *context) {
     enum {
         SPIN_NS = 300000 /* a sleep would take longer than most threads do */
@@ -248,7 +262,8 @@ static bool end_threads(struct context *context) {
     return true;
 }
 
-/* The host's other threads cannot come to run them. */
+/* Drops the tasks that the host's other threads have in the context, since they cannot come to run
+ * them. */
 static void drop_thread_tasks(struct context *context) {
     if (context->containment)
         thread_tasks_drop(context, 0);

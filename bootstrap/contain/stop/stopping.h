@@ -10,17 +10,18 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Its step ends the context's own threads, at an unload that does not wait for them. */
+/* Ends the context's own threads, at an unload that does not wait for them. */
 extern const struct resource thread_ending_resource;
 
 /* Installs the handler of STOP_SIGNAL. It fails if this glibc is not as expected. */
 berth_status stopping_prepare(void);
-/* Marks the context and signals its threads. False if it had stopped before. Async-signal-safe. */
+/* Marks the context as stopped, and signals the other threads that are in it. False if it had
+ * stopped before. Async-signal-safe. */
 bool context_begin_stop(struct context *context, enum stop why, int code);
 /* Jumps to the frame of a context that has stopped, from a place that is known to be safe. */
 _Noreturn void leave_stopped(struct frame *frame);
 _Noreturn void leave_stopped_from_handler(struct frame *frame, const void *machine);
-/* Whether a thread that is not its own has a frame in it. */
+/* Whether a thread other than the context's own has a frame in the context. */
 bool context_has_visits(const struct context *context);
 /* Once no thread is left in a stopped context, it loses its record locks and timers, as a process
  * that has ended does. Async-signal-safe. */
@@ -29,7 +30,7 @@ void context_settle_stop(struct context *context);
 void signal_own_thread(void);
 /* Has STOP_SIGNAL sent to the calling thread, in place of any that was asked for before. */
 void remind_after(uint64_t nanoseconds);
-/* For a thread that has left its frame by itself. */
+/* Deletes the calling thread's timer for that. It is for a thread that leaves its frame. */
 void reminder_cancel(void);
 
 #endif

@@ -1,3 +1,6 @@
+/* Runs at the start and the end of every call into a contained context, so the usual path is kept
+ * short. It makes the visit known to whoever stops the context, and switches libc's thread-local
+ * variables, the context's signal mask and the floating-point controls. */
 #include "visit.h"
 
 #include "base/macros.h"
@@ -33,6 +36,8 @@ static void show_unfenced_visit(struct visitor *visitor, struct context *context
     atomic_signal_fence(memory_order_seq_cst);
 }
 
+/* Records the start or the end of any other visit, with a fence. A thread of the context's own is
+ * counted in `threads_running`, and not in `visits`. */
 static void show_visit(const struct frame *frame, struct context *innermost, int change) {
     if (frame->before.visitor)
         atomic_store_explicit(&frame->before.visitor->context, innermost, memory_order_release);
@@ -81,7 +86,7 @@ static void leave_first_threads_part(const struct frame *frame, struct member *m
         context->members.outside_mask = member->mask;
 }
 
-/* Only the thread itself changes it, so this needs no atomic change. */
+/* Only the thread itself changes its depth, so this needs no atomic addition. */
 static unsigned change_depth(struct member *member, int change) {
     unsigned depth = atomic_load_explicit(&member->depth, memory_order_relaxed) + (unsigned)change;
     atomic_store_explicit(&member->depth, depth, memory_order_release);
@@ -100,7 +105,7 @@ static void join_members(struct frame *frame, struct member *member) {
 }
 
 static void leave_members(struct frame *frame, struct member *member) {
-    /* Reading these is slow, so it begins well before they are needed. */
+    /* Reading the floating-point controls is slow, so it begins well before they are needed. */
     float_state_save(&frame->floats_at_end);
     if (frame->before.stack.high)
         stack_bounds_exchange(frame->before.stack);
@@ -138,11 +143,14 @@ void visit_begin(struct frame *frame) {
         join_members(frame, member);
     } else
         context_begin_stop(context, STOPPED_BY_HOST, 0);
+    /* Once the host has terminated the context, a new call or run stops it. Those have
+     * `restores_mask`, which berth's own calls through guarded() lack. */
     if (RARELY(context->life.is_terminated) && frame->restores_mask)
         context_begin_stop(context, STOPPED_BY_HOST, 0);
 }
 
-/* A signal that is on its way is taken here, where it finds nothing to do. */
+/* A STOP_SIGNAL may still be on its way, and must not interrupt the host's code. So the thread
+ * waits for its signallers, and takes the signal here, where the handler finds nothing to do. */
 static OUT_OF_LINE void leave_after_stop(const struct frame *frame) {
     const struct visitor *visitor = frame->before.visitor;
     int error = errno;

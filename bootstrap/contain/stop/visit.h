@@ -1,4 +1,5 @@
-/* What a thread changes for as long as it has a frame in a contained context. */
+/* A **visit** is a thread's stay in a contained context, for the length of one frame. These
+ * functions change the thread's state for it, and change that back. */
 #ifndef BERTH_CONTAIN_STOP_VISIT_H
 #define BERTH_CONTAIN_STOP_VISIT_H
 
@@ -8,7 +9,8 @@ struct frame;
 void visit_begin(struct frame *frame);
 void visit_end(struct frame *frame);
 
-/* The last thing in a call that returns, while its frame can still take a crash. */
+/* Writes out what the call has printed. It is the last step of a call that returns, and comes while
+ * the frame can still take a crash. */
 void visit_flush(const struct frame *frame);
 
 #endif

@@ -1,3 +1,6 @@
+/* Keeps the visitors on a list that only grows, and needs no lock. It also gives each thread a
+ * signal stack, and fences the other threads with membarrier, so that the usual visit needs no
+ * fence. */
 #include "visitors.h"
 
 #include "arch/pages.h"
@@ -29,7 +32,8 @@ enum {
 static _Atomic(struct visitor *) all;
 static THREAD_LOCAL struct visitor *own;
 
-/* The signal stack stays with the record. */
+/* Frees the record as its thread ends. The signal stack stays with the record, for the next
+ * thread. */
 static void give_record_up(void) {
     stack_t current;
     if (own->signal_stack && sigaltstack(NULL, &current) == 0 && current.ss_sp == own->signal_stack)
@@ -109,8 +113,9 @@ static bool membarrier(int command) {
     return syscall(SYS_membarrier, command, 0, 0) == 0;
 }
 
-/* Registering may take milliseconds, so it waits for the first need. Where the call is forbidden, a
- * pause does the same, since no processor holds a store back for anything like that long. */
+/* Registering for membarrier may take milliseconds, so that waits for the first need. Where the
+ * call is forbidden, a pause of a millisecond serves instead, since no processor holds a store back
+ * for anything like that long. */
 void visitors_settle(void) {
     int error = errno;
     if (has_others() && !membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED) &&
@@ -157,7 +162,7 @@ void visitors_reset_after_fork(void) {
                 own_threads_note_loss(record->context);
             record->context = record->unfenced_visit = NULL;
             record->is_ready = false;
-            /* Its caches may be half changed, so no later thread gets it. */
+            /* No later thread gets the record of one that has stayed with the parent. */
             record->thread = record->thread ? -1 : 0;
         }
     }

@@ -1,3 +1,5 @@
+/* A watch is a deadline on a frame, and a SIGINT only brings that forward. The thread's reminder
+ * (stopping.c) is set for the soonest deadline, and the handler of STOP_SIGNAL checks them all. */
 #include "watch.h"
 
 #include "base/clock.h"

@@ -10,19 +10,21 @@
 
 struct watch {
     volatile uint64_t deadline;    /* 0 for none */
-    volatile berth_status verdict; /* for when that has passed */
+    volatile berth_status verdict; /* the call's status if the deadline passes */
     volatile bool has_expired;
     bool heeds_interrupts;
-    unsigned interrupts; /* that it has seen */
+    unsigned interrupts; /* the count of SIGINTs when the call began */
 };
 
-/* Before the frame is pushed. `flags` are BERTH_FUNCTION_*; `timeout` may be 0. */
+/* To be called before the frame is pushed. `flags` are BERTH_FUNCTION_*. `timeout` is in
+ * nanoseconds, and 0 for none. */
 void watch_begin(struct watch *watch, uint32_t flags, uint64_t timeout);
 /* Stops the contexts of this thread's calls that are overdue, and sets its timer for the next. To
  * be called once a call with a deadline is under way, and again when it has ended.
  * Async-signal-safe. */
 void watches_check(void);
-/* For a handler of SIGINT. */
+/* For a handler of SIGINT: counts the signal, and has each thread in an interruptible call check
+ * its watches. */
 void watches_interrupt(void);
 
 #endif
