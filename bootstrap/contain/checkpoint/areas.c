@@ -1,3 +1,6 @@
+/* The usual work of a restore. It asks the kernel for the pages that have become private, and
+ * either copies the saved bytes back or gives the page up, whichever its history suggests is
+ * cheaper. */
 #include "areas.h"
 
 #include "arch/pages.h"
@@ -43,7 +46,8 @@ struct group {
     const struct area *first;
     const struct area *last;
     bool may_be_renewed;
-    /* See restore_and_time. */
+    /* For restore_and_time: the least time taken, and the slow restores in a row, seen and
+     * allowed. */
     uint64_t quickest;
     unsigned slow_run;
     unsigned allowed_run;
@@ -133,7 +137,7 @@ static const char *saved_page(const struct area *area, uintptr_t page) {
     return area->saved + (page - area->mapping.start);
 }
 
-/* True if it differed. */
+/* Gives a page its saved contents. True if it differed. */
 static bool restore_page(const struct area *area, uintptr_t page) {
     if (area->saved ? memcmp((void *)page, saved_page(area, page), page_size()) == 0
                     : page_is_zero((void *)page))
@@ -150,7 +154,8 @@ static void compare_pages(const struct area *area, uintptr_t start, uintptr_t en
         restore_page(area, page);
 }
 
-/* For a page that is private again. False if it is not worth keeping. */
+/* For a page that has been written again, `away` restores after it was given up. False if it is not
+ * worth keeping. */
 static bool renew_patience(struct page_history *history, uint16_t away) {
     if (!history->patience || away > SOON)
         history->patience = 1;
@@ -177,6 +182,8 @@ static bool restore_or_give_up(const struct area *area, uintptr_t page, uint16_t
     return !history->is_kept;
 }
 
+/* Drops private pages, so that they show the store's file, or zeros, again. Reading a hole in that
+ * file has made the kernel allocate a page of zeros, so long runs of those are freed too. */
 static void give_up(const struct area *area, uintptr_t start, uintptr_t end) {
     const size_t worth_freeing = 16 * page_size();
     /* Locked pages cannot be given up. */
@@ -203,7 +210,8 @@ static void restore_private_pages(const struct area *area, uintptr_t start, uint
     }
 }
 
-/* The kernel reports its runs in rising order. What lies between the areas may be anybody's. */
+/* Walks a group's areas in step with the runs of private pages, which the kernel reports in rising
+ * order. A run may reach into what lies between the areas, and that may be anybody's. */
 struct search {
     const struct area *next;
     const struct area *last;
@@ -240,8 +248,8 @@ static void renew(const struct group *group) {
 
 /* The kernel's search also passes every page that an earlier job has touched. So a group whose
  * restore has become slow is mapped anew. If that does not help, since each job touches as much, it
- * is done less and less often. One slow time may be an interrupt or a cold cache, and a new mapping
- * costs a fault for every page in use, so it takes several in a row. */
+ * is done less and less often. One slow restore may be due to an interrupt or a cold cache, and a
+ * new mapping costs a fault for every page in use, so only several slow restores in a row count. */
 static void restore_and_time(struct areas *areas, struct group *group) {
     enum {
         NOISE_NS = 3000,
@@ -263,7 +271,8 @@ static void restore_and_time(struct areas *areas, struct group *group) {
     }
 }
 
-/* The direction alternates, so each time begins with what the processor's cache still has. */
+/* The direction alternates, so that each restore begins with what the processor's cache still
+ * has. */
 void areas_restore(struct areas *areas) {
     areas->restores++;
     page_map_open(&areas->map);

@@ -1,4 +1,5 @@
-/* Undoing what a job has written.
+/* Undoing what a **job** has written, that is, all that the context has run since the last
+ * checkpoint or restore.
  *
  * An **area** is a range that can be written. A large one is a private mapping of the store's file,
  * or of zeros, so the kernel knows which of its pages have been written. A small one is compared
@@ -26,15 +27,16 @@ struct areas {
 };
 
 static inline bool mapping_is_small(struct mapping mapping) {
-    return mapping.end - mapping.start <= 6 * page_size(); /* asking the kernel takes as long */
+    return mapping.end - mapping.start <= 6 * page_size(); /* comparing 6 costs as much as asking */
 }
 
 /* Maps a piece anew, with its marks: from the store if it has MARK_COPY, and otherwise as zeros.
  * `placing` is MAP_FIXED or its kin. */
 bool piece_map(const struct page_store *store, struct mapping piece, int placing);
 
-/* Lists those of a checkpoint's spans, which must be the store's present version. */
+/* Makes the areas for a checkpoint's spans. That checkpoint must be the store's present version. */
 bool areas_make(struct areas *areas, const struct page_store *store, const struct spans *spans);
+/* Gives every written page of the areas its saved contents again. */
 void areas_restore(struct areas *areas);
 void areas_clear(struct areas *areas);
 

@@ -1,3 +1,6 @@
+/* The order of the steps in a checkpoint and a restore, and the list of a context's checkpoints.
+ * The context is frozen first (freezing.h). Its resources, modules, threads and memory then each
+ * save or restore themselves. */
 #include "checkpoint.h"
 
 #include "base/error.h"
@@ -46,9 +49,9 @@ struct berth_checkpoint {
 
 struct checkpoints {
     struct list all;
-    berth_checkpoint *callers; /* of berth_context_checkpoint */
+    berth_checkpoint *callers; /* the one that berth keeps for the caller */
     atomic_bool has_closed_ones;
-    _Atomic(const char *) lost; /* why each restore is refused */
+    _Atomic(const char *) lost; /* why every restore is refused; or NULL */
     struct memory_keeper memory;
 };
 
@@ -80,6 +83,7 @@ void checkpoint_admit(struct context *context) {
     errno = error;
 }
 
+/* `side` is the checkpoint's `is_closed` or its `is_dropped`. Whichever is set last frees it. */
 static void release(berth_checkpoint *checkpoint, bool *side) {
     lock();
     *side = true;
@@ -118,7 +122,8 @@ static void drop_closed(struct context *context) {
     }
 }
 
-/* While a call is in progress, its memory waits for the next checkpoint, restore or unload. */
+/* If a call is in progress, the checkpoint's memory is freed only by the next checkpoint, restore
+ * or unload. */
 void checkpoint_close(berth_checkpoint *checkpoint) {
     struct context *context = checkpoint->context;
     int cancellation = cancellation_off();
@@ -134,7 +139,8 @@ void checkpoint_close(berth_checkpoint *checkpoint) {
     cancellation_restore(cancellation);
 }
 
-/* Threads and their tasks are saved and restored. */
+/* Whether anything holds the context but its own threads and threads' tasks. Those are the only
+ * holders that a checkpoint can save and restore. */
 static bool is_held_otherwise(struct context *context) {
     const struct hold *hold = NULL;
     lock();
@@ -173,8 +179,8 @@ static berth_status record(struct context *context, berth_checkpoint **out) {
     return BERTH_OK;
 }
 
-/* A module's handler for a forked child takes its threads for gone, but a restore brings them back.
- */
+/* Whether a running thread began in this module. A restore leaves such a module's fork handlers
+ * out: the one for the child would take the threads for gone, but the restore brings them back. */
 static bool has_threads(const struct module *module) {
     const struct hold *hold = NULL;
     lock();
@@ -186,6 +192,7 @@ static bool has_threads(const struct module *module) {
     return hold != NULL;
 }
 
+/* Runs the context's handlers for the start of a fork, and then those for the stage `second`. */
 static void run_fork_handlers(struct context *context, enum fork_stage second) {
     bool (*is_left_out)(const struct module *) = second == FORK_CHILD ? has_threads : NULL;
     if (!(context->resources_used & fork_resource.slot->bit))
@@ -203,13 +210,13 @@ static berth_status fail_to_pause(struct context *context) {
                 berth_error());
 }
 
-/* Libraries such as OpenBLAS end their pools before a fork, and those threads then cost a restore
- * nothing. */
+/* The fork handlers run first if there are threads. Libraries such as OpenBLAS end their pools
+ * before a fork, and those threads then cost a restore nothing. */
 static berth_status take_checkpoint(struct context *context, void *out) {
     if (context->modules.executable)
         return fail(BERTH_INVALID, "it has run an executable");
     lock();
-    context->life.sealed = false; /* its threads go on as ever, should this be refused */
+    context->life.sealed = false; /* its threads must not notice a checkpoint that is refused */
     unlock();
     if (context_has_threads(context))
         run_fork_handlers(context, FORK_PARENT);
@@ -225,6 +232,8 @@ static berth_status take_checkpoint(struct context *context, void *out) {
     return status;
 }
 
+/* Whether a restore would take away what a handle points at: memory in a context's granules, or a
+ * module that was loaded after the checkpoint. */
 static bool is_undone(const void *argument, const void *resource) {
     const berth_checkpoint *checkpoint = argument;
     const struct context *context = checkpoint->context;
@@ -263,8 +272,8 @@ static berth_status restore_stopped(struct context *context, berth_checkpoint *c
     return status;
 }
 
-/* Generators of random numbers notice a fork by the process id, by a wiped page or by a fork
- * handler. A restore gives them all three. */
+/* Generators of random numbers must not repeat themselves after a restore. They notice a fork by
+ * the process id, by a wiped page or by a fork handler, so a restore gives them all three. */
 static berth_status go_back(struct context *context, void *wanted) {
     berth_checkpoint *checkpoint = wanted ? wanted : state_of(context)->callers;
     berth_status status = check_restore(context, checkpoint);
@@ -319,7 +328,8 @@ static void drop_all(struct context *context) {
     context->life.epoch = 0;
 }
 
-/* The thread that had it frozen does not exist in the child. */
+/* After a fork in the middle of a checkpoint or a restore, the thread that had the context frozen
+ * does not exist in the child. The context is left stopped there, and cannot be restored. */
 static void thaw_in_child(struct context *context) {
     if (context->life.epoch != EPOCH_FROZEN ||
         pthread_equal(context->life.finisher, pthread_self()) || thread_home() == context->id)

@@ -1,3 +1,5 @@
+/* Freezing sets the context's epoch to EPOCH_FROZEN, and takes that back if a call is under way. A
+ * thread that enters meanwhile finds the epoch changed, and waits in checkpoint_admit. */
 #include "freezing.h"
 
 #include "base/clock.h"
@@ -24,8 +26,9 @@ static void thaw_locked(struct context *context) {
     lock_notify();
 }
 
-/* A call counts itself and then looks at the epoch, so either it waits or it is seen here. Forks
- * wait too, or the child would have half of each state. */
+/* A call counts itself and then looks at the epoch, and this does the reverse. So either the call
+ * waits, or it is seen here. Forks are held off until the thaw, or the child would have half of
+ * each state. *may_pass says whether another try could succeed soon. */
 static bool try_to_freeze(struct context *context, bool *may_pass) {
     forks_hold_off();
     lock();

@@ -1,3 +1,6 @@
+/* The file is sparse and as large as the address space, and a page of zeros is a hole in it. The
+ * versions form a tree with the present one at its root. The others keep their pages in the host's
+ * heap. */
 #include "page_store.h"
 
 #include "arch/pages.h"
@@ -17,8 +20,8 @@
 
 struct stored_page {
     uintptr_t address;
-    void *bytes; /* NULL for zeros */
-    size_t order;
+    void *bytes;  /* NULL for zeros */
+    size_t order; /* for drop_repeats, since qsort is not stable */
 };
 
 bool page_is_zero(const void *page) {
@@ -56,7 +59,8 @@ static bool get(const struct page_store *store, uintptr_t address, void **out) {
     return is_read;
 }
 
-/* Gives `end` if there is none. */
+/* Finds the next data or the next hole, as `what` says. Gives `end` if there is none before
+ * that. */
 static uintptr_t seek(int file, uintptr_t start, uintptr_t end, int what) {
     off_t found = start < end ? lseek(file, (off_t)start, what) : -1;
     return found < 0 || (uintptr_t)found > end ? end : (uintptr_t)found;
@@ -145,7 +149,8 @@ static void free_version(struct version *version) {
     free(version);
 }
 
-/* Takes out a version that nobody needs, unless several others lead through it. */
+/* Takes out a version that nobody needs, unless several others lead through it. If just one does,
+ * that inherits its pages. */
 static bool tidy(struct page_store *store, struct version *version) {
     struct version *farther = NULL;
     size_t count = 0;
@@ -186,7 +191,8 @@ static bool add_version(struct page_store *store) {
     return true;
 }
 
-/* The new version collects what its changes replace, and hands that to the last one at the end. */
+/* The new version collects the old contents of the pages that it changes. store_end_version hands
+ * those to the last version, or writes them back. */
 berth_status store_begin_version(struct page_store *store) {
     berth_status status = make_file_own(store);
     if (!status && !add_version(store))
@@ -220,6 +226,7 @@ bool store_clear(struct page_store *store, uintptr_t start, uintptr_t end) {
     return true;
 }
 
+/* `from` becomes the present version. `to` gets its pages, and has it as the closer neighbour. */
 static void hand_over_pages(struct version *from, struct version *to) {
     *to = (struct version){from, from->pages, from->count, from->capacity, to->is_needed};
     *from = (struct version){.is_needed = from->is_needed};
@@ -256,7 +263,8 @@ static bool swap_page(const struct page_store *store, struct stored_page *page) 
     return true;
 }
 
-/* To a neighbour of the present version. */
+/* Makes a neighbour of the present version the present one. After a failure it swaps the pages
+ * back. */
 static bool take_step(struct page_store *store, struct version *version) {
     size_t done = 0;
     while (done < version->count && swap_page(store, &version->pages[done]))

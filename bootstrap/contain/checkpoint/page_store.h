@@ -20,24 +20,26 @@ struct version {
     struct stored_page *pages;
     size_t count;
     size_t capacity;
-    bool is_needed; /* or else it only lies between others */
+    bool is_needed; /* a checkpoint has it; otherwise it only lies between others */
 };
 
-/* A zeroed one is empty. */
+/* A zeroed store is empty. */
 struct page_store {
     struct kept_file file;
     unsigned forks; /* forks_counted() when the file was made */
-    unsigned files; /* counts them, so that a mapping can be known to be of an older one */
+    unsigned files; /* counts the files made, so that a mapping of an older one shows */
     struct version *present;
     struct list versions;
 };
 
 /* Makes a new version the present one. It is like the last until pages are written or cleared. */
 berth_status store_begin_version(struct page_store *store);
-/* `is_clear` says that the store is known to have zeros there. */
+/* Stores the page of memory at that address. `is_clear` says that the store is known to have zeros
+ * there. */
 bool store_write(struct page_store *store, uintptr_t page, bool is_clear);
 bool store_clear(struct page_store *store, uintptr_t start, uintptr_t end);
-/* Ends that. Without `keeps`, the last version is the present one again. */
+/* Ends what store_begin_version has begun. `last` was the present version before, and is so again
+ * unless `keeps` is true. */
 void store_end_version(struct page_store *store, struct version *last, bool keeps);
 
 berth_status store_go_to(struct page_store *store, struct version *version);
@@ -45,7 +47,8 @@ void store_release(struct page_store *store, struct version *version);
 
 /* Whether the present version may have more than zeros there. */
 bool store_has_contents(const struct page_store *store, uintptr_t start, uintptr_t end);
-/* Takes back the memory of pages that are zero, which the kernel allocates when they are read. */
+/* Frees the file's memory for a range that is all zeros. The kernel allocates such pages when they
+ * are read through a mapping. */
 void store_free_zeros(const struct page_store *store, uintptr_t start, uintptr_t end);
 bool page_is_zero(const void *page);
 

@@ -1,3 +1,5 @@
+/* Asks /proc/thread-self/pagemap: with the PAGEMAP_SCAN ioctl where the kernel has that, and
+ * otherwise by reading a word for each page. */
 #include "private_pages.h"
 
 #include "arch/pages.h"
@@ -42,7 +44,7 @@ bool page_map_open(struct page_map *map) {
     return map->file.number >= 0;
 }
 
-/* Each of these gives how far it has come. */
+/* This and visit_by_reading give the address up to which they have visited. */
 static uintptr_t visit_by_scan(struct page_map *map, uintptr_t start, uintptr_t end,
                                page_visitor *visit, void *user) {
     struct run runs[96]; /* the kernel allocates and clears as many, each time */

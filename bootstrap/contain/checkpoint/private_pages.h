@@ -11,16 +11,18 @@
 
 struct page_map {
     struct kept_file file;
-    pid_t process; /* that the file tells of */
+    pid_t process; /* whose pages the file shows; a forked child must open its own */
     bool cannot_scan;
 };
 
 typedef void page_visitor(uintptr_t start, uintptr_t end, void *user);
 
-/* Before each round of questions; `map` begins zeroed. False without /proc. */
+/* Opens the kernel's map of pages, unless it is open. To be called before each round of
+ * private_pages_visit. `map` begins zeroed. False without /proc. */
 bool page_map_open(struct page_map *map);
 void page_map_close(struct page_map *map);
-/* Visits runs of such pages. If the kernel does not say, it visits all that remain. */
+/* Visits the runs of private pages in a range, in rising order. If the kernel does not say, it
+ * visits all the pages that remain. */
 void private_pages_visit(struct page_map *map, uintptr_t start, uintptr_t end, page_visitor *visit,
                          void *user);
 

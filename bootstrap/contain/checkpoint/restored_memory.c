@@ -1,4 +1,5 @@
-/* Bringing a context's mappings back to those of a checkpoint; see saved_memory.h. */
+/* The restoring half of saved_memory.h. It compares the ledger with the checkpoint's spans, unmaps
+ * what is new, and maps again what is missing or has changed. areas.c then undoes the writes. */
 #include "areas.h"
 #include "base/error.h"
 #include "base/list.h"
@@ -14,7 +15,8 @@
 #include <string.h>
 #include <sys/mman.h>
 
-/* Whether the range has pages that the spans lack. */
+/* Whether the range has pages that the spans lack. If the range has been writable, a span counts
+ * only if its contents were saved. */
 static bool exceeds(struct mapping range, const struct spans *spans) {
     uintptr_t at = range.start;
     FOR_EACH_PIECE (piece, spans, range.start, range.end)
@@ -51,7 +53,7 @@ static bool is_in_place(struct mapping live, struct mapping wanted) {
            !((live.marks ^ wanted.marks) & MARK_COPY);
 }
 
-/* Leaves only what is in the same place in the checkpoint. */
+/* Unmaps all but the pieces that the checkpoint has in the same place. */
 static void unmap_strays(struct mappings *ledger, const struct spans *wanted) {
     for (size_t i = 0; i < ledger->spans.count; i++) {
         struct mapping rest = ledger->spans.items[i];
@@ -68,7 +70,7 @@ static void unmap_strays(struct mappings *ledger, const struct spans *wanted) {
     }
 }
 
-/* Splits the record at that address, unless it begins there. */
+/* Splits a parked mapping in two, if the address lies inside it. False if memory ran out. */
 static bool split_parked(struct mappings *ledger, struct parked_mapping *parked, uintptr_t at) {
     if (at <= parked->mapping.start || at >= parked->mapping.end)
         return true;
@@ -81,6 +83,8 @@ static bool split_parked(struct mappings *ledger, struct parked_mapping *parked,
     return true;
 }
 
+/* Gives a mapping that stays its saved marks and access. A private mapping of a file also loses the
+ * pages that have been written. */
 static bool reuse_in_place(struct mapping live, struct mapping wanted) {
     size_t size = wanted.end - wanted.start;
     if (wanted.kind == MAPPING_FILE && (live.marks & MARK_WAS_WRITABLE))
@@ -89,6 +93,7 @@ static bool reuse_in_place(struct mapping live, struct mapping wanted) {
     return mprotect((void *)wanted.start, size, wanted.access) == 0;
 }
 
+/* Moves the parked pieces of a mapping back to their place. False if any is missing. */
 static bool unpark(struct mappings *ledger, struct mapping wanted) {
     size_t missing = wanted.end - wanted.start;
     for (size_t i = 0; i < ledger->parked.count && missing;) {
@@ -118,7 +123,8 @@ static bool unpark(struct mappings *ledger, struct mapping wanted) {
     return !missing;
 }
 
-/* Its pages are not the checkpoint's, but a file's or a module's as they are. */
+/* Whether the checkpoint has no pages for a mapping, and relies on the file's or the module's as
+ * they are. */
 static bool is_only_referred_to(struct mapping mapping) {
     return mapping.kind >= MAPPING_MODULE && !mapping_has_contents(mapping) &&
            !(mapping.marks & MARK_WIPED_ON_FORK);
@@ -134,7 +140,8 @@ static bool fill_gap(struct memory_keeper *keeper, struct mappings *ledger, stru
                      gap.kind == MAPPING_MODULE ? MAP_FIXED : MAP_FIXED_NOREPLACE);
 }
 
-/* It has to be mapped anew even if it is in place. */
+/* Whether a span has to be mapped anew even if it is in place. Either it maps an older file of the
+ * store, or it must be wiped and areas.c will not do so, since it is not writable. */
 static bool is_stale(const struct memory_keeper *keeper, struct mapping wanted) {
     return ((wanted.marks & MARK_COPY) && keeper->mapped_file != keeper->store.files) ||
            ((wanted.marks & MARK_WIPED_ON_FORK) && !(wanted.access & PROT_WRITE));

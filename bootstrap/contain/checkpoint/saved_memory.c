@@ -1,3 +1,6 @@
+/* The saving half of saved_memory.h; restored_memory.c has the other. It copies the context's pages
+ * into a new version of the store. It then maps the memory from the store's file, so that the
+ * kernel shows which pages are written afterwards. */
 #include "saved_memory.h"
 
 #include "arch/pages.h"
@@ -15,8 +18,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-/* Reading there would raise SIGBUS. The kernel can try it safely, by taking the last page for a
- * file's name, of which it reads no more than a page. */
+/* Whether a private mapping reaches past the end of its file, where reading would raise SIGBUS.
+ * access() has the kernel try the last page safely: it takes that for a file's name, reads no more
+ * than a page, and gives EFAULT if it cannot. */
 static bool passes_end_of_file(struct mapping mapping) {
     return mapping.kind == MAPPING_FILE && !(mapping.marks & MARK_COPY) &&
            access((char *)mapping.end - page_size(), F_OK) != 0 && errno == EFAULT;
@@ -34,7 +38,9 @@ static void copy_pages(uintptr_t start, uintptr_t end, void *user) {
         copying->is_whole = store_write(copying->store, page, copying->is_clear);
 }
 
-/* A page that is not private is the store's in a copy, and zeros in anonymous memory. */
+/* Only private pages need copying where the others are known: they are the store's already in a
+ * mapping with MARK_COPY, and zeros in anonymous memory. Other mappings, and small anonymous ones,
+ * are copied whole. */
 static berth_status copy_readable(struct memory_keeper *keeper, struct mapping mapping) {
     bool is_sparse =
         !(mapping.marks & MARK_COPY) && mapping.kind < MAPPING_MODULE && !mapping_is_small(mapping);
@@ -60,6 +66,8 @@ static berth_status copy_mapping(struct memory_keeper *keeper, struct mapping ma
     return status;
 }
 
+/* Copies each mapping that has contents, and clears the store between them. The extra round clears
+ * it after the last. */
 static berth_status copy_all(struct memory_keeper *keeper, const struct spans *spans) {
     uintptr_t at = 0;
     page_map_open(&keeper->areas.map);
@@ -79,7 +87,8 @@ static berth_status copy_all(struct memory_keeper *keeper, const struct spans *s
     return BERTH_OK;
 }
 
-/* A mapping of a file parts from that, since a job may change or shorten the file. */
+/* Whether a mapping is to become a private mapping of the store's file. A mapping of another file
+ * with contents always does, since a job may change or shorten that file. */
 static bool is_to_be_copy(const struct page_store *store, struct mapping mapping) {
     if (!mapping_has_contents(mapping))
         return false;
@@ -89,7 +98,8 @@ static bool is_to_be_copy(const struct page_store *store, struct mapping mapping
            store_has_contents(store, mapping.start, mapping.end);
 }
 
-/* From now on, its private pages are those that have been written. */
+/* Maps a saved span anew where need be, so that from now on its private pages are those that have
+ * been written. */
 static bool track(struct memory_keeper *keeper, struct mappings *ledger, struct mapping *mapping) {
     struct mapping before = *mapping;
     bool is_copy = is_to_be_copy(&keeper->store, before);
@@ -99,7 +109,8 @@ static bool track(struct memory_keeper *keeper, struct mappings *ledger, struct 
         madvise((void *)before.start, before.end - before.start, MADV_DONTNEED);
         return true;
     }
-    /* A module's zeros may have taken the place of what its file has. */
+    /* A module's large span that is all zeros becomes anonymous memory. Otherwise a page that is
+     * given up could come back with what the module's file has there. */
     if (!is_copy)
         return before.kind != MAPPING_MODULE || !mapping_has_contents(before) ||
                mapping_is_small(before) || piece_map(&keeper->store, *mapping, MAP_FIXED);
@@ -141,6 +152,7 @@ berth_status memory_save(struct context *context, struct memory_keeper *keeper,
     return status;
 }
 
+/* Whether a checkpoint relies on this very mapping, so that it must be parked and not unmapped. */
 static bool is_needed(const struct memory_keeper *keeper, struct mapping piece) {
     for (size_t i = 0; i < keeper->saved.count; i++)
         FOR_EACH_PIECE (each, &((const struct saved_memory *)keeper->saved.items[i])->spans,

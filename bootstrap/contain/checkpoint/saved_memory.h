@@ -1,5 +1,6 @@
-/* A checkpoint's part in the modules' data, the heap, the stacks and the mappings. Private memory
- * comes back. A shared mapping stays as it is, and only gets its place and access back. */
+/* Saving and restoring a context's memory: the modules' data, the heap, the stacks and the
+ * mappings. Private memory gets its contents back. A shared mapping keeps its contents, and only
+ * gets its place and access back. */
 #ifndef BERTH_CONTAIN_CHECKPOINT_SAVED_MEMORY_H
 #define BERTH_CONTAIN_CHECKPOINT_SAVED_MEMORY_H
 
@@ -24,7 +25,7 @@ struct saved_memory {
 struct memory_keeper {
     struct page_store store;
     struct areas areas;
-    const struct saved_memory *listed; /* whose spans the areas are; or NULL */
+    const struct saved_memory *listed; /* the one that `areas` was made for; or NULL */
     unsigned mapped_file;              /* which of the store's files the context has mapped */
     struct list saved;
 };
@@ -42,7 +43,7 @@ void memory_discard(struct context *context, struct memory_keeper *keeper,
                     struct saved_memory *saved);
 void memory_keeper_free(struct memory_keeper *keeper);
 
-/* Whether a checkpoint copies its pages. */
+/* Whether a checkpoint copies the mapping's pages. */
 static inline bool mapping_has_contents(struct mapping mapping) {
     return mapping.kind != MAPPING_SHARED &&
            (mapping.marks & (MARK_WAS_WRITABLE | MARK_WIPED_ON_FORK)) == MARK_WAS_WRITABLE;

@@ -1,3 +1,5 @@
+/* Signals the context's own threads until all have paused, and copies each member's record.
+ * own_threads.c does the pausing and resuming, and snapshots.c saves the thread-local data. */
 #include "saved_threads.h"
 
 #include "base/clock.h"
@@ -27,7 +29,7 @@ struct saved_member {
     stack_t signal_stack;
     char name[sizeof((struct member){0}.name)];
     struct snapshot *data;
-    /* Of one of its own threads that runs, or that has not been joined. */
+    /* The rest is for one of the context's own threads that runs, or has not been joined. */
     bool holds_thread;
     bool is_claimed;
     void *result;
@@ -52,7 +54,8 @@ bool threads_pause(struct context *context) {
     return !context_has_threads(context);
 }
 
-/* One that was just about to pause when the time ran out is waited for here. */
+/* A thread that was just about to pause when the time ran out is waited for, or it would stay
+ * paused. */
 void threads_go_on(struct context *context) {
     while (context->life.threads_pausing)
         sched_yield();
@@ -105,7 +108,8 @@ berth_status threads_check_restore(const struct saved_threads *saved) {
     return BERTH_OK;
 }
 
-/* A record that has passed to another thread still has malloc's cache of the last. */
+/* A member that has passed to another thread since the checkpoint starts afresh. It still gets
+ * libc's saved variables, since malloc's cache among them belongs to the restored heap. */
 static void restore_member(struct member *member, const struct saved_member *saved) {
     static const struct saved_member fresh = {.signal_stack.ss_flags = SS_DISABLE};
     member->locals = saved ? saved->locals : fresh.locals;
@@ -130,7 +134,8 @@ static void restore_member(struct member *member, const struct saved_member *sav
     unlock();
 }
 
-/* Members are only ever added, at the front. */
+/* Members are only ever added, at the front, so the saved ones are the end of the list, in
+ * order. */
 void threads_restore(struct context *context, const struct saved_threads *saved) {
     const struct saved_member *next = saved->items;
     FOR_EACH_MEMBER (member, context) {
@@ -142,7 +147,8 @@ void threads_restore(struct context *context, const struct saved_threads *saved)
     context->members.has_floats = saved->has_floats;
 }
 
-/* None may be seen as ended by another that has gone on already. */
+/* All threads are marked as running before any goes on, or one could find another ended and join
+ * it. */
 void threads_resume(const struct saved_threads *saved) {
     for (size_t i = 0; i < saved->count; i++)
         if (saved->items[i].paused)

@@ -1,3 +1,5 @@
+/* A snapshot has a copy of each module's thread-local block, and the values of the keys. It counts
+ * its references, since all checkpoints that are taken while a thread stays outside share one. */
 #include "snapshots.h"
 
 #include "base/list.h"
@@ -45,7 +47,7 @@ void snapshots_forget(struct member *member) {
     member->history = (struct thread_history){.serial = member->serial};
 }
 
-/* The record may have passed to another thread. */
+/* If the member has passed to another thread, the last thread's history is dropped first. */
 static struct thread_history *history_of(struct member *member) {
     if (member->history.serial != member->serial)
         snapshots_forget(member);
@@ -61,6 +63,8 @@ bool snapshot_promise(struct member *member, struct snapshot **out) {
     return true;
 }
 
+/* If the thread still owes this very snapshot, its data has not changed since, and nothing is
+ * due. */
 void snapshot_make_due(struct member *member, struct snapshot *snapshot) {
     struct thread_history *history = history_of(member);
     snapshot_release(history->due);
@@ -114,6 +118,7 @@ static bool apply(struct context *context, const struct snapshot *snapshot) {
     return keys_restore_values(context, snapshot ? snapshot->key_values : NULL);
 }
 
+/* An owed snapshot that only the member refers to has lost its checkpoints, and is not filled. */
 bool snapshots_catch_up(struct context *context, struct member *member) {
     const struct thread_history *history = history_of(member);
     bool is_whole =
