@@ -1,3 +1,5 @@
+/* Reads CLOCK_MONOTONIC, and sleeps by a raw system call, since libc's nanosleep is a cancellation
+ * point. */
 #include "clock.h"
 
 #include <stdint.h>

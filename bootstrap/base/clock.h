@@ -1,4 +1,4 @@
-/* The clock that waits go by. */
+/* The monotonic clock, by which berth times its waits, and a short sleep. */
 #ifndef BERTH_BASE_CLOCK_H
 #define BERTH_BASE_CLOCK_H
 

@@ -1,4 +1,6 @@
-/* It follows the Itanium C++ ABI, whose names Rust's older form borrows, and Rust's v0 form. */
+/* Two recursive-descent readers of mangled names: one for the Itanium C++ ABI, whose names Rust's
+ * older form borrows, and one for Rust's v0 form. A read_ function consumes a part of the symbol
+ * and a skip_ function steps over one. Each gives false if the symbol is not as it expects. */
 #include "demangle.h"
 
 #include "macros.h"
@@ -8,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A symbol is untrusted, and this may run on a small stack. */
+/* The limits on recursion. A symbol is untrusted input, and the caller's stack may be small. */
 enum {
     MAX_NESTING = 48,
     MAX_STEPS = 1 << 14
@@ -50,7 +52,7 @@ static bool skip_past(struct reader *reader, const char *marks) {
     return take_one_of(reader, marks);
 }
 
-/* This and the other functions that only add give true, so that they chain with those that read. */
+/* The add functions always give true, so that && can chain them with the functions that read. */
 static bool add(struct reader *reader, const char *text) {
     if (!reader->is_quiet)
         text_add(&reader->out, "%s", text);
@@ -96,7 +98,8 @@ static bool read_identifier(struct reader *reader, bool separated) {
     return true;
 }
 
-/* Rust's older form spells punctuation out. Gives the number of characters that it has used. */
+/* Adds one character of an identifier, and gives how many bytes of the symbol stood for it. Rust's
+ * older form writes punctuation as escapes, such as $LT$. */
 static size_t add_character(struct reader *reader, const char *at) {
     static const char *const escapes[][2] = {{"$LT$", "<"}, {"$GT$", ">"}, {"$LP$", "("},
                                              {"$RP$", ")"}, {"$RF$", "&"}, {"$BP$", "*"},
@@ -246,7 +249,7 @@ static bool read_cxx_name(struct reader *reader) {
         if (take(reader, "cv")) /* a conversion, whose type ends the name */
             return add_part(reader, "operator ...") && skip(reader, skip_types);
         else if (take(reader, "CI1") ||
-                 take(reader, "CI2")) /* so does an inherited constructor's */
+                 take(reader, "CI2")) /* an inherited constructor, whose base ends the name */
             return reader->last && add_part(reader, "") && add_identifier(reader) &&
                    skip(reader, skip_types);
         else if (!read_cxx_part(reader))
@@ -278,7 +281,8 @@ static bool read_rust_identifier(struct reader *reader) {
     return whole && read_identifier(reader, true);
 }
 
-/* The position is in base 62, and one less than its value unless it has no digits. */
+/* Reads the earlier part of the symbol that a back reference points at. The reference is "_" for
+ * position 0, or else the position less one in base 62, and then "_". */
 static bool read_back_reference(struct reader *reader, bool (*read)(struct reader *)) {
     static const char digits[] = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
     size_t here = (size_t)(reader->at - reader->start);

@@ -1,3 +1,5 @@
+/* Keeps each thread's error message on the heap, and frees it when the thread ends. A lack of
+ * memory is only a flag, so that reporting it needs no memory. */
 #include "error.h"
 
 #include "macros.h"

@@ -1,3 +1,5 @@
+/* Recognizes a kept descriptor by its file's device and inode, and counts the kept descriptors of
+ * the whole process against one budget. */
 #include "kept_file.h"
 
 #include "lock_files.h"
@@ -25,7 +27,7 @@ bool kept_file_identify(struct kept_file *file) {
 bool kept_file_keep(struct kept_file *file) {
     if (file->kept)
         return true;
-    /* At 0, 1 or 2 it would pass for a standard stream that the host has closed. */
+    /* At 0, 1 or 2 the descriptor would pass for a standard stream that the host has closed. */
     if (file->number <= STDERR_FILENO || (!file->inode && !kept_file_identify(file)))
         return false;
     file->kept = atomic_fetch_add(&kept_count, 1) < BUDGET;
@@ -50,6 +52,7 @@ bool kept_file_is_at(const struct kept_file *file, const char *path) {
     return stat(path, &status) == 0 && is_same(file, &status);
 }
 
+/* If the number has come to stand for another file, it is somebody else's and stays open. */
 void kept_file_close(struct kept_file *file) {
     struct stat status;
     bool is_told = file->inode && fstat(file->number, &status) == 0;

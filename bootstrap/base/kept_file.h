@@ -11,21 +11,24 @@
 
 struct kept_file {
     int number;   /* -1 for none */
-    bool kept;    /* counted against the budget */
-    dev_t device; /* this and the next are 0 until it is identified */
+    bool kept;    /* it counts against the limit on kept descriptors */
+    dev_t device; /* `device` and `inode` are 0 until kept_file_identify */
     ino_t inode;
 };
 
 #define NO_FILE ((struct kept_file){.number = -1})
 
-/* Notes which file it is. A thread may have a table of descriptors of its own, so one that other
- * threads can come to use must be identified. */
+/* Notes the device and inode of the descriptor's file. A thread may have a table of descriptors of
+ * its own, where the number means another file. So a descriptor that other threads may come to use
+ * must be identified. */
 bool kept_file_identify(struct kept_file *file);
-/* Marks it to outlive the current load. False if the budget is spent. */
+/* Marks the descriptor to outlive the current load. False if too many are kept already, or if this
+ * one cannot be kept. */
 bool kept_file_keep(struct kept_file *file);
+/* Whether the number still stands for the same file. One that is not identified is trusted. */
 bool kept_file_is_open(const struct kept_file *file);
 void kept_file_close(struct kept_file *file);
-/* Whether `path` leads to it. */
+/* Whether `path` leads to the file, which must have been identified. */
 bool kept_file_is_at(const struct kept_file *file, const char *path);
 
 #endif

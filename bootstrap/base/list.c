@@ -1,3 +1,4 @@
+/* A list is an array on the heap, which about doubles when it is full. Searches are linear. */
 #include "list.h"
 
 #include <stdbool.h>

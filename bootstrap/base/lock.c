@@ -1,6 +1,7 @@
-/* A fork must not copy the bookkeeping while it changes, but simply holding the lock across the
- * fork would deadlock: a later fork handler may wait for a lock of the host's, whose owner is
- * calling berth. So other threads wait at a gate, and go on if every forking thread is stuck. */
+/* The lock is a mutex with a **gate** behind it. A fork must not copy the bookkeeping while it
+ * changes, but holding the mutex across the fork could deadlock: a later fork handler may wait for
+ * a lock of the host's, whose owner is calling berth. So during a fork other threads wait at the
+ * gate, and go on if every forking thread is stuck. */
 #include "lock.h"
 
 #include "clock.h"
@@ -20,10 +21,11 @@
 enum {
     PAUSE_NS = 50000,
     STUCK_AFTER_NS = 20000000,
-    /* A fork waits this long for the linker, where a shared library's constructor may be slow. Then
-     * others wait this long for the fork, since a handler that polls never looks stuck. */
+    /* A fork waits at most this long for threads in the dynamic linker, where a shared library's
+     * constructor may be slow. Other threads then wait at most this long for the fork, since a fork
+     * handler that polls never looks stuck. */
     LONGEST_DELAY_NS = 1000000000,
-    MAX_FORKERS = 64 /* any more are taken to be stuck */
+    MAX_FORKERS = 64 /* further forking threads are not watched, and count as stuck */
 };
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -50,7 +52,7 @@ static THREAD_LOCAL unsigned short own_forks;
 static THREAD_LOCAL unsigned short linker_depth;
 static THREAD_LOCAL volatile bool is_mine;
 
-/* The sum of their processor times, which changes whenever one of them runs. */
+/* The sum of the forking threads' processor times, which changes whenever one of them runs. */
 static uint64_t forkers_time(void) {
     uint64_t sum = 0;
     for (const struct forker *each = gate.forkers; each < gate.forkers + MAX_FORKERS; each++) {
@@ -69,7 +71,8 @@ static bool is_runnable(pid_t thread) {
     return name_end && (strncmp(name_end, ") R", 3) == 0 || strncmp(name_end, ") D", 3) == 0);
 }
 
-/* On a busy machine, a thread's time also stands still while it waits for a processor. */
+/* A thread's processor time also stands still while it waits for a processor or a disk. Such a
+ * thread is not stuck, and only /proc tells the difference. */
 static bool a_forker_is_runnable(void) {
     for (const struct forker *each = gate.forkers; each < gate.forkers + MAX_FORKERS; each++)
         if (each->thread && is_runnable(each->thread))
@@ -82,6 +85,8 @@ static bool gate_is_closed(void) {
            monotonic_ns() < gate.deadline;
 }
 
+/* Polls until the gate opens. If no forking thread has run for STUCK_AFTER_NS and none is runnable,
+ * this opens the gate until one of them runs again. */
 static void wait_at_gate(void) {
     int error = errno;
     uint64_t time = forkers_time();
@@ -118,7 +123,8 @@ void unlock(void) {
     is_mine = false;
 }
 
-/* A thread that is cancelled in the wait would end with the lock held. */
+/* Cancellation is off, since a thread that was cancelled in the wait would end with the lock
+ * held. */
 void lock_wait(void) {
     int state = 0;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
@@ -132,6 +138,8 @@ void lock_notify(void) {
     pthread_cond_broadcast(&changed);
 }
 
+/* The thread counts itself before it looks at the gate, and a fork closes the gate before it looks
+ * at the count. So at least one of them sees the other. */
 void forks_hold_off(void) {
     if (!linker_depth)
         for (gate.in_linker++; gate_is_closed(); gate.in_linker++) {
@@ -160,6 +168,8 @@ static void wait_for_linker(void) {
         pause_ns(PAUSE_NS);
 }
 
+/* Closes the gate, and waits for the threads that are past it: first for those in the dynamic
+ * linker, and then, by taking the lock once, for its holder. */
 void lock_before_fork(void) {
     clockid_t own_clock = 0;
     struct forker *forker = replace_forker(0, gettid());
@@ -180,7 +190,8 @@ void lock_after_fork_in_parent(void) {
     gate.forks--;
 }
 
-/* The mutex and the condition may have users that the child has no threads for. */
+/* The mutex and the condition are made anew, since their holder and waiters may be threads that the
+ * child does not have. */
 void lock_after_fork_in_child(void) {
     was_held_at_fork |= is_changing;
     pthread_mutex_init(&mutex, NULL);

@@ -1,4 +1,6 @@
-/* One lock guards all bookkeeping. It is held briefly, and never during a call to a module, a
+/* berth's one lock, and the means to keep a fork from copying half-changed records.
+ *
+ * The lock guards all bookkeeping. It is held briefly, and never during a call to a module, a
  * loader, the host or the dynamic linker. A function whose name ends in _locked wants it held. */
 #ifndef BERTH_BASE_LOCK_H
 #define BERTH_BASE_LOCK_H
@@ -10,12 +12,13 @@ void unlock(void);
 /* Releases the lock until another thread calls lock_notify. */
 void lock_wait(void);
 void lock_notify(void);
-/* Between these calls the thread is in the dynamic linker, whose records a fork would copy half
- * changed. They nest. */
+/* A thread makes these calls around its use of the dynamic linker, whose records a fork would copy
+ * half changed. A fork waits for such threads, for up to a second. The calls nest. */
 void forks_hold_off(void);
 void forks_allow(void);
 
-/* berth's own fork handlers. Between them, other threads wait for the lock and the linker. */
+/* berth's own fork handlers. While a thread is between them, other threads wait in lock() and
+ * forks_hold_off(). */
 void lock_before_fork(void);
 void lock_after_fork_in_parent(void);
 void lock_after_fork_in_child(void);
@@ -23,7 +26,7 @@ void lock_after_fork_in_child(void);
 bool lock_was_held_at_fork(void);
 /* Whether the calling thread has the lock or is taking it. */
 bool lock_is_mine(void);
-/* How many of its forks_hold_off are still to be ended. */
+/* How many of the calling thread's forks_hold_off calls still await their forks_allow. */
 unsigned forks_held_off(void);
 
 #endif

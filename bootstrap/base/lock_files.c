@@ -1,3 +1,6 @@
+/* Decides when a record lock or a close needs a holder or a parked descriptor. lock_records.c has
+ * the table of those, and parking.c decides when a parked one can be closed. Most calls first look
+ * without the table's mutex, and take it only if they have something to change. */
 #include "lock_files.h"
 
 #include "lock_records.h"
@@ -7,6 +10,8 @@
 #include <errno.h>
 #include <unistd.h>
 
+/* Finds the owner's holder without the mutex. The record may change meanwhile, so it is checked
+ * again once `users` keeps it from being closed or reused. */
 static struct lock_file *use_holder(const void *owner, const struct stat *status) {
     struct lock_file *holder = holder_find(owner, status);
     if (!holder)
@@ -46,7 +51,8 @@ int lock_file_number(const struct lock_file *holder) {
     return holder->number;
 }
 
-/* Another thread may have closed the file while this one was waiting for its lock. */
+/* Another thread may have closed the file while this one was waiting for a record lock. The holder
+ * then has no owner, so the lock that the wait has gained is dropped here. */
 void lock_file_release(struct lock_file *holder) {
     if (holder->owner) {
         holder->users--;
@@ -66,7 +72,8 @@ static bool is_known(const struct stat *status) {
     return false;
 }
 
-/* A vforked child has descriptors and locks of its own, but its parent's memory. */
+/* Whether the descriptor is of a regular file, and the records describe this process. A vforked
+ * child shares the records with its parent, but has descriptors and locks of its own. */
 static bool is_file_of_this_process(int number, struct stat *status) {
     return fstat(number, status) == 0 && S_ISREG(status->st_mode) && getpid() == recorded_process();
 }
@@ -128,8 +135,9 @@ void lock_files_drop_for(const void *owner, int number) {
     records_unlock(&section);
 }
 
-/* The owner has no thread left, so one that was stopped in a wait for a lock no longer counts. What
- * others have parked gets another chance too. */
+/* The owner has no thread left, so `users` is cleared: a thread that was stopped in a wait for a
+ * lock has never released its holder. All parked descriptors get another chance to be closed
+ * too. */
 void lock_files_drop_all(const void *owner) {
     if (!record_counts()->in_use)
         return;
@@ -146,7 +154,8 @@ void lock_files_drop_all(const void *owner) {
     records_unlock(&section);
 }
 
-/* A child may still share the description and its position, so this waits until it is needed. */
+/* A child process may still share a parked descriptor's description, and so its position. Reuse
+ * therefore begins only once many descriptors are parked. */
 int lock_files_reopen(int folder, const char *path, int flags) {
     struct stat status;
     if (record_counts()->reusable < PARKED_BEFORE_REUSE ||
@@ -171,7 +180,8 @@ void lock_files_before_fork(void) {
     record_counts()->forks_begun++;
 }
 
-/* A child inherits no record locks, and its closes drop none of the parent's. */
+/* A child closes all holders and parked descriptors. It inherits no record locks, and its closes
+ * drop none of the parent's. */
 void lock_files_after_fork(bool is_child) {
     record_counts()->forks_ended++;
     if (!is_child)

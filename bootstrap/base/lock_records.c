@@ -1,3 +1,6 @@
+/* A hash table by inode, with a chain of records in each bucket. Signal handlers use it, so the
+ * mutex is a spin lock and the records come from mmap. Files are opened and closed by raw system
+ * calls, which are no cancellation points. */
 #include "lock_records.h"
 
 #include <errno.h>
@@ -121,6 +124,9 @@ struct flock some_lock_on(int number) {
     return fcntl(number, F_OFD_GETLK, &found) == 0 ? found : (struct flock){.l_type = F_UNLCK};
 }
 
+/* Opening the file through /proc gives a new open file description. Failing that, the holder is a
+ * duplicate, and so is not alone. Nor is it alone after a fork in the meantime, which would give
+ * the child a copy that it does not know to close. */
 struct lock_file *holder_open(int number, const struct stat *status) {
     char path[40] = "/proc/thread-self/fd/";
     char *digit = path + strlen(path);

@@ -1,4 +1,5 @@
-/* The table behind lock_files.h: a record for each descriptor that is kept, by its file. */
+/* The table behind lock_files.h. It has a record for each holder, parked descriptor and watched
+ * file, and finds records by their file. A change to it needs records_lock. */
 #ifndef BERTH_BASE_LOCK_RECORDS_H
 #define BERTH_BASE_LOCK_RECORDS_H
 
@@ -16,7 +17,7 @@ enum {
 enum role {
     UNUSED,
     WATCHED, /* no descriptor: the host has been seen to lock the file */
-    HOLDER,  /* without an owner, it is parked */
+    HOLDER,  /* one without an owner counts as parked */
     PARKED
 };
 
@@ -29,7 +30,7 @@ struct lock_file {
     _Atomic ino_t inode;
     atomic_uint users; /* calls that are using the holder */
     int number;
-    int flags;
+    int flags;     /* as F_GETFL gives them */
     bool is_alone; /* no other descriptor shares its open file description */
 };
 
@@ -49,34 +50,41 @@ struct lock_file *records_first(size_t bucket);
     FOR_EACH_IN_BUCKET (each, (status)->st_ino % BUCKETS)                                          \
         if (record_is_for(each, status))
 
+/* What records_unlock restores: the signal mask and errno. */
 struct section {
     sigset_t mask;
     int error;
 };
 
-/* With signals blocked, no handler can wait for its own thread, and no stop can end the holder. */
+/* Takes the table's mutex, and blocks all signals. So no signal handler can wait for a mutex that
+ * its own thread has, and no stop can end a thread that has it. */
 struct section records_lock(void);
 void records_unlock(const struct section *section);
 bool record_is_for(const struct lock_file *record, const struct stat *status);
-/* Other code may have closed the descriptor unseen, and the number be somebody else's by now. */
+/* Whether the record's descriptor still stands for its file. Other code may have closed it unseen,
+ * and the number may be somebody else's by now. */
 bool record_is_open(const struct lock_file *record);
 void record_forget(struct lock_file *record);
 struct lock_file *record_add(enum role role, int number, const struct stat *status, bool is_alone);
 bool records_have(int number, const struct stat *status);
 bool record_is_parked(const struct lock_file *record);
 void record_close(struct lock_file *record);
+/* Locks or unlocks the whole file for the descriptor's open file description, without waiting. */
 bool set_whole_lock(int number, short type);
-/* One of the locks that anybody else has on the file; its type is F_UNLCK if there is none. */
+/* One of the locks on the file that is not this open file description's own. Its type is F_UNLCK if
+ * there is none. */
 struct flock some_lock_on(int number);
-/* A holder is a description of berth's own, for reading and writing if it may be. A fork in the
- * meantime would give the child a copy that it does not know to close. */
+/* Opens the descriptor's file anew as a holder without an owner, for reading and writing if that is
+ * allowed. NULL on failure. */
 struct lock_file *holder_open(int number, const struct stat *status);
 bool holder_allows(const struct lock_file *holder, int access);
+/* A holder of the file that is free for use: it is parked, is alone, and allows that access. */
 struct lock_file *holder_parked(const struct stat *status, int access);
-/* A forked child may have a copy of the holder, so closing that would not drop its locks. */
+/* Takes the holder from its owner, and unlocks the file. Closing the holder would not drop its
+ * locks, since a forked child may have a copy of it. */
 void holder_disown(struct lock_file *holder);
 struct lock_file *holder_find(const void *owner, const struct stat *status);
-/* In a forked child, whose other threads are gone. */
+/* Frees the table's mutex in a forked child, where the thread that had it is gone. */
 void records_break_lock(void);
 
 #endif

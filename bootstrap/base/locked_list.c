@@ -1,3 +1,4 @@
+/* Wraps the functions of list.c in lock() and unlock(). */
 #include "locked_list.h"
 
 #include "list.h"

@@ -1,4 +1,4 @@
-/* Changing a list that the lock guards. Each of these takes the lock itself. */
+/* Changing a list that berth's lock guards. Each function takes the lock itself. */
 #ifndef BERTH_BASE_LOCKED_LIST_H
 #define BERTH_BASE_LOCKED_LIST_H
 

@@ -12,16 +12,18 @@
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 #define CONTAINER_OF(pointer, type, member)                                                        \
     ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
-/* Reading such a variable never allocates, so it is safe in signal handlers and after fork. */
+/* The initial-exec model never allocates on a thread's first use of a variable, so such a variable
+ * is safe in signal handlers and after fork. */
 #define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
 
-/* For a path whose time is counted in nanoseconds. */
+/* Hints to the compiler, for code whose time is counted in nanoseconds. */
 #define RARELY(condition) __builtin_expect(!!(condition), 0)
 #define USUALLY(condition) __builtin_expect(!!(condition), 1)
 #define OUT_OF_LINE __attribute__((noinline))
-#define ALL_INLINE __attribute__((flatten)) /* what it calls, unless that is OUT_OF_LINE */
+#define ALL_INLINE __attribute__((flatten)) /* inlines its callees, unless they are OUT_OF_LINE */
 
-/* For a large zeroed variable. It is kept from between the small ones, which then share a page. */
+/* Puts a large zeroed variable in a section of its own. The small variables then lie together, and
+ * a start touches fewer pages. */
 #define LARGE __attribute__((section(".bss.large")))
 
 typedef void (*any_function)(void);

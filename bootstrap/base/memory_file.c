@@ -1,3 +1,5 @@
+/* Memory files come from memfd_create, under a name that begins with "berth:". Writes use
+ * pwrite. */
 #include "memory_file.h"
 
 #include <errno.h>
@@ -9,7 +11,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Without MFD_EXEC: vm.memfd_noexec forbids execve of such a file, not mapping it as code. */
+/* MFD_EXEC is not needed: vm.memfd_noexec forbids an execve of such a file, but not mapping it as
+ * code. */
 int memory_file_create(const char *name) {
     char label[128];
     snprintf(label, sizeof label, "berth:%s", name);

@@ -1,3 +1,5 @@
+/* Decides when parked descriptors can be closed or reused. It asks the kernel for the file's locks,
+ * and searches /proc/thread-self/fd for the other descriptors that the process has for the file. */
 #include "parking.h"
 
 #include "lock_records.h"
@@ -14,8 +16,9 @@ enum {
     OPEN_MODE = O_ACCMODE | O_APPEND | O_NONBLOCK | O_SYNC | O_DIRECT | O_NOATIME
 };
 
-/* Whether the process has another descriptor for the file than `number` and those here, and for
- * which F_GETSIG gives `mark`, unless that is 0. Without /proc it gives `otherwise`. */
+/* Whether the process has a descriptor for the file other than `number` and those in the records.
+ * If `mark` is not 0, only a descriptor for which F_GETSIG gives it counts. Without /proc the
+ * answer is `otherwise`. */
 static bool is_open_elsewhere(int number, const struct stat *file, int mark, bool otherwise) {
     uint64_t entries[64];
     struct stat status;
@@ -34,7 +37,8 @@ static bool is_open_elsewhere(int number, const struct stat *file, int mark, boo
     return is;
 }
 
-/* The signal of F_SETSIG belongs to the description, and does nothing for a regular file. */
+/* Whether another descriptor shares this one's open file description. F_SETSIG serves to mark the
+ * description: its signal belongs to that, and does nothing for a regular file. */
 static bool has_duplicate(int number, const struct stat *status) {
     int signal = fcntl(number, F_GETSIG);
     fcntl(number, F_SETSIG, SIGRTMAX);

@@ -1,3 +1,4 @@
+/* Shortens and compares paths, and finds a real path with one openat2 where it is real already. */
 #include "paths.h"
 
 #include "machine.h"
@@ -35,8 +36,9 @@ static bool is_plainly_spelled(const char *path) {
     return path[0] == '/' && !strstr(path, "//") && !strstr(path, "/./") && !strstr(path, "/../");
 }
 
-/* The call is made directly. A pack's libc would follow the links itself, on its way to the packed
- * copy, and so hide them. valgrind 3.19 does not know the call, and would print a warning. */
+/* The system call bypasses libc. In a pack, libc's calls are redirected to the packed copy, which
+ * would follow the links on the way and so hide them. valgrind 3.19 does not know openat2, and
+ * would print a warning. */
 static bool leads_through_no_link(const char *path) {
     struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
     if (running_on_valgrind())
@@ -48,7 +50,7 @@ static bool leads_through_no_link(const char *path) {
     return file >= 0;
 }
 
-/* realpath walks the path anew for each name in it, which is a twentieth of a first load. Most
+/* realpath walks the path anew for each name in it, which takes a twentieth of a first load. Most
  * paths are real already, and one walk shows that. */
 char *real_path_of_file(const char *path) {
     if (is_plainly_spelled(path) && leads_through_no_link(path))

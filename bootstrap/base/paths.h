@@ -1,21 +1,23 @@
-/* Paths in searches and in messages. */
+/* Helpers for paths: judging a failed lookup, shortening a path for a message, and finding which
+ * file a path names. */
 #ifndef BERTH_BASE_PATHS_H
 #define BERTH_BASE_PATHS_H
 
 #include <errno.h>
 #include <stdbool.h>
 
-/* Tells a failure to look from a path that leads to nothing usable. After such a failure a search
- * has to stop, since going on could find another library of the same name. */
+/* Whether errno means that the lookup itself has failed, and not that the path leads to nothing
+ * usable. A search has to stop at such a failure, since going on could find another library of the
+ * same name. */
 static inline bool is_failure_to_look(int error) {
     return error != ENOENT && error != ENOTDIR && error != EACCES && error != EPERM &&
            error != ELOOP && error != ENAMETOOLONG && error != ENXIO && error != ENODEV;
 }
 /* The file as the user would write it: relative to the current folder if it lies below. */
 const char *path_for_people(const char *path);
-/* False if either cannot be examined. */
+/* False also if either path cannot be examined. */
 bool is_same_file(const char *one, const char *other);
-/* As realpath(path, NULL), for what is no folder. */
+/* As realpath(path, NULL), but quicker. The path must not name a folder. */
 char *real_path_of_file(const char *path);
 
 #endif

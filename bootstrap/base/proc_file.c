@@ -1,3 +1,5 @@
+/* Reads a file of /proc with raw system calls, since libc's open, read and close are cancellation
+ * points. */
 #include "proc_file.h"
 
 #include <fcntl.h>

@@ -1,3 +1,5 @@
+/* Holds the recorded process id and the count of forks, which the fork handlers in runtime/fork.c
+ * keep up to date. It also wraps waitpid. */
 #include "process.h"
 
 #include <errno.h>

@@ -1,4 +1,4 @@
-/* This process and its children. */
+/* The process's id and its count of forks, and waiting for a child. */
 #ifndef BERTH_BASE_PROCESS_H
 #define BERTH_BASE_PROCESS_H
 
@@ -6,14 +6,15 @@
 
 /* The process that berth's records describe. A vforked child's getpid() differs. */
 pid_t recorded_process(void);
+/* Makes that the calling process. It is called when berth starts, and in a forked child. */
 void record_process(void);
 
-/* The child's status as a shell would give it; -1 if something else has taken that. */
+/* Waits for the child, and gives its status as a shell would. -1 if other code has reaped it. */
 int process_wait(pid_t child);
 
-/* A context that has been restored is told another process id, as a forked child would be. It is
- * the real one with a number in the bits that no real id has. This gives the real one for any id.
- */
+/* A context that has been restored is told another process id, as a forked child would be. That id
+ * is the real one with a number in the upper bits, which no real id has. real_process_id takes the
+ * number off again. */
 enum {
     PROCESS_ID_BITS = 22
 };
@@ -22,7 +23,8 @@ static inline pid_t real_process_id(pid_t id) {
     return id > 0 ? id & ((1 << PROCESS_ID_BITS) - 1) : id;
 }
 
-/* How often this process or an ancestor has begun to fork. Each fork must call count_fork. */
+/* A count that rises at each fork, so that a change shows that the process has forked. Each way of
+ * forking must call count_fork. */
 unsigned forks_counted(void);
 void count_fork(void);
 

@@ -1,3 +1,5 @@
+/* Checks that the size in a caller's struct is plausible, and that any bytes beyond this release's
+ * struct are zero, before it copies the struct. */
 #include "sized_struct.h"
 
 #include "error.h"

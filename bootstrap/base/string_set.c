@@ -1,3 +1,4 @@
+/* A string set is one of libc's tsearch trees, ordered by strcmp. */
 #include "string_set.h"
 
 #include <search.h>

@@ -1,4 +1,4 @@
-/* A set of strings that belong to somebody else. A zeroed one is empty. */
+/* A set of strings, which it neither copies nor frees. A zeroed set is empty. */
 #ifndef BERTH_BASE_STRING_SET_H
 #define BERTH_BASE_STRING_SET_H
 

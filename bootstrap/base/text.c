@@ -1,3 +1,4 @@
+/* Formats strings with vasprintf, and keeps the interned ones in one set for the whole process. */
 #include "text.h"
 
 #include "lock.h"

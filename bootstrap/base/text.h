@@ -1,4 +1,4 @@
-/* Building strings. */
+/* Building strings on the heap, and comparing strings. */
 #ifndef BERTH_BASE_TEXT_H
 #define BERTH_BASE_TEXT_H
 
@@ -8,7 +8,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* Once memory has run out, a text stays failed and further adding does nothing. */
+/* A growing string; a zeroed one is empty. Once memory has run out, it stays failed and further
+ * adding does nothing. So only the result of text_finish needs a check. */
 struct text {
     char *data;
     size_t length;
@@ -21,7 +22,8 @@ char *text_finish(struct text *text);
 char *text_format(const char *format, ...) PRINTF(1, 2);
 /* Frees *string and formats a new one, or NULL, in its place. */
 void text_replace(char **string, const char *format, va_list arguments) PRINTF(2, 0);
-/* A copy that is never freed; equal strings share one. For pointers that libc keeps. */
+/* A copy that is never freed, for a pointer that libc will keep. Equal strings share one copy. NULL
+ * if memory ran out. It takes the lock. */
 const char *text_intern(const char *string);
 
 static inline bool starts_with(const char *string, const char *prefix) {

@@ -1,3 +1,5 @@
+/* Each thread has a small table of the work that is due. The destructor of one pthread key runs
+ * that work, stage by stage. */
 #include "thread_end.h"
 
 #include "macros.h"

@@ -2,7 +2,8 @@
 #ifndef BERTH_BASE_THREAD_END_H
 #define BERTH_BASE_THREAD_END_H
 
-/* In this order. What is asked for again meanwhile gets another round, as with pthread keys. */
+/* The stages run in this order. Work that is asked for again meanwhile gets another round, as the
+ * destructors of pthread keys do. */
 enum thread_end_stage {
     THREAD_END_DESTRUCTORS,
     THREAD_END_KEYS,
@@ -15,7 +16,8 @@ struct thread_end {
     void (*function)(void);
 };
 
-/* `work` is a constant. Asking twice before the end is the same as asking once. */
+/* Has `work` done when the calling thread ends. Only its address is kept, so it must be static.
+ * Asking twice before the end is the same as asking once. */
 void at_thread_end(const struct thread_end *work);
 
 #endif

@@ -1,3 +1,4 @@
+/* Recognizes valgrind by the libraries that it puts in LD_PRELOAD. The first answer is kept. */
 #include "tools.h"
 
 #include <stdatomic.h>

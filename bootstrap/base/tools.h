@@ -1,4 +1,4 @@
-/* Debugging tools that the process may be running under. */
+/* Detecting a debugging tool that the process runs under. */
 #ifndef BERTH_BASE_TOOLS_H
 #define BERTH_BASE_TOOLS_H
 

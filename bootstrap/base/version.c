@@ -1,4 +1,4 @@
-/* The release's number. */
+/* Gives the number of this release of the library. */
 #include "berth.h"
 
 const char *berth_version(void) {
