@@ -1,3 +1,6 @@
+/* Releases stdio's locks by reading glibc's own records. It relies on the layout of _IO_lock_t, on
+ * the lock of the list of streams lying in libc's zeroed data, and on the export
+ * __lll_lock_wait_private. If one of these is not found, containment is refused. */
 #include "abandoning.h"
 
 #include "base/clock.h"
@@ -20,7 +23,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* _IO_lock_t */
+/* glibc's _IO_lock_t. */
 struct recursive_lock {
     int word;
     int depth;
@@ -31,7 +34,7 @@ static struct {
     struct recursive_lock *list_lock;
     void *lock_wait;
     FILE *standard[3];
-    void *const volatile *owners[3]; /* in their locks */
+    void *const volatile *owners[3]; /* the `owner` fields of the standard streams' locks */
 } known;
 
 static bool is_mine(const struct recursive_lock *lock) {
@@ -60,6 +63,7 @@ struct search {
     size_t count;
 };
 
+/* Collects the places in libc's zeroed data that look like a lock which this thread owns. */
 static int list_own_locks(struct dl_phdr_info *module, size_t size, void *argument) {
     struct search *search = argument;
     (void)size;
@@ -78,7 +82,8 @@ static int list_own_locks(struct dl_phdr_info *module, size_t size, void *argume
     return 1;
 }
 
-/* It is the lock in libc's data that this thread owns just while it has the list locked. */
+/* libc does not export the lock of its list of streams. It is the one lock that this thread owns
+ * while it has the list locked, and did not own before. */
 static void find_list_lock(void) {
     struct search before = {0};
     struct search during = {0};
@@ -117,9 +122,9 @@ static bool release_stream(FILE *stream, void *before) {
     return false;
 }
 
-/* A thread in fflush(NULL) has the list, and may be waiting for a stream that this one holds. It
- * changes nothing meanwhile, so once the list stays locked for long, it is read without the lock.
- */
+/* The list's lock is tried for only about 20 ms. A thread in fflush(NULL) may have it, and be
+ * waiting for a stream that this thread holds. That thread changes nothing meanwhile, so the list
+ * is then read without the lock. */
 void abandon_streams(struct stream_locks before) {
     enum {
         PAUSES = 200,
@@ -144,7 +149,8 @@ bool is_waiting_for_libc(uintptr_t function) {
     return function == (uintptr_t)known.lock_wait;
 }
 
-/* Shelter is only for a stack that is running out, since a crash in there ends the process. */
+/* call_sheltered is used only if the stack is running out, since a crash in a sheltered call ends
+ * the process. */
 void run_to_the_end(berth_status (*function)(void *), void *argument) {
     enum {
         ENOUGH = 64 << 10

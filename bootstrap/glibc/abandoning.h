@@ -1,5 +1,6 @@
-/* Leaving libc's functions by a jump from a crash or a stop, so that they never release what they
- * hold. All of this reads glibc's own records. */
+/* Cleaning up after a crash or a stop has jumped out of libc's functions, which then never release
+ * their locks. For the locks that cannot be released from outside, it offers ways to keep such a
+ * jump from happening while they are held. */
 #ifndef BERTH_GLIBC_ABANDONING_H
 #define BERTH_GLIBC_ABANDONING_H
 
@@ -9,27 +10,28 @@
 #include <stdint.h>
 #include <string.h>
 
-/* How often the calling thread has locked stdin, stdout and stderr. */
+/* How deeply the calling thread has locked stdin, stdout and stderr. */
 struct stream_locks {
     int depths[3];
 };
 
-/* Finds what the others need. False if this glibc is not as expected. */
+/* Finds the parts of libc that the functions below need. False if this glibc is not as expected. */
 bool abandoning_prepare(void);
 void stream_locks_note(struct stream_locks *now);
 
-/* Releases the streams that the calling thread has locked, down to those depths, and their list. */
+/* Releases the calling thread's locks on streams, and on libc's list of streams. The standard
+ * streams stay locked to the depths in `before`. */
 void abandon_streams(struct stream_locks before);
-/* Whether the address is in a wait for one of libc's own locks, during which it may hold another.
- */
+/* Whether `function` is the one in which libc waits for its internal locks. A thread that waits
+ * there may hold another such lock. */
 bool is_waiting_for_libc(uintptr_t function);
 
 /* Calls a function that takes a lock which a jump cannot release, so that neither a stack overflow
  * nor a stop comes in the middle of it. */
 void run_to_the_end(berth_status (*function)(void *), void *argument);
 
-/* These have a bad pointer fault at once, and not later with something held that a jump cannot
- * release. */
+/* These touch the memory behind a pointer. A bad pointer then faults at once, and not later with a
+ * lock held that a jump cannot release. */
 static inline void probe_read(const void *pointer) {
     (void)*(const volatile char *)pointer;
 }

@@ -1,3 +1,5 @@
+/* Searches a message for phrases that glibc's dynamic linker uses. It relies on their English
+ * wording; any other gives COMPLAINT_OTHER. */
 #include "complaints.h"
 
 #include "base/macros.h"

@@ -1,5 +1,6 @@
-/* What the dynamic linker's messages mean. It has no error codes, and for some failures it leaves
- * errno unset or stale. A message that is not recognized is passed on to the user as it is. */
+/* Classifying the dynamic linker's error messages. The linker has no error codes, and for some
+ * failures it leaves errno unset or stale. A message that is not recognized is passed on to the
+ * user as it is. */
 #ifndef BERTH_GLIBC_COMPLAINTS_H
 #define BERTH_GLIBC_COMPLAINTS_H
 

@@ -1,3 +1,5 @@
+/* Looks up the host's __cxa_get_globals when a module first imports it, and calls it to find a
+ * thread's record. If the host has none, nothing is shared. */
 #include "exceptions.h"
 
 #include "base/macros.h"

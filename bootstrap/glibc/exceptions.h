@@ -1,4 +1,5 @@
-/* A thread's record of its C++ exceptions, which a context shares with a C++ host. */
+/* Access to a thread's record of its C++ exceptions, which a context shares with a C++ host. A
+ * guarded call notes the record, so that it can be put back after a jump out of the context. */
 #ifndef BERTH_GLIBC_EXCEPTIONS_H
 #define BERTH_GLIBC_EXCEPTIONS_H
 

@@ -1,3 +1,5 @@
+/* Finds getopt's state by having getopt write two marks into it, and searching libc's zeroed data
+ * for them. It relies on the layout of glibc's struct _getopt_data. */
 #include "getopt_state.h"
 
 #include <getopt.h>

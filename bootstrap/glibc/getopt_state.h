@@ -1,6 +1,6 @@
-/* getopt's hidden state. Beside optind, libc keeps a pointer into the last argument, the operands
- * that it has skipped, and the ordering that the first option string chose. It exports none of it,
- * so berth finds it in libc's data. */
+/* Saving and replacing getopt's hidden state. Beside optind, libc keeps a pointer into the last
+ * argument, the operands that it has skipped, and the ordering that the first option string chose.
+ * It exports none of these. */
 #ifndef BERTH_GLIBC_GETOPT_STATE_H
 #define BERTH_GLIBC_GETOPT_STATE_H
 
@@ -11,9 +11,9 @@ struct option_place {
     uint64_t words[4]; /* all zero before the first call */
 };
 
-/* Whether the state has been found. If not, the next function does nothing. */
+/* Whether libc's state has been found. If not, getopt_state_exchange does nothing. */
 bool getopt_state_is_known(void);
-/* Sets how far libc has come in the arguments, and gives how far that was. */
+/* Sets libc's place in the arguments to `next`, and gives the place that it had. */
 struct option_place getopt_state_exchange(struct option_place next);
 
 #endif

@@ -1,3 +1,6 @@
+/* The shared block is `in_force`, a thread-local variable of berth's. Each variable's offset in
+ * libc's block is learned from the host's libc, since the copies are made from the same file. If
+ * one is not found, containment is refused. */
 #include "libc_locals.h"
 
 #include "base/macros.h"
@@ -31,12 +34,13 @@ static struct {
 
 static THREAD_LOCAL _Alignas(16) struct libc_locals in_force = {NEUTRAL_LOCALS};
 
-/* Offsets in libc's block, and that of its global locale in the library. */
+/* The variables' offsets in libc's thread-local block, and the global locale's offset in libc. */
 static struct {
     size_t error, host_error, locale, classes, lower, upper, resolver;
     uintptr_t global_locale;
 } offsets;
 
+/* Copies the "C" locale and its tables into `neutral`, which serves outside all contexts. */
 static void fill_neutral(void) {
     neutral.locale = *newlocale(LC_ALL_MASK, "C", NULL);
     memcpy(neutral.classes, neutral.locale.__ctype_b - BELOW_ZERO, sizeof neutral.classes);
@@ -44,7 +48,9 @@ static void fill_neutral(void) {
     memcpy(neutral.upper, neutral.locale.__ctype_toupper - BELOW_ZERO, sizeof neutral.upper);
 }
 
-/* The locale's has no function that gives its address. It is the one that uselocale sets. */
+/* Gives the offset of libc's pointer to the thread's locale. No function gives its address, so this
+ * looks for the word that uselocale sets. With LC_GLOBAL_LOCALE set, that word also shows where the
+ * global locale lies. */
 static size_t find_locale(char *block, size_t size) {
     struct link_map *map = NULL;
     size_t offset = 0;

@@ -1,3 +1,5 @@
+/* Recognizes the system's libraries by their names, and wraps dlopen, dlclose and dlsym. A library
+ * of glibc's that library_names.h lacks would be taken for an ordinary one. */
 #include "libraries.h"
 
 #include "base/lock.h"

@@ -1,4 +1,5 @@
-/* glibc's own libraries, which must match its dynamic linker. The audit module needs them too. */
+/* The names of glibc's own libraries, which must match its dynamic linker. They are a macro, so
+ * that the audit module can use them too. */
 #ifndef BERTH_GLIBC_LIBRARY_NAMES_H
 #define BERTH_GLIBC_LIBRARY_NAMES_H
 

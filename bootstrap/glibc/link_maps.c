@@ -1,3 +1,6 @@
+/* Reads loaded libraries through the public part of struct link_map, their dynamic sections and
+ * dl_iterate_phdr. It also writes to two things that belong to the dynamic linker: a module's
+ * l_name, and a library's GOT. */
 #include "link_maps.h"
 
 #include "base/lock.h"
@@ -17,6 +20,7 @@ char *link_map_rename(struct link_map *map, char *name) {
     return __atomic_exchange_n(&map->l_name, name, __ATOMIC_RELEASE);
 }
 
+/* r_brk is the empty function in the dynamic linker on which debuggers keep a breakpoint. */
 void link_maps_tell_debugger(void) {
     ((any_function)_r_debug.r_brk)();
 }

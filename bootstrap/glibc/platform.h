@@ -1,4 +1,5 @@
-/* What berth can be built for. The build checks this before it compiles anything. */
+/* Stops the build on a system that berth does not support. The Makefile preprocesses this file
+ * before it compiles anything. */
 #ifndef BERTH_PLATFORM_H
 #define BERTH_PLATFORM_H
 

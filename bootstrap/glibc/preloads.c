@@ -1,6 +1,7 @@
-/* ld.so lists the program, then the preloaded libraries, then the others that the program names, in
- * that order. So a library that the program does not name, or that stands out of that order, shows
- * that the preloaded ones reach so far. */
+/* Infers the preloaded libraries from the order of ld.so's list: the program, the preloaded
+ * libraries, and then the others in the order of the program's DT_NEEDED entries. So if one of
+ * those others follows a library that the program does not name, or names later, the preloaded
+ * libraries reach at least up to that library. */
 #include "preloads.h"
 
 #include "libraries.h"
@@ -23,7 +24,7 @@ static bool answers_to(const struct link_map *map, const char *name) {
            (soname && strcmp(soname, name) == 0);
 }
 
-/* Its place among the program's DT_NEEDED entries, or SIZE_MAX. */
+/* The library's place among the program's DT_NEEDED entries, or SIZE_MAX. */
 static size_t place_in(const struct link_map *program, const struct link_map *map) {
     const char *name = NULL;
     for (size_t i = 0; (name = link_map_string(program, DT_NEEDED, i)); i++)
@@ -40,7 +41,9 @@ struct survey {
     size_t count;
 };
 
-/* The vDSO has no file, and valgrind's libraries work by other means than their symbols. */
+/* Visits the libraries in order, until all that the program names have been seen. It leaves out the
+ * vDSO, which has no file, and valgrind's libraries, which work by other means than their
+ * symbols. */
 static int note_library(struct dl_phdr_info *library, size_t size, void *argument) {
     struct survey *survey = argument;
     const struct link_map *map = survey->map;

@@ -1,5 +1,5 @@
-/* The libraries that the process was started with through LD_PRELOAD, /etc/ld.so.preload or ld.so's
- * --preload, whatever has become of those since. */
+/* Finding the libraries that were preloaded into the process by LD_PRELOAD, /etc/ld.so.preload or
+ * ld.so's --preload. The answers hold even if those settings have changed since the start. */
 #ifndef BERTH_GLIBC_PRELOADS_H
 #define BERTH_GLIBC_PRELOADS_H
 

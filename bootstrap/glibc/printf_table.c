@@ -1,3 +1,5 @@
+/* Finds glibc's tables of printf conversions by searching libc's zeroed data for the two variables
+ * that point at them. */
 #include "printf_table.h"
 
 #include "arch/pages.h"
@@ -32,8 +34,8 @@ static bool is_mapped(uintptr_t address) {
     return msync((void *)page_down(address), 1, MS_ASYNC) == 0;
 }
 
-/* Other pairs of libc's variables may be that far apart, so a mark for the letter 0, which no
- * format can have, has to show. */
+/* Looks for two variables whose values are one table apart. Other pairs may be that far apart too,
+ * so this registers a mark for the letter 0, which no format can have, and checks for the mark. */
 static void find_tables(void) {
     struct library_range data = library_zeroed_data(LIBC_SO);
     printf_function *mark = (printf_function *)as_function(&tables);

@@ -9,8 +9,8 @@ struct printf_conversion {
     printf_arginfo_size_function *describe;
 };
 
-/* Both are NULL if the letter has none, or if this glibc keeps them otherwise than berth expects.
- */
+/* The functions that are registered for a letter. Both are NULL if it has none, or if this glibc
+ * keeps them otherwise than berth expects. */
 struct printf_conversion printf_conversion_of(unsigned char letter);
 
 #endif

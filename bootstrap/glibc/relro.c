@@ -1,3 +1,5 @@
+/* Calls mprotect on the PT_GNU_RELRO segment. It rounds both ends down, as glibc does, so a last
+ * page that the segment shares with other data is left alone. */
 #include "relro.h"
 
 #include "arch/pages.h"

@@ -1,3 +1,5 @@
+/* Walks a robust list as the kernel does at a thread's end. The links lie in a context's memory,
+ * which may be damaged or gone, so they are read with copy_checked. */
 #include "robust_list.h"
 
 #include "arch/calls.h"
@@ -13,6 +15,7 @@ void *robust_list_of_thread(void) {
     return list;
 }
 
+/* The second copy writes a byte of the mutex onto itself, which shows whether it is writable. */
 static void mark_owner_dead(uintptr_t word_at) {
     unsigned word = 0;
     if (!copy_checked(&word, (void *)word_at, sizeof word) ||
@@ -24,8 +27,8 @@ static void mark_owner_dead(uintptr_t word_at) {
     SYSTEM_CALL(SYS_futex, lock, FUTEX_WAKE, 1);
 }
 
-/* The lowest bit of a link marks a kind of mutex. glibc keeps a link back in the word before each.
- * A list that leads into unmapped memory is cut there. */
+/* The lowest bit of a link marks a priority-inheriting mutex. glibc keeps a backward link in the
+ * word before each forward one. A list that leads into unmapped memory is cut there. */
 void robust_list_abandon(void *list, bool (*matches)(void *user, uintptr_t mutex), void *user) {
     struct robust_list_head *head = list;
     uintptr_t *link = list;

@@ -1,3 +1,6 @@
+/* Does for a copy of libc what the dynamic linker does for the real one: it supplies the linker's
+ * settings, and runs the early initialization and the constructors. It relies on private exports of
+ * glibc's. If one is missing, containment is refused. */
 #include "second_libc.h"
 
 #include "base/macros.h"
@@ -19,8 +22,8 @@ void linker_settings_replace(struct linker_settings *settings, const void *old, 
             settings->words[i] = (uintptr_t)next;
 }
 
-/* getrandom's way through the vDSO keeps its state in glibc's record of the thread, which the
- * host's libc has too. Without the function's address, the copy makes the system call. */
+/* The address of the vDSO's getrandom is cleared, so that the copy makes the system call. That
+ * function keeps its state in glibc's record of the thread, which the host's libc uses too. */
 bool linker_settings_copy(struct linker_settings *settings) {
     Dl_info info;
     const Elf64_Sym *symbol = NULL;
@@ -57,11 +60,12 @@ size_t linker_settings_find_table(struct linker_settings *settings,
     return SIZE_MAX;
 }
 
-/* The copy is told that it is the first, or its malloc would not use the program break. Other
- * threads can enter it at any time, though, so it must always take its locks.
+/* The copy is told that it is the process's first libc, or its malloc would not use the program
+ * break. Other threads can enter it at any time, though, so it must always take its locks.
  *
- * libc aborts on a stream whose functions are not its own, unless a constructor has found stdin to
- * be such a stream. That lets the copy use the streams that the host lends it. */
+ * libc aborts on a stream whose table of functions is not its own, unless a constructor has found
+ * stdin to be such a stream. So stdin's pointer to that table, which follows the FILE, is cleared
+ * while the constructors run. That lets the copy use the streams that the host lends it. */
 void second_libc_start(const struct libc_start *start) {
     const void **functions = (const void **)(void *)(start->standard_input + 1);
     const void *own = *functions;

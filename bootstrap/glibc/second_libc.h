@@ -1,4 +1,4 @@
-/* What it takes to start a copy of libc that the dynamic linker knows nothing of. */
+/* Starting a copy of libc that the dynamic linker knows nothing of. */
 #ifndef BERTH_GLIBC_SECOND_LIBC_H
 #define BERTH_GLIBC_SECOND_LIBC_H
 
@@ -23,19 +23,21 @@ struct linker_settings {
     } functions;
 };
 
-/* Fills `words`. False if they do not fit. */
+/* Copies the host's _rtld_global_ro into `words`. False if it is not found or does not fit. */
 bool linker_settings_copy(struct linker_settings *settings);
 
-/* The settings have the addresses by which libc calls the vDSO's functions. */
+/* The address of a function of the vDSO, or NULL. libc calls such functions by addresses that it
+ * keeps in the settings. */
 void *vdso_function(const char *name);
+/* Replaces each word of the settings that equals `old`. It does nothing if `old` is NULL. */
 void linker_settings_replace(struct linker_settings *settings, const void *old, const void *next);
 
-/* Finds the word for the table, by trying each on a copy's dladdr. SIZE_MAX if none has an effect.
- */
+/* Gives the index of the word that points at the table of functions. It tries each zero word, until
+ * a copy's dladdr goes through the table. SIZE_MAX if none has that effect. */
 size_t linker_settings_find_table(struct linker_settings *settings,
                                   int (*copys_dladdr)(const void *, Dl_info *));
 
-/* The exports of a copy by which it is started. */
+/* The parts of a copy that second_libc_start needs. */
 struct libc_start {
     void (*early_init)(bool is_initial);
     void (*enable_locks)(void);
@@ -45,13 +47,15 @@ struct libc_start {
     size_t constructor_count;
 };
 
+/* The symbols for the first four members of struct libc_start, in order. */
 #define LIBC_START_NAMES                                                                           \
     "__libc_early_init", "_IO_enable_locks", "__libc_single_threaded", "_IO_2_1_stdin_"
 
 void second_libc_start(const struct libc_start *start);
 
-/* From 2.41 on, each system call that is a cancellation point goes through one function, and the
- * handler of a cancellation acts only if the thread is in the host's instance of that. */
+/* From glibc 2.41 on, each system call that is a cancellation point goes through one function of
+ * this type. The signal handler for cancellation acts only if the thread is in the host's instance
+ * of that function. */
 typedef long cancellable_call(volatile int *cancellation, long number, uintptr_t a, uintptr_t b,
                               uintptr_t c, uintptr_t d, uintptr_t e, uintptr_t f);
 

@@ -1,3 +1,5 @@
+/* Keeps the bounds of each thread's stack. A sheltered call that has too little stack left runs on
+ * a spare stack, which is mapped for that one call. */
 #include "shelter.h"
 
 #include "arch/calls.h"
@@ -17,7 +19,9 @@ enum {
 
 static THREAD_LOCAL struct stack_bounds own_stack;
 
-/* For the first thread glibc would read /proc. Its stack ends just above the program's name. */
+/* For the process's first thread, pthread_getattr_np would read /proc. That thread's stack ends
+ * just above the program's name (AT_EXECFN), so its bounds are worked out from that and ulimit
+ * -s. */
 static struct stack_bounds find_bounds(uintptr_t here) {
     const uint64_t most = 1 << 30;
     struct rlimit limit = {0};

@@ -1,4 +1,5 @@
-/* Doing berth's own work on any thread, however small its stack, and whoever cancels it. */
+/* Doing berth's own work safely on any thread. A **sheltered** call has enough stack, however small
+ * the thread's own is, and cannot be cancelled. */
 #ifndef BERTH_GLIBC_SHELTER_H
 #define BERTH_GLIBC_SHELTER_H
 
@@ -14,12 +15,14 @@ struct stack_bounds {
     uintptr_t high;
 };
 
-/* Tells these functions that the calling thread goes on on another stack. Gives the last one. */
+/* Records that the calling thread is moving to another stack, and gives the previous bounds. */
 struct stack_bounds stack_bounds_exchange(struct stack_bounds next);
-/* Empty until stack_room has been called. */
+/* The bounds of the thread's stack. They are empty until stack_room has found them, or
+ * stack_bounds_exchange has set them. */
 struct stack_bounds stack_bounds_current(void);
 
-/* The bytes of stack that the calling thread has left; 0 on a stack that it did not start with. */
+/* The bytes of stack that the calling thread has left; 0 on a stack whose bounds are not
+ * recorded. */
 size_t stack_room(void);
 
 /* Calls function(argument) with cancellation off, and on a larger stack if need be. */

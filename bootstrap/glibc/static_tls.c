@@ -1,3 +1,6 @@
+/* Keeps the list of gaps in static TLS, and moves glibc's top, which is the count of bytes in use.
+ * It relies on finding that word and dlopen's mutex in ld.so's _rtld_global. Without either, gaps
+ * are not reused. */
 #include "static_tls.h"
 
 #include "arch/calls.h"
@@ -17,8 +20,8 @@ enum {
     MAX_GAPS = 256
 };
 
-/* ld.so's _rtld_global. Its layout changes with each release, so its two parts that berth needs
- * are found by how they behave. All of this is under the linker's lock. */
+/* `words` is ld.so's _rtld_global. Its layout changes with each release, so `lock` and `top` are
+ * found by how they behave. That lock guards the top and the gaps. */
 static struct {
     size_t *words;
     size_t count;

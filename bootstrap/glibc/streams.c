@@ -1,3 +1,6 @@
+/* Reads and writes the fields of glibc's FILE directly. It relies on the values of three flags that
+ * the public headers lack, and on a pointer to the stream's functions following the FILE. Nothing
+ * checks these at run time. */
 #include "streams.h"
 
 #include "arch/system_calls.h"
@@ -65,7 +68,7 @@ void stream_set_unbuffered(FILE *stream, bool is_unbuffered) {
             (stream->_flags & ~STREAM_UNBUFFERED) | (is_unbuffered ? STREAM_UNBUFFERED : 0);
 }
 
-/* libc sets its other pointers from these two once the write has returned. */
+/* libc sets the stream's other pointers from the buffer's two ends once the write has returned. */
 void stream_give_buffer_amid_write(FILE *stream, char *buffer, size_t size) {
     stream->_flags &= ~(STREAM_UNBUFFERED | USER_BUFFER);
     stream->_IO_buf_base = buffer;

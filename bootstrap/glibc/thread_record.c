@@ -1,3 +1,6 @@
+/* glibc has no quick call to read either word, and its struct pthread is private. So this changes
+ * each word through a call of glibc's, and looks for the change in the thread's record. If a word
+ * is not found, containment is refused. */
 #include "thread_record.h"
 
 #include "base/macros.h"
@@ -15,7 +18,7 @@ enum {
 static struct {
     ptrdiff_t cleanups;
     ptrdiff_t cancellation;
-    int is_off; /* a bit of that word, as is the next */
+    int is_off; /* this and `is_at_once` are bits of the cancellation word */
     int is_at_once;
 } layout;
 
@@ -48,7 +51,9 @@ static bool has_two_bits(int word) {
     return rest && !(rest & (rest - 1));
 }
 
-/* Cancellation is on only while the type is deferred, so the thread cannot end here. */
+/* The word is the one that loses two bits when cancellation goes from off and asynchronous to on
+ * and deferred. Cancellation is on only while the type is deferred, so the thread cannot end
+ * here. */
 static void find_cancellation(void) {
     int before[SEARCHED / sizeof(int)];
     const volatile int *words = current_thread();

@@ -1,6 +1,5 @@
-/* Two words of glibc's record of a thread, which a jump out of a context must put back: the latest
- * of its cleanup handlers, and its state of cancellation. glibc has no quick call to read either,
- * so berth finds them by watching them change. */
+/* Saving and restoring two words of glibc's record of a thread, which a jump out of a context must
+ * put back: the latest of the thread's cleanup handlers, and its state of cancellation. */
 #ifndef BERTH_GLIBC_THREAD_RECORD_H
 #define BERTH_GLIBC_THREAD_RECORD_H
 
@@ -11,19 +10,22 @@ struct thread_record {
     int cancellation;
 };
 
-/* False if this glibc is not as expected. */
+/* Finds the two words, which the functions below need. False if this glibc is not as expected. */
 bool thread_record_prepare(void);
 
 struct thread_record thread_record_read(void);
 
-/* Drops the handlers that have come since. longjmp would run them, and that of a condition variable
- * waits for a mutex whose owner may have been stopped. A request to cancel stays. */
+/* Drops the cleanup handlers that have come since `earlier`, and restores the state and type of
+ * cancellation. A request to cancel stays. longjmp would run the handlers, and that of a condition
+ * variable waits for a mutex whose owner may have been stopped. */
 void thread_record_restore(struct thread_record earlier);
 
-/* The same for a thread that is to go on after pthread_exit, or after it has been cancelled. */
+/* As thread_record_restore, for a thread that is to go on after pthread_exit or a cancellation. It
+ * restores the whole word, and so clears glibc's marks of those too. */
 void thread_record_revive(struct thread_record earlier);
 
-/* Has the thread look like one that can be cancelled but has no request, and then as it did. */
+/* Makes the thread look like one that can be cancelled but has no request. Pass the result to
+ * thread_cancellation_return to undo that. */
 int thread_cancellation_lift(void);
 void thread_cancellation_return(int lifted);
 
