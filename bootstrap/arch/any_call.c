@@ -1,4 +1,4 @@
-/* The variables of any_call.h. */
+/* Defines the variables that each processor's pass_any_call reads. That is in trampolines.S. */
 #include "any_call.h"
 
 #include "base/macros.h"

@@ -1,8 +1,9 @@
-/* Passing on a call of any signature, with work before and after it.
+/* Passing on a call of any signature, with work before and after it. Guarded pointers are built on
+ * this.
  *
- * The size of its arguments on the stack is not known. So the return address and the registers wait
- * in a record, and the target is called from the same depth, or on a copy of the caller's frame.
- */
+ * The size of the call's arguments on the stack is not known, so berth can put no frame between the
+ * caller and the target. The return address and the registers wait in a record instead, and the
+ * target is called at the caller's depth, or on a copy of the caller's frame. */
 #ifndef BERTH_ANY_CALL_H
 #define BERTH_ANY_CALL_H
 
@@ -17,20 +18,22 @@
 
 struct any_call;
 
+/* What `begin` chooses to call. */
 struct any_target {
-    void *function; /* or NULL */
-    bool is_plain;  /* it returns straight to the caller, and `end` is left out */
+    void *function; /* NULL to go straight to `end` */
+    bool is_plain;  /* the function returns straight to the caller, without `end` */
 };
 
-/* What a stub stands for begins with this. */
+/* A stub leads to an object that begins with this struct. */
 struct any_callee {
     void (*entry)(void); /* pass_any_call */
-    /* For a thread that has no next_any_call. NULL makes the call give 0 at once. */
+    /* Makes a record for a thread that has no next_any_call. If it gives NULL, the call returns 0
+     * at once. */
     struct any_call *(*make_record)(void);
     struct any_target (*begin)(struct any_call *call);
-    /* `jumped` is what a jump has passed to `jump`, or else 0. */
+    /* `jumped` is 0 after a return, or the value of a jump to the record's sigjmp_buf. */
     void (*end)(struct any_call *call, int jumped);
-    unsigned char vector_width; /* 0 if it is passed only what the usual convention has */
+    unsigned char vector_width; /* 0 if only the usual convention's vector registers are passed */
 };
 
 struct any_call {
@@ -39,7 +42,8 @@ struct any_call {
     void *stack;        /* the target's frames lie below it */
     struct any_callee *callee;
     void *jump_stack; /* the `stack` for which the sigjmp_buf is set; NULL in a new record */
-    /* `begin` may have the target run on another stack, with so many bytes of this one copied. */
+    /* `begin` may set these to run the target on another stack, to which `copied` bytes of the
+     * caller's stack are copied. */
     void *target_stack;
     size_t copied;
     struct call_registers registers;
@@ -53,18 +57,18 @@ _Static_assert(offsetof(struct any_callee, end) == ANY_CALLEE_END &&
                    sizeof(struct any_call) == ANY_CALL_JUMP,
                "the assembler has these offsets");
 
-/* The record for the thread's next call. `begin` and `end` keep it up. */
+/* The record for the thread's next call. `begin` and `end` must keep it up to date. */
 extern THREAD_LOCAL struct any_call *next_any_call;
 
 /* Which vector registers the processor has: see call_registers.h. */
 extern unsigned char vector_width;
-/* Sets that, for pass_any_call and call_keeping_all_vectors. */
+/* Sets vector_width, which pass_any_call and call_keeping_all_vectors need. */
 void vectors_measure(void);
 
 /* What the stubs jump to. An exception that reaches its frame finds no handler. */
 void pass_any_call(void);
-/* Fills a page with stubs. The page after it has, at the same offset as
- * each, the address of its any_callee. */
+/* Fills a page with stubs. Each stub reads the address of its any_callee from its own offset in the
+ * next page. */
 void any_call_write_stubs(unsigned char *page);
 
 #endif

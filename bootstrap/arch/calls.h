@@ -1,4 +1,5 @@
-/* Calls that C cannot make. */
+/* Calls that C cannot express: behind a barrier to exceptions, on another stack, into an
+ * executable, or straight to the kernel. It also has the arithmetic of thread-local data. */
 #ifndef BERTH_ARCH_CALLS_H
 #define BERTH_ARCH_CALLS_H
 
@@ -9,13 +10,14 @@
 
 /* Calls function(argument). An exception that reaches this frame finds no handler. */
 void call_behind_barrier(void (*function)(void *), void *argument);
-/* The same on another stack, which ends at `top`. */
+/* As call_behind_barrier, but on another stack, which ends at `top`. */
 void call_behind_barrier_on(void (*function)(void *), void *argument, void *top);
-/* Enters an executable as the kernel would, but for its arguments. */
+/* Enters an executable as the kernel would, but with no arguments on the stack. */
 _Noreturn void jump_to_entry(uintptr_t entry);
 /* Calls function(argument) on another stack, which ends at `top`. */
 void call_on_stack(void (*function)(void *), void *argument, void *top);
-/* An address to return to, which calls a function that does not return. That must be set first. */
+/* An address to put in place of a return address. It calls return_trap_target, which must have been
+ * set, and must not return. */
 void return_trap(void);
 extern void (*return_trap_target)(void);
 
@@ -23,7 +25,8 @@ extern void (*return_trap_target)(void);
 void *thread_local_address(size_t module_id, size_t offset);
 /* How much static TLS is in use up to and including a module's block, if that lies in it. */
 size_t static_tls_extent(const void *block, size_t size);
-/* How much may be in use once blocks of so many bytes in all have been added to `start`. */
+/* How much static TLS may be in use once blocks of `added` bytes in all have been put after
+ * `start`. */
 size_t static_tls_after(size_t start, size_t added, size_t alignment);
 
 /* Calls function(argument) on a thread made by clone with those flags, which must have CLONE_VFORK.

@@ -1,4 +1,5 @@
-/* The size of a page, which one binary may find to be any from SMALLEST_PAGE to LARGEST_PAGE. */
+/* The size of a page, and rounding to it. The size is asked for at run time, since one binary may
+ * meet any from SMALLEST_PAGE to LARGEST_PAGE. */
 #ifndef BERTH_ARCH_PAGES_H
 #define BERTH_ARCH_PAGES_H
 

@@ -9,6 +9,7 @@
 #ifndef __ASSEMBLER__
 #include <signal.h>
 
+/* The first stub. The others follow at intervals of SIGNAL_STUB_SIZE. */
 void signal_stubs(int number);
 /* Must be set before any stub is installed. */
 extern void (*signal_stub_target)(int number, siginfo_t *info, void *machine, unsigned index);

@@ -1,4 +1,5 @@
-/* What the search for system calls needs on every processor. */
+/* The parts of the search for system calls that all processors share: reading a code_map, and the
+ * sorted list of sites. Each processor's sites.c has the rest. */
 #include "system_calls.h"
 
 #include <stdlib.h>
@@ -10,6 +11,8 @@ const unsigned char *code_at(const struct code_map *map, uint64_t address, size_
     return NULL;
 }
 
+/* The list does not store its capacity. It is full when its count is a power of two from FIRST_ROOM
+ * up. */
 bool sites_add(struct sites **sites, uint64_t call) {
     enum {
         FIRST_ROOM = 16

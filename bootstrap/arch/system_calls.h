@@ -21,7 +21,7 @@ struct code {
 
 struct function_range {
     uint64_t start;
-    uint64_t end;   /* as its tables say, which for hand-written code may be too soon */
+    uint64_t end;   /* as the unwind tables say; for hand-written code that may be too soon */
     uint64_t limit; /* the start of the next function */
 };
 
@@ -35,16 +35,16 @@ struct code_map {
 };
 
 struct site {
-    uint64_t call;
+    uint64_t call;  /* the address of the system call's instruction */
     uint64_t start; /* of the bytes that the jump replaces */
     uint64_t end;
-    /* A bit for each byte around the call. */
+    /* For the processor's sites.c. On x86-64, each has a bit for each byte around the call. */
     uint32_t starts;  /* an instruction of the same function begins there */
     uint32_t targets; /* a jump leads there */
 };
 
 struct sites {
-    const struct site *misfit; /* one that has no room for a jump; or NULL */
+    const struct site *misfit; /* a site that has no room for a jump; or NULL */
     size_t count;
     struct site items[];
 };
@@ -52,15 +52,15 @@ struct sites {
 /* NULL if memory ran out. The caller frees the result. */
 struct sites *sites_find(const struct code_map *map);
 
-/* For sites_find. The first adds one, and is false if memory ran out. The second gives the place,
- * from `first` on, of the first site that lies at the address or after it. */
+/* For sites_find: appends a site. False if memory ran out. */
 bool sites_add(struct sites **sites, uint64_t call);
+/* The index, from `first` on, of the first site that lies at the address or after it. */
 size_t sites_from(const struct sites *sites, size_t first, uint64_t address);
 
 /* The number of the call that a site always makes; -1 if the instruction before it does not say. */
 long site_number(const unsigned char *base, const struct site *site);
 
-/* The bytes at an address; NULL if no segment has so many there. */
+/* The `size` bytes at an address; NULL if no segment has that many there. */
 const unsigned char *code_at(const struct code_map *map, uint64_t address, size_t size);
 
 enum {
@@ -75,7 +75,7 @@ struct code_mark {
     bool has_pushed; /* it has put registers on the stack, to make room for its own use */
 };
 
-/* The parent of the unwind record for trampolines, after its length and its id. */
+/* The parent (the CIE) of the unwind record for trampolines, without its length and its id. */
 enum {
     UNWIND_PARENT_SIZE = 16,
     LONGEST_UNWIND_RULES = 20
@@ -86,7 +86,8 @@ void unwind_parent_write(unsigned char out[UNWIND_PARENT_SIZE]);
  * instruction. They are to lie at the address `at`. Gives their size. */
 size_t unwind_rules_write(unsigned char *base, uint64_t at, struct code_mark mark);
 
-/* Whoever writes with one of these also makes the processor fetch the new code. */
+/* The place where new code is written. Each function that takes a writer also makes the processor
+ * fetch the new code. */
 struct code_writer {
     unsigned char *base;     /* where the file's address 0 can be read and written */
     uint64_t at;             /* the next free address for new code */
@@ -94,15 +95,19 @@ struct code_writer {
     size_t mark_count;
 };
 
-/* `cell` is the address of a pointer to the gate. */
+/* Writes a site's trampoline, and puts the jump to it at the site. `cell` is the address of a
+ * pointer to the gate. */
 void site_divert(struct code_writer *writer, const struct site *site, uint64_t cell);
 
-/* Writes a function that does what the one at `entry` does, even after entry_redirect. */
+/* Writes a function that does what the one at `entry` does, even after entry_redirect. False if
+ * that function's first instructions cannot be moved. */
 bool entry_move(struct code_writer *writer, uint64_t entry, uint64_t size);
+/* Overwrites the code at `entry` with a jump to `target`. */
 void entry_redirect(const struct code_writer *writer, uint64_t entry, uint64_t target);
 
-/* Writes a check that goes to `otherwise` unless a thread-local variable equals the word at `cell`.
- * With `shift`, the first argument, shifted right so far, must also equal the word after that. */
+/* Writes a check that goes to `otherwise` unless the thread-local `variable` equals the word at
+ * `cell`. If `shift` is not 0, the first argument, shifted right by that, must also equal the word
+ * after the cell. */
 void owner_check_write(struct code_writer *writer, const void *variable, uint64_t cell,
                        unsigned shift, uint64_t otherwise);
 
@@ -110,8 +115,10 @@ enum {
     SYSTEM_CALL_NUMBERS = 512
 };
 
-/* Nothing is saved for it, so it is GENERAL_REGISTERS_ONLY. `registers` are the call's number and
- * its six arguments. True if it has put a result in place of the number. */
+/* A gate's function handles the calls that do not simply run. No vector registers are saved for it,
+ * so it must be GENERAL_REGISTERS_ONLY. `registers` are the call's number and its six arguments. It
+ * gives true if it has put a result in place of the number, and false to have the instruction
+ * run. */
 struct gate;
 typedef bool gate_function(struct gate *gate, uintptr_t registers[7]);
 
@@ -124,14 +131,17 @@ struct gate {
 
 void pass_system_call(void);
 
-/* For a gate's function. These call function(argument), and keep the vector registers: those that
- * code for any processor uses, or all. */
+/* For a gate's function that calls ordinary C code. Both call function(argument), and keep the
+ * vector registers. The first keeps those that every processor of this kind has, and the second
+ * also the wider ones. */
 void call_keeping_vectors(void (*function)(void *), void *argument);
 void call_keeping_all_vectors(void (*function)(void *), void *argument);
 
-/* memcpy for a pointer that may be bad. False if it has faulted, provided that the handler of the
- * fault calls copy_catch_fault, which is true for just those faults. */
+/* memcpy for a pointer that may be bad. It gives false if it has faulted, provided that the fault's
+ * handler calls copy_catch_fault. */
 bool copy_checked(void *to, const void *from, size_t size);
+/* If the fault is copy_checked's, this has that return false once the handler ends, and gives
+ * true. */
 bool copy_catch_fault(void *machine);
 
 #endif

@@ -1,4 +1,5 @@
-/* The function by which the ABI of every processor finds thread-local data. */
+/* Finds a module's thread-local data through __tls_get_addr, which the ABI of each supported
+ * processor has. */
 #include "calls.h"
 
 struct tls_index {

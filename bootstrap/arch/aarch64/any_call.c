@@ -1,4 +1,4 @@
-/* The stubs of arch/any_call.h, and the kind of the vectors. */
+/* Writes the aarch64 stubs that lead to pass_any_call, and finds whether the processor has SVE. */
 #include "arch/any_call.h"
 #include "arch/pages.h"
 #include "encoding.h"

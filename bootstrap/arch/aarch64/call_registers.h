@@ -1,7 +1,8 @@
-/* The registers of a call that is passed on; see arch/any_call.h.
+/* The registers that pass_any_call saves on aarch64, as a struct and as offsets for the assembler.
  *
- * Most functions take q0 to q7. Those for vectors also promise to keep q8 to q23, and with SVE they
- * have wider registers and predicates. `vector_width` says which of these the processor has. */
+ * Most functions take q0 to q7. Those with the vector calling convention also promise to keep q8 to
+ * q23, and with SVE they have wider registers and predicates. `vector_width` says which of these
+ * the processor has. */
 #ifndef BERTH_CALL_REGISTERS_H
 #define BERTH_CALL_REGISTERS_H
 
@@ -27,7 +28,8 @@ struct call_registers {
     _Alignas(16) unsigned char vectors[ANY_CALL_VECTORS_SIZE];
 };
 
-/* The address for a result in memory comes in x8, and need not be given back. */
+/* Makes the call's result zero. The address for a result in memory comes in x8, and need not be
+ * given back. */
 static inline void call_clear_result(struct call_registers *call, bool is_in_memory) {
     (void)is_in_memory;
     call->integers[0] = call->integers[1] = 0;

@@ -1,12 +1,13 @@
-/* Writing trampolines: for system calls, and for the functions of libc that berth replaces. At the
- * start of a function x9 to x17 are free. At a system call no register is. */
+/* Writes aarch64 trampolines: for system calls, and for the functions of libc that berth replaces.
+ * At the start of a function x9 to x17 are free. At a system call no register is. */
 #include "arch/system_calls.h"
 #include "arch/thunk.h"
 #include "encoding.h"
 #include "machine.h"
 #include "registers.h"
 
-/* The processor's caches of data and of instructions know nothing of each other. */
+/* Makes the processor fetch the code that was written from `start` on. Its caches of data and of
+ * instructions are not kept coherent. */
 static void publish(const struct code_writer *writer, uint64_t start) {
     __builtin___clear_cache((char *)writer->base + start, (char *)writer->base + writer->at);
 }
@@ -81,7 +82,8 @@ void site_divert(struct code_writer *writer, const struct site *site, uint64_t c
     entry_redirect(writer, site->start, trampoline);
 }
 
-/* A branch reaches less far than a jump, so it comes to lead to one, two instructions on. */
+/* A conditional branch reaches less far than a jump. So the moved branch leads two instructions on,
+ * to a jump to its old target. */
 static void move_branch(struct code_writer *writer, uint32_t instruction, uint64_t from) {
     uint32_t distance_bits = reference_of(instruction) == REFERS_BY_TEST ? 0x3fff : 0x7ffff;
     emit(writer, (instruction & ~(distance_bits << 5)) | 2 << 5);

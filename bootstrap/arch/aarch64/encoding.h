@@ -21,12 +21,12 @@ static inline uint32_t encode_number(uint32_t number) {
     return 0xd2800008 | number << 5;
 }
 
-/* ldr, of the word that lies so many bytes further on. */
+/* ldr of the word that lies `distance` bytes after the instruction. */
 static inline uint32_t encode_load_ahead(uint32_t into, uint32_t distance) {
     return 0x58000000 | distance / 4 << 5 | into;
 }
 
-/* What an instruction has to do with its own address. */
+/* How an instruction depends on its own address. */
 enum reference {
     REFERS_TO_NOTHING,
     REFERS_BY_JUMP,    /* b */
@@ -77,7 +77,8 @@ static inline uint64_t referred_address(uint32_t instruction, uint64_t at) {
     }
 }
 
-/* Branches, traps, hints and the other instructions of the system have a group to themselves. */
+/* Whether the instruction is in the encoding group of branches, traps, hints and system
+ * instructions. */
 static inline bool may_change_flow(uint32_t instruction) {
     return (instruction & 0x1c000000) == 0x14000000;
 }

@@ -1,5 +1,6 @@
-/* The rounding mode and the other floating-point controls of a thread. A program that was built
- * with -ffast-math changes them as it starts. fegetenv would bring in libm. */
+/* Saving and restoring a thread's rounding mode and other floating-point controls. A program that
+ * was built with -ffast-math changes them as it starts. fegetenv is not used, since it would bring
+ * in libm. */
 #ifndef BERTH_FLOAT_STATE_H
 #define BERTH_FLOAT_STATE_H
 
@@ -23,7 +24,7 @@ static inline struct float_state float_state_current(void) {
     return state;
 }
 
-/* Whether they round and trap alike, whatever exceptions each has seen. */
+/* Whether two states round and trap alike, whatever exceptions each has seen. */
 static inline bool float_controls_agree(struct float_state a, struct float_state b) {
     return a.controls == b.controls;
 }

@@ -33,7 +33,7 @@
     .cfi_restore x30
 .endm
 
-/* Has [\base, \offset] be the calling thread's variable. */
+/* Sets two registers, so that [\base, \offset] is the calling thread's instance of a variable. */
 .macro find_thread_local name, base, offset
     mrs \base, tpidr_el0
     adrp \offset, :gottprel:\name

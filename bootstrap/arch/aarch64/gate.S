@@ -1,15 +1,18 @@
-/* The way from a diverted system call into berth and back. arch/system_calls.h describes it. */
+/* The way from a diverted system call into berth and back, as arch/system_calls.h describes it.
+ * This file also has copy_checked, call_on_brief_thread and the jump into a moved signal frame. */
 #include "functions.inc"
 
 #define GATE_PASSES 8
 #define GATE_FUNCTION 16
 #define CODE_COLUMN 96 /* see unwind_rules.c */
 
-/* As site_divert writes a trampoline. */
+/* These follow the trampoline that site_divert writes: the bytes that it pushes, and the distance
+ * from the gate's return address to the trampoline's last jump. */
 #define PUSHED 32
 #define JUMP_PAST_CALL 20
 
-/* From sp: the number and the six arguments, x6 to x15, x18, the flags and the call's address. */
+/* The frame of a call that asks the gate's function. From sp up it has the number and the six
+ * arguments, x6 to x15, x18, the flags and the call's address. */
 #define FRAME 176
 
 .macro move_others how, pair
@@ -24,9 +27,10 @@
     \pair x15, x18, [sp, 128]
 .endm
 
-/* A trampoline calls it with the system call's registers, and with the gate in x16. It leaves all
- * that the kernel would, flags included, and x16 is not 0 if x0 has a result. While it asks the
- * gate, it looks to an unwinder like a signal that has come at the original instruction. */
+/* A trampoline calls this with the system call's registers, and with the gate in x16. It preserves
+ * all that the kernel would, flags included, and on return x16 is not 0 if x0 has a result. While
+ * it asks the gate's function, it looks to an unwinder like a signal that has come at the original
+ * instruction. */
 function pass_system_call
     .cfi_signal_frame
     .cfi_return_column CODE_COLUMN
@@ -58,6 +62,8 @@ function pass_system_call
     str x8, [sp]
     move_others str, stp
     mrs x9, nzcv
+    /* The trampoline's last jump leads just past the original call, so decoding it gives that
+     * call's address. */
     ldr x10, [sp, FRAME + 8]
     ldr w11, [x10, JUMP_PAST_CALL]!
     sbfiz x11, x11, 2, 26
@@ -96,7 +102,8 @@ end pass_system_call
     \how {v28.2d - v31.2d}, [x9], 64
 .endm
 
-/* The kernel keeps no more of them either: it clears the rest of SVE's registers. */
+/* One function serves for both, since a system call keeps only the first 128 bits of each vector
+ * register. The kernel clears the rest of SVE's registers. */
 .globl call_keeping_all_vectors
 .hidden call_keeping_all_vectors
 .set call_keeping_all_vectors, call_keeping_vectors
@@ -134,7 +141,8 @@ copy_checked_end:
     ret
 end copy_checked
 
-/* signal_frames.c. The kernel expects the stack to begin with the siginfo. */
+/* For signal_frames.c: runs a handler on a moved frame. When the handler returns, the kernel
+ * expects the stack to begin with the siginfo. */
 function enter_signal_frame
     mov sp, x1
     mov x16, x3

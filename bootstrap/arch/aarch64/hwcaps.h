@@ -1,4 +1,4 @@
-/* On this processor ld.so searches no glibc-hwcaps subfolders. */
+/* The glibc-hwcaps subfolders that ld.so searches. On aarch64 there are none. */
 #ifndef BERTH_HWCAPS_H
 #define BERTH_HWCAPS_H
 

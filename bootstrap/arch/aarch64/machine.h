@@ -49,7 +49,7 @@ static inline bool relocation_takes_size(uint32_t type) {
 }
 
 /* For a function that stands in for a system call, and so must leave the vector registers alone. */
-#ifdef __clang__ /* which passes over gcc's words in silence */
+#ifdef __clang__ /* clang silently ignores gcc's spelling */
 #define GENERAL_REGISTERS_ONLY __attribute__((target("no-fp-armv8,no-neon")))
 #else
 #define GENERAL_REGISTERS_ONLY __attribute__((target("general-regs-only")))
@@ -76,7 +76,8 @@ static inline long system_call(long number, uintptr_t first, uintptr_t second, u
     return system_call_with(number, (uintptr_t[6]){first, second, third, 0, 0, 0});
 }
 
-/* Has a stack that is about to overflow do so here, and not further on with a lock held. */
+/* Reads the stack 4,000 bytes further down. A stack that is about to overflow then does so here,
+ * and not later with a lock held. */
 static inline void probe_stack(void) {
     __asm__ volatile("sub x16, sp, 4000\nldr xzr, [x16]" : : : "x16");
 }
@@ -106,7 +107,8 @@ static inline uintptr_t return_address_in(uintptr_t word) {
     return x30;
 }
 
-/* glibc's record of the thread lies below the thread pointer, and its size changes. */
+/* glibc's record of the thread lies below the thread pointer, and its size depends on the release.
+ * So only pthread_self can find it. */
 static inline void *current_thread(void) {
     return (void *)pthread_self();
 }
@@ -116,7 +118,7 @@ static inline void *thread_block_table(void) {
     return *(void **)__builtin_thread_pointer();
 }
 
-/* No system call does here. */
+/* On aarch64, no system call moves the thread pointer. */
 static inline bool moves_thread_pointer(uintptr_t request) {
     (void)request;
     return false;

@@ -1,4 +1,5 @@
-/* The registers that a signal handler is given. */
+/* Reading and changing the interrupted code's registers in a signal handler. `machine` is the
+ * handler's third argument. */
 #ifndef BERTH_REGISTERS_H
 #define BERTH_REGISTERS_H
 
@@ -23,13 +24,13 @@ static inline uintptr_t interrupted_stack(const void *machine) {
     return ((const ucontext_t *)machine)->uc_mcontext.sp;
 }
 
-/* A return address that may not be on the stack. */
+/* The link register, which may have a return address that is not on the stack. */
 static inline uintptr_t interrupted_link(const void *machine) {
     return ((const ucontext_t *)machine)->uc_mcontext.regs[LINK_REGISTER];
 }
 
 /* Whether the handler that uses this was entered by the kernel, which begins the stack with the
- * siginfo and `machine`. One that another handler calls may have been given only the signal's
+ * siginfo and `machine`. A handler that another one calls may have been given only the signal's
  * number. */
 #define IS_CALLED_BY_KERNEL(machine)                                                               \
     ((char *)(machine) == (char *)__builtin_dwarf_cfa() + sizeof(siginfo_t))
@@ -55,7 +56,8 @@ static inline void resume_at_call(void *machine) {
 void return_divert(void *machine, uintptr_t low, uintptr_t high, uintptr_t code, uintptr_t target);
 
 /* Has the thread go on as if an outer handler had returned, to `code` with that stack. The outer
- * handler's record, which lies there, gets the mask and the signal stack that are in force. */
+ * handler's ucontext lies on that stack, and gets the signal mask and the signal stack from
+ * `machine`. */
 static inline void resume_after_handler(void *machine, uintptr_t code, uintptr_t stack) {
     const ucontext_t *inner = machine;
     ucontext_t *outer = (ucontext_t *)(stack + sizeof(siginfo_t));

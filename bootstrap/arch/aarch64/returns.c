@@ -1,5 +1,6 @@
-/* Changing where a function returns to. The address may be in the link register or anywhere in the
- * function's frame, and may be signed with either of two keys, and with the stack pointer. */
+/* Changes where a function returns to on aarch64. The return address may be in the link register or
+ * anywhere in the function's frame. It may also be signed, with either of two keys and with the
+ * stack pointer. */
 #include "registers.h"
 
 enum {
@@ -18,7 +19,9 @@ static uintptr_t sign(uintptr_t address, uintptr_t stack, unsigned signing) {
     return x17;
 }
 
-/* A signature has few bits, so two signings may give the same word. It is then left alone. */
+/* If the word is one of `from`, this gives the `to` that is signed in the same way. A signature has
+ * few bits, so two ways of signing may give the same word. If that makes the answer ambiguous, the
+ * word is left alone. */
 static uintptr_t exchanged(uintptr_t word, const uintptr_t from[SIGNINGS],
                            const uintptr_t to[SIGNINGS]) {
     uintptr_t chosen = 0;
@@ -30,7 +33,8 @@ static uintptr_t exchanged(uintptr_t word, const uintptr_t from[SIGNINGS],
     return chosen ? chosen : word;
 }
 
-/* Every copy of the address is changed. Those by which it does not return are never used. */
+/* Every copy of the return address is changed, since it is not known which one the function will
+ * use. The others are never used. */
 void return_divert(void *machine, uintptr_t low, uintptr_t high, uintptr_t code, uintptr_t target) {
     uintptr_t from[SIGNINGS];
     uintptr_t to[SIGNINGS];

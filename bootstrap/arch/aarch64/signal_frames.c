@@ -1,5 +1,6 @@
-/* The kernel's frame has the siginfo and then the ucontext. That ends with records of further
- * registers. Those that do not fit follow it directly, and one record then points at them. */
+/* Moves, copies and edits the kernel's signal frames on aarch64. A frame has the siginfo and then
+ * the ucontext, which ends with records of further registers. Records that do not fit there follow
+ * the ucontext directly, and an extra_context record points at them. */
 #include "arch/signal_frames.h"
 #include "arch/calls.h"
 #include "arch/system_calls.h"
@@ -45,7 +46,8 @@ static ucontext_t *copy_to(void *place, const ucontext_t *machine) {
     return copy;
 }
 
-/* Handlers return to this code in the vDSO. Every unwinder knows it, as they would not berth's. */
+/* Finds the code in the vDSO that handlers return to, which calls rt_sigreturn. Every unwinder
+ * recognizes that code, but would not recognize a stand-in of berth's. */
 static const void *kernels_return(void) {
     static _Atomic(const uint32_t *) known;
     const uint32_t *code = known ? known : (const uint32_t *)getauxval(AT_SYSINFO_EHDR);

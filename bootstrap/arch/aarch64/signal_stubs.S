@@ -1,4 +1,5 @@
-/* Signal handlers that differ only in the number that they pass on: see arch/signal_stubs.h. */
+/* The row of signal handlers for arch/signal_stubs.h. Each puts its own index in the fourth
+ * argument, and jumps to signal_stub_target. */
 
 #include "arch/signal_stubs.h"
 #include "functions.inc"

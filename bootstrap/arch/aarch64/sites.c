@@ -1,5 +1,6 @@
-/* Finding system calls. All instructions have one size, so any aligned word with the bits of `svc`
- * is one, unless it is data: that lies outside all functions, or is loaded as a literal. */
+/* Finds the system calls in aarch64 code. All instructions have one size, so any aligned word with
+ * the bits of `svc` is a system call unless it is data. Data lies outside all functions, or is
+ * loaded as a literal. */
 #include "arch/system_calls.h"
 #include "encoding.h"
 
@@ -15,8 +16,8 @@ static uint32_t instruction_in(const struct code *segment, uint64_t address) {
     return instruction_at(segment->bytes + (address - segment->address));
 }
 
-/* The tables of hand-written code may end too soon, so a function goes on for as long as its code
- * does. */
+/* The unwind tables of hand-written code may end too soon, so a function counts as going on for as
+ * long as its code does. */
 static bool is_in_function(const struct code_map *map, const struct code *segment, uint64_t call) {
     struct function_range function = map->function_before(map->user, call);
     if (function.start < segment->address || function.start >= function.end ||
@@ -43,7 +44,8 @@ static bool search_segment(struct sites **sites, const struct code_map *map,
 }
 
 /* Data that looks like a jump counts as one, since a target too many does no harm. A load counts
- * only from within the same function, or such data could hide a call. */
+ * only from within the site's own function, or data that looks like a load could hide a system
+ * call. */
 static void note_references(struct sites *sites, const struct code_map *map,
                             const struct code *segment) {
     FOR_EACH_INSTRUCTION (at, segment) {
@@ -75,8 +77,8 @@ static void make_room(const struct code_map *map, struct site *site) {
     site->end = site->start + 4;
 }
 
-/* Unwinders know the return from a signal handler by its two instructions, so that is left alone.
- */
+/* A site that is loaded is data. The return from a signal handler is left alone too, since
+ * unwinders recognize it by its two instructions. */
 static bool is_wanted(const struct code_map *map, const struct site *site) {
     enum {
         RETURN_FROM_SIGNAL = 139
@@ -108,7 +110,7 @@ struct sites *sites_find(const struct code_map *map) {
     return sites;
 }
 
-/* The highest bit chooses between x8 and w8. */
+/* The highest bit of the `mov` chooses between x8 and w8, so setting it accepts both. */
 long site_number(const unsigned char *base, const struct site *site) {
     uint32_t before = instruction_at(base + site->start) | 1U << 31;
     uint32_t number = before >> 5 & 0xffff;

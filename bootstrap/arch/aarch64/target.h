@@ -1,4 +1,5 @@
-/* The target that this folder serves. It includes nothing, since any header could fail first. */
+/* The name and limits of this processor, and the check that the compiler builds for it. It includes
+ * nothing, since on another target any header could fail before the check gives its message. */
 #ifndef BERTH_TARGET_H
 #define BERTH_TARGET_H
 
@@ -10,7 +11,7 @@
 
 #define MACHINE_NAME "aarch64"
 #define MACHINE_ELF_CODE EM_AARCH64
-/* As .NET has it in the names of variables and of files. */
+/* The processor as .NET spells it in the names of variables and of files. */
 #define MACHINE_DOTNET_UPPER "ARM64"
 #define MACHINE_DOTNET_LOWER "arm64"
 

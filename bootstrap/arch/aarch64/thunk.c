@@ -1,4 +1,5 @@
-/* The thunks' code. */
+/* Writes aarch64 thunks. A thunk loads its hook and the address of its module's pointer into
+ * scratch registers, and jumps to the code for its kind in trampolines.S. */
 #include "arch/thunk.h"
 #include "base/macros.h"
 #include "encoding.h"

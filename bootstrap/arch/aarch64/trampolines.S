@@ -1,4 +1,5 @@
-/* What C cannot say. arch/calls.h, arch/any_call.h and thunk.c describe each function. */
+/* The calls that C cannot express: the common parts of thunks (thunk.c), the barriers and changes
+ * of stack (arch/calls.h), and pass_any_call (arch/any_call.h). */
 
 #include "call_registers.h"
 #include "functions.inc"
@@ -24,7 +25,8 @@ function pass_caller_aside
     br x16
 end pass_caller_aside
 
-/* The probe moves the stack pointer, since valgrind takes a read below it for an error. */
+/* It first probes the stack, as probe_stack does. The probe moves the stack pointer, since valgrind
+ * takes a read below that for an error. */
 function pass_wrapped_call
     begin_frame 80
     sub sp, sp, STACK_PROBE
@@ -42,7 +44,8 @@ function pass_wrapped_call
     ret
 end pass_wrapped_call
 
-/* A return address is replaced by this one's. The instruction before it is for unwinders to find. */
+/* return_trap takes the place of a return address. Unwinders look up the address just before a
+ * return address, so the nop gives them rules there, which end the stack. */
 function before_return_trap
     .cfi_undefined x30
     nop
@@ -174,7 +177,8 @@ end jump_to_entry
     ldr \into, [\into, :got_lo12:\name]
 .endm
 
-/* x16 has the any_callee, and x19 comes to have the record. */
+/* A stub comes here with the any_callee in x16. x19 is borrowed to point at the record, since the
+ * target preserves it. */
 function pass_any_call
     .cfi_personality 0x1b, refuse_exceptions
     find_thread_local next_any_call, x9, x10
@@ -227,8 +231,10 @@ function pass_any_call
     leave_record
     ret
 
-    /* A jump need only bring back sp and x19, so its buffer serves the next call from this depth
-     * too. ThreadSanitizer keeps a record of its own beside each, which does not last that long. */
+    /* A jump need only bring back sp and x19, since the other preserved registers are in the
+     * record. So the sigjmp_buf serves the next call from this depth too. Under ThreadSanitizer it
+     * is set each time: that keeps a record of its own for each buffer, which does not last so
+     * long. */
     .cfi_restore_state
     .weak __tsan_init
 .Lset_jump:

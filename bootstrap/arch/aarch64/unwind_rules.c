@@ -1,5 +1,6 @@
-/* Unwind rules for trampolines. The link register has a value of its own at a system call, so the
- * address of the code goes into the column that the unwinder keeps for signals. */
+/* Writes DWARF unwind rules for aarch64 trampolines. At a system call the link register has a value
+ * of its own, so the address of the original instruction goes into the column that the unwinder
+ * keeps for signals. */
 #include "arch/system_calls.h"
 
 #include <string.h>

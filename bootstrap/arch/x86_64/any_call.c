@@ -1,4 +1,5 @@
-/* The stubs of arch/any_call.h, and the width of the vectors. */
+/* Writes the x86-64 stubs that lead to pass_any_call, and finds the width of the processor's vector
+ * registers. */
 #include "arch/any_call.h"
 
 #include "arch/any_call_layout.h"

@@ -1,5 +1,5 @@
-/* The registers of a call that is passed on; see arch/any_call.h. `vector_width` is the size of the
- * widest vector register, in bytes. */
+/* The registers that pass_any_call saves on x86-64, as a struct and as offsets for the assembler.
+ * Here `vector_width` is the size of the widest vector register, in bytes. */
 #ifndef BERTH_CALL_REGISTERS_H
 #define BERTH_CALL_REGISTERS_H
 
@@ -22,7 +22,8 @@ struct call_registers {
     _Alignas(16) unsigned char vectors[8 * 64];
 };
 
-/* A function that returns its result in memory is given the address, and must give it back. */
+/* Makes the call's result zero. A function that returns its result in memory is given the address
+ * for it, and must give that address back. */
 static inline void call_clear_result(struct call_registers *call, bool is_in_memory) {
     call->integers[1] = is_in_memory ? call->integers[0] : 0;
     call->integers[2] = 0;

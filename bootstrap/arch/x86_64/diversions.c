@@ -1,4 +1,5 @@
-/* Writing trampolines: for system calls, and for the functions of libc that berth replaces. */
+/* Writes x86-64 trampolines: for system calls, and for the functions of libc that berth replaces. A
+ * jump takes five bytes, so the instructions that it overwrites move into the trampoline. */
 #include "arch/system_calls.h"
 #include "arch/thunk.h"
 #include "instructions.h"
@@ -18,7 +19,7 @@ static void emit(struct code_writer *writer, const void *bytes, size_t size) {
     writer->at += size;
 }
 
-/* For an instruction that ends with 32 bits of distance. */
+/* Writes an instruction that ends with a 32-bit distance to `target`. */
 static void emit_to(struct code_writer *writer, const char *opcode, uint64_t target) {
     emit(writer, opcode, strlen(opcode));
     emit(writer, &(int32_t){(int32_t)(target - writer->at - sizeof(int32_t))}, sizeof(int32_t));
@@ -30,7 +31,8 @@ static void mark(struct code_writer *writer, uint64_t original) {
             (struct code_mark){(uint32_t)writer->at, (uint32_t)original};
 }
 
-/* Gives the address of the next instruction. Short jumps become long ones. */
+/* Copies one instruction to the writer and corrects its distances, so that short jumps become long
+ * ones. Gives the address of the instruction after the original. */
 static uint64_t move_one(struct code_writer *writer, uint64_t from, uint64_t limit) {
     struct instruction each = instruction_decode(writer->base + from, limit - from);
     uint64_t target = from + each.size + (uint64_t)(int64_t)each.distance;
@@ -57,7 +59,9 @@ void entry_redirect(const struct code_writer *writer, uint64_t entry, uint64_t t
     emit_to(&(struct code_writer){writer->base, entry}, "\xe9", target);
 }
 
-/* rcx and r11 are free, since `syscall` overwrites them. */
+/* Jumps to the gate, with the address of the `syscall` in rcx. That is the original if it has
+ * stayed in place, and otherwise its copy, which follows these SIZE bytes. rcx and r11 are free,
+ * since `syscall` overwrites them. */
 static void enter_gate(struct code_writer *writer, const struct site *site, uint64_t cell) {
     enum {
         SIZE = 17
@@ -118,7 +122,7 @@ void owner_check_write(struct code_writer *writer, const void *variable, uint64_
 void thunk_write_near(struct code_writer *writer, enum thunk_kind kind, const void *target,
                       uint64_t cell) {
     enum {
-        FIRST_SIZE = 14 /* of the two instructions that load r11 */
+        FIRST_SIZE = 14 /* of the thunk's first two instructions, which are replaced */
     };
     uint64_t start = writer->at;
     thunk_write(writer->base + start, kind, target, NULL);

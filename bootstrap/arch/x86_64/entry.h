@@ -1,4 +1,5 @@
-/* For a program that links nothing, and hands its process to another without an exec. */
+/* The entry point of a program that links nothing, such as a pack's stub, and the jump by which it
+ * hands its process to another program without an exec. */
 #ifndef BERTH_ENTRY_H
 #define BERTH_ENTRY_H
 

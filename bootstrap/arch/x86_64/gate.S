@@ -1,13 +1,14 @@
-/* The way from a diverted system call into berth and back. arch/system_calls.h describes it. */
+/* The way from a diverted system call into berth and back, as arch/system_calls.h describes it.
+ * This file also has copy_checked, call_on_brief_thread and the jump into a moved signal frame. */
 #include "functions.inc"
 
 #define RED_ZONE 128
 #define GATE_PASSES 8
 #define GATE_FUNCTION 16
 
-/* Comes with the call's registers, the address of its instruction in rcx, and the gate in r11. It
- * leaves all that the kernel would, flags included. To an unwinder it looks like a signal that has
- * come at that instruction. */
+/* A trampoline jumps here with the call's registers, the address of its instruction in rcx, and the
+ * gate in r11. This preserves all that the kernel would, flags included. To an unwinder it looks
+ * like a signal that has come at that instruction. */
 function pass_system_call
     .cfi_signal_frame
     .cfi_def_cfa_offset 0
@@ -25,7 +26,7 @@ function pass_system_call
     mov latest_system_call@gottpoff(%rip), %rcx
     mov %rax, %fs:(%rcx)
 #endif
-    cmp $512, %rax
+    cmp $512, %rax /* SYSTEM_CALL_NUMBERS */
     jae .Lask
     mov GATE_PASSES(%r11), %rcx
     cmpb $0, (%rcx, %rax)
@@ -34,7 +35,7 @@ function pass_system_call
     .cfi_remember_state
     pop %rax
     .cfi_adjust_cfa_offset -8
-    add $0x7f, %al
+    add $0x7f, %al /* overflows if seto gave 1, which restores that flag */
     sahf
     pop %rax
     .cfi_adjust_cfa_offset -8
@@ -108,7 +109,8 @@ function call_keeping_vectors
 end call_keeping_vectors
 
 #if __STDC_HOSTED__
-/* SSE, AVX and the three parts of AVX-512, which end within the first 2,688 bytes. */
+/* The parts that xsave is to store: SSE, AVX and the three of AVX-512. They end within the first
+ * 2,688 bytes. */
 #define VECTOR_PARTS 0xe6
 
 .hidden vector_width
@@ -117,6 +119,7 @@ function call_keeping_all_vectors
     jbe call_keeping_vectors
     begin_frame 2688, 64
     xor %edx, %edx
+    /* xsave does not write all of its header, and xrstor faults unless the rest is zero. */
     .irp at, 512, 520, 528, 536, 544, 552, 560, 568
     mov %rdx, \at(%rsp)
     .endr
@@ -142,7 +145,8 @@ copy_has_faulted:
     ret
 end copy_checked
 
-/* signal_frames.c. The stack begins with the address that the kernel has a handler return to. */
+/* For signal_frames.c: runs a handler on a moved frame. As in the kernel's frames, the stack begins
+ * with the address that the handler returns to. */
 function enter_signal_frame
     mov %rdi, %rsp
     mov %rsi, %rax

@@ -1,5 +1,5 @@
-/* The processor's level as the x86-64 ABI defines it. glibc's view of the features honours
- * GLIBC_TUNABLES, so this agrees with ld.so. */
+/* Choosing the glibc-hwcaps subfolders by the processor's level, as the x86-64 ABI defines it. The
+ * features come from glibc, which honours GLIBC_TUNABLES, so the choice agrees with ld.so's. */
 #ifndef BERTH_HWCAPS_H
 #define BERTH_HWCAPS_H
 

@@ -1,4 +1,5 @@
-/* Each map has a letter for what follows an opcode:
+/* Decodes an instruction's length from two maps of opcodes: `first_map` for those of one byte, and
+ * `second_map` for those after 0x0f. A map has a letter for what follows each opcode:
  *
  *   -  nothing              m  a ModRM byte        p  it is a prefix     x  it is invalid
  *   b  8 bits               B  ModRM and 8 bits    j  a short distance   J  a long distance
@@ -46,10 +47,11 @@ static const char second_map[] = "mmmmx-----x-xm-B"
 enum {
     LONGEST = 15,
     SECOND = 0x100, /* added to an opcode of the second map */
-    OTHER = 0x200   /* stands for any opcode of a further one */
+    OTHER = 0x200   /* stands for any opcode of VEX, EVEX or XOP */
 };
 
-/* It may read past an instruction that proves too long, so short input is copied to room. */
+/* The reader checks no bounds, and may read past an instruction that proves too long. So
+ * instruction_decode first copies short input into a larger buffer. */
 struct reader {
     const unsigned char *bytes;
     size_t at;

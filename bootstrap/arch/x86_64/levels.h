@@ -5,7 +5,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* The best one for rank 0, and NULL after the last. Each call asks the processor, which is slow. */
+/* The name of the best folder for rank 0, and NULL after the last. Each call asks the processor,
+ * which is slow. */
 static inline const char *hwcaps_level(unsigned rank) {
     static const char names[][12] = {"x86-64-v4", "x86-64-v3", "x86-64-v2"};
     const unsigned of_v2 =
@@ -19,6 +20,7 @@ static inline const char *hwcaps_level(unsigned rank) {
     __get_cpuid(0x80000001, &unused, &unused, &extended, &unused);
     if (first & bit_OSXSAVE)
         __asm__("xgetbv" : "=a"(saved_by_kernel), "=d"(unused) : "c"(0));
+    /* The kernel must also save the registers: 0x06 is SSE and AVX, and 0xe6 adds AVX-512. */
     bool v2 = !(of_v2 & ~first) && (extended & bit_LAHF_LM);
     bool v3 = v2 && !(of_v3 & ~first) && !(later_of_v3 & ~later) && (extended & bit_LZCNT) &&
               !(0x06 & ~saved_by_kernel);

@@ -1,4 +1,4 @@
-/* What berth knows of x86-64: names, relocations and single instructions.  */
+/* What berth knows of x86-64: names, relocations and single instructions. */
 #ifndef BERTH_MACHINE_H
 #define BERTH_MACHINE_H
 
@@ -69,12 +69,13 @@ static inline long system_call_with(long number, const uintptr_t arguments[6]) {
 /* For a function that stands in for a system call, and so must leave the vector registers alone. */
 #define GENERAL_REGISTERS_ONLY __attribute__((target("general-regs-only")))
 
-/* Has a stack that is about to overflow do so here, and not further on with a lock held. */
+/* Reads the stack 4,000 bytes further down. A stack that is about to overflow then does so here,
+ * and not later with a lock held. */
 static inline void probe_stack(void) {
     __asm__ volatile("test %%rax, -4000(%%rsp)" : : : "cc");
 }
 
-/* It counts at about the processor's speed, and is quicker to read than any clock. */
+/* A counter that runs at about the processor's speed, and is quicker to read than any clock. */
 static inline uint64_t cycle_count(void) {
     return __builtin_ia32_rdtsc();
 }
@@ -100,7 +101,7 @@ static inline void *thread_block_table(void) {
     return ((void **)current_thread())[1];
 }
 
-/* For the first argument of arch_prctl. */
+/* Whether a request to arch_prctl is ARCH_SET_GS or ARCH_SET_FS. */
 static inline bool moves_thread_pointer(uintptr_t request) {
     return request == 0x1001 || request == 0x1002;
 }

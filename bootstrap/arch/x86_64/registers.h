@@ -1,4 +1,5 @@
-/* The registers that a signal handler is given. */
+/* Reading and changing the interrupted code's registers in a signal handler. `machine` is the
+ * handler's third argument. */
 #ifndef BERTH_ARCH_X86_64_REGISTERS_H
 #define BERTH_ARCH_X86_64_REGISTERS_H
 
@@ -19,14 +20,14 @@ static inline uintptr_t interrupted_stack(const void *machine) {
     return (uintptr_t)((const ucontext_t *)machine)->uc_mcontext.gregs[REG_RSP];
 }
 
-/* A return address that may not be on the stack. Here each is. */
+/* A return address that is in a register, and perhaps not on the stack. x86-64 has none. */
 static inline uintptr_t interrupted_link(const void *machine) {
     (void)machine;
     return 0;
 }
 
 /* Whether the handler that uses this was entered by the kernel, which puts `machine` just above the
- * return address. One that another handler calls may have been given only the signal's number. */
+ * return address. A handler that another one calls may have been given only the signal's number. */
 #define IS_CALLED_BY_KERNEL(machine) ((void *)(machine) == __builtin_dwarf_cfa())
 
 /* Has the thread go on elsewhere once the handler returns. */
@@ -52,7 +53,8 @@ static inline void return_divert(void *machine, uintptr_t low, uintptr_t high, u
 }
 
 /* Has the thread go on as if an outer handler had returned, to `code` with that stack. The outer
- * handler's record, which lies there, gets the mask and the signal stack that are in force. */
+ * handler's ucontext lies on that stack, and gets the signal mask and the signal stack from
+ * `machine`. */
 static inline void resume_after_handler(void *machine, uintptr_t code, uintptr_t stack) {
     const ucontext_t *inner = machine;
     ((ucontext_t *)stack)->uc_stack = inner->uc_stack;

@@ -1,5 +1,5 @@
-/* The kernel's frame has the address to return to, the ucontext and the siginfo, and above those
- * the vector registers as xsave lays them out. */
+/* Moves, copies and edits the kernel's signal frames on x86-64. A frame has the address to return
+ * to, the ucontext and the siginfo, and above those the vector registers as xsave lays them out. */
 #include "arch/signal_frames.h"
 #include "base/macros.h"
 #include "machine.h"
@@ -27,13 +27,15 @@ enum {
     KEYS_PART = 9
 };
 
-/* NULL if the processor has no xsave. */
+/* The kernel's description of the xsave area; NULL if the processor has no xsave. */
 static const struct _fpx_sw_bytes *description_of(const ucontext_t *machine) {
     const struct _fpx_sw_bytes *description =
         (const void *)((const char *)machine->uc_mcontext.fpregs + DESCRIPTION_AT);
     return description->magic1 == FP_XSTATE_MAGIC1 ? description : NULL;
 }
 
+/* The handler's return address lies just below the kernel's ucontext. A copy that signal_frame_copy
+ * has made keeps it in uc_link. */
 static void *return_address_of(const ucontext_t *machine) {
     return machine->uc_link ? (void *)machine->uc_link : ((void *const *)machine)[-1];
 }
@@ -68,14 +70,15 @@ uintptr_t signal_frame_top(const void *machine) {
     return interrupted_stack(machine) - RED_ZONE;
 }
 
-/* The instruction leaves the address after it in rcx. */
+/* `syscall` leaves the address after itself in rcx. So rcx is two bytes ahead of rip if the kernel
+ * has moved the thread back to repeat the call, and equals rip if the call has just returned. */
 bool signal_frame_was_blocked(const void *machine) {
     const greg_t *registers = ((const ucontext_t *)machine)->uc_mcontext.gregs;
     return registers[REG_RCX] == registers[REG_RIP] + 2 ||
            (registers[REG_RCX] == registers[REG_RIP] && registers[REG_RAX] == -EINTR);
 }
 
-/* The kernel repeats these whatever the handler's flags, and libc relies on that. */
+/* The kernel repeats these calls even for a handler without SA_RESTART, and libc relies on that. */
 static bool is_always_repeated(const greg_t *registers) {
     greg_t number = registers[REG_RAX];
     greg_t operation = registers[REG_RSI] & FUTEX_CMD_MASK;
@@ -109,7 +112,7 @@ void signal_frame_restore_keys(const void *machine) {
     __asm__ volatile(".byte 0x0f, 0x01, 0xef" /* wrpkru */ : : "a"(keys), "c"(0), "d"(0));
 }
 
-THREAD_LOCAL long latest_system_call; /* gate.S writes it too */
+THREAD_LOCAL long latest_system_call; /* its number; gate.S writes it too */
 
 void system_call_note(long number, uintptr_t first) {
     (void)first;

@@ -1,5 +1,7 @@
-/* Finding system calls, and room for a jump of five bytes at each. The two bytes of `syscall` also
- * occur inside other instructions and in data, so each function that has them is decoded. */
+/* Finds the system calls in x86-64 code, and room for a jump of five bytes at each. The two bytes
+ * of `syscall` also occur inside other instructions and in data, so each function that has them is
+ * decoded. The targets of jumps are noted too, since none may lie inside the bytes that are
+ * replaced. */
 #include "arch/system_calls.h"
 #include "base/macros.h"
 #include "instructions.h"
@@ -8,7 +10,7 @@
 #include <string.h>
 
 enum {
-    AROUND = 16, /* a site's bits begin so far before its call */
+    AROUND = 16, /* a site's `starts` and `targets` begin this many bytes before its call */
     JUMP_SIZE = 5,
     CALL_SIZE = 2
 };
@@ -29,8 +31,9 @@ static void note_target(struct sites *sites, size_t first, uint64_t target) {
         sites->items[first].targets |= bit_for(&sites->items[first], target);
 }
 
-/* A `switch` has a table of distances from that table. Its length is unknown, so all entries count
- * for as long as they lead into the function. A label's own address counts too. */
+/* Notes the targets that a `lea` may stand for. Its address may be a label's, or that of a
+ * `switch`'s table of distances from the table itself. The table's length is unknown, so entries
+ * count for as long as they lead into the function. */
 static void note_table(const struct finder *finder, size_t first, uint64_t table,
                        struct function_range function) {
     note_target(finder->sites, first, table);
@@ -49,7 +52,8 @@ static struct instruction decode_at(const struct code *segment, uint64_t address
     return instruction_decode(segment->bytes + (address - segment->address), limit - address);
 }
 
-/* The second pass over a function, which has the sites from `first` on. */
+/* The second pass over a function, whose sites are those from `first` on. It notes where
+ * instructions begin and where jumps lead. */
 static void note_flow(const struct finder *finder, const struct code *segment, size_t first,
                       struct function_range function) {
     struct sites *sites = finder->sites;
@@ -69,8 +73,9 @@ static void note_flow(const struct finder *finder, const struct code *segment, s
     }
 }
 
-/* The tables of glibc's clone end before its system call, so decoding goes on past a function's end
- * for as long as the code does. It sets the end to where it has stopped. */
+/* The first pass over a function, which adds its sites. The unwind tables of glibc's clone end
+ * before its system call, so decoding goes on past a function's end for as long as the code does.
+ * function->end is set to where it has stopped. */
 static bool search_function(struct finder *finder, const struct code *segment,
                             struct function_range *function) {
     size_t first = finder->sites->count;
@@ -157,7 +162,8 @@ static bool can_move(const struct code_map *map, const struct site *site, uint64
     return at == end;
 }
 
-/* The call itself stays in its place if it can, where its unwind tables are. */
+/* Chooses the instructions that the jump will replace. It first tries those before the call, so
+ * that the call itself stays where its unwind tables are. Failing that, the call moves too. */
 static bool make_room(const struct code_map *map, struct site *site, uint64_t free_from) {
     uint64_t after = site->call + CALL_SIZE;
     for (uint64_t size = JUMP_SIZE; size <= AROUND; size++) {

@@ -1,4 +1,5 @@
-/* What C cannot say. arch/calls.h, any_call.h and thunk.c describe each function. */
+/* The calls that C cannot express: the common parts of thunks (thunk.c), the barriers and changes
+ * of stack (arch/calls.h), and pass_any_call (arch/any_call.h). */
 
 #include "call_registers.h"
 #include "functions.inc"
@@ -29,7 +30,8 @@ function pass_caller_aside
     jmp *%r10
 end pass_caller_aside
 
-/* The probe moves the stack pointer, since valgrind takes a read below it for an error. */
+/* It first probes the stack, as probe_stack does. The probe moves the stack pointer, since valgrind
+ * takes a read below that for an error. */
 function pass_wrapped_call
     sub $STACK_PROBE, %rsp
     .cfi_adjust_cfa_offset STACK_PROBE
@@ -44,7 +46,8 @@ function pass_wrapped_call
     ret
 end pass_wrapped_call
 
-/* A return address is replaced by this one's. The byte before it is for unwinders to find. */
+/* return_trap takes the place of a return address. Unwinders look up the address just before a
+ * return address, so the nop gives them rules there, which end the stack. */
 function before_return_trap
     .cfi_undefined rip
     nop
@@ -126,7 +129,8 @@ end call_behind_barrier
 .Ldone\@:
 .endm
 
-/* The upper parts are zero, as save_vectors and all compiled code leave them. */
+/* A narrow load leaves the upper parts alone. They are zero, as save_vectors and all compiled code
+ * leave them. */
 .macro load_vectors base, numbers:vararg
     cmpq $32, ANY_CALL_WIDTH(\base)
     jb .Lnarrow\@
@@ -141,7 +145,7 @@ end call_behind_barrier
 .Ldone\@:
 .endm
 
-/* A variadic call has a count in %al, so %rax is among them. */
+/* A variadic call has a count in %al, so %rax is among the arguments. */
 .macro move_arguments direction, base
     .set offset, ANY_CALL_INTEGERS
     .irp register, %rdi, %rsi, %rdx, %rcx, %r8, %r9, %rax
@@ -187,7 +191,8 @@ end call_behind_barrier
     .cfi_restore rbx
 .endm
 
-/* r11 has the any_callee, and rbx comes to have the record. */
+/* A stub comes here with the any_callee in r11. rbx is borrowed to point at the record, since the
+ * target preserves it. */
 function pass_any_call
     .cfi_personality 0x1b, refuse_exceptions
     mov next_any_call@gottpoff(%rip), %r10
@@ -242,8 +247,10 @@ function pass_any_call
     leave_record
     ret
 
-    /* A jump need only bring back rsp and rbx, so its buffer serves the next call from this depth
-     * too. ThreadSanitizer keeps a record of its own beside each, which does not last that long. */
+    /* A jump need only bring back rsp and rbx, since the other preserved registers are in the
+     * record. So the sigjmp_buf serves the next call from this depth too. Under ThreadSanitizer it
+     * is set each time: that keeps a record of its own for each buffer, which does not last so
+     * long. */
     .cfi_restore_state
     .weak __tsan_init
 .Lset_jump:

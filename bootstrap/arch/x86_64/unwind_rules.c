@@ -1,5 +1,5 @@
-/* Unwind rules for trampolines. They leave the stack alone, so only the address of the code differs
- * from the original's. */
+/* Writes DWARF unwind rules for x86-64 trampolines. A trampoline pushes nothing of its own, so the
+ * rules only map its address to that of the original instruction. */
 #include "arch/system_calls.h"
 
 #include <string.h>
@@ -18,7 +18,7 @@ void unwind_parent_write(unsigned char out[UNWIND_PARENT_SIZE]) {
     memcpy(out, parent, sizeof parent);
 }
 
-/* The distance has five bytes of seven bits each, whatever its value. */
+/* The distance is an SLEB128 that always has five bytes, whatever its value. */
 size_t unwind_rules_write(unsigned char *base, uint64_t at, struct code_mark mark) {
     static const unsigned char head[] = {VALUE_BY_EXPRESSION, CODE_REGISTER, 7, REGISTER_PLUS,
                                          CODE_REGISTER};
