@@ -1,3 +1,6 @@
+/* Checks the version records and the symbols, and that no two of the linker's tables overlap.
+ * dynamic.c calls these checks once it has located the tables. Along the way they fill in fields of
+ * struct elf, such as highest_version. */
 #include "check.h"
 
 #include "file.h"
@@ -17,6 +20,8 @@ struct walk {
     unsigned highest;
 };
 
+/* Gives the record at the address, or NULL if it is out of bounds. The file does not state the
+ * table's size, so the table is extended to cover each record. */
 static const void *record_at(struct walk *walk, uint64_t address, size_t size) {
     if (++walk->records > MAX_VERSIONS)
         return NULL;
@@ -82,7 +87,8 @@ const char *elf_check_versions(struct elf *elf) {
     return elf->highest_version && !elf->tables[ELF_VERSYM].data ? "the symbol versions" : NULL;
 }
 
-/* The linker calls a resolver, and berth an entry point. */
+/* Whether a symbol's value lies where its type requires. The linker calls an IFUNC's resolver, and
+ * berth may call a function as an entry point. */
 static bool is_in_place(const struct elf *elf, const Elf64_Sym *symbol) {
     if (symbol->st_shndx == SHN_UNDEF)
         return true;
@@ -142,7 +148,8 @@ size_t elf_list_parts(const struct elf *elf, struct elf_part parts[ELF_PARTS]) {
     return count;
 }
 
-/* Rewriting one part would change another that has been checked. */
+/* berth rewrites these parts in an image. If two overlapped, rewriting one would change the other
+ * after it has been checked. */
 const char *elf_check_overlaps(const struct elf *elf) {
     struct elf_part parts[ELF_PARTS];
     for (size_t a = elf_list_parts(elf, parts); a--;)

@@ -1,4 +1,5 @@
-/* Checking the contents of the tables, which glibc follows without looking. */
+/* Checks of a file's versions and symbols, and of where its tables lie. glibc follows these without
+ * checking them, so a damaged file would crash inside dlopen. */
 #ifndef BERTH_ELF_CHECK_H
 #define BERTH_ELF_CHECK_H
 
@@ -12,7 +13,7 @@ const char *elf_check_versions(struct elf *elf);
 const char *elf_check_symbols(struct elf *elf);
 const char *elf_check_overlaps(const struct elf *elf);
 
-/* A table, the dynamic section or a header. */
+/* A part of the file that the dynamic linker reads: a table, the dynamic section or a header. */
 struct elf_part {
     uint64_t offset;
     uint64_t address; /* UINT64_MAX if it is not loaded */
@@ -23,7 +24,7 @@ enum {
     ELF_PARTS = ELF_TABLE_KINDS + 3
 };
 
-/* All that the linker reads; gives their number. */
+/* Lists all such parts of the file, and gives their number. */
 size_t elf_list_parts(const struct elf *elf, struct elf_part parts[ELF_PARTS]);
 
 #endif

@@ -1,3 +1,6 @@
+/* Locates each table that the dynamic section names, works out its size and checks that it lies in
+ * the file. It checks the hash tables itself, and leaves the other contents to check.c and
+ * relocations.c. */
 #include "dynamic.h"
 
 #include "check.h"
@@ -60,7 +63,8 @@ static const char *read_names(struct elf *elf) {
     return elf->needed_count > ELF_MAX_NEEDED ? "over the limit of 4096 dependencies" : NULL;
 }
 
-/* The table has no size: it ends with the chain of the highest bucket. */
+/* A GNU hash table does not state its size: it ends with the chain of the highest bucket. `head`
+ * has the fields of struct gnu_hash in gnu_hash.c. */
 static bool read_gnu_hash(struct elf *elf) {
     uint64_t address = elf_tag(elf, DT_GNU_HASH);
     const uint32_t *head = elf_at(elf, address, 16, 8);
@@ -108,7 +112,8 @@ static bool read_hash(struct elf *elf) {
     return !elf_has_tag(elf, DT_HASH) || read_sysv_hash(elf);
 }
 
-/* Some linkers count the PLT's relocations among the others too. glibc goes by their ends. */
+/* Some linkers include the PLT's relocations in DT_RELASZ. glibc sees that when both tables end at
+ * the same address, and so does this, which then takes them out of the first table. */
 static bool separate_relocations(struct elf *elf) {
     struct elf_table *all = &elf->tables[ELF_RELA];
     size_t plt_size = elf->tables[ELF_PLT_RELA].size;
@@ -121,7 +126,8 @@ static bool separate_relocations(struct elf *elf) {
     return true;
 }
 
-/* glibc asserts these, and an assertion that fails ends the process. */
+/* glibc asserts that these entries are present and consistent, and an assertion that fails ends the
+ * process. */
 static bool locate_relocations(struct elf *elf) {
     if ((elf_has_tag(elf, DT_RELA) &&
          (elf_tag(elf, DT_RELAENT) != sizeof(Elf64_Rela) || !elf_has_tag(elf, DT_RELASZ))) ||

@@ -1,4 +1,4 @@
-/* Finding the tables that the dynamic section points to. */
+/* Reading a file's dynamic section, and finding and checking the tables that it points to. */
 #ifndef BERTH_ELF_DYNAMIC_H
 #define BERTH_ELF_DYNAMIC_H
 
@@ -6,7 +6,7 @@
 
 /* Gives NULL, or what is malformed. */
 const char *elf_read_dynamic(struct elf *elf);
-/* Only its names and versions. */
+/* As elf_read_dynamic, but it reads only the names in the dynamic section and the versions. */
 const char *elf_read_needs(struct elf *elf);
 
 #endif

@@ -1,3 +1,5 @@
+/* Finds segments, bytes and dynamic entries in a struct elf. elf_at turns an address into bytes of
+ * the file, and is the bounds check on which the rest of this folder builds. */
 #include "file.h"
 
 #include "symbols.h"
@@ -34,7 +36,7 @@ const void *elf_at(const struct elf *elf, uint64_t address, uint64_t size, size_
     return elf->bytes + load->p_offset + (address - load->p_vaddr);
 }
 
-/* Of repeated entries the last counts, as it does for glibc. */
+/* If a tag occurs twice, the last entry counts, as it does for glibc. */
 static const Elf64_Dyn *find_tag(const struct elf *elf, int64_t tag) {
     for (size_t i = elf->dynamic_count; i--;)
         if (elf->dynamic[i].d_tag == tag)

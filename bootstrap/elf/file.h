@@ -15,8 +15,8 @@ enum {
 enum elf_verdict {
     ELF_USABLE,
     ELF_NOT_ELF, /* a file of another format, such as a script: a search goes on */
-    ELF_FOREIGN, /* something else that was not meant: a search goes on */
-    ELF_DAMAGED  /* what was meant, but broken: a search stops */
+    ELF_FOREIGN, /* no module for this host, such as another processor's: a search goes on */
+    ELF_DAMAGED  /* the module that was sought, but broken: a search stops */
 };
 
 struct elf_table {
@@ -54,20 +54,20 @@ struct elf {
     size_t symbol_count;
     size_t needed_count;
     unsigned highest_version;
-    const char *soname; /* this and the next three may be NULL */
+    const char *soname; /* `soname` and the next three may be NULL */
     const char *rpath;
     const char *runpath;
     const char *interpreter;
 
     uint64_t tls_size;
     bool executable;
-    bool static_tls;        /* initial-exec references */
-    bool linker_needs_code; /* IFUNC resolvers or text relocations */
+    bool static_tls;        /* it has initial-exec references to thread-local data */
+    bool linker_needs_code; /* linking runs or changes its code: IFUNCs or text relocations */
     bool text_relocations;
     bool tls_descriptors;
     bool imports_tls;
     bool has_unique; /* STB_GNU_UNIQUE symbols */
-    bool has_copies;
+    bool has_copies; /* copy relocations */
 };
 
 /* The end of a range, or UINT64_MAX if that would overflow. */

@@ -1,5 +1,6 @@
-/* Most functions have unwind tables. Hand-written ones may have only a symbol, and Go's have
- * neither. */
+/* Finds the bounds of functions for the search for system calls in arch/. Most functions have
+ * unwind tables. Hand-written ones may have only a symbol. Go's have neither, and are told by the
+ * padding between them. */
 #include "functions.h"
 
 #include "arch/system_calls.h"
@@ -55,6 +56,7 @@ struct function_range elf_function_before(const struct elf *elf, uint64_t addres
     if (address < range.end)
         return range;
     const Elf64_Sym *symbol = NULL;
+    /* Go's runtime exports this symbol. */
     if (elf_find(elf, "_cgo_topofstack", NULL))
         return by_padding(elf, address, range);
     if (!(symbol = elf_function_symbol_at(elf, address)) || symbol->st_value <= range.start)

@@ -1,4 +1,5 @@
-/* Where a file's functions lie, so that its code can be told from data among it. */
+/* Finding where a file's functions lie, so that its code can be told from data among it, and
+ * finding the system calls in that code. */
 #ifndef BERTH_ELF_FUNCTIONS_H
 #define BERTH_ELF_FUNCTIONS_H
 
@@ -8,13 +9,14 @@
 
 #include <stdint.h>
 
-/* Where its code makes system calls. NULL if memory ran out; the caller frees the result. */
+/* The places where the file's code makes system calls. NULL if memory ran out. The caller frees the
+ * result. */
 struct sites *elf_find_sites(const struct elf *elf);
 
 /* The last function that begins at or before the address; all zero if none is known. */
 struct function_range elf_function_before(const struct elf *elf, uint64_t address);
 
-/* NULL if the file has none, or one of another form. */
+/* The file's index of unwind records. NULL if it has none, or one of another form. */
 const struct unwind_index *elf_unwind_index(const struct elf *elf);
 
 #endif

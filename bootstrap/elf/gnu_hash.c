@@ -1,3 +1,5 @@
+/* Lookups in a DT_GNU_HASH table, which has a Bloom filter, buckets and chains. They check no
+ * bounds, since dynamic.c has checked the table. */
 #include "gnu_hash.h"
 
 #include "file.h"
@@ -25,7 +27,8 @@ uint32_t gnu_hash_of(const char *name) {
     return hash;
 }
 
-/* The lowest bit of a symbol's word marks the end of its bucket. */
+/* The next symbol in the same bucket, or 0. The lowest bit of a symbol's word marks the last
+ * one. */
 static size_t after(const struct gnu_hash *table, size_t symbol) {
     return word_of(table, symbol) & 1 ? 0 : symbol + 1;
 }
@@ -38,6 +41,8 @@ size_t gnu_hash_next(const struct gnu_hash *table, uint32_t hash, size_t previou
     return symbol;
 }
 
+/* The Bloom filter has two bits set for each hash. The lowest bit of `hash` may be wrong, so both
+ * candidates for the first of those are accepted. */
 bool gnu_hash_may_have(const struct gnu_hash *table, uint32_t hash) {
     uint64_t bits = table->filter[hash / 64 & (table->filter_count - 1)];
     bool passes = (bits >> (hash & 62) & 3) &&

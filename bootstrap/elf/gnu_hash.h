@@ -14,11 +14,13 @@ enum {
 };
 
 uint32_t gnu_hash_of(const char *name);
-/* The symbols that may have that hash: the first for 0, and 0 after the last. */
+/* Walks the symbols that may have that hash. Gives the first if `previous` is 0, and gives 0 after
+ * the last. */
 size_t gnu_hash_next(const struct gnu_hash *table, uint32_t hash, size_t previous);
 /* False only if no symbol has that hash, with either value of its lowest bit. */
 bool gnu_hash_may_have(const struct gnu_hash *table, uint32_t hash);
-/* Sets *hash to a symbol's, but for its lowest bit. False if the table leaves the symbol out. */
+/* Sets *hash to the hash of a symbol's name. Its lowest bit is unreliable, since the table uses
+ * that bit for itself. False if the table leaves the symbol out. */
 bool gnu_hash_of_symbol(const struct elf_table *table, size_t symbol, uint32_t *hash);
 
 #endif

@@ -1,5 +1,6 @@
-/* What kind of file this is, and whether its segments are all there. A file that is cut short
- * would raise SIGBUS inside dlopen. */
+/* Tells what kind of file this is, and checks its ELF header and its program headers. dynamic.c
+ * goes on from there. All segments must be there, since a file that is cut short would raise SIGBUS
+ * inside dlopen. */
 #include "headers.h"
 
 #include "arch/pages.h"
@@ -96,7 +97,7 @@ static uint64_t end_of_headers(const Elf64_Ehdr *header) {
 static uint64_t described_length(const Elf64_Ehdr *header) {
     const Elf64_Phdr *segments = (const void *)((const char *)header + header->e_phoff);
     uint64_t length = end_of_headers(header);
-    /* Section headers come last, so they show a cut that spares the segments. */
+    /* Section headers come last, so they reveal a truncation that has spared the segments. */
     uint64_t sections =
         header->e_shoff ? end_of(header->e_shoff, (uint64_t)header->e_shnum * header->e_shentsize)
                         : 0;
@@ -137,7 +138,8 @@ static bool is_power_of_two(uint64_t value) {
     return value && !(value & (value - 1));
 }
 
-/* The first page is mapped from the file even if the segment has none of its bytes. */
+/* The linker maps a segment's first page from the file even if p_filesz is 0, so the offset may not
+ * lie far past the file's end either. */
 static bool is_sound_load(const struct elf *elf, const Elf64_Phdr *load) {
     return load->p_filesz <= load->p_memsz && end_of(load->p_vaddr, load->p_memsz) <= MAX_ADDRESS &&
            page_offset(load->p_vaddr - load->p_offset) == 0 && load->p_align <= MAX_ALIGNMENT &&
@@ -145,7 +147,8 @@ static bool is_sound_load(const struct elf *elf, const Elf64_Phdr *load) {
            (load->p_flags & (PF_R | PF_X));
 }
 
-/* A page that two segments share is mapped as the later one says. */
+/* Whether `load` may come after `before`. A page that both share is mapped as the later one says,
+ * so that must give the earlier one's bytes, and at least its access. */
 static bool may_follow(const Elf64_Phdr *before, const Elf64_Phdr *load) {
     uint64_t end = before->p_vaddr + before->p_memsz;
     if (page_down(load->p_vaddr) >= end)
@@ -155,7 +158,8 @@ static bool may_follow(const Elf64_Phdr *before, const Elf64_Phdr *load) {
            !(before->p_flags & ~load->p_flags & (PF_R | PF_W | PF_X));
 }
 
-/* The linker reads the program headers from whichever segment has their page. */
+/* The linker reads the program headers from whichever segment has their page, so that segment must
+ * be readable. */
 static bool hides_headers(const struct elf *elf, const Elf64_Phdr *load) {
     return !(load->p_flags & PF_R) && elf->header->e_phoff >= page_down(load->p_offset) &&
            elf->header->e_phoff < page_up(load->p_offset + load->p_filesz);
@@ -179,7 +183,8 @@ static const char *check_loads(struct elf *elf) {
     return elf->memory_end ? NULL : "no loadable segment";
 }
 
-/* glibc takes an initial image at address 0 for none, and then copies from there. */
+/* The initial image may not be at address 0. glibc takes that to mean that there is none, and then
+ * still copies from there. */
 static bool is_sound_tls(const struct elf *elf, const Elf64_Phdr *tls) {
     return tls == elf_segment(elf, PT_TLS) && tls->p_filesz <= tls->p_memsz &&
            tls->p_memsz <= MAX_ALIGNMENT && tls->p_align <= MAX_ALIGNMENT &&
@@ -187,7 +192,8 @@ static bool is_sound_tls(const struct elf *elf, const Elf64_Phdr *tls) {
            (!tls->p_filesz || (tls->p_vaddr && elf_at(elf, tls->p_vaddr, tls->p_filesz, 1)));
 }
 
-/* The linker makes these pages read-only, so code in them could no longer run. */
+/* Only writable segments may lie in the RELRO pages. The linker makes those pages read-only, so
+ * code in them could no longer run. */
 static bool is_sound_relro(const struct elf *elf, const Elf64_Phdr *relro) {
     uint64_t start = page_down(relro->p_vaddr);
     uint64_t end = page_down(end_of(relro->p_vaddr, relro->p_memsz));
@@ -255,7 +261,8 @@ static const char *read_segments(struct elf *elf) {
     return NULL;
 }
 
-/* libc and libcap have an interpreter too, and executables from older linkers lack DF_1_PIE. */
+/* An interpreter does not make a file an executable, since libc and libcap have one too. DF_1_PIE
+ * does, but executables from older linkers lack it. */
 static bool is_executable(const struct elf *elf) {
     return elf->header->e_type == ET_EXEC || (elf_tag(elf, DT_FLAGS_1) & DF_1_PIE) ||
            (elf->interpreter && !elf->soname && elf_imports(elf, "__libc_start_main"));

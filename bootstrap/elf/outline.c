@@ -1,3 +1,5 @@
+/* Lays an outline out as one loadable segment: the headers, the version records, the dynamic
+ * section and the strings. Being valid ELF, it is read back by the same code as a real file. */
 #include "outline.h"
 
 #include "arch/pages.h"
@@ -11,7 +13,8 @@ enum {
     MOST_ENTRIES = 128
 };
 
-/* The strings grow from the middle of the room, and are moved down at the end. */
+/* The strings are collected in the upper half of `out`, and moved down behind the rest at the
+ * end. */
 struct writer {
     const struct elf *elf;
     unsigned char *out;

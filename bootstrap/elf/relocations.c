@@ -1,3 +1,6 @@
+/* Checks each relocation as glibc would apply it. It must write inside a writable segment, and not
+ * onto a table that the linker reads. Each entry in an array of constructors or destructors must be
+ * relocated once, to a function. */
 #include "relocations.h"
 
 #include "check.h"
@@ -15,18 +18,19 @@ struct range {
     uint64_t size;
 };
 
-/* What a relocation may not overwrite, or for an array of functions only with a function. */
+/* A range that no relocation may write to. If it is an array of constructors or destructors, a
+ * relocation may write a function's address there. */
 struct guard {
     struct range range;
     bool is_array;
-    uint64_t filled;     /* the entries that are relocated */
-    uint64_t offset_sum; /* of those, which shows one that is relocated in another's place */
+    uint64_t filled;     /* how many of the array's entries have been relocated */
+    uint64_t offset_sum; /* of those entries; it reveals one relocated in another's place */
 };
 
 struct checker {
     struct elf *elf;
     bool text_allowed;
-    struct range free; /* writable and unguarded; nearly every write is near the one before */
+    struct range free; /* the last unguarded range found; the next write is usually in it */
     struct guard guards[MAX_GUARDS];
     size_t guard_count;
 };
@@ -54,6 +58,7 @@ static void guard_array(struct checker *checker, int64_t tag, int64_t size_tag) 
         checker->guards[checker->guard_count++] = (struct guard){range, .is_array = true};
 }
 
+/* If each entry is relocated once, the offsets 0, 8, 16 and so on add up to 4 * n * (n - 1). */
 static bool is_filled(const struct guard *guard) {
     uint64_t entries = guard->range.size / 8;
     return !guard->is_array ||
@@ -131,13 +136,15 @@ static inline bool may_write(struct checker *checker, const Elf64_Rela *relocati
            (target == FUNCTION_POINTER && gives_function(checker->elf, relocation));
 }
 
-/* glibc divides by the alignment of the TLS segment, whether there is one or not. */
+/* A module that refers to its own thread-local data must have a TLS segment. glibc divides by that
+ * segment's alignment, whether there is one or not. */
 static bool is_thread_local(const struct elf *elf, const Elf64_Sym *symbol) {
     return (is_local(symbol) || ELF64_ST_TYPE(symbol->st_info) == STT_TLS) &&
            (is_import(symbol) || elf->tls_size);
 }
 
-/* The module may turn out to be the source of its own copy. */
+/* The symbol must lie at the place that is written. The linker may find the module's own
+ * definition, and would then copy from the symbol's address. */
 static bool may_copy(struct checker *checker, const Elf64_Rela *relocation) {
     const Elf64_Sym *symbol = symbol_of(checker->elf, relocation);
     checker->elf->has_copies = true;
@@ -145,7 +152,8 @@ static bool may_copy(struct checker *checker, const Elf64_Rela *relocation) {
            (!symbol->st_size || may_write(checker, relocation, symbol->st_size));
 }
 
-/* Without any versions glibc has no list of them, but still looks in it. */
+/* A symbol may not have a version if the file has no version records. glibc then has no list of
+ * versions, but still looks in it. */
 static bool has_listed_version(const struct elf *elf, const Elf64_Rela *relocation) {
     const Elf64_Versym *versions = elf->tables[ELF_VERSYM].data;
     return !versions || elf->highest_version || !versions[ELF64_R_SYM(relocation->r_info)] ||

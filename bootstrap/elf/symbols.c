@@ -1,3 +1,6 @@
+/* Finds symbols through the GNU or System V hash table, and walks the version records. Those have
+ * been checked already. The full symbol table has not, so the lookup by address checks it as it
+ * reads. */
 #include "symbols.h"
 
 #include "base/text.h"

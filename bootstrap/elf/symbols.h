@@ -30,14 +30,16 @@ static inline bool elf_opens_libraries(const struct elf *elf) {
 /* Walks the relocations that name a symbol. *position begins at 0. NULL after the last. */
 const Elf64_Rela *elf_next_reference(const struct elf *elf, size_t *position);
 bool elf_defines_version(const struct elf *elf, const char *version);
-/* Whether it defines every version that the other does. */
+/* Whether `elf` defines every version that `other` does. */
 bool elf_has_versions_of(const struct elf *elf, const struct elf *other);
-/* The oldest glibc that has the versions which it needs, as 2034 for 2.34; 0 for any. */
+/* The oldest glibc that has all the versions that the file needs, as 2034 for 2.34; 0 for any. */
 uint32_t elf_oldest_glibc(const struct elf *elf);
-/* Each gives the first for NULL, and NULL after the last. */
+/* These walk the libraries whose versions the file needs, and the versions needed of one. Each
+ * gives the first for NULL, and NULL after the last. */
 const Elf64_Verneed *elf_next_need(const struct elf *elf, const Elf64_Verneed *need);
 const Elf64_Vernaux *elf_next_version(const Elf64_Verneed *need, const Elf64_Vernaux *version);
-/* The function that holds an address, from the full symbol table if there is one; or NULL. */
+/* The name of the function that holds an address, or NULL. It comes from the full symbol table if
+ * the file has one, and otherwise from the dynamic one. */
 const char *elf_function_at(const struct elf *elf, uint64_t address);
 const Elf64_Sym *elf_function_symbol_at(const struct elf *elf, uint64_t address);
 

@@ -1,3 +1,5 @@
+/* Makes a binary search in the index of unwind records (.eh_frame_hdr), and reads the function's
+ * size from the record (the FDE). A record's **parent** is its CIE. */
 #include "unwind_index.h"
 
 #include "arch/system_calls.h"
@@ -8,6 +10,7 @@
 const struct unwind_index *unwind_index_of(const struct unwind_tables *tables) {
     const struct unwind_index *index =
         tables->index ? tables->read(tables->file, tables->index, sizeof *index) : NULL;
+    /* The encodings are DW_EH_PE_pcrel | sdata4, udata4, and DW_EH_PE_datarel | sdata4. */
     if (!index || index->version != 1 || memcmp(index->encodings, "\x1b\x03\x3b", 3) != 0)
         return NULL;
     return tables->read(tables->file, tables->index,
@@ -15,8 +18,8 @@ const struct unwind_index *unwind_index_of(const struct unwind_tables *tables) {
 }
 
 /* The record of a signal's trampoline begins one byte early, for unwinders that step back from a
- * return address. Its parent says so: after a length, an id and a version, its letters have an S.
- */
+ * return address. The parent marks such a record with an S in its augmentation string, which
+ * follows nine bytes of length, id and version. */
 static bool is_signal_trampoline(const struct unwind_tables *tables, uint64_t parent) {
     const char *bytes = tables->read(tables->file, parent, 9 + sizeof "zRS");
     return bytes && memcmp(bytes + 9, "zRS", sizeof "zRS") == 0;

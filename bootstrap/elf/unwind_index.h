@@ -1,4 +1,5 @@
-/* Finding a function by a file's unwind tables. It needs no libc, so a pack's stub uses it too. */
+/* Finding a function by a file's unwind tables. This needs no libc, so a pack's stub uses it
+ * too. */
 #ifndef BERTH_ELF_UNWIND_INDEX_H
 #define BERTH_ELF_UNWIND_INDEX_H
 #include "arch/system_calls.h"
@@ -20,13 +21,14 @@ struct unwind_index {
 };
 
 struct unwind_tables {
-    /* The file's bytes at an address that is a multiple of 4; NULL if it has not so many there. */
+    /* Gives `size` bytes of the file at an address that is a multiple of 4; NULL if the file does
+     * not have that many there. */
     const void *(*read)(const void *file, uint64_t address, size_t size);
     const void *file;
     uint64_t index; /* the address of PT_GNU_EH_FRAME; 0 if there is none */
 };
 
-/* NULL if the file has none, or one of another form. */
+/* NULL if the file has no index, or one of another form. */
 const struct unwind_index *unwind_index_of(const struct unwind_tables *tables);
 
 /* The last function that begins at or before the address. Its start and end are 0 if there is none.
