@@ -1,3 +1,6 @@
+/* The cache is a tree of objects by path, and a queue of the unused (idle) ones, oldest first. The
+ * lock guards both, but is not held while a file is read. Before a cached object is given out, it
+ * is checked against its file. */
 #include "cache.h"
 
 #include "base/kept_file.h"
@@ -147,7 +150,9 @@ static bool same_origin(const struct object *object) {
     return same;
 }
 
-/* A snapshot is compared with its file until the times can be trusted. */
+/* Whether the file, whose status is unchanged, still has the object's bytes. Until the file's times
+ * are sure to show every write, a snapshot is compared with the file, and any other object counts
+ * as changed. */
 static bool same_content(struct object *object, const struct stat *status) {
     lock();
     bool trusted = object->settled;
@@ -163,7 +168,8 @@ static bool same_content(struct object *object, const struct stat *status) {
     return true;
 }
 
-/* Without its source an object has no code to share, so a fresh read is better. */
+/* Instances share an object's code by mapping its source. If that descriptor has been closed, a
+ * fresh read is better. */
 static bool has_source(const struct object *object) {
     return !object->mapped || kept_file_is_open(&object->source);
 }

@@ -1,4 +1,6 @@
-/* A file's inode picks its place in the cache. An entry is an outline, and then the traits. */
+/* Keeps outlines in the disk cache. A file's device and inode pick the entry's place, and its size
+ * and times go into the key, so a changed file is not found. An entry is an outline and then the
+ * traits. */
 #include "checked_files.h"
 
 #include "disk_cache.h"

@@ -1,5 +1,6 @@
-/* The user's cache of the outlines of files that have passed the full check, so that starting a
- * process need not read again what ld.so is about to. Without it, every file is checked in full. */
+/* The user's cache of the outlines of files that have passed the full check. With it, the start of
+ * a process need not read each file that ld.so is about to read. Without it, every file is checked
+ * in full. */
 #ifndef BERTH_OBJECT_CHECKED_FILES_H
 #define BERTH_OBJECT_CHECKED_FILES_H
 
@@ -7,14 +8,15 @@
 
 #include <stdbool.h>
 
-/* What the full check has found. */
+/* Facts that the full check finds, and that an outline lacks. */
 enum file_traits {
     FILE_OPENS_LIBRARIES = 1,
     FILE_USES_SERVICES = 2,
     FILE_HAS_CAPABILITIES = 4
 };
 
-/* If the file is known with the object's status, the object gets the outline as its bytes. */
+/* Looks the file up by object->status. If it is known, the object gets the outline as its bytes,
+ * and the traits. */
 bool checked_file_recall(struct object *object);
 void checked_file_remember(const struct object *object);
 

@@ -1,3 +1,5 @@
+/* After dlopen has mapped a module, this copies each segment to anonymous memory, and moves the
+ * copy over the original with mremap. */
 #include "detach.h"
 
 #include "arch/pages.h"
@@ -14,7 +16,8 @@
 #include <pthread.h>
 #include <sys/mman.h>
 
-/* Writing to each page would not do: truncating a file discards private copies too. */
+/* Writing to each page to make it private would not do: truncating a file discards the private
+ * copies of its pages too. */
 static void replace_with_copy(uintptr_t start, uintptr_t end, int protection) {
     size_t size = end - start;
     void *copy = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -37,8 +40,9 @@ static void detach(uintptr_t base, const struct elf *elf) {
     relro_protect(base, elf->segments, elf->segment_count, PROT_READ);
 }
 
-/* A write during the copy would be lost. The mutex keeps other runtimes out, and a module that
- * could have started a thread in a constructor is left as it is. */
+/* A write to the module's data during the copy would be lost. So the mutex keeps other runtimes
+ * from opening the module meanwhile, and a module that could have started a thread in a constructor
+ * is not copied. */
 void *dlopen_detached(const char *path, const struct elf *elf) {
     static pthread_mutex_t opening = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
     struct link_map *map = NULL;

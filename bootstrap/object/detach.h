@@ -1,5 +1,6 @@
-/* Snapshots for loader modules, which glibc maps from their real files so that $ORIGIN and dladdr
- * work as in any library. */
+/* Opening a loader module so that overwriting its file cannot harm it. glibc maps such a module
+ * from its real file, and not from a snapshot, so that $ORIGIN and dladdr work as in any
+ * library. */
 #ifndef BERTH_DETACH_H
 #define BERTH_DETACH_H
 

@@ -1,3 +1,5 @@
+/* An entry is the file KIND/PLACE in the user's cache folder. It has the bytes and then a **seal**,
+ * which is a hash of the key, berth's release and the bytes. */
 #include "disk_cache.h"
 
 #include "base/memory_file.h"
@@ -36,7 +38,7 @@ static bool is_somebody_elses(char *path, size_t length) {
     return is;
 }
 
-/* Only a file of the user's own; -1 otherwise. */
+/* Opens the entry's file. Gives -1 on failure, and for a file that is not the user's own. */
 static int open_entry(struct disk_entry entry, bool writes, struct stat *status) {
     char path[PATH_MAX / 2];
     size_t base = user_cache_folder(path, sizeof path - LONGEST_NAME);

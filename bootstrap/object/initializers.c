@@ -1,3 +1,5 @@
+/* Collects the addresses of a checked file's constructors and destructors from its dynamic
+ * section. */
 #include "initializers.h"
 
 #include "elf/file.h"

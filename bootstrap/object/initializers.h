@@ -13,14 +13,15 @@ struct function_array {
     size_t count;
 };
 
-/* Looked up once, since a reset does little else than call them. */
+/* An object looks these up once, since a reset does little else than call them. The addresses are
+ * those of the file. */
 struct initializers {
-    struct function_array before; /* an executable's */
+    struct function_array before; /* DT_PREINIT_ARRAY, which is for executables */
     uint64_t init;
     struct function_array constructors;
     struct function_array destructors;
     uint64_t fini;
-    bool frees_runtime;
+    bool frees_runtime; /* the file exports FREE_CXX_RUNTIME */
 };
 
 /* __gnu_cxx::__freeres frees the 73 KB pool that libstdc++ keeps for exceptions. */

@@ -1,5 +1,6 @@
-/* Reading a candidate into an object. A snapshot is made first and checked second, so what is
- * checked is what runs. */
+/* Reads a candidate file into an object, and has elf/ check it. The bytes are a mapping of the
+ * file, or a **snapshot**: a copy on the heap or in a memory file. A snapshot is made first and
+ * checked second, so what is checked is what runs. */
 #include "object.h"
 
 #include "base/clock.h"
@@ -36,7 +37,7 @@
 
 /* Up to this size a copy on the heap is cheaper than a mapping, and there is no code to share. */
 enum {
-    SMALL_FILE = (28 << 10) + LARGEST_PAGE /* linkers pad a file for that */
+    SMALL_FILE = (28 << 10) + LARGEST_PAGE /* linkers pad a file for the largest page */
 };
 
 bool object_is_small(const struct object *object) {
@@ -44,7 +45,8 @@ bool object_is_small(const struct object *object) {
 }
 
 bool object_wants_snapshot(const char *real_path, enum config_snapshot snapshot) {
-    /* Package managers replace these by renaming, which leaves a mapped file intact. */
+    /* These need no snapshot. Package managers replace their files by renaming, which leaves a
+     * mapped file intact. */
     static const char *const system_folders[] = {"/usr/lib/",  "/usr/lib64/",   "/usr/bin/",
                                                  "/usr/sbin/", "/usr/libexec/", "/lib/",
                                                  "/lib64/",    "/bin/",         "/sbin/"};
@@ -142,7 +144,8 @@ static bool map_source(struct object *object) {
     return object->mapped;
 }
 
-/* It is mapped first, so that one that does not fit is refused before it is copied. */
+/* Copies the file into a memory file. That is mapped first, so that a file that does not fit in the
+ * address space is refused before it is copied. */
 static bool take_snapshot(struct object *object, int file) {
     off_t copied = 0;
     if (object->size <= file_size_limit())
@@ -168,7 +171,8 @@ static bool begins_as_elf(int file) {
     return pread(file, magic, SELFMAG, 0) != SELFMAG || memcmp(magic, ELFMAG, SELFMAG) == 0;
 }
 
-/* Closes `*file` or hands it to the object. */
+/* Gives the object its bytes. If it maps the file itself, the object takes the descriptor over, and
+ * *file becomes -1. */
 static bool take_bytes(struct object *object, int *file) {
     if (object->size && !object->wanted_snapshot) {
         object->source.number = *file;
@@ -196,7 +200,9 @@ static bool matches_open_file(const struct object *object, int file) {
     return same;
 }
 
-/* A write sets the file's times as it begins, so those alone do not show one that was under way. */
+/* Whether the snapshot is of one version of the file. A write sets the file's times as it begins,
+ * so the times do not show a write that was already under way. Unless `times_tell`, this waits for
+ * such a write, and compares the bytes. */
 static bool is_one_version(const struct object *object, int file, bool times_tell) {
     struct stat now;
     if (!times_tell)
@@ -223,7 +229,8 @@ static char *real_path_of(const char *path) {
     return real || errno != ENOENT ? real : strdup(path);
 }
 
-/* Of a file for a process, only $ORIGIN needs it. */
+/* A file for a process needs its real path only for $ORIGIN, so it is looked up only if the file
+ * may use that. */
 static void find_real_path(struct object *object) {
     const struct elf *elf = &object->elf;
     bool has_origin = elf->rpath || elf->runpath;
@@ -257,7 +264,8 @@ static berth_status check(struct object *object, struct object_result *out) {
     return BERTH_OK;
 }
 
-/* A static one has no interpreter, but an entry point, which today's libraries lack. */
+/* A quick test on the headers alone. A static executable has no interpreter, but it has an entry
+ * point, which today's libraries lack. */
 static bool may_be_executable(int file) {
     struct {
         Elf64_Ehdr header;
@@ -310,6 +318,8 @@ static berth_status read_open_file(const char *path, int *file, struct reading h
         *changing || take_bytes(object, file) ? BERTH_OK : fail_system("cannot read %s", path);
     if (!result && !*changing && object->wanted_snapshot)
         *changing = !is_one_version(object, *file, settled && writers == NO_WRITER);
+    /* A snapshot is settled only later, by object_matches_file, since a store through a shared
+     * mapping of the file may not show in its times. */
     object->settled = settled && !object->snapshot;
     if (!result && !*changing)
         return check(object, out);
@@ -341,7 +351,8 @@ berth_status object_read(const char *path, enum config_snapshot snapshot,
     return read_file(path, (struct reading){snapshot}, out);
 }
 
-/* A file that is known is not even opened: a change of its permissions shows in its status too. */
+/* Makes an object from the cached outline; NULL if there is none. The file is not even opened,
+ * since a change of its permissions shows in its status too. */
 static struct object *recall(const char *path, const struct stat *status) {
     struct object *object = object_new(path, strdup(path));
     if (!object)
@@ -403,7 +414,8 @@ int object_as_file(const struct object *object) {
     return -1;
 }
 
-/* A small file costs little to compare, so no chance is taken with it. */
+/* A small file costs little to compare, so it counts as settled only where its times are sure to
+ * show every write. */
 bool object_matches_file(const struct object *object, bool *settled) {
     int file = open(object->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     bool same = file >= 0;

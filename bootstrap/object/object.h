@@ -1,4 +1,5 @@
-/* An object is a module's file, read and checked once and shared by all its instances. */
+/* Reading a file or bytes into an **object**: a module's file, read and checked once and shared by
+ * all its instances. Most callers go through cache.h. */
 #ifndef BERTH_OBJECT_H
 #define BERTH_OBJECT_H
 
@@ -21,15 +22,16 @@
 struct object {
     struct elf elf;
     struct initializers initializers;
-    uint64_t serial;
-    char *path;         /* absolute, as it was offered; or the label of bytes */
+    uint64_t serial;    /* never reused, unlike the object's address */
+    char *path;         /* absolute, as the loader offered it; with from_bytes, the label */
     char *real_path;    /* without symlinks */
-    struct stat status; /* zero for bytes */
-    uid_t reader;       /* a host that has dropped its rights may no longer read the file */
+    struct stat status; /* zero with from_bytes */
+    uid_t reader;       /* who read the file; a host that drops its rights may no longer read it */
     bool from_bytes;
     bool for_process; /* it may have been read only in outline, so it must not be linked */
-    unsigned
-        traits; /* enum file_traits; those of its imports only if it is for a process, or bytes */
+    /* enum file_traits. Those that come from imports are set only with for_process or
+     * from_bytes. */
+    unsigned traits;
     bool wanted_snapshot;
     bool snapshot; /* the bytes are a copy, which no change to the file can reach */
 
@@ -39,10 +41,10 @@ struct object {
     bool mapped;
     struct kept_file source;
 
-    /* Where its code makes system calls, once a contained context has looked; or NULL. */
+    /* Where the code makes system calls; NULL until a contained context has looked. */
     _Atomic(struct sites *) system_calls;
 
-    /* The cache's, under the lock. */
+    /* The rest belongs to cache.c, and the lock guards it. */
     unsigned references;
     unsigned loading; /* loads that may still need `source` */
     bool indexed;
@@ -52,7 +54,8 @@ struct object {
     TAILQ_ENTRY(object) idle;
 };
 
-/* What became of a candidate. With a status other than BERTH_OK, berth_error() says why. */
+/* The result of reading a candidate file. If the file is rejected, the status is still BERTH_OK,
+ * and `verdict` and `reason` say why. With any other status, berth_error() says why. */
 struct object_result {
     struct object *object; /* NULL if it was rejected */
     enum elf_verdict verdict;
@@ -62,17 +65,19 @@ struct object_result {
 
 berth_status object_read(const char *path, enum config_snapshot snapshot,
                          struct object_result *out);
-/* For ld.so to load: in place, outside the cache, and perhaps only as an outline. If an executable
- * is wanted, another file may give neither an object nor a verdict. */
+/* Reads a file that ld.so is to load into a new process. The object is no snapshot, bypasses
+ * cache.h, and may be only an outline. With `wants_executable`, a file that cannot be one may give
+ * neither an object nor a verdict. */
 berth_status object_read_for_process(const char *path, bool wants_executable,
                                      struct object_result *out);
+/* Makes an object from a copy of the bytes. */
 berth_status object_copy(const char *label, const void *bytes, size_t size,
                          struct object_result *out);
 bool object_wants_snapshot(const char *real_path, enum config_snapshot snapshot);
 /* Whether the file still has the object's bytes. *settled stays true only if every later write
  * will show in the file's times. */
 bool object_matches_file(const struct object *object, bool *settled);
-/* A new file in memory with its bytes, which can be run; or -1. */
+/* A descriptor of a new memory file with the object's bytes, which can be executed; or -1. */
 int object_as_file(const struct object *object);
 bool object_is_small(const struct object *object);
 void object_free(struct object *object);

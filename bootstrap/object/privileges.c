@@ -1,3 +1,5 @@
+/* Judges an executable by its mode, its file capabilities and its interpreter. The answers are
+ * phrases for messages. */
 #include "privileges.h"
 
 #include "checked_files.h"
@@ -10,6 +12,7 @@
 
 const char *object_why_privileged(const struct object *object) {
     mode_t mode = object->status.st_mode;
+    /* The kernel ignores the set-gid bit of a file that its group cannot execute. */
     if ((mode & S_ISUID) || ((mode & S_ISGID) && (mode & S_IXGRP)))
         return "it is set-uid or set-gid";
     if (object->traits & FILE_HAS_CAPABILITIES)

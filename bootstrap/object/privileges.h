@@ -1,4 +1,5 @@
-/* What the kernel and ld.so would make of an executable. */
+/* Telling whether an executable would run with other rights, and whether berth can choose its
+ * libraries. */
 #ifndef BERTH_OBJECT_PRIVILEGES_H
 #define BERTH_OBJECT_PRIVILEGES_H
 

@@ -1,5 +1,6 @@
-/* An entry is a row of records: what must still hold, and then what to start. The first time, an
- * empty entry is left, so that only starts which come again pay for the notes. */
+/* Keeps each start as an entry in the disk cache. An entry is a row of records: what must still
+ * hold, and then what to execute. The first time, an empty entry is left, so that only starts which
+ * come again pay for the notes. */
 #include "starts.h"
 
 #include "base/list.h"
@@ -20,18 +21,18 @@ enum {
 };
 
 enum kind {
-    IS_ABSENT, /* the value is errno */
-    IS_PRESENT,
-    HAS_REAL_PATH,
-    PROGRAM, /* the value counts the first arguments, which it does not get */
-    WORD,
+    IS_ABSENT,     /* the value is errno */
+    IS_PRESENT,    /* the value is hash_of_status */
+    HAS_REAL_PATH, /* the value is a hash of the real path */
+    PROGRAM,       /* the value counts the user's first arguments, which the program does not get */
+    WORD,          /* one of the program's arguments, before the user's */
     VARIABLE
 };
 
 struct record {
     uint64_t value;
     uint32_t kind;
-    uint32_t size; /* of the whole, a multiple of 8 */
+    uint32_t size; /* of the whole record, a multiple of 8 */
     char text[];
 };
 
@@ -61,7 +62,8 @@ static void add_record(enum kind kind, uint64_t value, const char *text) {
     start->size += size;
 }
 
-/* A folder's times change with what it holds, which has records of its own. */
+/* A folder's size and times are left out. They change with its contents, and the files in it that
+ * matter have records of their own. */
 static uint64_t hash_of_status(const struct stat *status) {
     const uint64_t parts[] = {status->st_dev,
                               status->st_ino,
@@ -157,7 +159,7 @@ void start_remember(const char *path, char *const *argv, char *const *added) {
     start_forget();
 }
 
-/* It returns if anything has changed. */
+/* Executes the remembered program. It returns only if something has changed, or if that fails. */
 static void repeat(char *records, size_t size, const char *const *arguments) {
     const struct record *program = NULL;
     struct list argv = {0};

@@ -1,3 +1,5 @@
+/* Detects writers by a file's times, a read lease and the inode's lock. These rest on how Linux and
+ * its file systems behave, which the comment on each function gives. */
 #include "writers.h"
 
 #include <errno.h>
@@ -23,8 +25,9 @@ static int64_t age_ms(const struct stat *status) {
            (now.tv_nsec - status->st_ctim.tv_nsec) / 1000000;
 }
 
-/* File times tick coarsely, at worst every two seconds: a file that changed within the last tick
- * can change again without showing it. */
+/* File times tick coarsely, at worst every two seconds, so a file that changed within the last tick
+ * can change again without showing it. A time without nanoseconds is taken to come from such a slow
+ * clock. */
 bool file_is_settled(const struct stat *status) {
     return age_ms(status) > (status->st_ctim.tv_nsec ? TICK_MS : COARSEST_TICK_MS);
 }
@@ -38,8 +41,9 @@ bool file_status_is_same(const struct stat *a, const struct stat *b) {
            same_time(a->st_mtim, b->st_mtim) && same_time(a->st_ctim, b->st_ctim);
 }
 
-/* The kernel refuses a read lease on a file that is open for writing. Should somebody open it in
- * the instant that the lease is held, the kernel sends a signal; SIGURG does nothing by default. */
+/* The kernel refuses a read lease on a file that is open for writing. If somebody opens the file
+ * for writing in the instant that the lease is held, the kernel sends a signal. That is set to
+ * SIGURG, which does nothing by default. */
 enum writers file_writers(int file, const struct stat *status) {
     int64_t age = age_ms(status);
     if (age > COARSEST_TICK_MS)
@@ -61,8 +65,8 @@ static bool is_local_disk(const struct statfs *system) {
 }
 
 /* A store through a shared mapping changes a file's times only if the page was clean, so this has
- * the dirty ones written. In memory, pages never become clean; and an overlay does not pass
- * sync_file_range on to the file beneath. */
+ * the dirty pages written out. On a file system in memory, pages never become clean. An overlay
+ * needs fdatasync, since it does not pass sync_file_range on to the file beneath. */
 bool file_make_writes_show(int file, bool must_be_sure) {
     struct statfs system;
     if (fstatfs(file, &system) != 0 || system.f_type == TMPFS_MAGIC ||

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <sys/stat.h>
 
+/* Whether the file's last change is so old that a new write would give it other times. */
 bool file_is_settled(const struct stat *status);
 bool file_status_is_same(const struct stat *a, const struct stat *b);
 
@@ -18,8 +19,9 @@ enum writers {
 enum writers file_writers(int file, const struct stat *status);
 /* Returns once a write() to the file that is under way has ended. */
 void file_await_write(int file);
-/* Whether every later write will show in the file's times. That is sure only on a local disk: over
- * a network, say, the times may lag. */
+/* Tries to make every later write show in the file's times, and says whether that holds. It is sure
+ * only on a local disk: over a network, say, the times may lag. With `must_be_sure`, any other file
+ * system gives false. */
 bool file_make_writes_show(int file, bool must_be_sure);
 
 #endif
