@@ -204,7 +204,7 @@ berth_status context_check_running(const struct context *context) {
     if (stop == STOPPED_BY_CRASH)
         context->containment->describe_crash(&text, context);
     else if (stop == STOPPED_BY_EXIT)
-        text_add(&text, " has stopped, since it called exit(%d)", context->life.stop_code);
+        text_add(&text, " has stopped, since it called exit(%d)", context_stop_code(context));
     else
         text_add(&text, " was stopped by its host");
     error_set("%s", text.failed ? "the context has stopped" : text.data);

@@ -98,7 +98,8 @@ struct context_life {
      * to end such calls. */
     atomic_uint visits;
     atomic_bool is_terminated;
-    atomic_int stop_code;        /* the status, as a shell would give it */
+    /* The status for each kind of stop, as a shell would give it; see context_stop_code. */
+    atomic_int stop_codes[STOPPED_FOR_UNLOAD + 1];
     atomic_uint threads_running; /* own threads that have not come to a stop */
     /* The context is contained and has forked this process, which is now its alone. */
     bool has_process;
@@ -244,5 +245,9 @@ pid_t context_process_id(const struct context *context);
 
 /* The value of `environ` as its libc has it. */
 char **context_environment(const struct context *context);
+
+static inline int context_stop_code(const struct context *context) {
+    return context->life.stop_codes[context->life.stop];
+}
 
 #endif

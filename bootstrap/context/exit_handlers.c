@@ -91,7 +91,7 @@ struct ending exit_handlers_run_since(struct context *context, uint64_t mark, in
     uint64_t limit = serials;
     for (const struct exit_handler *handler = context->exit_handlers;
          handler && handler->serial > mark; handler = handler->earlier)
-        if (handler->kind != HANDLER_OBJECT)
+        if (handler->kind == HANDLER_PLAIN || handler->kind == HANDLER_STATUS)
             limit = handler->serial - 1;
     unlock();
     return run_handlers(context, limit, status, false);

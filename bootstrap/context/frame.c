@@ -74,7 +74,7 @@ bool frame_has_stopped(struct frame *frame) {
     if (!frame->context || !frame->context->life.stop)
         return false;
     frame->ending =
-        (struct ending){frame->context->life.stop_code, .abrupt = true, .is_stop = true};
+        (struct ending){context_stop_code(frame->context), .abrupt = true, .is_stop = true};
     return true;
 }
 

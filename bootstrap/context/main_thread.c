@@ -105,7 +105,7 @@ static void pause_in(const struct context *context) {
     set_waiting(false);
     if (context->life.stop && context->containment)
         context->containment->stop((struct context *)context, context->life.stop,
-                                   context->life.stop_code);
+                                   context_stop_code(context));
 }
 
 void call_main(struct context *context, void (*function)(void *), void *argument) {

@@ -20,6 +20,7 @@ enum {
 /* The modules that one load added. */
 struct batch {
     struct batch *previous;
+    struct batch *later; /* only a reset sets and reads this */
     struct module *first;
     struct module *last;
     bool is_opened_by_code;

@@ -2,6 +2,8 @@
  * for them. It relies on the layout of glibc's struct _getopt_data. */
 #include "getopt_state.h"
 
+#include "link_maps.h"
+
 #include <getopt.h>
 #include <gnu/lib-names.h>
 #include <link.h>
@@ -26,22 +28,14 @@ enum {
 
 static struct libc_state *libc_state;
 
-static int search_module(struct dl_phdr_info *module, size_t size, void *unused) {
-    (void)size;
-    (void)unused;
-    if (strcmp(basename(module->dlpi_name), LIBC_SO) != 0)
-        return 0;
-    for (const Elf64_Phdr *load = module->dlpi_phdr; load < module->dlpi_phdr + module->dlpi_phnum;
-         load++) {
-        uintptr_t start = module->dlpi_addr + load->p_vaddr;
-        uintptr_t end = start + load->p_memsz - sizeof *libc_state;
-        for (uintptr_t at = (start + load->p_filesz) & ~7UL;
-             load->p_type == PT_LOAD && (load->p_flags & PF_W) && at <= end; at += 8)
-            if (((struct libc_state *)at)->index == INDEX_MARK &&
-                ((struct libc_state *)at)->report == REPORT_MARK)
-                libc_state = (struct libc_state *)at;
+static struct libc_state *find_marks(void) {
+    struct library_range data = library_zeroed_data(LIBC_SO);
+    for (uintptr_t at = data.start & ~7UL; at + sizeof *libc_state <= data.end; at += 8) {
+        struct libc_state *state = (struct libc_state *)at;
+        if (state->index == INDEX_MARK && state->report == REPORT_MARK)
+            return state;
     }
-    return 1;
+    return NULL;
 }
 
 /* With no arguments, getopt copies optind and opterr into its state and returns. So two unlikely
@@ -54,21 +48,21 @@ static void find_libc_state(void) {
     optind = INDEX_MARK;
     opterr = REPORT_MARK;
     (void)getopt(0, (char *[]){NULL}, "");
-    dl_iterate_phdr(search_module, NULL);
+    libc_state = find_marks();
     optind = index;
     opterr = report;
     optopt = unknown;
     optarg = argument;
 }
 
-bool getopt_state_is_known(void) {
+static bool is_state_known(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, find_libc_state);
     return libc_state != NULL;
 }
 
 struct option_place getopt_state_exchange(struct option_place next) {
-    if (!getopt_state_is_known())
+    if (!is_state_known())
         return next;
     struct option_place previous = libc_state->place;
     *libc_state = (struct libc_state){.place = next};

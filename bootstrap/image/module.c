@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "elf/file.h"
 #include "elf/symbols.h"
+#include "machine.h"
 #include "object/cache.h"
 #include "object/object.h"
 #include "replacements.h"
@@ -100,7 +101,7 @@ void *module_symbol(const struct module *module, const char *name, const char *v
     }
     void *address = (void *)(symbol->st_value + (symbol->st_shndx == SHN_ABS ? 0 : module->base));
     if (ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC)
-        return ((void *(*)(void))as_function(address))();
+        return resolver_call((uintptr_t)address);
     return address;
 }
 

@@ -131,16 +131,24 @@ static berth_status relink(void *argument) {
     return status;
 }
 
-/* Makes this batch and all earlier ones new, the oldest first, as they were loaded. */
-static berth_status renew(struct batch *batch) {
-    berth_status status = batch->previous ? renew(batch->previous) : BERTH_OK;
-    if (status || !batch->job.fresh.count)
-        return status;
+static berth_status renew_one(struct batch *batch) {
+    if (!batch->job.fresh.count)
+        return BERTH_OK;
     if (!batch->set)
         return call_sheltered(relink, batch);
     for (size_t i = 0; i < batch->job.fresh.count; i++)
         module_restore_pristine(batch->job.fresh.items[i]);
     return BERTH_OK;
+}
+
+/* Makes this batch and all earlier ones new, the oldest first, as they were loaded. */
+static berth_status renew(struct batch *batch) {
+    berth_status status = BERTH_OK;
+    for (batch->later = NULL; batch->previous; batch = batch->previous)
+        batch->previous->later = batch;
+    for (; batch && !status; batch = batch->later)
+        status = renew_one(batch);
+    return status;
 }
 
 static berth_status renew_global_scope(struct context *context) {

@@ -110,8 +110,9 @@ static int descriptor(const berth_shutdown_service *self) {
 }
 
 void shutdown_note_use(struct services *services) {
-    void (*tell)(struct services *) = services->on_shutdown_use;
+    /* shutdown_signals_begin takes these two in the other order, so one side sees the other. */
     services->shutdown_taken = true;
+    void (*tell)(struct services *) = services->on_shutdown_use;
     if (tell)
         tell(services);
 }

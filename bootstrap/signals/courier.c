@@ -115,7 +115,7 @@ pid_t courier_start(struct context *context, courier_wait *wait) {
         sched_yield();
     const struct member *member = signals_of(context)->courier;
     if (wait && member)
-        member_ring(member);
+        thread_ring(member->thread);
     return courier->id > 0 ? courier->id : 0;
 }
 

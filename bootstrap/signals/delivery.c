@@ -46,7 +46,7 @@ void member_set_mask(struct context *context, struct member *member, uint64_t ma
     if (member->is_bare)
         context->members.outside_mask = member->mask;
     if (signal_is_due(context, member))
-        member_ring(member);
+        thread_ring(member->thread);
     /* This thread may have been rung for a signal that it now blocks, so another must take it. */
     if (context->members.signals_queued && (mask & ~before))
         signals_send_on(context);

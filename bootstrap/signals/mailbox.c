@@ -142,7 +142,7 @@ void mailbox_settle(struct context *context, const struct member *member) {
     while (arrivals)
         sched_yield();
     if (signal_is_due(context, member)) /* an earlier ring may have found it busy, as in fork */
-        member_ring(member);
+        thread_ring(member->thread);
     real_mask_set(SIG_SETMASK, mask);
 }
 

@@ -24,8 +24,7 @@ siginfo_t signal_from_self(const struct context *context, int number, int code) 
     return info;
 }
 
-void member_ring(const struct member *member) {
-    pid_t thread = member->thread;
+void thread_ring(pid_t thread) {
     if (thread > 0)
         SYSTEM_CALL(SYS_tgkill, getpid(), thread, STOP_SIGNAL);
 }
@@ -115,7 +114,7 @@ int signal_send(struct context *context, struct member *target, const siginfo_t 
     if (!target)
         taker = find_taker(context, bit, &is_taken);
     if (taker && (!target || !(target->mask & bit & ~target->awaited)))
-        member_ring(taker);
+        thread_ring(taker->thread);
     return result;
 }
 
@@ -125,6 +124,6 @@ void signals_send_on(struct context *context) {
          pending &= pending - 1) {
         const struct member *taker = find_taker(context, pending & -pending, &is_taken);
         if (taker)
-            member_ring(taker);
+            thread_ring(taker->thread);
     }
 }

@@ -15,8 +15,8 @@ int signal_send(struct context *context, struct member *target, const siginfo_t 
 /* The siginfo_t of a signal that the context sends to itself. */
 siginfo_t signal_from_self(const struct context *context, int number, int code);
 
-/* Sends the thread STOP_SIGNAL, so that it looks at the queue. */
-void member_ring(const struct member *member);
+/* Sends the thread STOP_SIGNAL, so that it looks for a stop, a pause or a queued signal. */
+void thread_ring(pid_t thread);
 
 /* Whether a signal is waiting that the thread does not block. */
 bool signal_is_due(const struct context *context, const struct member *member);

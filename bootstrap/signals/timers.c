@@ -1,6 +1,10 @@
 /* A table for each context, indexed by the ids that the context sees. Each real timer sends
  * STOP_SIGNAL to the courier with that id as its value, and timers_note_signal turns that into the
- * signal that the context has asked for. */
+ * signal that the context has asked for.
+ *
+ * The kernel can time only the whole process's processor time, which runs at least as fast as the
+ * context's. So a real timer on such a clock is a reminder: when it rings, the context's own time
+ * is read, and the real timer is set again for what remains. */
 #include "timers.h"
 
 #include "arch/calls.h"
@@ -15,6 +19,7 @@
 #include "state.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -22,7 +27,9 @@
 #include <sys/syscall.h>
 
 enum {
-    MOST_TIMERS = 4096
+    MOST_TIMERS = 4096,
+    USER_TIME = -7, /* the kernel's clock for the calling process's time in user mode */
+    SECOND = 1000000000
 };
 
 struct own_timer {
@@ -32,6 +39,9 @@ struct own_timer {
     struct sigevent event;
     int overrun;
     struct itimerspec left; /* in a checkpoint */
+    /* On a clock of processor time, in nanoseconds of the context's. */
+    _Atomic uint64_t due; /* 0 while it is stopped */
+    _Atomic uint64_t interval;
 };
 
 struct timers {
@@ -93,24 +103,99 @@ long timer_remove(struct context *context, unsigned id) {
     return 0;
 }
 
-long timer_real_id(struct context *context, unsigned id) {
-    /* -7 and -8 are the kernel's clocks for the calling process's user time, and for its user and
-     * system time together. */
-    static const clockid_t clocks[] = {CLOCK_MONOTONIC, -7, -8};
+/* An interval timer is made at its first use. */
+static long make_interval_timer(struct context *context, unsigned id) {
+    static const clockid_t clocks[] = {CLOCK_MONOTONIC, USER_TIME, CLOCK_PROCESS_CPUTIME_ID};
     static const int signals[] = {SIGALRM, SIGVTALRM, SIGPROF};
-    if (id < INTERVAL_TIMERS && !timer_at(context, id))
-        create(context, id, clocks[id], (struct sigevent){.sigev_signo = signals[id]});
-    return timer_at(context, id) ? timer_at(context, id)->real : -EINVAL;
+    return create(context, id, clocks[id], (struct sigevent){.sigev_signo = signals[id]});
+}
+
+static bool counts_processor_time(const struct own_timer *timer) {
+    return timer->clock == CLOCK_PROCESS_CPUTIME_ID || timer->clock == USER_TIME;
+}
+
+static bool is_time(struct timespec time) {
+    return time.tv_sec >= 0 && time.tv_nsec >= 0 && time.tv_nsec < SECOND;
+}
+
+/* Centuries are cut short, so that sums cannot overflow. */
+static uint64_t in_ns(struct timespec time) {
+    uint64_t seconds = time.tv_sec < UINT32_MAX ? (uint64_t)time.tv_sec : UINT32_MAX;
+    return seconds * SECOND + (uint64_t)time.tv_nsec;
+}
+
+static struct timespec from_ns(uint64_t time) {
+    return (struct timespec){(time_t)(time / SECOND), (long)(time % SECOND)};
+}
+
+/* A timer that is overdue has a nanosecond left, since none would mean that it is stopped. */
+static struct timespec time_until(struct context *context, uint64_t due) {
+    if (!due)
+        return from_ns(0);
+    uint64_t now = members_time_spent(context);
+    return from_ns(due > now ? due - now : 1);
+}
+
+/* The courier and one of the context's threads may both be here, so each makes sure that it has set
+ * the latest time. */
+static void set_reminder(struct context *context, struct own_timer *timer) {
+    uint64_t due = 0;
+    do {
+        due = timer->due;
+        SYSTEM_CALL(SYS_timer_settime, timer->real, 0,
+                    &(struct itimerspec){.it_value = time_until(context, due)});
+    } while (due != timer->due);
+}
+
+/* When a reminder has rung: how often the timer has expired by the context's own time. */
+static uint64_t count_expiries(struct context *context, struct own_timer *timer) {
+    uint64_t now = members_time_spent(context);
+    uint64_t due = timer->due;
+    uint64_t interval = timer->interval;
+    uint64_t count = 0;
+    if (due && due <= now) {
+        count = interval ? 1 + (now - due) / interval : 1;
+        if (!atomic_compare_exchange_strong(&timer->due, &due,
+                                            interval ? due + count * interval : 0))
+            count = 0;
+    }
+    set_reminder(context, timer);
+    return count;
+}
+
+long timer_set(struct context *context, unsigned id, int flags, struct itimerspec setting) {
+    if (id < INTERVAL_TIMERS && !timer_at(context, id) && make_interval_timer(context, id) < 0 &&
+        !timer_at(context, id))
+        return -ENOMEM;
+    struct own_timer *timer = timer_at(context, id);
+    if (!timer || !is_time(setting.it_value) || !is_time(setting.it_interval))
+        return -EINVAL;
+    if (!counts_processor_time(timer))
+        return SYSTEM_CALL(SYS_timer_settime, timer->real, flags, &setting);
+    uint64_t due = in_ns(setting.it_value);
+    if (due && !(flags & TIMER_ABSTIME))
+        due += members_time_spent(context);
+    timer->interval = due ? in_ns(setting.it_interval) : 0;
+    timer->due = due;
+    set_reminder(context, timer);
+    return 0;
+}
+
+bool timer_exists(const struct context *context, unsigned id) {
+    return timer_at(context, id) != NULL;
 }
 
 long timer_overrun(struct context *context, unsigned id) {
     return timer_at(context, id) ? timer_at(context, id)->overrun : -EINVAL;
 }
 
-struct itimerspec timer_setting(const struct context *context, unsigned id) {
+struct itimerspec timer_setting(struct context *context, unsigned id) {
     struct itimerspec setting = {0};
-    if (timer_at(context, id))
-        SYSTEM_CALL(SYS_timer_gettime, timer_at(context, id)->real, &setting);
+    const struct own_timer *timer = timer_at(context, id);
+    if (timer && counts_processor_time(timer))
+        return (struct itimerspec){from_ns(timer->interval), time_until(context, timer->due)};
+    if (timer)
+        SYSTEM_CALL(SYS_timer_gettime, timer->real, &setting);
     return setting;
 }
 
@@ -119,11 +204,14 @@ void timers_note_signal(const siginfo_t *info) {
     struct own_timer *timer = context ? timer_at(context, (unsigned)info->si_int) : NULL;
     if (!timer || timer->real != info->si_timerid)
         return;
+    uint64_t expiries = 1 + (uint64_t)info->si_overrun;
+    if (counts_processor_time(timer) && !(expiries = count_expiries(context, timer)))
+        return;
     siginfo_t own = {.si_signo = timer->event.sigev_signo, .si_code = SI_KERNEL};
     if (info->si_int >= INTERVAL_TIMERS) {
         own.si_code = SI_TIMER;
         own.si_timerid = info->si_int;
-        own.si_overrun = info->si_overrun;
+        own.si_overrun = expiries < INT_MAX ? (int)expiries - 1 : INT_MAX;
         own.si_value = timer->event.sigev_value;
     }
     bool is_for_thread = timer->event.sigev_notify == SIGEV_THREAD_ID;
@@ -133,11 +221,10 @@ void timers_note_signal(const siginfo_t *info) {
         timer->overrun = signal_send(context, target, &own);
 }
 
-void timers_stop(const struct context *context) {
+void timers_stop(struct context *context) {
     for (unsigned id = 0; id < timers_of(context)->end; id++)
         if (timer_at(context, id))
-            SYSTEM_CALL(SYS_timer_settime, timer_at(context, id)->real, 0,
-                        &(struct itimerspec){.it_value.tv_sec = 0});
+            timer_set(context, id, 0, (struct itimerspec){.it_value.tv_sec = 0});
 }
 
 static void remove_all(struct context *context) {
@@ -191,7 +278,7 @@ static void resume(struct context *context, void *argument) {
     const struct saved_timers *saved = argument;
     for (unsigned id = 0; id < saved->count; id++)
         if (saved->items[id].is_used)
-            SYSTEM_CALL(SYS_timer_settime, timer_real_id(context, id), 0, &saved->items[id].left);
+            timer_set(context, id, 0, saved->items[id].left);
 }
 
 const struct resource own_timer_resource = {RESOURCE_STATE(struct timers),

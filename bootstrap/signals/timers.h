@@ -7,6 +7,7 @@
 #include "context/resource.h"
 
 #include <signal.h>
+#include <stdbool.h>
 #include <time.h>
 
 struct context;
@@ -21,16 +22,17 @@ enum {
 long timer_add(struct context *context, clockid_t clock, const struct sigevent *event);
 long timer_remove(struct context *context, unsigned id);
 
-/* The kernel's id for a timer. An interval timer is made at its first use. */
-long timer_real_id(struct context *context, unsigned id);
+bool timer_exists(const struct context *context, unsigned id);
+/* As timer_settime. An interval timer is made at its first use. */
+long timer_set(struct context *context, unsigned id, int flags, struct itimerspec setting);
 long timer_overrun(struct context *context, unsigned id);
 /* A timer's time left and its interval; all zero if it has never been used. */
-struct itimerspec timer_setting(const struct context *context, unsigned id);
+struct itimerspec timer_setting(struct context *context, unsigned id);
 
 /* For the handler of STOP_SIGNAL: if a timer has rung the courier, sends the context its signal. */
 void timers_note_signal(const siginfo_t *info);
 
 /* Disarms all the context's timers. Async-signal-safe. */
-void timers_stop(const struct context *context);
+void timers_stop(struct context *context);
 
 #endif

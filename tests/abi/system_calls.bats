@@ -73,6 +73,24 @@ as_one_error() {
     ./hooked >expected
     berth run --context ./hooked | diff expected -
     berth run --contain ./hooked | diff expected -
+    shared_object hooked.so like_glibc/hooked.c -Wl,--no-as-needed -lstdc++ -lgcc_s
+    ./hooked library >expected
+    berth run ./hooked.so library | diff expected -
+    berth run --contain ./hooked.so library | diff expected -
+}
+
+# bats test_tags=kernel
+@test "the rarer forms of followed calls do as in a process" {
+    cc -D_GNU_SOURCE "$FIXTURES/like_glibc/rare_calls.c" -o rare_calls
+    (exec 3>&- 4>&- && ./rare_calls >expected)
+    (exec 3>&- 4>&- && berth run --contain ./rare_calls | diff expected -)
+}
+
+@test "a libstdc++ that is shared allocates and starts threads for a contained context" {
+    shared_object module.so like_glibc/shared_cxx.cpp
+    ini '[search]' 'share = libstdc++.so.*'
+    run -0 berth run --contain ./module.so
+    equal "$output" $'joined\ndetached 3\nnull 1\nhandled 2'
 }
 
 # libc itself calls these, when it starts, writes, cancels a thread or looks up a host.

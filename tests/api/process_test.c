@@ -199,10 +199,24 @@ TEST(processor_time_is_each_contexts_own) {
     unload_and_close(idle);
 }
 
+TEST(a_timer_of_processor_time_does_not_count_a_neighbours) {
+    berth_context *busy = contained_with(PROCESS, 0);
+    berth_context *idle = contained_with(PROCESS, 0);
+    assert_int_equal(call(idle, "sets_timers_of_processor_time"), 0);
+    assert_int_equal(call(busy, "burns_on_a_thread"), 0);
+    assert_int_equal(call(idle, "counts_rings"), 0);
+    assert_int_equal(call(idle, "spins_until_both_ring"), 0);
+    unload_and_close(busy);
+    unload_and_close(idle);
+}
+
 TEST(a_limit_on_descriptors_counts_the_contexts_own) {
     berth_context *contexts[] = {contained_with(PROCESS, 0), contained_with(PROCESS, 0)};
     for (size_t i = 0; i < 2; i++)
         assert_int_equal(call(contexts[i], "opens_up_to_its_limit"), 17);
+    long given = open("/dev/null", O_WRONLY);
+    assert_ok(berth_context_give_descriptor(contexts[0], (int)given));
+    assert_int_equal(call_with(contexts[0], "closes", (void *)given), 0);
     for (size_t i = 0; i < 2; i++)
         unload_and_close(contexts[i]);
 }
@@ -512,6 +526,7 @@ int main(void) {
         PROBED_TEST(a_large_argument_reaches_the_other_stack),
         PROBED_TEST(its_own_fatal_signals_and_a_timeout_in_libc_stop_it_alone),
         PROBED_TEST(processor_time_is_each_contexts_own),
+        PROBED_TEST(a_timer_of_processor_time_does_not_count_a_neighbours),
         PROBED_TEST(a_limit_on_descriptors_counts_the_contexts_own),
         PROBED_TEST(a_number_that_it_has_closed_goes_to_no_neighbour_and_comes_back_first),
         PROBED_TEST(numbers_stay_apart_beside_a_crowded_host_and_within_a_low_limit),

@@ -47,6 +47,37 @@ like_the_executable() {
     done
 }
 
+# bats test_tags=kernel
+@test "exec and daemon end a shared object's run, and the host goes on to unload it" {
+    module successor.so 'int main(void) { signal(SIGCHLD, SIG_IGN); execl("/nowhere", "x", NULL);
+        execlp("sh", "sh", "-c", "echo successor; exit 4", NULL); }'
+    run -4 berth run --trace --check-unload ./successor.so
+    contains "$output" $'\nsuccessor\n' 'run: status 4'
+    module daemon.so 'int main(void) { if (daemon(1, 1) == 0) puts("daemon"); return 9; }'
+    run -0 berth run --trace --check-unload ./daemon.so
+    contains "$output"$'\n' $'daemon\n' 'run: status 0'
+}
+
+# glibc has atexit only in a static library, so a module imports it only if it was linked without.
+@test "an imported atexit runs its handler" {
+    module bare.so 'static void last(void) { puts("last"); } int main(void) { return atexit(last); }' \
+        -nostdlib
+    run -0 berth run --check-unload ./bare.so
+    equal "$output" last
+}
+
+@test "at_quick_exit does not hasten the end of a C++ object" {
+    cat >quick.cpp <<'END'
+#include <cstdio>
+#include <cstdlib>
+struct Loud { ~Loud() { std::fputs("destroyed\n", stderr); } };
+int main() { std::at_quick_exit([] {}); static Loud loud; }
+END
+    shared_object quick.so quick.cpp
+    run -0 berth run --trace --check-unload ./quick.so
+    contains "${output#*run: status 0}" destroyed
+}
+
 @test "an executable that uses argp runs as a process" {
     contains "$(berth explain --context complainer 2>&1 || true)" 'as a process, since it uses argp_parse'
     as_native '' complainer --help

@@ -21,7 +21,8 @@
 
 enum {
     THUNK_SIZE = 48,
-    MAP_LOW = 0, /* mmap has no flag for a low address here */
+    LEAST_SIGNAL_STACK = 5120, /* that the kernel's sigaltstack takes */
+    MAP_LOW = 0,               /* mmap has no flag for a low address here */
     JUMP_REACH = (128 << 20) - 1
 };
 
@@ -129,10 +130,6 @@ static inline void *resolver_call(uintptr_t resolver) {
     __ifunc_arg_t features = {3 * sizeof(unsigned long), getauxval(AT_HWCAP), getauxval(AT_HWCAP2)};
     return ((void *(*)(uint64_t, const __ifunc_arg_t *))resolver)(
         features._hwcap | _IFUNC_ARG_HWCAP, &features);
-}
-
-static inline void spin_pause(void) {
-    __asm__ volatile("yield");
 }
 
 /* Copies bytes where no sanitizer can see it. */

@@ -10,7 +10,6 @@
 
 enum {
     JUMP_SIZE = 5,
-    CALL_SIZE = 2,
     TRAP = 0xcc
 };
 

@@ -17,7 +17,8 @@
 
 enum {
     THUNK_SIZE = 40,
-    MAP_LOW = 0x40, /* mmap's flag for an address below 2 GB */
+    LEAST_SIGNAL_STACK = 2048, /* that the kernel's sigaltstack takes */
+    MAP_LOW = 0x40,            /* mmap's flag for an address below 2 GB */
     JUMP_REACH = INT32_MAX
 };
 
@@ -109,10 +110,6 @@ static inline bool moves_thread_pointer(uintptr_t request) {
 /* Runs the resolver of an indirect function, as the dynamic linker would. */
 static inline void *resolver_call(uintptr_t resolver) {
     return ((void *(*)(void))resolver)();
-}
-
-static inline void spin_pause(void) {
-    __builtin_ia32_pause();
 }
 
 /* Copies bytes where no sanitizer can see it. */

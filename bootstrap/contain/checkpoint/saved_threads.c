@@ -11,6 +11,7 @@
 #include "context/members.h"
 #include "context/threads.h"
 #include "glibc/libc_locals.h"
+#include "signals/sending.h"
 #include "snapshots.h"
 
 #include <sched.h>
@@ -36,10 +37,6 @@ struct saved_member {
     struct paused_thread *paused;
 };
 
-static void ring(pid_t thread) {
-    tgkill(getpid(), thread, STOP_SIGNAL);
-}
-
 bool threads_pause(struct context *context) {
     enum {
         RING_EVERY_NS = 100000,
@@ -47,7 +44,7 @@ bool threads_pause(struct context *context) {
     };
     uint64_t start = monotonic_ns();
     context->life.is_pausing = true;
-    while (context_count_threads(context, ring) && !context->life.stop &&
+    while (context_count_threads(context, thread_ring) && !context->life.stop &&
            monotonic_ns() - start < LONGEST_WAIT_NS)
         pause_ns(RING_EVERY_NS);
     context->life.is_pausing = false;

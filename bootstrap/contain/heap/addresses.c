@@ -55,19 +55,31 @@ bool address_was_owned(uintptr_t address) {
            atomic_load_explicit(&owners[index_of(address)], memory_order_acquire);
 }
 
-/* Whether the host has mapped anything in a granule, as it can by asking for an address. This mmap
- * never maps anything. The kernel gives EEXIST for an overlap before it applies any limit, and
+/* Whether the host has mapped anything in these granules, as it can by asking for an address. This
+ * mmap never maps anything. The kernel gives EEXIST for an overlap before it applies any limit, and
  * otherwise refuses a mapping that is neither shared nor private. */
-static bool has_hosts_mapping(size_t index) {
-    return SYSTEM_CALL(SYS_mmap, start_of(index), GRANULE, PROT_NONE,
+static bool has_hosts_mapping(size_t first, size_t count) {
+    return SYSTEM_CALL(SYS_mmap, start_of(first), count * GRANULE, PROT_NONE,
                        MAP_FIXED_NOREPLACE | MAP_ANONYMOUS, -1, 0) == -EEXIST;
 }
 
+static bool are_free(size_t first, size_t count) {
+    if (count > GRANULES - first)
+        return false;
+    for (size_t i = first; i < first + count; i++)
+        if (owners[i] > RELEASED)
+            return false;
+    return !has_hosts_mapping(first, count);
+}
+
+/* The whole row is looked at before any of it is taken. A request for terabytes is tried at
+ * thousands of places, and must fail quickly at each. */
 static bool claim(struct context *context, size_t first, size_t count) {
+    if (!are_free(first, count))
+        return false;
     for (size_t i = first; i < first + count; i++) {
-        struct context *owner = i < GRANULES ? owners[i] : context;
-        if (owner > RELEASED || has_hosts_mapping(i) ||
-            !atomic_compare_exchange_strong(&owners[i], &owner, context)) {
+        struct context *owner = owners[i];
+        if (owner > RELEASED || !atomic_compare_exchange_strong(&owners[i], &owner, context)) {
             addresses_release(context, start_of(first), i - first);
             return false;
         }
@@ -87,7 +99,7 @@ uintptr_t addresses_claim(struct context *context, uintptr_t wanted, size_t coun
         size_t turn = turns[step];
         for (size_t tries = GRANULES / stride; tries; tries--) {
             size_t index = (turn++ * stride + step) % GRANULES;
-            if (owners[index] <= RELEASED && claim(context, index, count)) {
+            if (claim(context, index, count)) {
                 turns[step] = turn;
                 return start_of(index);
             }

@@ -46,13 +46,15 @@ static size_t split_at(struct spans *spans, uintptr_t address) {
     return at + 1;
 }
 
-size_t spans_isolate(struct spans *spans, uintptr_t start, uintptr_t end) {
+/* Splits the spans that cross either end of the range, and gives the position of the first within.
+ */
+static size_t isolate(struct spans *spans, uintptr_t start, uintptr_t end) {
     split_at(spans, end);
     return split_at(spans, start);
 }
 
 void spans_remove(struct spans *spans, uintptr_t start, uintptr_t end) {
-    size_t first = spans_isolate(spans, start, end);
+    size_t first = isolate(spans, start, end);
     shift(spans, spans_find(spans, end), first);
 }
 

@@ -44,7 +44,7 @@ struct spans {
     size_t capacity;
 };
 
-/* Makes room for so many calls of spans_remove, spans_add or spans_isolate, which cannot fail.
+/* Makes room for so many calls of spans_remove or spans_add, which cannot fail.
  * False if memory ran out. */
 bool spans_reserve(struct spans *spans, size_t changes);
 /* The position of the first span that ends after the address. */
@@ -52,9 +52,6 @@ size_t spans_find(const struct spans *spans, uintptr_t address);
 void spans_remove(struct spans *spans, uintptr_t start, uintptr_t end);
 /* The new span replaces whatever it overlaps. */
 void spans_add(struct spans *spans, struct mapping mapping);
-/* Splits the spans that cross either end of the range, and gives the position of the first
- * within. */
-size_t spans_isolate(struct spans *spans, uintptr_t start, uintptr_t end);
 bool spans_copy(struct spans *to, const struct spans *from);
 
 /* The first piece in a range. If there is none, it gives an empty piece at `end`. */

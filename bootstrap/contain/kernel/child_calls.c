@@ -16,6 +16,7 @@
 #include "gates.h"
 #include "kept_descriptors.h"
 #include "ledger.h"
+#include "own_paths.h"
 #include "settings.h"
 #include "signals/delivery.h"
 #include "signals/mailbox.h"
@@ -33,6 +34,10 @@
 #include <time.h>
 #include <unistd.h>
 
+enum {
+    WANTS_ANSWER = CLONE_PARENT_SETTID | CLONE_PIDFD /* both use the third argument */
+};
+
 /* A child that shares its parent's memory, or has a stack of its own, cannot return through berth's
  * frames. So its clone runs at the site, and berth does not see the result. Until parent and child
  * have each made another call, this record, which they share or copy, is all that tells them
@@ -43,7 +48,8 @@ static THREAD_LOCAL struct {
     bool shares_memory;
     pid_t parent;
     pid_t child;
-    int *descriptor_at; /* for CLONE_PIDFD */
+    uintptr_t flags;
+    int *answer_at; /* where the kernel stores a pidfd or the child's id, if the flags ask */
     int descriptor;
 } starting;
 
@@ -84,11 +90,28 @@ void child_take_process(struct context *context, const struct member *member) {
     apply_all(context, member, true);
 }
 
+/* In the parent of a child with memory of its own: finds the child by the pidfd or the id that the
+ * kernel has stored. The caller may have used that place again, so it counts only if it names a
+ * child. */
+static void read_answer(void) {
+    bool is_pidfd = starting.flags & CLONE_PIDFD;
+    int answer = -1;
+    siginfo_t info;
+    guest_read(&answer, (uintptr_t)starting.answer_at, sizeof answer);
+    pid_t child = is_pidfd ? (pid_t)pidfd_process(answer) : answer;
+    if (SYSTEM_CALL(SYS_waitid, P_PID, child, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) != 0)
+        return;
+    starting.child = child;
+    starting.descriptor = is_pidfd ? answer : 0;
+}
+
 /* In the parent, after a clone at the site. A child that shares memory has recorded itself, unless
  * it has made no call that berth follows. */
 static void finish_start(void) {
     struct context *context = starting.context;
     starting.context = NULL;
+    if (!starting.shares_memory && (starting.flags & WANTS_ANSWER))
+        read_answer();
     if (!starting.shares_memory || !starting.child)
         children_end_start(context, starting.child);
     if (starting.descriptor > 0)
@@ -106,7 +129,7 @@ bool call_is_childs(struct context *context) {
         child_take_process(starting.context, starting.member);
         starting.context = NULL;
     } else if (!starting.child) {
-        starting.descriptor = starting.descriptor_at ? *starting.descriptor_at : 0;
+        starting.descriptor = starting.flags & CLONE_PIDFD ? *starting.answer_at : 0;
         children_end_start(starting.context, starting.child = getpid());
         apply_all(starting.context, starting.member, false);
     }
@@ -116,6 +139,26 @@ bool call_is_childs(struct context *context) {
 void child_calls_settle(void) {
     if (RARELY(starting.context) && getpid() == starting.parent)
         finish_start();
+}
+
+/* A child with memory of its own cannot record itself, so the kernel is asked to store its id for
+ * the parent. If the caller uses that argument itself, its place is cleared: a clone that fails
+ * stores nothing, and an earlier child must not be recorded twice. */
+static long start_at_site(struct call *call) {
+    uintptr_t flags = call->a[0];
+    starting =
+        (__typeof__(starting)){call->context, call->member,   flags & CLONE_VM,
+                               getpid(),      .flags = flags, .answer_at = (int *)call->a[2]};
+    if (starting.shares_memory)
+        return AT_SITE;
+    if (flags & WANTS_ANSWER) {
+        guest_give(call->a[2], &(int){-1}, sizeof(int), 0);
+        return AT_SITE;
+    }
+    call->changes_registers = true;
+    call->a[0] |= CLONE_PARENT_SETTID;
+    call->a[2] = (uintptr_t)&starting.child;
+    return AT_SITE;
 }
 
 static long start_child(struct call *call) {
@@ -132,19 +175,8 @@ static long start_child(struct call *call) {
         return -EAGAIN;
     if (!shares_memory)
         count_fork();
-    if (shares_memory || call->a[1]) {
-        starting =
-            (__typeof__(starting)){context, call->member, shares_memory, getpid(),
-                                   .descriptor_at = flags & CLONE_PIDFD ? (int *)call->a[2] : NULL};
-        /* A child with memory of its own cannot record itself, so the kernel is asked to store its
-         * id for the parent. That needs an argument which these two flags also use. */
-        if ((call->changes_registers =
-                 !shares_memory && !(flags & (CLONE_PARENT_SETTID | CLONE_PIDFD)))) {
-            call->a[0] |= CLONE_PARENT_SETTID;
-            call->a[2] = (uintptr_t)&starting.child;
-        }
-        return AT_SITE;
-    }
+    if (shares_memory || call->a[1])
+        return start_at_site(call);
     long child = call_now(call);
     if (child == 0)
         child_take_process(context, call->member);

@@ -291,7 +291,9 @@ berth_status descriptor_give(struct context *context, int number) {
                    : fail(BERTH_INVALID, "descriptor %d is not the host's to give", number);
     if (view_of(context, number).meaning == ALIAS)
         return fail(BERTH_INVALID, "the context has put a file of its own at number %d", number);
-    descriptor_adopt(context, number, INT_MAX, false);
+    /* As for a process that inherits one, the context's own limit does not count. */
+    view_set(context, number, (struct view){0});
+    record_own(context, number, false, false);
     return BERTH_OK;
 }
 

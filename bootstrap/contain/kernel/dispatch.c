@@ -178,7 +178,7 @@ static long serve(struct call *call) {
     }
     signals_release();
     if (RARELY(context->life.stop) && !context->life.has_process)
-        context->containment->stop(context, context->life.stop, context->life.stop_code);
+        context->containment->stop(context, context->life.stop, context_stop_code(context));
     if (call->is_cancelled_at_once) /* NOLINTNEXTLINE(cert-pos47-c): as libc had it */
         pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, NULL);
     return result;

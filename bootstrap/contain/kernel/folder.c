@@ -199,9 +199,11 @@ static long call_apart(const struct call *call, int folder, long umask) {
 /* Whether the call may create a file, so that the umask matters. An open of an existing file does
  * not. That may be a pipe, whose open blocks, and the brief thread must not block. */
 static bool creates(const struct call *call) {
-    if (call->number != SYS_openat)
+    uint64_t flags = (unsigned)call->a[2];
+    if (call->number != SYS_openat && call->number != SYS_openat2)
         return true;
-    int flags = (int)call->a[2];
+    if (call->number == SYS_openat2 && !guest_read(&flags, call->a[2], sizeof flags))
+        return false;
     return (flags & O_TMPFILE) == O_TMPFILE ||
            ((flags & O_CREAT) && SYSTEM_CALL(SYS_faccessat, call->a[0], call->a[1], F_OK) != 0);
 }

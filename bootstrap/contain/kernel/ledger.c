@@ -74,12 +74,34 @@ void record_own(struct context *context, int real, bool is_fresh, bool is_unseen
         view_announce(context, true);
 }
 
+/* Whether `other` is in use by the same context, for the same open file. */
+static bool is_copy(const struct record *other, const struct record *record) {
+    return other != record && other->owner == record->owner && other->is_in_use &&
+           other->identity == record->identity;
+}
+
+int record_feed(const struct record *record) {
+    for (int real = 0; !record->feed && real < records_end; real++)
+        if (is_copy(record_at(real), record) && record_at(real)->feed)
+            return record_at(real)->feed;
+    return record->feed;
+}
+
+/* A signalfd's feed goes with the last copy of that signalfd. */
+static void pass_on_feed(struct context *context, const struct record *record) {
+    for (int real = 0; real < records_end; real++)
+        if (is_copy(record_at(real), record)) {
+            record_at(real)->feed = record->feed;
+            return;
+        }
+    signals_forget_feed(context, record->feed);
+    record_release(context, record->feed);
+}
+
 long record_release(struct context *context, int real) {
     struct record *record = record_at(real);
-    if (record->feed && record_of_own(context, record->feed)) {
-        signals_forget_feed(context, record->feed);
-        record_release(context, record->feed);
-    }
+    if (record->feed && record_of_own(context, record->feed))
+        pass_on_feed(context, record);
     if (record->saves) {
         lock_files_drop_for(context, real);
         record->is_in_use = false;

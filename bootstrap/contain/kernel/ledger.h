@@ -67,6 +67,8 @@ uint32_t identity_of(int real, bool marks);
 void record_own(struct context *context, int real, bool is_fresh, bool is_unseen);
 /* NULL unless the context owns that real number, and it still has the same file. */
 struct record *record_of_own(const struct context *context, int real);
+/* The feed of a signalfd or of a copy of one; 0 for any other descriptor. */
+int record_feed(const struct record *record);
 
 struct view view_of(const struct context *context, int number);
 bool view_has_room(struct context *context, int number);

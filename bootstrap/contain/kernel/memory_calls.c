@@ -354,10 +354,15 @@ static long attach(struct call *call) {
     return (long)request.start;
 }
 
+/* mprotect or munmap may have cut the segment into pieces, which all have its serial. */
 static long detach(struct mappings *ledger, uintptr_t start) {
-    struct mapping piece = spans_first_within(&ledger->spans, start, UINTPTR_MAX);
-    bool is_own = piece.start == start && piece.kind == MAPPING_SHARED;
-    return is_own ? unmap(ledger, start, piece.end) : -EINVAL;
+    struct mapping first = spans_first_within(&ledger->spans, start, UINTPTR_MAX);
+    if (first.start != start || first.kind != MAPPING_SHARED)
+        return -EINVAL;
+    FOR_EACH_PIECE (piece, &ledger->spans, start, UINTPTR_MAX)
+        if (piece.serial == first.serial && unmap(ledger, piece.start, piece.end) != 0)
+            return -ENOMEM;
+    return 0;
 }
 
 static long follow(struct call *call, struct mappings *ledger) {

@@ -124,8 +124,7 @@ long own_path_translate(struct call *call, size_t position, char room[OWN_PATH_S
     return AT_SITE;
 }
 
-/* The id that the kernel shows for a pidfd; 0 for any other descriptor. */
-static long id_behind(long descriptor) {
+long pidfd_process(long descriptor) {
     char text[256];
     proc_file_read(text, sizeof text, "/proc/thread-self/fdinfo/%ld", descriptor);
     const char *line = strstr(text, "\nPid:");
@@ -139,7 +138,7 @@ bool descriptor_names_this_process(int real) {
         return stat("/proc/self", &folder) == 0 && given.st_dev == folder.st_dev &&
                given.st_ino == folder.st_ino;
     long own = SYSTEM_CALL(SYS_pidfd_open, getpid());
-    long id = id_behind(own);
+    long id = pidfd_process(own);
     SYSTEM_CALL(SYS_close, own);
-    return id > 0 && id == id_behind(real);
+    return id > 0 && id == pidfd_process(real);
 }

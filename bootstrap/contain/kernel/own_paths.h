@@ -17,6 +17,8 @@ enum {
 long own_path_translate(struct call *call, size_t position, char room[OWN_PATH_SIZE],
                         bool is_child);
 
+/* The id that the kernel shows for a pidfd; 0 for any other descriptor. */
+long pidfd_process(long descriptor);
 /* Whether the descriptor is a pidfd for this process, or this process's folder in /proc. */
 bool descriptor_names_this_process(int real);
 

@@ -86,8 +86,7 @@ static long exchange_mask(struct call *call) {
 
 static long exchange_stack(struct call *call) {
     enum {
-        KERNELS_LEAST = 2048, /* the kernel's MINSIGSTKSZ on x86-64 */
-        DISARMS = INT_MIN     /* SS_AUTODISARM */
+        DISARMS = INT_MIN /* SS_AUTODISARM */
     };
     stack_t old = call->member->signal_stack;
     stack_t next;
@@ -101,7 +100,7 @@ static long exchange_stack(struct call *call) {
             return -EPERM;
         if (mode != 0 && mode != SS_DISABLE && mode != SS_ONSTACK)
             return -EINVAL;
-        if (mode != SS_DISABLE && next.ss_size < KERNELS_LEAST)
+        if (mode != SS_DISABLE && next.ss_size < LEAST_SIGNAL_STACK)
             return -ENOMEM;
         next.ss_flags &= DISARMS;
         call->member->signal_stack = mode == SS_DISABLE ? (stack_t){.ss_flags = SS_DISABLE} : next;
@@ -233,28 +232,43 @@ static long send_by_descriptor(struct call *call) {
     return info.si_signo == (int)call->a[1] ? send_own(call, NULL, &info) : -EINVAL;
 }
 
-/* signalfd. The kernel's would never see the context's signals, so the context gets one end of a
+/* The kernel's signalfd would never see the context's signals, so the context gets one end of a
  * pair of sockets. signal_send writes a signal to the other end, the **feed**, instead of queueing
  * it. */
+static long open_fed_socket(struct context *context, uintptr_t flags) {
+    int pair[2];
+    long result = SYSTEM_CALL(SYS_socketpair, AF_UNIX, SOCK_STREAM | flags, 0, pair);
+    if (result < 0)
+        return result;
+    long feed = descriptor_adopt_unseen(context, pair[1]);
+    if (feed < 0) {
+        SYSTEM_CALL(SYS_close, pair[0]);
+        return feed;
+    }
+    long number = descriptor_adopt(context, pair[0], 0, true);
+    struct record *record = record_of_own(context, descriptor_real(context, (int)number));
+    if (record)
+        record->feed = (int)feed;
+    else
+        record_release(context, (int)feed);
+    return number;
+}
+
+/* signalfd. It makes a descriptor if it is given none, and sets the signals that this one takes. */
 static long open_signal_descriptor(struct call *call) {
     struct context *context = call->context;
     struct signal_state *state = signals_of(context);
     uint64_t signals = 0;
-    int pair[2];
     siginfo_t info;
     if (!guest_read(&signals, call->a[1], sizeof signals))
         return -EFAULT;
     long number = (int)call->a[0];
-    int feed = 0;
-    if (number < 0) {
-        number = SYSTEM_CALL(SYS_socketpair, AF_UNIX, SOCK_STREAM | call->a[3], 0, pair);
-        if (number < 0 || (feed = (int)descriptor_adopt_unseen(context, pair[1])) < 0)
-            return number < 0 ? number : feed;
-        number = descriptor_adopt(context, pair[0], 0, true);
-    }
-    struct record *record = record_of_own(context, descriptor_real(context, (int)number));
-    if (!record || !(feed = record->feed = feed ? feed : record->feed))
-        return number < 0 ? number : -EINVAL;
+    if (number < 0 && (number = open_fed_socket(context, call->a[3])) < 0)
+        return number;
+    const struct record *record = record_of_own(context, descriptor_real(context, (int)number));
+    int feed = record ? record_feed(record) : 0;
+    if (!feed)
+        return -EINVAL;
     for (int each = 1; each < NSIG; each++)
         if (signals & signal_bit(each) || state->feeds[each - 1] == feed)
             state->feeds[each - 1] = signals & signal_bit(each) ? feed : 0;

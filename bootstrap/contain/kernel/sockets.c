@@ -19,7 +19,8 @@
 #include <sys/un.h>
 
 enum {
-    MOST_CONTROL = 2048 /* bytes; the kernel passes at most 253 descriptors */
+    MOST_CONTROL = 2048, /* bytes; the kernel passes at most 253 descriptors */
+    SENDERS_PIDFD = 4    /* SCM_PIDFD, which older headers lack */
 };
 
 /* Copies a socket's address. True only for a Unix socket with a path, and not an abstract name. */
@@ -69,22 +70,56 @@ static long reach_peer(struct call *call, size_t position) {
     return finish(call, opened);
 }
 
-/* Adopts the descriptors in a received message. In one to be sent, it replaces the descriptors and
- * the sender's process id by the real ones. */
-static void change_passed(struct context *context, struct msghdr *message, bool is_received) {
+static int *numbers_in(struct cmsghdr *part) {
+    return (int *)(void *)CMSG_DATA(part);
+}
+
+/* How many integers the part has, as far as they lie within the message. */
+static size_t count_numbers(const struct msghdr *message, const struct cmsghdr *part) {
+    size_t room = message->msg_controllen - (size_t)((char *)part - (char *)message->msg_control);
+    size_t size = part->cmsg_len < room ? part->cmsg_len : room;
+    bool has_any = part->cmsg_level == SOL_SOCKET && size > CMSG_LEN(0);
+    return has_any ? (size - CMSG_LEN(0)) / sizeof(int) : 0;
+}
+
+/* Replaces the descriptors and the sender's process id by the real ones. */
+static void translate_sent(struct context *context, struct msghdr *message) {
     for (struct cmsghdr *part = CMSG_FIRSTHDR(message); part; part = CMSG_NXTHDR(message, part)) {
-        int *numbers = (int *)(void *)CMSG_DATA(part);
-        const char *end = (const char *)message->msg_control + message->msg_controllen;
-        if (part->cmsg_level != SOL_SOCKET)
-            continue;
-        if (part->cmsg_type == SCM_CREDENTIALS && !is_received && (char *)(numbers + 1) <= end)
+        int *numbers = numbers_in(part);
+        size_t count = count_numbers(message, part);
+        if (part->cmsg_type == SCM_CREDENTIALS && count)
             *numbers = real_process_id(*numbers);
-        for (size_t i = 0; part->cmsg_type == SCM_RIGHTS && (char *)(numbers + i + 1) <= end &&
-                           CMSG_LEN((i + 1) * sizeof *numbers) <= part->cmsg_len;
-             i++)
-            numbers[i] = is_received ? (int)descriptor_adopt(context, numbers[i], 0, false)
-                                     : descriptor_real(context, numbers[i]);
+        for (size_t i = 0; part->cmsg_type == SCM_RIGHTS && i < count; i++)
+            numbers[i] = descriptor_real(context, numbers[i]);
     }
+}
+
+/* Gives how many of the descriptors the context's limit has let in. Those come first. */
+static size_t adopt_all(struct context *context, int *numbers, size_t count) {
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        kept += (numbers[kept] = (int)descriptor_adopt(context, numbers[i], 0, false)) >= 0;
+    return kept;
+}
+
+/* As the kernel does, this cuts the message short where the descriptors did not all fit. */
+static void adopt_received(struct context *context, struct msghdr *message) {
+    struct cmsghdr *cut = NULL;
+    size_t left = 0;
+    for (struct cmsghdr *part = CMSG_FIRSTHDR(message); part; part = CMSG_NXTHDR(message, part)) {
+        bool has_descriptors = part->cmsg_type == SCM_RIGHTS || part->cmsg_type == SENDERS_PIDFD;
+        size_t count = has_descriptors ? count_numbers(message, part) : 0;
+        size_t kept = adopt_all(context, numbers_in(part), count);
+        if (kept < count && part->cmsg_type == SCM_RIGHTS) {
+            cut = part;
+            left = kept;
+        }
+    }
+    if (!cut)
+        return;
+    cut->cmsg_len = left ? CMSG_LEN(left * sizeof(int)) : 0;
+    message->msg_controllen = (size_t)((char *)cut - (char *)message->msg_control) + cut->cmsg_len;
+    message->msg_flags |= MSG_CTRUNC;
 }
 
 static OUT_OF_LINE long send_message(struct call *call) {
@@ -97,7 +132,7 @@ static OUT_OF_LINE long send_message(struct call *call) {
     if (message.msg_controllen && message.msg_controllen <= sizeof control &&
         guest_read(control, (uintptr_t)message.msg_control, message.msg_controllen)) {
         message.msg_control = control;
-        change_passed(call->context, &message, false);
+        translate_sent(call->context, &message);
     }
     socklen_t size =
         find_peer(call, &peer, (uintptr_t)message.msg_name, message.msg_namelen, &opened);
@@ -139,7 +174,7 @@ static long receive(struct call *call) {
     long result = call_waiting(call);
     long count = call->number == SYS_recvmsg ? result >= 0 : result;
     for (long i = 0; i < count; i++)
-        change_passed(call->context, &((struct mmsghdr *)call->a[1])[i].msg_hdr, true);
+        adopt_received(call->context, &((struct mmsghdr *)call->a[1])[i].msg_hdr);
     return result;
 }
 

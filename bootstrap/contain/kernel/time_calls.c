@@ -21,7 +21,7 @@ enum {
 
 /* A clock from clock_getcpuclockid is a process's id, inverted, above three bits for the kind. Kind
  * 2 is the whole process's running time, and id 0 is the caller. */
-static bool is_clock_of_process(clockid_t clock) {
+bool is_clock_of_process(clockid_t clock) {
     pid_t process = ~(clock >> 3);
     return clock == CLOCK_PROCESS_CPUTIME_ID ||
            (clock < 0 && (clock & 7) == 2 && (!process || real_process_id(process) == getpid()));

@@ -5,9 +5,12 @@
 
 #include "call.h"
 
+#include <stdbool.h>
 #include <time.h>
 
 long time_call(struct call *call);
+/* Whether the clock is that of this process's processor time, by any of its names. */
+bool is_clock_of_process(clockid_t clock);
 
 /* Gives the function that copies of libc call in place of the vDSO's clock_gettime, which is
  * `quick`. For the process's clock, the vDSO would make the system call itself, past the gate. */

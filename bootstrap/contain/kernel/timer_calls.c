@@ -6,6 +6,7 @@
 #include "context/context.h"
 #include "signal_calls.h"
 #include "signals/timers.h"
+#include "time_calls.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -20,7 +21,7 @@ static struct timeval in_microseconds(struct timespec time) {
     return (struct timeval){time.tv_sec + rounded / 1000000, rounded % 1000000};
 }
 
-static struct itimerval interval_of(const struct context *context, unsigned which) {
+static struct itimerval interval_of(struct context *context, unsigned which) {
     struct itimerspec setting = timer_setting(context, which);
     return (struct itimerval){in_microseconds(setting.it_interval),
                               in_microseconds(setting.it_value)};
@@ -36,8 +37,7 @@ static long set_interval(struct context *context, unsigned which, struct itimerv
     /* Stopping a timer that is not running must not create it, which would start the courier. */
     if (!timerisset(&next.it_value) && !timerisset(&old.it_value) && !timerisset(&old.it_interval))
         return 0;
-    long real = timer_real_id(context, which);
-    return real < 0 ? -ENOMEM : SYSTEM_CALL(SYS_timer_settime, real, 0, &setting);
+    return timer_set(context, which, 0, setting);
 }
 
 static long exchange_interval(struct call *call, uintptr_t next_at, uintptr_t old_at) {
@@ -64,12 +64,33 @@ static long create(struct call *call) {
     struct sigevent event;
     if (call->a[1] && !guest_read(&event, call->a[1], sizeof event))
         return -EFAULT;
-    long id = timer_add(call->context, (clockid_t)call->a[0], call->a[1] ? &event : NULL);
+    clockid_t clock = (clockid_t)call->a[0];
+    if (is_clock_of_process(clock))
+        clock = CLOCK_PROCESS_CPUTIME_ID;
+    long id = timer_add(call->context, clock, call->a[1] ? &event : NULL);
     if (id >= 0 && !copy_checked((void *)call->a[2], &(int){(int)id}, sizeof(int))) {
         timer_remove(call->context, (unsigned)id);
         return -EFAULT;
     }
     return id < 0 ? id : 0;
+}
+
+static long exchange_setting(struct call *call, unsigned id) {
+    struct itimerspec old = timer_setting(call->context, id);
+    struct itimerspec next;
+    if (!call->a[2])
+        return -EINVAL;
+    if (!guest_read(&next, call->a[2], sizeof next))
+        return -EFAULT;
+    long result = timer_set(call->context, id, (int)call->a[1], next);
+    return result ? result : guest_give(call->a[3], &old, sizeof old, 0);
+}
+
+static long tell_setting(struct call *call, unsigned id) {
+    struct itimerspec setting = timer_setting(call->context, id);
+    if (!timer_exists(call->context, id))
+        return -EINVAL;
+    return call->a[1] ? guest_give(call->a[1], &setting, sizeof setting, 0) : -EFAULT;
 }
 
 long timer_call(struct call *call) {
@@ -88,9 +109,9 @@ long timer_call(struct call *call) {
     case SYS_timer_getoverrun:
         return timer_overrun(call->context, id);
     case SYS_timer_settime:
+        return exchange_setting(call, id);
     case SYS_timer_gettime:
-        call->a[0] = (uintptr_t)timer_real_id(call->context, id);
-        return call_now(call);
+        return tell_setting(call, id);
     }
     return set_alarm(call);
 }

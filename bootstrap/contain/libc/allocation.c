@@ -72,6 +72,16 @@ static bool ask_owner(void (*function)(void *), struct request *request) {
     return true;
 }
 
+static void close_stream(void *argument) {
+    struct request *request = argument;
+    request->size = OWN(request->owner, fclose)(request->block) != 0;
+}
+
+int fclose_of_owner(struct context *owner, FILE *stream) {
+    struct request request = {owner, stream};
+    return ask_owner(close_stream, &request) && !request.size ? 0 : EOF;
+}
+
 void free_any(void *block) {
     struct request request = {address_owner((uintptr_t)block), block};
     if (request.owner)
@@ -94,7 +104,7 @@ void *realloc_any(void *block, size_t size) {
 size_t usable_size_any(void *block) {
     struct request request = {address_owner((uintptr_t)block), block};
     if (!request.owner)
-        return malloc_usable_size(block);
+        return address_was_owned((uintptr_t)block) ? 0 : malloc_usable_size(block);
     ask_owner(measure_block, &request);
     return request.size;
 }
@@ -135,19 +145,33 @@ static uintptr_t hook_usable_size(const struct wrapped_call *call) {
     return is_callers(call) ? hook_wrapped(call) : usable_size_any((void *)call->arguments[0]);
 }
 
+static any_function cxx_function(const char *name) {
+    struct shared *library = NULL;
+    bool is_loaded = shared_find("libstdc++.so.6", &library) == BERTH_OK && library;
+    return is_loaded ? as_function(shared_symbol(library, name, NULL)) : NULL;
+}
+
+/* std::get_new_handler */
+static any_function new_handler(void) {
+    any_function get = cxx_function("_ZSt15get_new_handlerv");
+    return get ? ((any_function(*)(void))get)() : NULL;
+}
+
 /* A private libstdc++ has its own operator new, which calls the copy's malloc. These two hooks
- * replace that of a shared libstdc++, which would allocate from the host's heap. */
+ * replace that of a shared libstdc++, which would allocate from the host's heap. This one calls no
+ * handler, since C cannot catch what that may throw. */
 static void *hook_new_or_null(const struct module *caller, size_t size) {
     return OWN(caller->context, malloc)(size);
 }
 
 static void *hook_new(const struct module *caller, size_t size) {
-    void *block = hook_new_or_null(caller, size);
-    struct shared *library = NULL;
-    if (!block && shared_find("libstdc++.so.6", &library) == BERTH_OK && library)
-        as_function(shared_symbol(library, "_ZSt17__throw_bad_allocv", NULL))();
-    if (!block)
-        abort();
+    void *block = NULL;
+    while (!(block = hook_new_or_null(caller, size))) {
+        any_function handler = new_handler();
+        if (!handler && !(handler = cxx_function("_ZSt17__throw_bad_allocv")))
+            abort();
+        handler();
+    }
     return block;
 }
 

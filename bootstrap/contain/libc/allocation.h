@@ -9,6 +9,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 
 hook_family allocation_hooks;
 
@@ -17,6 +18,8 @@ void free_any(void *block);
 void *realloc_any(void *block, size_t size);
 size_t usable_size_any(void *block);
 void delete_any(void *block);
+/* Closes a stream that lies in another context's heap. It fails if that context has stopped. */
+int fclose_of_owner(struct context *owner, FILE *stream);
 
 /* Makes the wrapped call with the thread-local variables of the context's libc in place. For a
  * thread outside the context, it gives the hook's `detail` if the context has stopped or memory

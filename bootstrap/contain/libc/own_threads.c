@@ -136,7 +136,7 @@ static OUT_OF_LINE _Noreturn void go_on(struct member *member, const struct paus
     thread_record_revive(from->record);
     side_stack_exchange(from->side_stack);
     if (context->life.stop || signal_is_due(context, member))
-        member_ring(member);
+        thread_ring(member->thread);
     signal_frame_move(from->machine, &(siginfo_t){0},
                       (uintptr_t)__builtin_frame_address(0) - SMALLEST_PAGE, return_from_signal,
                       &from->error, sizeof from->error);

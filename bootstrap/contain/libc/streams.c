@@ -3,6 +3,7 @@
  * and buffered by the host's libc. This file also flushes the context's streams. */
 #include "streams.h"
 
+#include "allocation.h"
 #include "arch/calls.h"
 #include "base/macros.h"
 #include "berth.h"
@@ -149,7 +150,7 @@ static uintptr_t hook_close(const struct wrapped_call *call) {
         return (uintptr_t)(is_standard ? fflush(stream) : fclose(stream));
     }
     if (owner && owner != call->caller->context)
-        return (uintptr_t)OWN(owner, fclose)(stream);
+        return (uintptr_t)fclose_of_owner(owner, stream);
     int result = passes_through(call->caller->context, stream) ? flush_hosts() : 0;
     return (uintptr_t)((int)hook_wrapped(call) | result);
 }

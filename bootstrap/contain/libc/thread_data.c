@@ -43,10 +43,10 @@ static void *room_for(struct context *context, size_t id, size_t size) {
         if (block->id == id && block->size >= size)
             return block->start;
     }
-    struct block *block = member ? malloc(sizeof *block) : NULL;
+    uintptr_t start = member ? mappings_set_aside(context, page_up(size), GAP) : 0;
+    struct block *block = start ? malloc(sizeof *block) : NULL;
     if (block)
-        *block = (struct block){id, page_up(size),
-                                (void *)mappings_set_aside(context, page_up(size), GAP)};
+        *block = (struct block){id, page_up(size), (void *)start};
     return block && list_push_owned(&member->blocks, block) ? block->start : NULL;
 }
 

@@ -25,6 +25,7 @@
 #include "safe_points.h"
 #include "signals/delivery.h"
 #include "signals/mailbox.h"
+#include "signals/sending.h"
 #include "signals/timers.h"
 #include "visitors.h"
 #include "watch.h"
@@ -210,15 +211,14 @@ berth_status stopping_prepare(void) {
                : fail_system("cannot handle the signal that stops threads");
 }
 
-/* The code is stored before the stop, so that whoever sees the stop finds one. It is stored again
- * afterwards, since a thread that has lost the race may have overwritten it. */
+/* The code is stored before the stop, so that whoever sees the stop finds it. Each kind of stop has
+ * a place of its own, since a timeout that loses the race must not overwrite a crash's code. */
 bool context_begin_stop(struct context *context, enum stop why, int code) {
     if (context->life.stop)
         return false;
-    context->life.stop_code = code;
+    context->life.stop_codes[why] = code;
     if (!atomic_compare_exchange_strong(&context->life.stop, &(enum stop){NOT_STOPPED}, why))
         return false;
-    context->life.stop_code = code;
     if (why != STOPPED_FOR_UNLOAD) /* an unload comes only when no handle is entered */
         visitors_settle();
     visitors_signal(context);
@@ -237,10 +237,6 @@ void context_settle_stop(struct context *context) {
     lock_files_drop_all(context);
 }
 
-static void signal_thread(pid_t thread) {
-    tgkill(getpid(), thread, STOP_SIGNAL);
-}
-
 /* Stops the context's own threads, and waits for them. An ordinary context's threads are not
  * visitors, so context_begin_stop misses them. They are signalled here until they have gone. */
 static bool end_threads(struct context *context) {
@@ -250,7 +246,7 @@ static bool end_threads(struct context *context) {
     context_begin_stop(context, STOPPED_FOR_UNLOAD, 0);
     uint64_t start = monotonic_ns();
     for (uint64_t waited = 0;
-         context_count_threads(context, context->containment ? NULL : signal_thread);
+         context_count_threads(context, context->containment ? NULL : thread_ring);
          waited = monotonic_ns() - start) {
         if (waited > WAIT_FOR_THE_END_NS)
             return false;

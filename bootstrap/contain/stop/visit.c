@@ -101,7 +101,7 @@ static void join_members(struct frame *frame, struct member *member) {
         take_first_threads_part(frame, member);
     if (RARELY(context->members.signals_queued) && !frame->is_handler &&
         signal_is_due(context, member))
-        member_ring(member);
+        thread_ring(member->thread);
 }
 
 static void leave_members(struct frame *frame, struct member *member) {
