@@ -183,8 +183,12 @@ static int match(struct reading *reading, const char *base, const char *text, gl
     return status;
 }
 
-/* A pattern means the folders that it matches. If it matches only files, it means the folder of the
- * first. */
+static bool are_in_one_folder(const char *one, const char *other) {
+    size_t length = (size_t)(basename(one) - one);
+    return length == (size_t)(basename(other) - other) && strncmp(one, other, length) == 0;
+}
+
+/* A pattern means the folders that it matches. If it matches only files, it means their folders. */
 static bool add_matches(struct reading *reading, const glob_t *matches) {
     size_t before = reading->count;
     for (size_t i = 0; i < matches->gl_pathc; i++) {
@@ -192,7 +196,13 @@ static bool add_matches(struct reading *reading, const glob_t *matches) {
         if (path[strlen(path) - 1] == '/' && !add(reading, path))
             return false;
     }
-    return reading->count > before || !matches->gl_pathc || add(reading, matches->gl_pathv[0]);
+    bool has_folders = reading->count > before;
+    for (size_t i = 0; !has_folders && i < matches->gl_pathc; i++) {
+        const char *path = matches->gl_pathv[i];
+        if (!(i && are_in_one_folder(path, matches->gl_pathv[i - 1])) && !add(reading, path))
+            return false;
+    }
+    return true;
 }
 
 /* What follows $ORIGIN at the start of a text, or NULL. */
@@ -265,6 +275,8 @@ static bool is_windows_path(const char *text) {
  * pattern. */
 static bool take_as_meant(struct reading *reading, const char *text) {
     char name[CONFIG_MAX_NAME + 3] = "${";
+    if (!*text) /* an empty list */
+        return true;
     if (is_windows_path(text))
         return config_fail_at(reading->config, reading->setting,
                               "%s is a path of Windows; write one of this system", text);

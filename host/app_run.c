@@ -10,6 +10,8 @@
 static const char *option_for_context(const struct options *options) {
     if (options->given & OPTION_CHECK_UNLOAD)
         return "--check-unload";
+    if (options->given & OPTION_MEMORY_LIMIT)
+        return "--memory-limit";
     if (options->given & OPTION_CONTAIN)
         return "--contain";
     return options->given & OPTION_CONTEXT ? "--context" : NULL;
@@ -23,10 +25,9 @@ bool has_conflict(const struct options *options) {
 }
 
 int app_report(const struct app *app, berth_status status) {
+    const char *option = option_for_context(app->options);
     if (status == BERTH_NEEDS_PROCESS)
-        say("%s needs a context, but %s",
-            option_for_context(app->options) ? option_for_context(app->options)
-                                             : "[context] contained",
+        say("%s needs a context, but %s", option ? option : "[context] contained or memory_limit",
             berth_error());
     else
         say("%s", berth_error());

@@ -54,7 +54,6 @@ enum lookup {
 struct results {
     struct tm time;
     char date[128]; /* as long as libc's own, which any year fits */
-    char *next_token;
     char terminal[PATH_MAX];
 
     struct entry entries[LOOKUPS];
@@ -149,7 +148,6 @@ enum conversion {
     LOCAL_TIME,
     DATE_OF_FIELDS,
     DATE_OF_TIME,
-    TOKEN,
     TERMINAL
 };
 
@@ -179,8 +177,6 @@ static uintptr_t hook_convert(const struct wrapped_call *call) {
     case DATE_OF_TIME:
         tzset();
         return (uintptr_t)write_date(results, localtime_r(first, &results->time));
-    case TOKEN:
-        return (uintptr_t)strtok_r(first, (const char *)call->arguments[1], &results->next_token);
     default:
         return ttyname_r((int)call->arguments[0], results->terminal, sizeof results->terminal)
                    ? 0
@@ -201,7 +197,6 @@ void static_result_hooks(struct hook_table *table) {
         CONVERSION("localtime", LOCAL_TIME),
         CONVERSION("asctime", DATE_OF_FIELDS),
         CONVERSION("ctime", DATE_OF_TIME),
-        CONVERSION("strtok", TOKEN),
         CONVERSION("ttyname", TERMINAL),
         LOOKUP("getpwnam", USER_BY_NAME),
         LOOKUP("getpwuid", USER_BY_ID),

@@ -42,9 +42,5 @@ static void free_folders(struct context *context) {
     list_free_with_items(folders_of(context));
 }
 
-static void keep_folders(struct context *context) {
-    (void)context;
-}
-
 const struct resource folder_resource = {RESOURCE_STATE(struct list), .free = free_folders,
-                                         .reset = keep_folders};
+                                         .reset = resource_keep_state};

@@ -147,6 +147,11 @@ static berth_status choose_route(struct program *program) {
     if (program->options.flags & BERTH_RUN_FORCE_PROCESS)
         return fail(BERTH_INVALID, "cannot run %s as a process: it is not an executable",
                     shown_name(program));
+    if (claimed && program->context->containment)
+        return fail(BERTH_INVALID,
+                    "cannot run %s in a contained context: it is not native, and its runtime "
+                    "belongs to the process",
+                    shown_name(program));
     if (claimed)
         return set_route(program, ROUTE_LOADER,
                          text_format("the loader %s has claimed it", step->resolution.loader));

@@ -89,14 +89,20 @@ static berth_status stop_if_claimed(struct driver *driver, enum load_stage stage
     return status;
 }
 
-berth_status load_for_host(struct context *context, struct load_options options, uint32_t flags) {
+/* A served library is later found by `name`. */
+static berth_status load_as(struct context *context, struct load_options options, uint32_t flags,
+                            const char *name) {
     struct driver driver = driver_for_host(options, flags);
     driver.review = stop_if_claimed;
     berth_status status = driver_run(&driver, context);
     if (!status && driver.stopped)
-        status = load_claimed(context, claim_of(&driver.plan), options.name);
+        status = load_claimed(context, claim_of(&driver.plan), name);
     driver_free(&driver);
     return status;
+}
+
+berth_status load_for_host(struct context *context, struct load_options options, uint32_t flags) {
+    return load_as(context, options, flags, options.name);
 }
 
 berth_status served_symbol(const struct context *context, struct launch *only, const char *symbol,
@@ -133,15 +139,7 @@ static berth_status load_again(struct context *context, const char *path, const 
     berth_status status = context_admit_code(context);
     if (status)
         return status;
-    status = load_for_host(context, (struct load_options){.name = path}, 0);
-    struct launch *launch = status ? NULL : served_library(context, path);
-    char *copy = launch ? strdup(name) : NULL;
-    if (copy) {
-        lock();
-        free(launch->name);
-        launch->name = copy;
-        unlock();
-    }
+    status = load_as(context, (struct load_options){.name = path}, 0, name);
     context_leave(context);
     return status;
 }

@@ -47,14 +47,30 @@ bool ffi_calls_note_stubs_locked(void *page) {
     return list_push(&stub_pages, page);
 }
 
-static bool is_guarded_pointer(const void *target) {
-    lock();
-    bool is = list_has(&stub_pages, (void *)page_down((uintptr_t)target));
-    unlock();
-    return is;
+static struct known *entry_for(const void *target) {
+    return &known[(uintptr_t)target / 16 % COUNT(known)];
 }
 
-/* The guarded pointer of the taker whose context has `target`, or NULL. */
+/* An address that is cached as foreign may lie in a new taker's context, or in a module that has
+ * been mapped where a library of the host's once was. */
+static void forget_foreign_locked(void) {
+    for (size_t i = 0; i < COUNT(known); i++)
+        atomic_store_explicit(&known[i].foreign, NULL, memory_order_relaxed);
+}
+
+static berth_status note_new_modules(struct context *context, const struct batch *batch) {
+    (void)context, (void)batch;
+    lock();
+    forget_foreign_locked();
+    unlock();
+    return BERTH_OK;
+}
+
+const struct resource ffi_call_resource = {NO_RESOURCE_STATE, .linked = note_new_modules,
+                                           .reset = resource_keep_state};
+
+/* The guarded pointer of the taker whose context has `target`. If there is none, it caches what the
+ * target is, under the lock, so that it cannot undo forget_foreign_locked. */
 static OUT_OF_LINE ffi_caller *caller_for(void *target) {
     const struct taker *taker = NULL;
     const struct context *owner = address_owner((uintptr_t)target);
@@ -63,21 +79,17 @@ static OUT_OF_LINE ffi_caller *caller_for(void *target) {
         if (taker->context == owner || context_contains(taker->context, (uintptr_t)target))
             break;
     berth_function pointer = taker ? taker->pointer : NULL;
+    if (!pointer && list_has(&stub_pages, (void *)page_down((uintptr_t)target)))
+        entry_for(target)->guarded = target;
+    else if (!pointer)
+        entry_for(target)->foreign = target;
     unlock();
     return (ffi_caller *)pointer;
-}
-
-static struct known *entry_for(const void *target) {
-    return &known[(uintptr_t)target / 16 % COUNT(known)];
 }
 
 static OUT_OF_LINE void call_unknown(struct signature *signature, void *target, void *result,
                                      void **arguments) {
     ffi_caller *guarded_call = caller_for(target);
-    if (!guarded_call && is_guarded_pointer(target))
-        entry_for(target)->guarded = target;
-    else if (!guarded_call)
-        entry_for(target)->foreign = target;
     /* A guarded call that fails writes no result, and the language may take the stale bytes for a
      * pointer. */
     if (guarded_call && result)
@@ -135,13 +147,12 @@ berth_status ffi_calls_take(berth_function pointer, berth_handle handle) {
     bool is_right =
         resource && resource == as_address((any_function)real_call) && handle_context(handle);
     if (is_right) {
+        resource_use(handle_context(handle), &ffi_call_resource);
         lock();
         *taker = (struct taker){.context = handle_context(handle), pointer};
         taker->context->references++;
         LIST_INSERT_HEAD(&takers, taker, link);
-        /* An address that is cached as foreign may lie in the new taker's context. */
-        for (size_t i = 0; i < COUNT(known); i++)
-            known[i].foreign = NULL;
+        forget_foreign_locked();
         unlock();
     }
     if (resource)

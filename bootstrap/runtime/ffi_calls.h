@@ -7,6 +7,7 @@
 #define BERTH_RUNTIME_FFI_CALLS_H
 
 #include "berth.h"
+#include "context/resource.h"
 
 #include <stdbool.h>
 
@@ -19,5 +20,7 @@ bool ffi_calls_note_stubs_locked(void *page);
 berth_status ffi_calls_take(berth_function pointer, berth_handle handle);
 /* Undoes ffi_calls_take. It does nothing for any other pointer. */
 void ffi_calls_give_up(berth_function pointer);
+
+extern const struct resource ffi_call_resource;
 
 #endif

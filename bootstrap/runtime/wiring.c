@@ -30,6 +30,7 @@
 #include "context/process_exit.h"
 #include "context/resource.h"
 #include "contexts_service.h"
+#include "ffi_calls.h"
 #include "fork.h"
 #include "hooks/argp.h"
 #include "hooks/async.h"
@@ -170,6 +171,7 @@ static const struct resource *const resources[] = {
     &argument_resource,
     &run_resource,
     &folder_resource,
+    &ffi_call_resource,
     &library_path_resource,
     &gate_resource,
     &site_resource,

@@ -21,7 +21,7 @@ static const char graphics_drivers[][24] = {
 
 struct gathering {
     struct closure closure;
-    size_t above[PATH_MAX / 8]; /* the latest module at each depth */
+    unsigned depth; /* of the latest module */
 };
 
 /* The baseline build of a library in glibc-hwcaps, if it has one. The loaders choose a build for
@@ -36,6 +36,14 @@ static char *baseline_of(const char *path) {
     return must(strdup(path));
 }
 
+/* The modules come depth first, so the one that needs the next is the latest or lies above that. */
+static size_t needer_at(const struct gathering *gathering, unsigned depth) {
+    size_t index = gathering->closure.count - 1;
+    for (unsigned at = gathering->depth; at >= depth; at--)
+        index = gathering->closure.modules[index].needed_by;
+    return index;
+}
+
 static void add_module(const berth_resolution *found, void *user) {
     struct gathering *gathering = user;
     struct closure *closure = &gathering->closure;
@@ -48,11 +56,12 @@ static void add_module(const berth_resolution *found, void *user) {
                               .traits = found->traits,
                               .glibc_version = found->glibc_version,
                               .thread_local_size = found->repeated ? 0 : found->thread_local_size,
-                              .needed_by = found->depth ? gathering->above[found->depth - 1] : 0,
+                              .needed_by = found->depth ? needer_at(gathering, found->depth) : 0,
                               .is_glibcs = found->sharing == BERTH_MODULE_SHARED};
     if (found->bytes)
         buffer_add(&module->bytes, found->bytes, found->byte_count);
-    gathering->above[found->depth] = closure->count++;
+    gathering->depth = found->depth;
+    closure->count++;
 }
 
 bool is_graphics_driver(const char *name) {

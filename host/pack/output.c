@@ -1,5 +1,5 @@
 /* Writes the pack in a work folder beside the output, and renames it into place once it is on disk.
- * The work folder is removed at exit, and on SIGHUP, SIGINT and SIGTERM. */
+ * The work folder is removed at exit, and on the signals that commonly end a command. */
 #include "output.h"
 
 #include "app_folder.h"
@@ -143,7 +143,7 @@ static void end_by_signal(int number) {
 }
 
 static int begin_work(const char *output) {
-    static const int signals[] = {SIGHUP, SIGINT, SIGTERM};
+    static const int signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGPIPE, SIGTERM};
     char *folder = folder_of_path(output);
     work_path = must_format("%s/" WORK_PREFIX "XXXXXX", folder);
     free(folder);

@@ -6,6 +6,7 @@
 #include "excludes.h"
 #include "libraries.h"
 #include "mirror.h"
+#include "own_files.h"
 #include "ownership.h"
 #include "places.h"
 #include "report.h"
@@ -47,12 +48,35 @@ static bool vetoes(struct pack *pack, const char *path) {
     return reason || is_driver(pack, path);
 }
 
+static bool is_in_folder(const char *real, const char *parent, const char *name) {
+    char *folder = parent ? must_format("%s/%s", parent, name) : NULL;
+    char *real_folder = folder ? realpath(folder, NULL) : NULL;
+    bool is = real_folder && path_below(real, real_folder);
+    free(real_folder);
+    free(folder);
+    return is;
+}
+
+/* A file of this installation of berth, or of its settings or its cache. Other folders may be
+ * called berth too, such as a user's home. */
+static bool is_berths_own(const char *real) {
+    if (!strstr(real, "/berth"))
+        return false;
+    char *module = own_file("recorder.so");
+    *strrchr(module, '/') = '\0';
+    bool is = has_suffix(real, "/berth") || has_suffix(real, "/berth.ini") ||
+              is_in_folder(real, module, ".") ||
+              is_in_folder(real, getenv("XDG_CACHE_HOME"), "berth") ||
+              is_in_folder(real, getenv("HOME"), ".cache/berth");
+    free(module);
+    return is;
+}
+
 /* The paths that are passed over in silence: the kernel's, berth's own, those that must match the
  * glibc that runs, and those in an app folder that is taken whole. */
 static bool is_no_concern(const struct pack *pack, const char *path) {
     return path_below(path, "/proc") || path_below(path, "/sys") || path_below(path, "/dev") ||
-           !strncmp(path, "/memfd:", strlen("/memfd:")) || strstr(path, "/berth/") ||
-           has_suffix(path, "/berth") || has_suffix(path, "/berth.ini") ||
+           !strncmp(path, "/memfd:", strlen("/memfd:")) || is_berths_own(path) ||
            !strncmp(path, "/etc/ld.so.", strlen("/etc/ld.so.")) || strstr(path, "/gconv/") ||
            strstr(path, "/libnss_") || (pack->has_data && path_below(path, pack->root)) ||
            (path_below(path, "/usr/lib/locale") && (!pack->with_libc || strstr(path, "/C.")));

@@ -36,7 +36,7 @@ struct watched {
 };
 
 static const struct watched watched_calls[] = {
-    {SYS_openat, TOUCH_OPENED, 0, 1, 2},           {SYS_openat2, TOUCH_OPENED, 0, 1, NONE},
+    {SYS_openat, TOUCH_OPENED, 0, 1, 2},           {SYS_openat2, TOUCH_OPENED, 0, 1, 2},
     {SYS_execve, TOUCH_RUN, NONE, 0, NONE},        {SYS_execveat, TOUCH_RUN, 0, 1, NONE},
     {SYS_getdents64, TOUCH_LISTED, 0, NONE, NONE}, {SYS_newfstatat, TOUCH_EXAMINED, 0, 1, NONE},
     {SYS_statx, TOUCH_EXAMINED, 0, 1, NONE},       {SYS_faccessat, TOUCH_EXAMINED, 0, 1, NONE},
@@ -128,9 +128,11 @@ static char *line_for(const struct task *task, const struct watched *call,
         read_folder(task, call->folder == NONE ? AT_FDCWD : (int)arguments[call->folder], folder);
     if (*path != '/' && *folder != '/')
         return NULL;
-    bool writes = call->flags != NONE && (arguments[call->flags] & O_ACCMODE);
-    return must_format("%c%s%s%s", writes ? TOUCH_WRITTEN : call->touch, folder,
-                       *folder && *path ? "/" : "", path);
+    uint64_t flags = call->flags == NONE ? 0 : arguments[call->flags];
+    if (call->number == SYS_openat2) /* its flags are the first member of a struct */
+        flags = (uint64_t)ptrace(PTRACE_PEEKDATA, task->id, flags, NULL);
+    enum touch touch = flags & O_ACCMODE ? TOUCH_WRITTEN : call->touch;
+    return must_format("%c%s%s%s", touch, folder, *folder && *path ? "/" : "", path);
 }
 
 /* berth's loader of source files starts a compiler, which is no part of the program. */
@@ -189,6 +191,19 @@ static void announce_child(const struct task *parent) {
         parent->is_ignored};
 }
 
+/* A thread that calls exec takes its process's id, so the call ends under another id than it began.
+ */
+static void follow_exec(struct task *leader) {
+    unsigned long former = 0;
+    ptrace(PTRACE_GETEVENTMSG, leader->id, NULL, &former);
+    struct task *thread = task_for((pid_t)former);
+    if (thread == leader)
+        return;
+    free(leader->pending);
+    leader->pending = thread->pending;
+    *thread = (struct task){thread->id};
+}
+
 static void see_stop(struct task *task, int status, pid_t first) {
     int event = status >> 16;
     int number = WSTOPSIG(status);
@@ -196,6 +211,8 @@ static void see_stop(struct task *task, int status, pid_t first) {
         see_call(task, first);
     if (event == PTRACE_EVENT_FORK || event == PTRACE_EVENT_VFORK || event == PTRACE_EVENT_CLONE)
         announce_child(task);
+    if (event == PTRACE_EVENT_EXEC)
+        follow_exec(task);
     if (!task->is_announced)
         task->is_held = true;
     else if (event == PTRACE_EVENT_STOP && number != SIGTRAP) /* as by Ctrl-Z */

@@ -98,11 +98,35 @@ static int call_and_print(void *function, void *user) {
     return call->type == VOID ? 0 : printf("%ld\n", call->type == INT ? (int)result : result);
 }
 
+struct search {
+    berth_context *context;
+    const char *name;
+    berth_handle found;
+};
+
+static void search_shared(const berth_module_info *module, void *user) {
+    struct search *search = user;
+    if (!search->found && module->sharing == BERTH_MODULE_SHARED)
+        berth_context_symbol(search->context, module->name, search->name, &search->found);
+}
+
+/* The context's own modules come first, and then the shared ones, such as libm. If none has the
+ * name, the first search is made again for its message. */
+static berth_status find_symbol(berth_context *context, const char *name, berth_handle *out) {
+    struct search search = {context, name};
+    berth_status status = berth_context_symbol(context, NULL, name, out);
+    if (status != BERTH_NOT_FOUND)
+        return status;
+    berth_context_modules(context, search_shared, &search);
+    *out = search.found;
+    return *out ? BERTH_OK : berth_context_symbol(context, NULL, name, out);
+}
+
 /* The function pointer is made only as a test: berth_handle_function refuses a variable. */
 static bool is_function(const struct shell *shell, berth_context *context, const char *name) {
     berth_handle handle = 0;
     berth_function function = NULL;
-    if (!shell_check(shell, berth_context_symbol(context, NULL, name, &handle)))
+    if (!shell_check(shell, find_symbol(context, name, &handle)))
         return false;
     berth_status status = berth_handle_function(handle, NULL, &function);
     berth_function_free(function);
@@ -118,8 +142,7 @@ bool shell_call(struct shell *shell, char **words) {
         context && parse_type(shell, words[1], &call.type) && is_function(shell, context, words[1]);
     for (char **word = words + 2; ready && *word; word++)
         ready = add_argument(shell, &call, *word);
-    bool done = ready &&
-                shell_check(shell, berth_context_symbol(context, NULL, words[1], &function)) &&
+    bool done = ready && shell_check(shell, find_symbol(context, words[1], &function)) &&
                 shell_check(shell, berth_handle_call(function, call_and_print, &call, NULL));
     berth_handle_close(function);
     return done;

@@ -6,6 +6,7 @@
 #include "app.h"
 #include "report.h"
 
+#include <fnmatch.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
@@ -33,9 +34,7 @@ bool has_changed(const char *path, struct timespec since) {
 /* Only these can be checked by their path. A loader's own kind of file cannot be judged without the
  * request that led to it. */
 static bool is_library_or_source(const char *path) {
-    const char *suffix = strrchr(path, '.');
-    return suffix && (strcmp(suffix, ".so") == 0 || suffix[1] == 'c' ||
-                      (strstr(path, ".so.") && !suffix[1 + strspn(suffix + 1, "0123456789")]));
+    return fnmatch("*.@(c|cc|cpp|cxx|so*(.+([0-9])))", path, FNM_EXTMATCH) == 0;
 }
 
 static void note_unreadable(const berth_resolution *module, void *user) {

@@ -168,7 +168,10 @@ static void wait_for_change(void) {
 }
 
 static void report_end(void) {
-    if (WIFSIGNALED(worker_status))
+    if (WIFSIGNALED(worker_status) && !sigabbrev_np(WTERMSIG(worker_status)))
+        say("%s has crashed with signal %d; waiting for a change", board->name,
+            WTERMSIG(worker_status));
+    else if (WIFSIGNALED(worker_status))
         say("%s has crashed with SIG%s (%s); waiting for a change", board->name,
             sigabbrev_np(WTERMSIG(worker_status)), strsignal(WTERMSIG(worker_status)));
     else

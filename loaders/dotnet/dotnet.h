@@ -1,5 +1,5 @@
 /* What the files of the dotnet loader share. The loader boots .NET in this process through hostfxr,
- * .NET's hosting library. The shim (shim/*.cs) is its managed half, which loads, runs and unloads
+ * .NET's hosting library. The shim (in shim/) is its managed half, which loads, runs and unloads
  * assemblies. */
 #ifndef BERTH_DOTNET_H
 #define BERTH_DOTNET_H

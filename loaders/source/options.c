@@ -64,15 +64,21 @@ static void read_compiler(berth_setup *setup, const char *key, const char *usual
         words_add(words, "%s", word);
 }
 
+/* Such as 500M, 64 MB or 1.5G. The fraction is read here, since strtod follows the locale. */
 static bool parse_size(const char *text, uint64_t *size) {
     static const char units[] = "KMG";
     char *end = NULL;
-    *size = strtoull(text, &end, 10);
+    double number = (double)strtoull(text, &end, 10);
+    double place = 1;
+    for (end += *end == '.'; isdigit((unsigned char)*end); end++)
+        number += (*end - '0') * (place /= 10);
     end += strspn(end, " ");
     const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
-    if (!isdigit((unsigned char)*text) || *size > UINT32_MAX || end[unit != NULL])
+    const char *rest = unit ? end + 1 : end;
+    if (!isdigit((unsigned char)*text) || number > UINT32_MAX ||
+        (*rest && strcmp(rest, "B") != 0 && strcmp(rest, "b") != 0 && strcmp(rest, "iB") != 0))
         return false;
-    *size <<= unit ? 10 * (unit - units + 1) : 0;
+    *size = (uint64_t)(unit ? number * (double)(1U << 10 * (unit - units + 1)) : number);
     return true;
 }
 

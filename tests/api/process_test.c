@@ -93,6 +93,20 @@ TEST(only_the_owner_closes_a_descriptor) {
     assert_int_equal(close((int)lent) | close(taken), 0);
 }
 
+TEST(a_neighbours_stream_or_block_is_not_touched_once_it_has_stopped_or_gone) {
+    berth_context *owner = contained_with(PROCESS, 0);
+    berth_context *user = contained_with(PROCESS, 0);
+    FILE *streams[2];
+    for (size_t i = 0; i < 2; i++)
+        assert_int_equal(call_with(owner, "opens_a_stream", &streams[i]), 0);
+    assert_int_equal(call_with(user, "closes_a_stream", streams[0]), 0);
+    assert_status(try_call(owner, "gives_up", NULL, NULL), BERTH_CRASHED);
+    assert_int_equal(call_with(user, "closes_a_stream", streams[1]), EOF);
+    unload_and_close(owner);
+    assert_int_equal(call_with(user, "measures_a_block", streams[1]), 0);
+    unload_and_close(user);
+}
+
 static int print_between(void) {
     return printf("c");
 }
@@ -521,6 +535,7 @@ int main(void) {
         PROBED_TEST(the_host_gives_it_a_folder_an_environment_and_streams),
         PROBED_TEST(bad_options_are_refused_with_the_cause),
         PROBED_TEST(only_the_owner_closes_a_descriptor),
+        PROBED_TEST(a_neighbours_stream_or_block_is_not_touched_once_it_has_stopped_or_gone),
         PROBED_TEST(output_keeps_its_order_and_outlives_a_crash),
         PROBED_TEST(an_overrun_of_the_stack_stops_only_the_context),
         PROBED_TEST(a_large_argument_reaches_the_other_stack),

@@ -29,6 +29,11 @@ setup() {
     equal "$output" $'Task<int> 1\nstatus 5'
 }
 
+@test "a program is refused a contained context, whose limit would not hold for it" {
+    run -125 berth run --memory-limit 8M app/probe.dll Status 3
+    contains "$output" 'in a contained context: it is not native'
+}
+
 @test "a status is cut to a byte" {
     same_as_dotnet app/probe.dll Status -2
     equal "$output" 'status 254'

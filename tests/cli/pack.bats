@@ -617,3 +617,22 @@ END
     run -127 ./tools maybe
     equal "${lines[0]}" "tools: there is no command 'maybe'"
 }
+
+@test "a report that nobody reads leaves no work folder" {
+    program tool 'int main(void) { return 0; }'
+    mkfifo gone
+    (exec 5<>gone >gone 5<&- && exec env --default-signal berth pack -o out/ ./tool) || true
+    equal "$(find . -name '.berth-pack-*')" ''
+}
+
+@test "libraries may need each other in a long row" {
+    local n
+    cc -shared -o lib0.so -xc /dev/null -nostdlib
+    for ((n = 1; n <= 600; n++)); do
+        "$(cc -print-prog-name=ld)" -shared -o "lib$n.so" -L. "-l$((n - 1))"
+    done
+    program tool 'int main(void) { return 7; }' -Wl,--no-as-needed -L. -l{600..0}
+    pack out -L . ./tool
+    rm lib*.so
+    run -7 ./out
+}

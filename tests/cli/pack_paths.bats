@@ -102,6 +102,23 @@ probes() {
 }
 
 # bats test_tags=kernel
+@test "--record sees openat2, a folder that is called berth, and an exec on a second thread" {
+    mkdir berth && cd berth
+    prober
+    echo "open2 $DATA/text" >steps
+    program tree/bin/first '#include <pthread.h>
+        static void *start(void *words) { execv(*(char **)words, words); exit(1); }
+        int main(int argc, char **argv) {
+            pthread_t thread;
+            char *words[] = {PROBE, argv[1], argv[2], NULL};
+            pthread_create(&thread, NULL, start, words);
+            pause(); }' -DPROBE="\"$PWD/tree/bin/probe\""
+    pack out --record tree/bin/first follow steps
+    rm -r tree
+    probes ok follow steps
+}
+
+# bats test_tags=kernel
 @test "--record says so where ptrace is forbidden, and still sees dlopen" {
     library elsewhere/libnamed.so 1
     opener bin/opener

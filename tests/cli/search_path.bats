@@ -37,6 +37,9 @@ finds() {
         '${LIST}' '.\lib' 'l?b' '{other,lib}' '${NO_SUCH_VARIABLE:-lib}'
     finds vendor/z/lib 'vendor/*/lib' '${APP_DIR}/vendor/*/lib' 'vendor\z\lib' '$WHERE/lib' \
         'vendor/z/lib:lib' 'vendor/z/*'
+    mkdir -p vendor/a/lib && touch vendor/a/lib/liba.so.1
+    ini '[search]' 'path = []' 'path = vendor/*/lib/*.so.1'
+    equal "$(berth run ./tool 2>/dev/null)" vendor/z/lib
     finds 'my libs' 'my\ libs' 'other:my libs' '"my libs", lib'
 }
 

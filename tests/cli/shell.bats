@@ -98,6 +98,11 @@ END
     contains "$output" 'berth> ' 'unknown command' 'why        CONTEXT'
 }
 
+@test "call finds a function of a shared library" {
+    run -0 berth shell <<<$'load a libm.so.6\ncall a cos:double 0.0'
+    equal "${lines[-1]}" 1
+}
+
 @test "a variable is not called" {
     module data.so 'int plain; _Thread_local int own; void *make(void) { return &plain; }'
     run -125 berth shell <<<$'load a data\ncall a plain\ncall a own\nnew a x make plain'

@@ -156,6 +156,10 @@ follows_its_inputs() {
     (($(cat "$XDG_CACHE_HOME"/berth/* | wc -c) <= size))
     count_compilations 'cache_size = 0'
     gives 5 1
+    for size in 64MB '1.5 G' 10MiB; do
+        count_compilations "cache_size = $size"
+        run -5 berth run app.c
+    done
     count_compilations 'cache_size = lots'
     run -125 berth run app.c
     contains "$output" "cache_size is a number"

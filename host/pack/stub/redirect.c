@@ -44,10 +44,18 @@ static size_t checked_length(uintptr_t path) {
     return 0;
 }
 
+static enum purpose purpose_of_open(uint64_t flags) {
+    return flags & (O_ACCMODE | O_CREAT | O_TRUNC) ? TO_CHANGE : TO_READ;
+}
+
 static enum purpose purpose_of(const struct call *call) {
     switch (call->number) {
     case SYS_openat:
-        return call->a[2] & (O_ACCMODE | O_CREAT | O_TRUNC) ? TO_CHANGE : TO_READ;
+        return purpose_of_open(call->a[2]);
+    case SYS_openat2: /* its flags are the first member of a struct */
+        if (call->a[2] < SMALLEST_PAGE || !is_readable(call->a[2]))
+            return TO_CHANGE;
+        return purpose_of_open(*(const uint32_t *)call->a[2]);
     case SYS_faccessat:
     case SYS_FACCESSAT2:
         return call->a[2] & W_OK ? TO_CHANGE : TO_READ;
