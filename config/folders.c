@@ -144,7 +144,10 @@ static bool write_pattern(struct reading *reading, const char *text, FILE *out) 
     bool is_good = true;
     for (const char *at = text, *next = NULL; is_good && *at; at = next) {
         size_t bare = habits_bare_name(at, name);
-        next = bare ? at + bare : *at == '$' ? habits_skip_group(at) : at + 1;
+        if (bare)
+            next = at + bare;
+        else
+            next = *at == '$' ? habits_skip_group(at) : at + 1;
         if (bare)
             is_good = write_expanded(reading, braced, (size_t)sprintf(braced, "${%s}", name), out);
         else if (*at == '$' || (at == text && *at == '~' && strchr("/\\", at[1])))

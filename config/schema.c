@@ -187,9 +187,9 @@ bool config_parse_size(const char *text, size_t *size) {
     const char *letter = *unit ? strchr(letters, *unit) : NULL;
     if (letter)
         bytes *= (double)((size_t)1 << 10 * (1 + (letter - letters) / 2));
-    bool is_clear = letter  ? is_one_of(unit + 1, endings)
-                    : *unit ? config_same_word(unit, "B")
-                            : bytes == 0 || bytes >= 65536;
+    bool is_clear = bytes == 0 || bytes >= 65536;
+    if (*unit)
+        is_clear = letter ? is_one_of(unit + 1, endings) : config_same_word(unit, "B");
     if (!is_clear || bytes < 0 || bytes > 0x1p62 || (bytes > 0 && bytes < 1))
         return false;
     *size = (size_t)bytes;

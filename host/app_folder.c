@@ -11,8 +11,9 @@
 
 char *folder_of_path(const char *path) {
     const char *slash = strrchr(path, '/');
-    return slash ? must_format("%.*s", slash == path ? 1 : (int)(slash - path), path)
-                 : must(strdup("."));
+    if (!slash)
+        return must(strdup("."));
+    return must_format("%.*s", slash == path ? 1 : (int)(slash - path), path);
 }
 
 bool has_settings(const char *folder) {

@@ -303,11 +303,17 @@ static bool skip_constant(struct reader *reader) {
     return take(reader, "p") || skip_past(reader, "_");
 }
 
+static bool skip_rust_argument(struct reader *reader) {
+    if (take(reader, "L"))
+        return skip_past(reader, "_");
+    if (take(reader, "K"))
+        return skip_constant(reader);
+    return descend(reader, read_rust_type);
+}
+
 static bool skip_rust_arguments(struct reader *reader) {
     while (!take(reader, "E"))
-        if (take(reader, "L")   ? !skip_past(reader, "_")
-            : take(reader, "K") ? !skip_constant(reader)
-                                : !descend(reader, read_rust_type))
+        if (!skip_rust_argument(reader))
             return false;
     return true;
 }

@@ -266,7 +266,9 @@ static error_t hook_parse(const struct argp *argp, int argc, char **argv, unsign
     if (!parse)
         return ENOMEM;
     /* `first` skips --version if there is no version to print, and all four for ARGP_NO_HELP. */
-    size_t first = flags & ARGP_NO_HELP ? 4 : parse->version || parse->print_version ? 0 : 1;
+    size_t first = parse->version || parse->print_version ? 0 : 1;
+    if (flags & ARGP_NO_HELP)
+        first = 4;
     const struct argp standard = {options + first, parse_standard, .argp_domain = "libc"};
     const struct argp_child children[] = {
         {.argp = argp ? argp : &nothing}, {.argp = &standard}, {0}};

@@ -65,7 +65,9 @@ static uintptr_t hook_open(const struct wrapped_call *call) {
 
 /* The flags with which fopen opens a file for a mode of the usual letters; O_EXCL for any other. */
 static int flags_of_mode(const char *mode) {
-    int flags = *mode == 'r' ? O_RDONLY : O_WRONLY | (*mode == 'a' ? O_APPEND : O_TRUNC);
+    int flags = O_RDONLY;
+    if (*mode != 'r')
+        flags = O_WRONLY | (*mode == 'a' ? O_APPEND : O_TRUNC);
     if (!*mode || !strchr("rwa", *mode) || mode[1 + strspn(mode + 1, "+be")])
         return O_EXCL;
     if (strchr(mode, '+'))

@@ -137,9 +137,8 @@ const struct resource fork_resource = {NO_RESOURCE_STATE, .undo = remove_handler
 
 static int hook_atfork(const struct module *caller, any_function prepare, any_function parent,
                        any_function child) {
-    struct context *context = context_answering_for(caller, prepare  ? prepare
-                                                            : parent ? parent
-                                                                     : child);
+    any_function first = prepare ? prepare : parent;
+    struct context *context = context_answering_for(caller, first ? first : child);
     struct fork_handler *handler = malloc(sizeof *handler);
     if (handler)
         *handler = (struct fork_handler){context, caller, {prepare, parent, child}};

@@ -127,7 +127,9 @@ static berth_status find_maps(struct image_set *set) {
  * an empty name, so that debuggers pass it over. After the name's NUL lies the image's serial
  * number, by which is_mapped knows it. */
 static char *name_to_show(const struct image *image, const char *path) {
-    const char *prefix = !*path ? "" : path[0] == '/' ? "/." : "/./";
+    const char *prefix = "";
+    if (*path)
+        prefix = *path == '/' ? "/." : "/./";
     char *name = malloc(strlen(prefix) + strlen(path) + 1 + sizeof image->serial);
     if (name)
         memcpy(stpcpy(stpcpy(name, prefix), path) + 1, &image->serial, sizeof image->serial);

@@ -25,7 +25,9 @@ struct writable {
 };
 
 static uint64_t clamp(uint64_t value, uint64_t low, uint64_t high) {
-    return value < low ? low : value > high ? high : value;
+    if (value < low)
+        return low;
+    return value > high ? high : value;
 }
 
 static struct writable writable_part(const struct elf *elf, const Elf64_Phdr *load) {

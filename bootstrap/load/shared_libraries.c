@@ -41,11 +41,11 @@ static berth_status open_with_names(struct module *module) {
         if (needed && !needed->global && !strchr(name, '/'))
             status = link_name_shared(needed, name);
     }
-    if (!status && module->object && module->object->from_bytes)
+    if (status)
+        return status;
+    if (module->object && module->object->from_bytes)
         return open_bytes(module);
-    return status ? status
-                  : shared_open(module->name, module->object ? module->object->path : NULL,
-                                &module->shared);
+    return shared_open(module->name, module->object ? module->object->path : NULL, &module->shared);
 }
 
 /* Dependencies first, so that glibc finds them loaded under their sonames. */

@@ -116,9 +116,9 @@ static berth_status adopt_builtin(struct loader *loader, const char *name) {
     if (config_same_word(name, MANAGED))
         return adopt_managed(loader);
     loader->is_system = config_same_word(name, "system");
-    return adopt(loader, loader->is_system                ? &system_loader
-                         : config_same_word(name, "path") ? &path_loader
-                                                          : &source_loader);
+    if (loader->is_system)
+        return adopt(loader, &system_loader);
+    return adopt(loader, config_same_word(name, "path") ? &path_loader : &source_loader);
 }
 
 static berth_status adopt_setting(struct loader *loader, const berth_runtime *runtime,

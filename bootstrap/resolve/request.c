@@ -351,11 +351,9 @@ berth_status resolve(struct context *context, const struct query *query, struct 
     if (standing(&search) == BERTH_DECLINED)
         walk_chain(&search);
     if (standing(&search) == BERTH_FOUND) {
+        const char *path = out->object ? out->object->path : out->path;
         trace(context->runtime, context, start, "resolve %s: %s (%s: %s)", query->name,
-              out->object ? out->object->path
-              : out->path ? out->path
-                          : "bytes",
-              out->loader, out->rule);
+              path ? path : "bytes", out->loader, out->rule);
         return BERTH_OK;
     }
     trace(context->runtime, context, start, "resolve %s: failed", query->name);

@@ -27,9 +27,9 @@ static const char *first_word(const struct program *program, const char *given) 
     if (!program->options.launcher || (program->options.flags & BERTH_RUN_INHERITED) || !object ||
         !step || !object->elf.executable || object->from_bytes || *given == '/')
         return given;
-    return strchr(plan->options->name, '/') ? plan->options->name
-           : step->resolution.by_system     ? given
-                                            : object->path;
+    if (strchr(plan->options->name, '/'))
+        return plan->options->name;
+    return step->resolution.by_system ? given : object->path;
 }
 
 /* A script's words replace argv[0]. */

@@ -135,9 +135,9 @@ static bool has_own_loaders(const struct config *config) {
  * itself, so the kernel would take that name, or for a program that came as bytes a
  * descriptor's. */
 static const char *name_to_set(const struct plan *plan) {
-    return plan->prefix.count               ? basename(plan->prefix.items[plan->prefix.count - 1])
-           : plan->root->object->from_bytes ? basename(plan->options->name)
-                                            : "";
+    if (plan->prefix.count)
+        return basename(plan->prefix.items[plan->prefix.count - 1]);
+    return plan->root->object->from_bytes ? basename(plan->options->name) : "";
 }
 
 static char *option_row(const struct process *process, const char *audit_module) {

@@ -69,10 +69,10 @@ static berth_module_info *describe_module(struct module *module) {
     const struct module *real = module_real(module);
     const struct context_life *life = &real->context->life;
     bool is_changing = life->sealed && life->epoch != EPOCH_FROZEN;
-    return describe(module->name, module_path(module), module->sharing,
-                    real->shared  ? real->shared->handle
-                    : is_changing ? NULL
-                                  : real->map);
+    void *handle = is_changing ? NULL : real->map;
+    if (real->shared)
+        handle = real->shared->handle;
+    return describe(module->name, module_path(module), module->sharing, handle);
 }
 
 berth_status berth_context_modules(berth_context *reference,

@@ -79,9 +79,11 @@ static berth_status put(const berth_state_service *self, const char *key, const 
     lock();
     struct stored **slot = entry ? tsearch(entry, entries_of(self), compare_keys) : NULL;
     /* If the key exists, tsearch gives the old entry's slot. The new entry then takes that slot. */
-    struct stored *unused = !slot ? entry : *slot == entry ? NULL : *slot;
-    if (slot)
+    struct stored *unused = entry;
+    if (slot) {
+        unused = *slot == entry ? NULL : *slot;
         *slot = entry;
+    }
     unlock();
     free(unused);
     return slot ? BERTH_OK : fail_memory();

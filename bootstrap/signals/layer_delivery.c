@@ -51,11 +51,13 @@ static struct signal_layer *route(struct signal_layer *top, const void *machine)
     sigset_t mask;
     signal_lock(&mask);
     for (struct signal_layer *layer = layer_on_top(top->number); layer; layer = layer->below) {
-        int claim = layer_handles(layer)
-                        ? claim_of(layer->context, machine ? interrupted_code(machine) : 0)
-                        : 0;
-        owner = claim > best ? layer : owner;
-        best = claim > best ? claim : best;
+        if (!layer_handles(layer))
+            continue;
+        int claim = claim_of(layer->context, machine ? interrupted_code(machine) : 0);
+        if (claim > best) {
+            owner = layer;
+            best = claim;
+        }
     }
     if (owner->context == top->context || (!machine && signal_is_visiting(layer_index(owner))))
         owner = top;

@@ -49,14 +49,17 @@ static void print_note(const struct printer *printer, const berth_resolution *mo
     free(note);
 }
 
+static const char *route_in_words(const char *route) {
+    if (strcmp(route, "context") == 0)
+        return "in a context";
+    return strcmp(route, "process") == 0 ? "as a process" : "through its loader";
+}
+
 static void print_notes(const struct printer *printer, const berth_resolution *module) {
     if (module->route)
-        print_note(printer, module, BOLD,
-                   must_format("runs %s, since %s",
-                               !strcmp(module->route, "context")   ? "in a context"
-                               : !strcmp(module->route, "process") ? "as a process"
-                                                                   : "through its loader",
-                               module->route_reason));
+        print_note(
+            printer, module, BOLD,
+            must_format("runs %s, since %s", route_in_words(module->route), module->route_reason));
     if (module->entry)
         print_note(printer, module, BOLD, must_format("entry point: %s", module->entry));
     /* A missing module's problem lists the attempts itself. */

@@ -27,9 +27,9 @@ static void write_answer(const berth_resolution *found, void *user) {
     FILE *answer = must(fdopen(ANSWER_DESCRIPTOR, "w"));
     fwrite(found->bytes ? found->bytes : found->path, 1,
            found->bytes ? found->byte_count : strlen(found->path), answer);
-    *status = ferror(answer) | fclose(answer) ? EXIT_BERTH
-              : found->bytes                  ? ANSWER_IS_BYTES
-                                              : ANSWER_IS_PATH;
+    *status = found->bytes ? ANSWER_IS_BYTES : ANSWER_IS_PATH;
+    if (ferror(answer) | fclose(answer))
+        *status = EXIT_BERTH;
 }
 
 /* Returns the answer's status. dlerror can report only ld.so's own words, so a loader's error is
@@ -67,9 +67,12 @@ int command_for_process(char **argv) {
     if (code)
         return code;
     berth_status status = berth_context_open(app.runtime, NULL, &context);
-    code = status                             ? app_report(&app, status)
-           : strcmp(app.rest[0], "find") == 0 ? find(context, app.rest[1])
-                                              : start(&app, context);
+    if (status)
+        code = app_report(&app, status);
+    else if (strcmp(app.rest[0], "find") == 0)
+        code = find(context, app.rest[1]);
+    else
+        code = start(&app, context);
     berth_context_close(context);
     app_close(&app);
     return code;

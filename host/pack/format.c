@@ -63,7 +63,9 @@ uint64_t note_seal(const struct note *note) {
 
 static enum pack_verdict read_exactly(int file, void *bytes, size_t size, uint64_t at) {
     ssize_t got = pread(file, bytes, size, (off_t)at);
-    return got < 0 ? PACK_FAILED : (size_t)got < size ? PACK_CUT : PACK_GOOD;
+    if (got < 0)
+        return PACK_FAILED;
+    return (size_t)got < size ? PACK_CUT : PACK_GOOD;
 }
 
 /* The note of a pack for another processor begins at one of that processor's pages. */

@@ -36,7 +36,9 @@ static bool is_whole_folder_meant(const struct app *app, const struct starts *st
 
 /* Without an app folder, the root is the program's prefix, so that its ../lib and ../share fit. */
 static char *root_of_lone(const struct app *app, const struct start *start) {
-    const char *file = !start ? NULL : start->script ? start->script : start->path;
+    const char *file = NULL;
+    if (start)
+        file = start->script ? start->script : start->path;
     char *real = file ? real_path(file) : NULL;
     char *folder = real ? folder_of_path(real) : real_path(app->folder);
     free(real);
@@ -53,10 +55,8 @@ static char *name_for(const struct app *app, const struct starts *starts) {
         starts->takes_commands ? berth_runtime_setting(app->runtime, "app", "name") : NULL;
     const char *program =
         starts->count && !*starts->items->command ? starts->items->program : "app";
-    char *name = must(strndup(basename(starts->command ? starts->command
-                                       : own           ? own
-                                                       : program),
-                              NAME_MAX - 8));
+    const char *chosen = starts->command ? starts->command : own;
+    char *name = must(strndup(basename(chosen ? chosen : program), NAME_MAX - 8));
     for (size_t i = 0; i < COUNT(suffixes); i++)
         if (has_suffix(name, suffixes[i]))
             name[strlen(name) - strlen(suffixes[i])] = '\0';

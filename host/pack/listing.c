@@ -54,8 +54,10 @@ static void print_line(struct listing *listing, struct line line) {
     } else {
         printf("%11" PRIu64 "  ", line.size);
         print_harmless(line.place);
-        fputs(line.link ? " -> " : line.source ? "  from " : "", stdout);
-        print_harmless(line.link ? line.link : line.source ? short_path(line.source) : "");
+        if (line.link || line.source) {
+            fputs(line.link ? " -> " : "  from ", stdout);
+            print_harmless(line.link ? line.link : short_path(line.source));
+        }
         putchar('\n');
     }
     listing->count++;

@@ -222,7 +222,8 @@ static void put_folder_in_place(int work, const char *output, const char *pack_n
     int files = folder < 0 ? -1 : create_folder(folder, files_name, is_private_pack(pack, &note));
     free(files_name);
     archive_begin(&archive, pack, &note);
-    verdict = verdict ? verdict : files < 0 ? PACK_FAILED : archive_unpack(&archive, files);
+    if (!verdict)
+        verdict = files < 0 ? PACK_FAILED : archive_unpack(&archive, files);
     if (verdict && verdict != PACK_FAILED)
         give_up(EXIT_CANNOT_RUN, "cannot unpack %s: %s", pack_name, verdict_in_words(verdict));
     if (verdict || !write_program(folder, pack, &note) || syncfs(folder) != 0 ||

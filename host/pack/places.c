@@ -22,7 +22,9 @@ char *in_real_folder(const char *path) {
         return realpath(path, NULL);
     char *folder = folder_of_path(path);
     char *real = realpath(folder, NULL);
-    char *result = real ? must_format("%s/%s", real[1] ? real : "", name) : NULL;
+    char *result = NULL;
+    if (real)
+        result = must_format("%s/%s", real[1] ? real : "", name);
     free(folder);
     free(real);
     return result;
@@ -41,9 +43,13 @@ char *place_beside_app(const struct pack *pack, const char *path) {
     for (; !(rest = path_below(path, above)); levels++)
         *strrchr(above, '/') = '\0';
     const char *slash = *rest ? "/" : "";
-    char *place = !levels   ? must_format("app%s%s", slash, rest)
-                  : !*above ? must_format(MIRROR_PLACE "%s%s", slash, rest)
-                            : must_format("near/%u%s%s", levels, slash, rest);
+    char *place = NULL;
+    if (!levels)
+        place = must_format("app%s%s", slash, rest);
+    else if (!*above)
+        place = must_format(MIRROR_PLACE "%s%s", slash, rest);
+    else
+        place = must_format("near/%u%s%s", levels, slash, rest);
     free(above);
     return place;
 }

@@ -19,7 +19,9 @@
 /* A slash sorts before every other character, so that a folder is followed at once by its
  * content. */
 static int rank_of(char character) {
-    return character == '/' ? 1 : character ? (unsigned char)character + 1 : 0;
+    if (character == '/')
+        return 1;
+    return character ? (unsigned char)character + 1 : 0;
 }
 
 static int compare_entries(const void *one, const void *other) {

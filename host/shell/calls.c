@@ -95,7 +95,9 @@ static int call_and_print(void *function, void *user) {
     intptr_t result = CALL_AS(intptr_t, function, call);
     if (call->type == STRING)
         return puts(result ? (const char *)result : "(null)");
-    return call->type == VOID ? 0 : printf("%ld\n", call->type == INT ? (int)result : result);
+    if (call->type == VOID)
+        return 0;
+    return printf("%ld\n", call->type == INT ? (int)result : result);
 }
 
 struct search {

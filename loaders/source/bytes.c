@@ -17,7 +17,9 @@ static bool read_open_file(int file, struct bytes *out) {
     struct stat status;
     if (fstat(file, &status) != 0)
         return false;
-    errno = S_ISDIR(status.st_mode) ? EISDIR : S_ISREG(status.st_mode) ? EFBIG : EINVAL;
+    errno = S_ISREG(status.st_mode) ? EFBIG : EINVAL;
+    if (S_ISDIR(status.st_mode))
+        errno = EISDIR;
     size_t size = (size_t)status.st_size;
     if (!S_ISREG(status.st_mode) || size > MAX_FILE || !(out->data = malloc(size + 1)))
         return false;

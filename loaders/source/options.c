@@ -27,9 +27,9 @@ static char *join(struct words *words, const char *first, const char *between, c
 /* The compiler runs in the source's folder, but paths in an ini file are relative to that file. */
 static void add_with_full_path(struct words *words, const char *folder, const char *word) {
     char *path = NULL;
-    const char *option = is_folder_option(word) ? (word[1] == 'I' ? "-I" : "-L")
-                         : word[0] == '@'       ? "@"
-                                                : "";
+    const char *option = word[0] == '@' ? "@" : "";
+    if (is_folder_option(word))
+        option = word[1] == 'I' ? "-I" : "-L";
     const char *name = word + strlen(option);
     if (folder && *name && *name != '/' && *name != '-')
         path = join(words, folder, "/", name);

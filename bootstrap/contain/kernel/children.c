@@ -199,7 +199,9 @@ void children_end_start(struct context *context, pid_t id) {
 static bool matches(const struct child *child, idtype_t kind, pid_t id) {
     if (!child->id || kind == P_ALL)
         return child->id != 0;
-    return kind == P_PID ? child->id == id : getpgid(child->id) == (id ? id : getpgrp());
+    if (kind == P_PID)
+        return child->id == id;
+    return getpgid(child->id) == (id ? id : getpgrp());
 }
 
 /* Looks once at each child that matches. If one has changed, `out` describes it. Otherwise this

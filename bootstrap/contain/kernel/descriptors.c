@@ -49,19 +49,19 @@ bool descriptors_have_view(const struct context *context) {
 
 /* Copies a descriptor to a number from `lowest` on that is no alias. A child puts each alias in
  * place with dup3 (descriptors_apply_view), which would overwrite a copy at such a number. */
-static long copy_from(const struct context *context, int real, int lowest, int command) {
-    long copy = SYSTEM_CALL(SYS_fcntl, real, command, lowest);
+static long copy_from(const struct context *context, int real, int lowest, bool closes_on_exec) {
+    long copy = SYSTEM_CALL(SYS_fcntl, real, closes_on_exec ? F_DUPFD_CLOEXEC : F_DUPFD, lowest);
     if (copy < 0 || view_of(context, (int)copy).meaning != ALIAS)
         return copy;
-    long next = copy_from(context, real, (int)copy + 1, command);
+    long next = copy_from(context, real, (int)copy + 1, closes_on_exec);
     SYSTEM_CALL(SYS_close, copy);
     return next;
 }
 
 /* Makes a copy to stand behind an alias, or for berth's own use. */
 static long copy_aside(const struct context *context, int real) {
-    long copy = copy_from(context, real, OUT_OF_THE_WAY, F_DUPFD_CLOEXEC);
-    return copy < 0 ? copy_from(context, real, STANDARD, F_DUPFD_CLOEXEC) : copy;
+    long copy = copy_from(context, real, OUT_OF_THE_WAY, true);
+    return copy < 0 ? copy_from(context, real, STANDARD, true) : copy;
 }
 
 static void set_alias(struct context *context, int number, int real, bool closes_on_exec) {
@@ -140,9 +140,9 @@ long descriptor_adopt(struct context *context, long real, int lowest, bool is_fr
     /* The descriptor cannot stay at `real`. It moves behind an alias at `number`, or else to a
      * number that is no alias. */
     bool closes_on_exec = SYSTEM_CALL(SYS_fcntl, real, F_GETFD) & FD_CLOEXEC;
+    int from = real < STANDARD ? STANDARD : (int)real;
     long copy = number >= 0 ? copy_aside(context, (int)real)
-                            : copy_from(context, (int)real, real < STANDARD ? STANDARD : (int)real,
-                                        closes_on_exec ? F_DUPFD_CLOEXEC : F_DUPFD);
+                            : copy_from(context, (int)real, from, closes_on_exec);
     if (!lock_files_take_over(NULL, (int)real))
         SYSTEM_CALL(SYS_close, real);
     if (copy < 0 || number < 0)
@@ -216,9 +216,8 @@ long descriptor_replace(struct context *context, int real, int number, bool clos
         return number;
     }
     bool is_free = !is_alias && number >= STANDARD && SYSTEM_CALL(SYS_fcntl, number, F_GETFD) < 0;
-    long copy = is_free
-                    ? copy_from(context, real, number, closes_on_exec ? F_DUPFD_CLOEXEC : F_DUPFD)
-                    : copy_aside(context, real);
+    long copy =
+        is_free ? copy_from(context, real, number, closes_on_exec) : copy_aside(context, real);
     if (copy == number && is_free)
         return descriptor_adopt(context, copy, INT_MAX, false);
     if (copy < 0 || !view_has_room(context, number) || !vacate(context, number)) {

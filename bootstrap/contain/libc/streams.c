@@ -218,9 +218,9 @@ static void write_if_ready(int real, const char *bytes, size_t size) {
     long written = 1;
     for (; size && written > 0; bytes += written, size -= (size_t)written) {
         SYSTEM_CALL(SYS_ppoll, &ready, 1, &(struct timespec){0});
-        written = ready.revents == POLLOUT
-                      ? SYSTEM_CALL(SYS_write, real, bytes, size < PIPE_BUF ? size : PIPE_BUF)
-                      : 0;
+        if (ready.revents != POLLOUT)
+            break;
+        written = SYSTEM_CALL(SYS_write, real, bytes, size < PIPE_BUF ? size : PIPE_BUF);
         if (written < 0)
             break;
     }

@@ -96,5 +96,7 @@ const char *ask_launcher(const char *launcher, const char *name, char **environm
         SYS_pread64, (uintptr_t[6]){(uintptr_t)answer, (uintptr_t)path, LONGEST_PATH - 1});
     close_answer();
     path[length > 0 ? length : 0] = '\0';
-    return status == ANSWER_IS_PATH ? path : status == ANSWER_IS_NOTHING ? name : NULL;
+    if (status == ANSWER_IS_PATH)
+        return path;
+    return status == ANSWER_IS_NOTHING ? name : NULL;
 }

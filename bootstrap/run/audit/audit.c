@@ -72,7 +72,9 @@ static __attribute__((constructor)) void take_entries(int argc, char **argv, cha
 
 /* If this gives 0, ld.so unloads the module without a message. */
 EXPORTED unsigned la_version(unsigned version) {
-    return !is_wanted ? 0 : version < LAV_CURRENT ? version : LAV_CURRENT;
+    if (!is_wanted)
+        return 0;
+    return version < LAV_CURRENT ? version : LAV_CURRENT;
 }
 
 enum file_kind {
@@ -152,7 +154,9 @@ EXPORTED char *la_objsearch(const char *name, uintptr_t *cookie, unsigned flag) 
     if (flag != LA_SER_ORIG)
         return (char *)name;
     const char *path = find_planned(name);
-    return (char *)(path ? path : !has_own_glibc && is_glibcs(name) ? name : find_later(name));
+    if (path)
+        return (char *)path;
+    return (char *)(!has_own_glibc && is_glibcs(name) ? name : find_later(name));
 }
 
 EXPORTED unsigned la_objopen(struct link_map *map, Lmid_t space, uintptr_t *cookie) {

@@ -35,7 +35,10 @@ static Elf64_Sym *find_symbol(const struct link_map *map, const char *name, bool
     const char *strings = table_of(map, DT_STRTAB);
     const uint32_t *gnu = table_of(map, DT_GNU_HASH);
     const uint32_t *sysv = table_of(map, DT_HASH);
-    size_t end = is_defined ? SIZE_MAX : sysv ? sysv[1] : gnu ? gnu[1] : 0;
+    const uint32_t *hash = sysv ? sysv : gnu;
+    size_t end = SIZE_MAX;
+    if (!is_defined)
+        end = hash ? hash[1] : 0;
     for (size_t i = 1; symbols && strings && i < end; i++)
         if ((symbols[i].st_shndx != SHN_UNDEF) == is_defined &&
             is_same(strings + symbols[i].st_name, name))

@@ -40,7 +40,9 @@ static void write_down(const char *path) {
 }
 
 EXPORTED unsigned la_version(unsigned version) {
-    return !log_path ? 0 : version < LAV_CURRENT ? version : LAV_CURRENT;
+    if (!log_path)
+        return 0;
+    return version < LAV_CURRENT ? version : LAV_CURRENT;
 }
 
 /* The request itself is logged too, since la_objopen is not called for a library that is already

@@ -127,7 +127,9 @@ void *calloc(size_t count, size_t size) {
 void *realloc(void *old, size_t size) {
     char *block = malloc(size);
     size_t between = (size_t)(block - (char *)old);
-    return block && old ? memcpy(block, old, size < between ? size : between) : block;
+    if (block && old)
+        memcpy(block, old, size < between ? size : between);
+    return block;
 }
 
 void free(void *block) {

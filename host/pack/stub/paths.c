@@ -87,8 +87,11 @@ static char *own_path_by_name(int most_links) {
         return real_path("", own_name(), most_links);
     for (size_t room = USUAL_PATH; room <= PATH_MAX; room *= 4) {
         char *here = __builtin_alloca(room);
-        if (getcwd(here, room))
-            return *here == '/' ? real_path(here[1] ? here : "", own_name(), most_links) : NULL;
+        if (!getcwd(here, room))
+            continue;
+        if (*here != '/')
+            return NULL;
+        return real_path(here[1] ? here : "", own_name(), most_links);
     }
     return NULL;
 }
