@@ -1,4 +1,5 @@
-# `make` builds into build/, laid out as installed. README.md lists the other targets.
+# `make` builds into build/, laid out as installed.
+# docs/developing.md and docs/installing.md list the other targets.
 
 VERSION := 1.2.0
 SONAME := libberth.so.1

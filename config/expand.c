@@ -12,7 +12,7 @@ enum {
     MAX_NESTING = 32
 };
 
-bool config_explain(char **error, const char *format, ...) {
+bool config_format_error(char **error, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     if (vasprintf(error, format, arguments) < 0)
@@ -99,7 +99,7 @@ static bool write_variable(const struct config *config, const char *text, const 
     else if (value)
         written = fputs(value, out) != EOF;
     else
-        config_explain(error, "the variable ${%s} is not set, or refers to itself", name);
+        config_format_error(error, "the variable ${%s} is not set, or refers to itself", name);
     free(name);
     return written;
 }
@@ -115,14 +115,15 @@ static bool write_next(const struct config *config, const char **text, unsigned 
         return fputc(*(*text)++, out) != EOF;
     const char *end = config_variable_end(start);
     if (!end)
-        return config_explain(error, "'${' has no closing '}'; write $${ for the text itself");
+        return config_format_error(error, "'${' has no closing '}'; write $${ for the text itself");
     if (depth > MAX_NESTING)
-        return config_explain(error, "defaults nest deeper than the limit of %d", MAX_NESTING);
+        return config_format_error(error, "defaults nest deeper than the limit of %d", MAX_NESTING);
     *text = end;
     if (!write_variable(config, start, end, depth, out, error))
         return false;
     return ftell(out) <= MAX_EXPANDED ||
-           config_explain(error, "the value expands to over the limit of %d bytes", MAX_EXPANDED);
+           config_format_error(error, "the value expands to over the limit of %d bytes",
+                               MAX_EXPANDED);
 }
 
 bool config_expand_next(const struct config *config, const char **text, FILE *out, char **error) {
@@ -146,13 +147,14 @@ static bool write_text(const struct config *config, const char *text, const char
 static bool unquote(const char **start, const char **end, char **error) {
     char quote = **start;
     if (strncmp(*start, "\xE2\x80\x9C", 3) == 0 || strncmp(*start, "\xC2\xA0", 2) == 0)
-        return config_explain(error, "the value begins with a curly quote or a no-break space; "
-                                     "retype it, or put it in straight quotes");
+        return config_format_error(error,
+                                   "the value begins with a curly quote or a no-break space; "
+                                   "retype it, or put it in straight quotes");
     if (quote != '"' && quote != '\'')
         return true;
     const char *closing = strchr(*start + 1, quote);
     if (!closing)
-        return config_explain(error, "the quote %c is not closed", quote);
+        return config_format_error(error, "the quote %c is not closed", quote);
     if (closing + 1 == *end) {
         ++*start;
         --*end;

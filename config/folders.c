@@ -58,7 +58,7 @@ static bool add(struct reading *reading, const char *path) {
     }
     if (folder && reading->count++ == 0)
         reading->config->settings[reading->index]->value = folder;
-    else if (!folder || !config_repeat(reading->config, reading->index++, folder))
+    else if (!folder || !config_insert_copy(reading->config, reading->index++, folder))
         return false;
     return true;
 }

@@ -24,7 +24,7 @@ void config_notice(struct config *config, const struct setting *setting, const c
     __attribute__((format(printf, 3, 4)));
 /* Inserts a copy of setting number `index` just after it, with `value` as its value. It takes
  * `value` over, even on failure. */
-bool config_repeat(struct config *config, size_t index, char *value);
+bool config_insert_copy(struct config *config, size_t index, char *value);
 /* Stores a line of a file, unless an earlier layer overrides it or a pack has no use for it. */
 bool config_add(struct config *config, const struct place *place, const char *section,
                 const char *key, const char *raw);
@@ -62,7 +62,8 @@ bool config_has_variable(const struct config *config, const char *name);
 /* For a text that begins with "${": what follows the matching brace, or NULL. */
 const char *config_variable_end(const char *text);
 /* Sets *error and returns false. */
-bool config_explain(char **error, const char *format, ...) __attribute__((format(printf, 2, 3)));
+bool config_format_error(char **error, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
 
 /* folders.c. Gives the setting at that index its first folder, and repeats it for the others. */
 bool folders_expand(struct config *config, size_t index);

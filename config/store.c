@@ -16,9 +16,9 @@ message_at(const char *origin, unsigned line, const char *format, va_list argume
     if (vasprintf(&cause, format, arguments) < 0)
         return NULL;
     if (line)
-        config_explain(&message, "%s:%u: %s", origin, line, cause);
+        config_format_error(&message, "%s:%u: %s", origin, line, cause);
     else
-        config_explain(&message, "%s: %s", origin, cause);
+        config_format_error(&message, "%s: %s", origin, cause);
     free(cause);
     return message;
 }
@@ -57,7 +57,7 @@ void config_notice(struct config *config, const struct setting *setting, const c
     va_end(arguments);
     if (!message)
         return;
-    config_explain(&config->notices, "%s%s\n", earlier ? earlier : "", message);
+    config_format_error(&config->notices, "%s%s\n", earlier ? earlier : "", message);
     free(earlier);
     free(message);
 }
@@ -166,7 +166,7 @@ static void move_behind(struct setting **array, size_t count, const struct setti
     array[count] = last;
 }
 
-bool config_repeat(struct config *config, size_t index, char *value) {
+bool config_insert_copy(struct config *config, size_t index, char *value) {
     const struct setting *model = config->settings[index];
     struct place place = {model->origin, model->folder, model->line};
     struct setting *copy = NULL;

@@ -33,7 +33,7 @@ static bool write_word(const struct config *config, const char **text, FILE *out
         }
     }
     if (quote)
-        return config_explain(error, "the quote %c is not closed", quote);
+        return config_format_error(error, "the quote %c is not closed", quote);
     return fputc('\0', out) != EOF;
 }
 

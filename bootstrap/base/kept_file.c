@@ -55,8 +55,8 @@ bool kept_file_is_at(const struct kept_file *file, const char *path) {
 /* If the number has come to stand for another file, it is somebody else's and stays open. */
 void kept_file_close(struct kept_file *file) {
     struct stat status;
-    bool is_told = file->inode && fstat(file->number, &status) == 0;
-    if (is_told ? is_same(file, &status) : file->number >= 0 && !file->kept)
+    bool has_status = file->inode && fstat(file->number, &status) == 0;
+    if (has_status ? is_same(file, &status) : file->number >= 0 && !file->kept)
         close_sparing_locks(file->number);
     if (file->kept)
         atomic_fetch_sub(&kept_count, 1);

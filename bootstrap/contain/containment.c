@@ -45,8 +45,8 @@ static berth_status catch_again(struct context *context, const struct batch *bat
     return BERTH_OK;
 }
 
-const struct resource call_resource = {NO_RESOURCE_STATE, .is_contained = true,
-                                       .linked = catch_again, .free = members_free};
+const struct resource member_resource = {NO_RESOURCE_STATE, .is_contained = true,
+                                         .linked = catch_again, .free = members_free};
 
 /* Gives a context its heap, gates, libc and streams: at the open, and anew after each reset. */
 static berth_status start(struct context *context) {

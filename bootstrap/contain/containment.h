@@ -8,7 +8,7 @@
 struct context;
 
 /* Reinstalls the handlers for crashes at each load, and frees the context's members at the end. */
-extern const struct resource call_resource;
+extern const struct resource member_resource;
 
 /* Fails if the process runs under a sanitizer or valgrind. It changes nothing, and
  * containment_prepare may still find another obstacle. */

@@ -69,7 +69,7 @@ void context_exit(struct context *context, struct ending ending) {
     struct context *inner = context || !innermost_frame() ? context : innermost_frame()->context;
     if (inner && inner->life.has_process)
         context_end_process(inner, ending);
-    struct frame *frame = frame_of_this_process();
+    struct frame *frame = frame_for_exit();
     bool in_team = frame && openmp_team_is_in_the_way(frame->context);
     if (frame && frame->context && frame->context->containment &&
         (in_team || thread_home() == frame->context->id))

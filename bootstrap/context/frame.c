@@ -7,7 +7,6 @@
 #include "base/macros.h"
 #include "base/process.h"
 #include "context.h"
-#include "context/context.h"
 #include "glibc/exceptions.h"
 
 #include <limits.h>
@@ -59,7 +58,7 @@ void call_without_frames(void (*function)(void *), void *argument) {
     this_thread.frame = outer;
 }
 
-struct frame *frame_of_this_process(void) {
+struct frame *frame_for_exit(void) {
     struct frame *frame = this_thread.frame;
     bool takes_exit =
         frame && !frame->is_foreign && (!frame->is_thread || frame->context->containment);

@@ -106,7 +106,7 @@ void frame_land(struct frame *frame);
 bool guarded(struct context *context, void (*function)(void *), void *argument);
 /* The frame that exit() returns to, which is the innermost. NULL if that is foreign, belongs to the
  * parent of this process, or spans a thread of an ordinary context. */
-struct frame *frame_of_this_process(void);
+struct frame *frame_for_exit(void);
 struct frame *innermost_frame(void);
 /* The innermost frame of a run, or NULL. */
 struct frame *frame_of_run(void);

@@ -6,7 +6,6 @@
 #include "base/clock.h"
 #include "base/macros.h"
 #include "context.h"
-#include "context/context.h"
 #include "frame.h"
 #include "glibc/cancellation.h"
 #include "glibc/thread_record.h"
@@ -49,7 +48,7 @@ int main_thread_cancel(struct context *context) {
 
 /* Takes no more requests to cancel the main thread, after waiting for one that is being made. True
  * if there has been one. */
-static bool refuse_cancellation(struct context *context) {
+static bool end_cancellation_requests(struct context *context) {
     int state = context->life.main_cancellation;
     while (state == BEING_CANCELLED ||
            !atomic_compare_exchange_strong(&context->life.main_cancellation, &state, NOT_RUNNING)) {
@@ -60,12 +59,12 @@ static bool refuse_cancellation(struct context *context) {
 }
 
 void main_thread_drop_cancellation(struct context *context, struct thread_record before) {
-    if (refuse_cancellation(context))
+    if (end_cancellation_requests(context))
         thread_record_revive(before);
 }
 
 void thread_exit(void *result) {
-    const struct frame *frame = frame_of_this_process();
+    const struct frame *frame = frame_for_exit();
     if (frame && frame->is_run && thread_home() != frame->context->id && thread_record_prepare()) {
         frame->context->life.main_result = result;
         has_exited = true;
@@ -93,7 +92,7 @@ static bool call_until_end(struct context *context, void (*function)(void *), vo
     }
     cleanup_unregister(ending);
     bool has_returned = !has_exited;
-    if (refuse_cancellation(context) || has_exited)
+    if (end_cancellation_requests(context) || has_exited)
         thread_record_revive(before);
     has_exited = false;
     return has_returned;

@@ -8,7 +8,6 @@
 #include "base/macros.h"
 #include "base/thread_end.h"
 #include "context.h"
-#include "context/context.h"
 #include "glibc/robust_list.h"
 #include "machine.h"
 

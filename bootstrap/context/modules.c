@@ -18,7 +18,6 @@
 #include "object/object.h"
 #include "resource.h"
 
-#include <alloca.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>

@@ -5,7 +5,6 @@
 #include "base/lock.h"
 #include "construction.h"
 #include "context.h"
-#include "context/context.h"
 #include "exit_handlers.h"
 #include "frame.h"
 #include "holds.h"

@@ -151,7 +151,7 @@ bool is_waiting_for_libc(uintptr_t function) {
 
 /* call_sheltered is used only if the stack is running out, since a crash in a sheltered call ends
  * the process. */
-void run_to_the_end(berth_status (*function)(void *), void *argument) {
+void call_with_stack_reserve(berth_status (*function)(void *), void *argument) {
     enum {
         ENOUGH = 64 << 10
     };

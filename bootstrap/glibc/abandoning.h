@@ -28,7 +28,7 @@ bool is_waiting_for_libc(uintptr_t function);
 
 /* Calls a function that takes a lock which a jump cannot release, so that neither a stack overflow
  * nor a stop comes in the middle of it. */
-void run_to_the_end(berth_status (*function)(void *), void *argument);
+void call_with_stack_reserve(berth_status (*function)(void *), void *argument);
 
 /* These touch the memory behind a pointer. A bad pointer then faults at once, and not later with a
  * lock held that a jump cannot release. */

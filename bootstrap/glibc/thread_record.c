@@ -110,6 +110,6 @@ void thread_cancellation_return(int lifted) {
     *cancellation() |= lifted;
 }
 
-bool thread_is_cancelled_at_once(void) {
+bool thread_cancellation_is_async(void) {
     return atomic_load_explicit(cancellation(), memory_order_relaxed) & layout.is_at_once;
 }

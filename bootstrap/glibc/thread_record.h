@@ -31,6 +31,6 @@ void thread_cancellation_return(int lifted);
 
 /* Whether the thread can be cancelled at any instruction. Before 2.41, glibc has it so for the
  * length of each system call that is a cancellation point. */
-bool thread_is_cancelled_at_once(void);
+bool thread_cancellation_is_async(void);
 
 #endif

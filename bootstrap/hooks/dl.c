@@ -249,7 +249,7 @@ static void *in_own_libc(const struct lookup *lookup, void *address, const struc
 
 /* The hook for the name if there is one, and otherwise the address that the caller should use for
  * `address`. Without this, code could go past every hook by way of dlsym. */
-static void *hook_or(const struct lookup *lookup, void *address) {
+static void *hooked_address(const struct lookup *lookup, void *address) {
     unsigned set = context_hook_set(lookup->caller->context);
     const struct hook *hook = hook_in_force(lookup->name, lookup->version, set);
     const struct hook *ordinary = hook_find(lookup->name);
@@ -278,10 +278,10 @@ static void *find_in(const struct lookup *lookup, struct module *module) {
         void *interposer = lookup->is_global
                                ? shared_interposer(module->shared, lookup->name, lookup->version)
                                : NULL;
-        return hook_or(lookup, interposer ? interposer : address);
+        return hooked_address(lookup, interposer ? interposer : address);
     }
     if (allocator_replacement(module_elf(module), lookup->name))
-        return hook_or(lookup, address);
+        return hooked_address(lookup, address);
     if (!lookup->is_global)
         return address;
     module_note_use(lookup->caller, module);
@@ -303,9 +303,9 @@ static void *search(const struct lookup *lookup, const struct list *scope, size_
     for (size_t i = 0; i < scope->count && !address; i++)
         if (((struct module *)scope->items[i])->sharing == BERTH_MODULE_SHARED)
             address = module_symbol(scope->items[i], lookup->name, lookup->version);
-    return hook_or(lookup, !address && lookup->is_global
-                               ? host_symbol(lookup->name, lookup->version)
-                               : address);
+    return hooked_address(lookup, !address && lookup->is_global
+                                      ? host_symbol(lookup->name, lookup->version)
+                                      : address);
 }
 
 static void *look_up(struct module *caller, void *handle, const char *name, const char *version) {
@@ -358,7 +358,7 @@ static void *hook_dlvsym(struct module *caller, void *handle, const char *name,
         probe_call(caller, version);
         if (handle != RTLD_DEFAULT && handle != RTLD_NEXT)
             probe_read(handle);
-        run_to_the_end(answer, &request);
+        call_with_stack_reserve(answer, &request);
     } else {
         answer(&request);
     }

@@ -133,7 +133,7 @@ static int exec_in_child(const struct exec *call, const struct frame *frame) {
 }
 
 static int exec(struct exec call) {
-    const struct frame *frame = frame_of_this_process();
+    const struct frame *frame = frame_for_exit();
     call.path = self_translate(call.path);
     if (!frame || run_is_final())
         return really_exec(&call);

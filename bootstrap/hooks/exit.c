@@ -71,7 +71,7 @@ static int hook_at_quick_exit(const struct module *caller, any_function function
 /* libc's daemon ends the parent with _exit, past the hook, and the parent would be the host. So the
  * hook forks first, and leaves the real call to the child. */
 static int hook_daemon(int keep_folder, int keep_streams) {
-    pid_t child = frame_of_this_process() && !run_is_final() ? fork() : 0;
+    pid_t child = frame_for_exit() && !run_is_final() ? fork() : 0;
     if (child > 0)
         hook_abrupt_exit(0);
     return child < 0 ? -1 : daemon(keep_folder, keep_streams);

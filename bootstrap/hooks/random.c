@@ -52,7 +52,7 @@ static struct generators *generators_of(struct context *context) {
     return *place_of(context);
 }
 
-static bool is_process(const struct context *context) {
+static bool runs_executable(const struct context *context) {
     return context->modules.executable;
 }
 
@@ -60,8 +60,8 @@ static bool is_process(const struct context *context) {
 static struct generators *lock_random(const struct module *caller, bool seeds) {
     struct context *context = caller->context;
     struct generators *own =
-        seeds || is_process(context) ? generators_of(context) : *place_of(context);
-    if (!own || !(seeds || is_process(context) || own->has_random))
+        seeds || runs_executable(context) ? generators_of(context) : *place_of(context);
+    if (!own || !(seeds || runs_executable(context) || own->has_random))
         return NULL;
     pthread_mutex_lock(&own->lock);
     return own;
@@ -119,8 +119,8 @@ static char *hook_setstate(const struct module *caller, char *state) {
 static struct drand48_data *rand48_of(const struct module *caller, bool seeds) {
     struct context *context = caller->context;
     struct generators *own =
-        seeds || is_process(context) ? generators_of(context) : *place_of(context);
-    if (own && !own->has_rand48 && (seeds || is_process(context)))
+        seeds || runs_executable(context) ? generators_of(context) : *place_of(context);
+    if (own && !own->has_rand48 && (seeds || runs_executable(context)))
         own->has_rand48 = true;
     return own && own->has_rand48 ? &own->rand48 : NULL;
 }

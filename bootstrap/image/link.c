@@ -143,7 +143,7 @@ static void show_name(struct image *image, char *name) {
 
 /* Applies the deferred relocations, and maps the object's code. A file that is used in place is
  * mapped even if the image has a copy of the code, so that /proc/self/maps names it. */
-static bool complete(const struct image_set *set, const struct image *image) {
+static bool relocate_and_map_code(const struct image_set *set, const struct image *image) {
     const struct object *object = image->module->object;
     bool maps_code = image->without_code || (!object->snapshot && !object->elf.text_relocations &&
                                              !set->folder && kept_file_is_open(&object->source));
@@ -175,7 +175,7 @@ static berth_status map_set(const struct link_job *job, struct image_set *set,
 static berth_status finish_linking(const struct link_job *job, struct image_set *set) {
     berth_status status = BERTH_OK;
     for (size_t i = 0; i < job->fresh.count && !status; i++)
-        if (!complete(set, &set->images[i]))
+        if (!relocate_and_map_code(set, &set->images[i]))
             status = fail_system("cannot map %s", module_path(job->fresh.items[i]));
     for (size_t i = 0; i < job->fresh.count && !status && running_on_valgrind(); i++)
         valgrind_read_symbols(job->fresh.items[i]);

@@ -202,7 +202,7 @@ static void write_version_files(struct writer *writer) {
         const char *file = elf_string(elf, need->vn_file);
         const struct module *dependency = module_dependency(writer->module, file);
         if (!dependency)
-            continue; /* one of glibc's own, as link_check_versions has made sure */
+            continue; /* one of glibc's own, as versions_check has made sure */
         const char *name = image_dependency_name(dependency);
         if (!name && strcmp(file, dependency->shared->name) == 0)
             continue;

@@ -299,7 +299,7 @@ static berth_status check_versions(struct plan *plan, struct step *step) {
     const struct module *module = step->module;
     berth_status status =
         module->needed_count || (module->object && !module_elf(module)->executable)
-            ? link_check_versions(module, &problems)
+            ? versions_check(module, &problems)
             : BERTH_OK;
     for (size_t i = 0; i < problems.count && !status; i++) {
         struct text text = {0};

@@ -24,7 +24,7 @@ static bool lacks_version(const struct module *dependency, const Elf64_Vernaux *
                                         : !elf->tables[ELF_VERSYM].data;
 }
 
-berth_status link_check_versions(const struct module *module, struct list *problems) {
+berth_status versions_check(const struct module *module, struct list *problems) {
     const struct elf *elf = module_elf(module);
     bool added = true;
     for (const Elf64_Verneed *need = NULL; (need = elf_next_need(elf, need));) {

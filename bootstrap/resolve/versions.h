@@ -8,6 +8,6 @@
 #include "image/module.h"
 
 /* Adds a line to `problems` for each version that the module needs and its dependency lacks. */
-berth_status link_check_versions(const struct module *module, struct list *problems);
+berth_status versions_check(const struct module *module, struct list *problems);
 
 #endif

@@ -12,7 +12,6 @@
 #include "object/object.h"
 #include "program.h"
 #include "resolve/plan.h"
-#include "run/audit/parts.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -15,7 +15,6 @@
 #include "image/module.h"
 #include "object/object.h"
 #include "program.h"
-#include "run/audit/parts.h"
 #include "services/registry.h"
 
 #include <ctype.h>

@@ -17,7 +17,6 @@
 #include "resolve/newest.h"
 #include "resolve/plan.h"
 #include "resolve/resolution.h"
-#include "run/audit/parts.h"
 
 struct explanation {
     struct plan *plan;

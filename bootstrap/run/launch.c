@@ -190,7 +190,7 @@ berth_status launch_run(struct program *program, struct arguments arguments, int
 }
 
 /* Asks the launch's loader to let go. If something remains, that becomes the context's obstacle. */
-static bool is_gone(struct launch *launch) {
+static bool try_release(struct launch *launch) {
     const struct loader *loader = launch->claim.runner;
     launch->is_released = true;
     const char *remains =
@@ -205,7 +205,7 @@ static bool is_gone(struct launch *launch) {
 static bool release_launches(struct context *context) {
     for (_Atomic(struct launch *) *link = first_of(context); *link;) {
         struct launch *launch = *link;
-        if (!is_gone(launch)) {
+        if (!try_release(launch)) {
             link = &launch->next;
             continue;
         }

@@ -25,7 +25,6 @@
 #include "resolve/installed.h"
 #include "resolve/plan.h"
 #include "run/audit/audit.h"
-#include "run/audit/parts.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -159,7 +159,7 @@ static berth_status choose_route(struct program *program) {
     return status ? status : program_find_entry(program);
 }
 
-static berth_status check_permission(const struct program *program) {
+static berth_status check_process_allowed(const struct program *program) {
     if (program->route != ROUTE_PROCESS ||
         (program->options.flags &
          (BERTH_RUN_ALLOW_PROCESS | BERTH_RUN_FORCE_PROCESS | BERTH_RUN_PREFER_PROCESS)))
@@ -266,7 +266,7 @@ berth_status program_load(struct program *program) {
     }
     if (!status && program->awaits_containment)
         status = load_contained(program);
-    return status || program->purpose == TO_EXPLAIN ? status : check_permission(program);
+    return status || program->purpose == TO_EXPLAIN ? status : check_process_allowed(program);
 }
 
 void program_end(struct program *program) {

@@ -35,7 +35,6 @@
 #include "process.h"
 #include "program.h"
 #include "resolve/plan.h"
-#include "run/audit/parts.h"
 #include "services/registry.h"
 #include "services/services.h"
 #include "services/shutdown.h"

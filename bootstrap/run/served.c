@@ -16,7 +16,6 @@
 #include "resolve/loader.h"
 #include "resolve/plan.h"
 #include "resolve/resolution.h"
-#include "run/audit/parts.h"
 
 #include <stdlib.h>
 #include <string.h>

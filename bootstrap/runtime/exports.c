@@ -154,7 +154,7 @@ berth_status berth_context_resource(berth_context *reference, void *resource,
 
 /* Whether the address lies in the context's own libc or in one of its modules. Such a module is
  * pinned, as in find_native. */
-static bool reaches(const struct context *context, uintptr_t address) {
+static bool pin_module_at(const struct context *context, uintptr_t address) {
     bool found = context->libc && address - context->libc->base < context->libc_size;
     modules_begin_reading(context);
     FOR_EACH_MODULE (module, context)
@@ -172,7 +172,7 @@ berth_status berth_context_address(berth_context *reference, const void *address
     if (status)
         return status;
     struct context *context = reference->context;
-    if (reaches(context, (uintptr_t)address))
+    if (pin_module_at(context, (uintptr_t)address))
         status = handle_create(context, (void *)address, NULL, text_format("%p", address), out);
     else
         status = fail(BERTH_NOT_FOUND, "%p is not in the context's code or static data", address);

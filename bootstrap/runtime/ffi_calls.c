@@ -141,7 +141,7 @@ berth_status berth_context_ffi(berth_context *context, const void *caller, berth
                   : berth_context_resource(context, as_address((any_function)real_call), NULL, out);
 }
 
-berth_status ffi_calls_take(berth_function pointer, berth_handle handle) {
+berth_status ffi_calls_add_taker(berth_function pointer, berth_handle handle) {
     struct taker *taker = calloc(1, sizeof *taker);
     void *resource = taker ? berth_handle_enter(handle) : NULL;
     bool is_right =
@@ -165,7 +165,7 @@ berth_status ffi_calls_take(berth_function pointer, berth_handle handle) {
     return status;
 }
 
-void ffi_calls_give_up(berth_function pointer) {
+void ffi_calls_remove_taker(berth_function pointer) {
     struct taker *taker = NULL;
     lock();
     LIST_FOREACH (taker, &takers, link)

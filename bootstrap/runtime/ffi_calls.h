@@ -17,9 +17,9 @@ bool ffi_calls_note_stubs_locked(void *page);
 
 /* Routes libffi's calls into the handle's context through `pointer`, which is a guarded pointer for
  * that handle. The handle must be from berth_context_ffi. */
-berth_status ffi_calls_take(berth_function pointer, berth_handle handle);
-/* Undoes ffi_calls_take. It does nothing for any other pointer. */
-void ffi_calls_give_up(berth_function pointer);
+berth_status ffi_calls_add_taker(berth_function pointer, berth_handle handle);
+/* Undoes ffi_calls_add_taker. It does nothing for any other pointer. */
+void ffi_calls_remove_taker(berth_function pointer);
 
 extern const struct resource ffi_call_resource;
 

@@ -129,7 +129,7 @@ berth_status berth_handle_function(berth_handle handle, const berth_function_opt
     place->function->timeout = 0;
     place->function->handle = handle;
     berth_function pointer = as_function((char *)place - page_size());
-    if (place->function->takes_ffi_calls && (status = ffi_calls_take(pointer, handle)))
+    if (place->function->takes_ffi_calls && (status = ffi_calls_add_taker(pointer, handle)))
         berth_function_free(pointer);
     else
         *out = pointer;
@@ -151,7 +151,7 @@ void berth_function_free(berth_function function) {
         return;
     struct place *place = place_of(function);
     if (place->function->takes_ffi_calls)
-        ffi_calls_give_up(function);
+        ffi_calls_remove_taker(function);
     place->function->handle = 0;
     lock();
     STAILQ_INSERT_TAIL(&free_places, place, link);

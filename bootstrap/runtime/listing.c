@@ -10,7 +10,6 @@
 #include "context/modules.h"
 #include "context/runtime.h"
 #include "image/module.h"
-#include "run/audit/parts.h"
 #include "run/launch.h"
 #include "run/shutdown_signals.h"
 

@@ -12,11 +12,9 @@
 #include "context/events.h"
 #include "context/runtime.h"
 #include "object/starts.h"
-#include "run/audit/parts.h"
 #include "run/environment.h"
 
 #include <errno.h>
-#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>

@@ -147,7 +147,7 @@ static const struct resource *const resources[] = {
     &notification_resource,
     /* Streams go before the resources that a stream's own functions may use during the flush. */
     &stream_resource,
-    &signal_resource,
+    &signal_layer_resource,
     &signal_state_resource,
     &key_resource,
     &argp_resource,
@@ -179,7 +179,7 @@ static const struct resource *const resources[] = {
     &own_stream_resource,
     &unwind_table_resource,
     &crash_resource,
-    &call_resource,
+    &member_resource,
     /* A contained context's memory goes last, since any resource above may point into it. */
     &libc_resource,
     &mapping_resource,

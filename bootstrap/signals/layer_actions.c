@@ -27,7 +27,7 @@ struct own_layers {
 };
 
 static struct own_layers *state_of(const struct context *context) {
-    return resource_state(context, &signal_resource);
+    return resource_state(context, &signal_layer_resource);
 }
 
 static _Atomic(struct signal_layer *) *layers_of(const struct context *context) {
@@ -70,7 +70,7 @@ static struct signal_layer *new_layer(struct context *context, int number) {
         struct signal_layer *layer = layer_at(next++ % SIGNAL_STUBS);
         if (layer->state != LAYER_FREE)
             continue;
-        resource_use(context, &signal_resource);
+        resource_use(context, &signal_layer_resource);
         layer->number = number;
         layer->context = context;
         layer->handler = SIG_IGN;
@@ -244,7 +244,7 @@ static void take_out_layers(struct context *context) {
     }
 }
 
-const struct resource signal_resource = {
+const struct resource signal_layer_resource = {
     RESOURCE_STATE(struct own_layers), .prepare = signal_delivery_prepare, .quiet = take_out_layers,
 
     .after_jump = leave_handlers};

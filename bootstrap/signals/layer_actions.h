@@ -8,7 +8,7 @@
 #include <signal.h>
 #include <stdbool.h>
 
-extern const struct resource signal_resource;
+extern const struct resource signal_layer_resource;
 
 /* sigaction, for the context's code. */
 int signal_set_action(struct context *context, int number, const struct sigaction *action,

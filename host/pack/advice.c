@@ -72,7 +72,7 @@ static void name_tied_scripts(const struct pack *pack, const struct starts *star
 }
 
 void give_advice(struct pack *pack, const struct starts *starts) {
-    if (pack->has_data)
+    if (pack->takes_app_folder)
         name_tied_scripts(pack, starts);
     else if (!(pack->app->options->given & OPTION_RECORD))
         visit_namesakes(pack, pack->name, name_if_missing);

@@ -166,7 +166,7 @@ struct open_folders {
 
 /* Closes all but the top `count` folders. A folder gets its time only now, since each name that is
  * made in it changes that time. */
-static void keep_open(struct open_folders *folders, uint32_t count) {
+static void close_folders_below(struct open_folders *folders, uint32_t count) {
     for (; folders->count > count; folders->count--) {
         set_time(folders->numbers[folders->count - 1], folders->times[folders->count - 1]);
         close(folders->numbers[folders->count - 1]);
@@ -175,7 +175,7 @@ static void keep_open(struct open_folders *folders, uint32_t count) {
 
 /* Each system call makes one new name in an open folder, so no link can lead it elsewhere. */
 static bool make_entry(struct archive *archive, struct open_folders *folders) {
-    keep_open(folders, archive->entry.depth + 1);
+    close_folders_below(folders, archive->entry.depth + 1);
     int folder = folders->numbers[folders->count - 1];
     if (archive->entry.kind == ENTRY_LINK)
         return symlinkat(archive->link, folder, archive->name) == 0;
@@ -195,6 +195,6 @@ enum pack_verdict archive_unpack(struct archive *archive, int folder) {
     while (archive_next(archive))
         if (!make_entry(archive, &folders))
             fail(archive, errno == EEXIST ? PACK_DAMAGED : PACK_FAILED);
-    keep_open(&folders, 1);
+    close_folders_below(&folders, 1);
     return archive->verdict;
 }

@@ -76,7 +76,7 @@ static bool is_systems_driver(const struct pack *pack, const struct module *modu
     bool is = is_graphics_driver(module->name);
     for (size_t i = 0; is && i < pack->includes.count; i++)
         is = fnmatch(basename(pack->includes.items[i]), module->name, 0) != 0;
-    return is && !(pack->has_data && module->path && path_below(module->path, pack->root));
+    return is && !(pack->takes_app_folder && module->path && path_below(module->path, pack->root));
 }
 
 bool is_left_to_system(const struct pack *pack, const struct module *module) {

@@ -88,7 +88,7 @@ static void add_search_setting(const berth_setting *setting, void *places) {
 static struct buffer search_places_of(const struct pack *pack) {
     struct search_places places = {pack};
     berth_runtime_settings(pack->app->runtime, add_search_setting, &places);
-    if (pack->has_data || (pack->app->target && strchr(pack->app->target, '/')))
+    if (pack->takes_app_folder || (pack->app->target && strchr(pack->app->target, '/')))
         add_search_place(&places, pack->app->folder);
     return places.words;
 }
@@ -141,7 +141,7 @@ static const char *take_settings(struct pack *pack) {
     char *file = settings_file(pack->app);
     char *real = real_path(file);
     const char *place = "berth.ini";
-    if (pack->has_data && !pack->app->options->config)
+    if (pack->takes_app_folder && !pack->app->options->config)
         place = take_own_settings(pack, file);
     else
         tree_add_file(pack, must(strdup(place)), real);
@@ -212,7 +212,7 @@ static bool starts_directly(const struct app *app, const struct starts *starts) 
 static bool may_need_berth_later(const struct pack *pack) {
     return (pack->traits & BERTH_TRAIT_USES_SERVICES) ||
            berth_runtime_setting(pack->app->runtime, "search", "newest") ||
-           (pack->has_data && (pack->traits & BERTH_TRAIT_OPENS_LIBRARIES));
+           (pack->takes_app_folder && (pack->traits & BERTH_TRAIT_OPENS_LIBRARIES));
 }
 
 static void describe_pack(struct pack *pack) {
@@ -239,7 +239,7 @@ static void describe_pack(struct pack *pack) {
 }
 
 static void take_app(struct pack *pack, struct starts *starts) {
-    if (pack->has_data)
+    if (pack->takes_app_folder)
         tree_take_all(pack, pack->root);
     for (size_t i = 0; i < starts->count; i++)
         take_start(pack, &starts->items[i]);
@@ -260,12 +260,12 @@ void gather(struct pack *pack) {
         give_up(EXIT_BERTH,
                 "berth pack takes '%s' after TARGET only with --record; its options come first",
                 app->rest[0]);
-    pack->has_data = is_whole_folder_meant(app, &starts);
-    pack->root = pack->has_data ? real_path(app->folder) : root_of_lone(app, starts.items);
+    pack->takes_app_folder = is_whole_folder_meant(app, &starts);
+    pack->root = pack->takes_app_folder ? real_path(app->folder) : root_of_lone(app, starts.items);
     pack->top = must(strdup(pack->root));
     make_room_for_includes(pack);
     if (app->options->given & OPTION_RECORD)
-        make_room_for_recording(pack, &starts);
+        note_prefixes_and_inputs(pack, &starts);
     pack->name = name_for(app, &starts);
     take_app(pack, &starts);
     give_advice(pack, &starts);

@@ -32,14 +32,14 @@ void mirror_enable(struct pack *pack) {
 }
 
 void mirror_add(struct pack *pack, const char *real) {
-    if (pack->has_data && path_below(real, pack->root))
+    if (pack->takes_app_folder && path_below(real, pack->root))
         return;
     mirror_enable(pack);
     strings_add(&pack->mirrored, strdup(real));
 }
 
 bool is_mirrored(const struct pack *pack, const char *path) {
-    if (!pack->has_mirror || (pack->has_data && path_below(path, pack->root)))
+    if (!pack->has_mirror || (pack->takes_app_folder && path_below(path, pack->root)))
         return false;
     return !path_below(path, pack->top) || is_system_path(path) ||
            is_below_any(path, &pack->mirrored);

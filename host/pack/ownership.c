@@ -113,7 +113,7 @@ static void add_if_real(struct strings *paths, const char *path) {
         free(real);
 }
 
-void make_room_for_recording(struct pack *pack, const struct starts *starts) {
+void note_prefixes_and_inputs(struct pack *pack, const struct starts *starts) {
     mirror_enable(pack);
     for (const struct start *each = starts->items; each < starts->items + starts->count; each++) {
         if (each->path)
@@ -141,7 +141,7 @@ void ownership_begin_run(void) {
                                                : run_start.tv_sec == before.tv_sec - 1);
 }
 
-static bool is_output(const struct stat *status) {
+static bool is_written_by_run(const struct stat *status) {
     return !S_ISDIR(status->st_mode) && (status->st_ctim.tv_sec == run_start.tv_sec
                                              ? status->st_ctim.tv_nsec >= run_start.tv_nsec
                                              : status->st_ctim.tv_sec > run_start.tv_sec);
@@ -215,7 +215,7 @@ const char *reason_to_leave(const char *path) {
         return "named in the run's arguments";
     if (is_users(path))
         return "no installed program's";
-    if (is_output(&status))
+    if (is_written_by_run(&status))
         return "written by the run";
     if (is_private(path))
         return "private";

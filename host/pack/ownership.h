@@ -8,7 +8,7 @@
 
 /* Notes the run's prefixes, its inputs and the user's folders. That changes places, so it comes
  * before any file is taken. */
-void make_room_for_recording(struct pack *pack, const struct starts *starts);
+void note_prefixes_and_inputs(struct pack *pack, const struct starts *starts);
 /* Marks the start of the run. A file that changes after this is the run's output. */
 void ownership_begin_run(void);
 

@@ -60,9 +60,9 @@ struct exclude;
 struct pack {
     struct app *app;
     berth_context *context;
-    char *root;    /* the app's real folder, or a lone program's prefix */
-    char *top;     /* the folder whose place is "app": `root`, or one above it */
-    bool has_data; /* the whole app folder is taken */
+    char *root;            /* the app's real folder, or a lone program's prefix */
+    char *top;             /* the folder whose place is "app": `root`, or one above it */
+    bool takes_app_folder; /* the whole app folder is taken */
     bool with_libc;
     bool is_private; /* see privacy.c */
     char *output;    /* its real path */

@@ -150,7 +150,7 @@ static bool is_of_interest(const struct pack *pack, const struct opening *openin
 static void redirect(struct pack *pack, const char *name, const struct pack_entry *entry) {
     if (!strchr(name, '/'))
         offer_library(pack, name, entry);
-    if (!strchr(name, '/') || (*name == '/' && pack->has_data && is_in_root(pack, entry)))
+    if (!strchr(name, '/') || (*name == '/' && pack->takes_app_folder && is_in_root(pack, entry)))
         return;
     buffer_add_word(&pack->redirects, TAG_LIBRARY, name);
     buffer_add_word(&pack->redirects, TAG_LIBRARY_PLACE, entry->place);

@@ -184,7 +184,7 @@ static bool is_script(const char *word) {
 static void take_claimed(struct pack *pack, const struct start *start) {
     if (has_suffix(start->path, ".dll") || has_suffix(start->path, ".exe"))
         take_dotnet_program(pack, start->path);
-    else if (pack->has_data)
+    else if (pack->takes_app_folder)
         pack->needs_loaders = true;
     else
         give_up(EXIT_BERTH,

@@ -78,7 +78,7 @@ static bool is_no_concern(const struct pack *pack, const char *path) {
     return path_below(path, "/proc") || path_below(path, "/sys") || path_below(path, "/dev") ||
            !strncmp(path, "/memfd:", strlen("/memfd:")) || is_berths_own(path) ||
            !strncmp(path, "/etc/ld.so.", strlen("/etc/ld.so.")) || strstr(path, "/gconv/") ||
-           strstr(path, "/libnss_") || (pack->has_data && path_below(path, pack->root)) ||
+           strstr(path, "/libnss_") || (pack->takes_app_folder && path_below(path, pack->root)) ||
            (path_below(path, "/usr/lib/locale") && (!pack->with_libc || strstr(path, "/C.")));
 }
 
@@ -205,7 +205,7 @@ void take_touched(struct pack *pack, const struct starts *starts, const struct b
         if (*line == TOUCH_RUN)
             take_interpreters(pack, line + 1);
     }
-    if (log->size && !pack->has_data && starts->items->path) {
+    if (log->size && !pack->takes_app_folder && starts->items->path) {
         char *program = real_path(starts->items->path);
         visit_namesakes(pack, basename(program), take_data);
         visit_settings_of_prefixes(pack, take_data);

@@ -23,9 +23,13 @@ static bool read_open_file(int file, struct bytes *out) {
     size_t size = (size_t)status.st_size;
     if (!S_ISREG(status.st_mode) || size > MAX_FILE || !(out->data = malloc(size + 1)))
         return false;
-    for (ssize_t got = 1; got && out->size<size; out->size += got> 0 ? (size_t)got : 0)
-        if ((got = read(file, out->data + out->size, size - out->size)) < 0 && errno != EINTR)
+    for (ssize_t got = 1; got && out->size < size;) {
+        got = read(file, out->data + out->size, size - out->size);
+        if (got < 0 && errno != EINTR)
             return false;
+        if (got > 0)
+            out->size += (size_t)got;
+    }
     out->data[out->size] = '\0';
     return true;
 }

@@ -101,8 +101,8 @@ static void record_embedded(struct recorder *recorder, const char *text, size_t 
 
 /* Records each place where the compiler may look for a name that `text` includes, since a new file
  * there could replace the header that was used. It also records the text's embedded files. */
-static void record_rivals(struct recorder *recorder, const char *folder, const char *text,
-                          size_t size) {
+static void record_include_candidates(struct recorder *recorder, const char *folder,
+                                      const char *text, size_t size) {
     struct include include;
     record_embedded(recorder, text, size);
     bool tests = memmem(text, size, "__has_include", strlen("__has_include")) != NULL;
@@ -126,7 +126,7 @@ static void record_header(struct recorder *recorder, const char *header) {
     recorder->sound &= bytes_read(path, &text);
     *strrchr(path, '/') = '\0';
     if (text.data)
-        record_rivals(recorder, path, text.data, text.size);
+        record_include_candidates(recorder, path, text.data, text.size);
     free(text.data);
 }
 
@@ -163,7 +163,7 @@ bool inputs_record(struct job *job, const struct words *headers, struct timespec
         if (strcmp(header, "-") != 0 && strcmp(header, job->name) != 0)
             record_header(&recorder, header);
     }
-    record_rivals(&recorder, job->folder, job->text, job->text_size);
+    record_include_candidates(&recorder, job->folder, job->text, job->text_size);
     for (size_t i = 1; i < job->command.count; i++) {
         record_argument(&recorder, job->command.items[i]);
         if (after_prefix(job->command.items[i], "-D"))

@@ -149,7 +149,7 @@ static bool restore_page(const struct area *area, uintptr_t page) {
     return true;
 }
 
-static void compare_pages(const struct area *area, uintptr_t start, uintptr_t end) {
+static void restore_pages(const struct area *area, uintptr_t start, uintptr_t end) {
     for (uintptr_t page = start; page < end; page += page_size())
         restore_page(area, page);
 }
@@ -188,7 +188,7 @@ static void give_up(const struct area *area, uintptr_t start, uintptr_t end) {
     const size_t worth_freeing = 16 * page_size();
     /* Locked pages cannot be given up. */
     if (madvise((void *)start, end - start, MADV_DONTNEED) != 0)
-        compare_pages(area, start, end);
+        restore_pages(area, start, end);
     if (!area->saved || end - start < worth_freeing)
         return;
     for (uintptr_t first = start, after = start; first < end; first = after + page_size()) {
@@ -237,7 +237,7 @@ static void restore_group(struct areas *areas, const struct group *group) {
                             &(struct search){group->first, group->last, areas->restores});
     for (const struct area *area = group->first; area <= group->last; area++)
         if (!area->history)
-            compare_pages(area, area->mapping.start, area->mapping.end);
+            restore_pages(area, area->mapping.start, area->mapping.end);
 }
 
 static void renew(const struct group *group) {

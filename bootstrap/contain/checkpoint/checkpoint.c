@@ -274,7 +274,7 @@ static berth_status restore_stopped(struct context *context, berth_checkpoint *c
 
 /* Generators of random numbers must not repeat themselves after a restore. They notice a fork by
  * the process id, by a wiped page or by a fork handler, so a restore gives them all three. */
-static berth_status go_back(struct context *context, void *wanted) {
+static berth_status restore_checkpoint(struct context *context, void *wanted) {
     berth_checkpoint *checkpoint = wanted ? wanted : state_of(context)->callers;
     berth_status status = check_restore(context, checkpoint);
     if (status)
@@ -311,7 +311,7 @@ berth_status context_save(struct context *context, berth_checkpoint **out) {
 }
 
 berth_status context_restore(struct context *context, berth_checkpoint *checkpoint) {
-    return while_frozen(context, go_back, checkpoint, "restore");
+    return while_frozen(context, restore_checkpoint, checkpoint, "restore");
 }
 
 static void drop_all(struct context *context) {

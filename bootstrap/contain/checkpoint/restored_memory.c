@@ -17,7 +17,7 @@
 
 /* Whether the range has pages that the spans lack. If the range has been writable, a span counts
  * only if its contents were saved. */
-static bool exceeds(struct mapping range, const struct spans *spans) {
+static bool has_unsaved_pages(struct mapping range, const struct spans *spans) {
     uintptr_t at = range.start;
     FOR_EACH_PIECE (piece, spans, range.start, range.end)
         at =
@@ -34,7 +34,7 @@ berth_status memory_check_restore(struct context *context, const struct saved_me
     for (const struct mapping *each = ledger->spans.items;
          each < ledger->spans.items + ledger->spans.count && !cause; each++)
         if (each->kind == MAPPING_MODULE && !(each->marks & MARK_WIPED_ON_FORK) &&
-            exceeds(*each, &saved->spans) &&
+            has_unsaved_pages(*each, &saved->spans) &&
             (saved_modules_contain(modules, each->start) ||
              each->start - context->libc->base < context->libc_size))
             cause = "its code has changed the protection of a module's own pages";

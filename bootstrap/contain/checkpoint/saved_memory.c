@@ -100,7 +100,8 @@ static bool is_to_be_copy(const struct page_store *store, struct mapping mapping
 
 /* Maps a saved span anew where need be, so that from now on its private pages are those that have
  * been written. */
-static bool track(struct memory_keeper *keeper, struct mappings *ledger, struct mapping *mapping) {
+static bool remap_to_track_writes(struct memory_keeper *keeper, struct mappings *ledger,
+                                  struct mapping *mapping) {
     struct mapping before = *mapping;
     bool is_copy = is_to_be_copy(&keeper->store, before);
     mapping->marks =
@@ -135,7 +136,7 @@ static berth_status save_locked(struct memory_keeper *keeper, struct mappings *l
     list_push(&keeper->saved, saved);
     keeper->listed = NULL;
     for (size_t i = 0; i < ledger->spans.count; i++)
-        if (!track(keeper, ledger, &ledger->spans.items[i]))
+        if (!remap_to_track_writes(keeper, ledger, &ledger->spans.items[i]))
             status = fail_system("cannot map its memory again");
     keeper->mapped_file = keeper->store.files;
     spans_copy(&saved->spans, &ledger->spans);

@@ -25,13 +25,13 @@ OUT_OF_LINE long call_waiting(const struct call *call) {
     const uintptr_t *a = call->a;
     set_waiting(true);
     signals_release();
-    if (call->is_cancelled_at_once) /* NOLINTNEXTLINE(cert-pos47-c): as libc had it */
+    if (call->has_async_cancellation) /* NOLINTNEXTLINE(cert-pos47-c): as libc had it */
         pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, NULL);
     system_call_note(call->number, a[0]);
     long result = call->make ? call->make(call->cancellation, call->number, a[0], a[1], a[2], a[3],
                                           a[4], a[5])
                              : system_call_with(call->number, a);
-    if (call->is_cancelled_at_once)
+    if (call->has_async_cancellation)
         pthread_setcanceltype(PTHREAD_CANCEL_DEFERRED, NULL);
     signals_hold();
     set_waiting(false);

@@ -27,9 +27,9 @@ struct call {
     /* From glibc 2.41 on, a cancellation point is made by calling `make`. Otherwise it is NULL. */
     cancellable_call *make;
     volatile int *cancellation;
-    bool is_cancelled_at_once; /* an older glibc turns on asynchronous cancellation instead */
-    bool changes_registers;    /* it runs at its site, with the arguments as they are now */
-    bool names_list;           /* its path is /proc/self/fd; see descriptor_list.h */
+    bool has_async_cancellation; /* an older glibc turns on asynchronous cancellation instead */
+    bool changes_registers;      /* it runs at its site, with the arguments as they are now */
+    bool names_list;             /* its path is /proc/self/fd; see descriptor_list.h */
 };
 
 /* In place of a result: berth has not made the call, and the original instruction is to run. */

@@ -196,7 +196,7 @@ long descriptor_call(struct call *call) {
     case SYS_ioctl:
         return control_device(call, first);
     case SYS_getdents64:
-        return folder_read(call);
+        return descriptor_list_getdents(call);
     case SYS_pipe2:
         return make_pair(call, 0);
     case SYS_socketpair:

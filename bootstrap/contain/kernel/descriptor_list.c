@@ -68,7 +68,7 @@ void descriptor_list_note(struct context *context, int number) {
         descriptors_of(context)->list_identity = record->identity;
 }
 
-long folder_read(struct call *call) {
+long descriptor_list_getdents(struct call *call) {
     int real = (int)call->a[0];
     const struct record *record = record_at(real);
     if (record && record->identity == descriptors_of(call->context)->list_identity &&

@@ -10,6 +10,6 @@
 void descriptor_list_note(struct context *context, int number);
 
 /* Serves getdents64, for any folder. */
-long folder_read(struct call *call);
+long descriptor_list_getdents(struct call *call);
 
 #endif

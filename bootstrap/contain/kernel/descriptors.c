@@ -84,7 +84,7 @@ static bool vacate(struct context *context, int real) {
         long copy = copy_aside(context, real);
         if (copy < 0)
             return false;
-        record_own(context, (int)copy, record->is_fresh, true);
+        record_own(context, (int)copy, record->is_unshared, true);
         set_alias(context, number, (int)copy, view.closes_on_exec);
         break;
     }
@@ -120,7 +120,7 @@ static bool is_at_limit(const struct context *context, long real) {
     return count >= limit;
 }
 
-long descriptor_adopt(struct context *context, long real, int lowest, bool is_fresh) {
+long descriptor_adopt(struct context *context, long real, int lowest, bool is_unshared) {
     if (real < 0)
         return real;
     int number = closed_number(context, lowest, (int)real);
@@ -134,7 +134,7 @@ long descriptor_adopt(struct context *context, long real, int lowest, bool is_fr
     if (real >= STANDARD && (number < 0 || number == real) &&
         view_of(context, (int)real).meaning != ALIAS) {
         view_set(context, (int)real, (struct view){0});
-        record_own(context, (int)real, is_fresh, false);
+        record_own(context, (int)real, is_unshared, false);
         return real;
     }
     /* The descriptor cannot stay at `real`. It moves behind an alias at `number`, or else to a
@@ -146,8 +146,8 @@ long descriptor_adopt(struct context *context, long real, int lowest, bool is_fr
     if (!lock_files_take_over(NULL, (int)real))
         SYSTEM_CALL(SYS_close, real);
     if (copy < 0 || number < 0)
-        return descriptor_adopt(context, copy, INT_MAX, is_fresh);
-    record_own(context, (int)copy, is_fresh, true);
+        return descriptor_adopt(context, copy, INT_MAX, is_unshared);
+    record_own(context, (int)copy, is_unshared, true);
     set_alias(context, number, (int)copy, closes_on_exec);
     return number;
 }

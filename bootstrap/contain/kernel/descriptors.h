@@ -26,9 +26,9 @@ bool descriptors_have_view(const struct context *context);
 
 /* Makes a new descriptor the context's, and gives the number by which the context is to know it.
  * `lowest` is the least such number, as for F_DUPFD; INT_MAX keeps the descriptor where it is,
- * unless that is an alias or a standard stream. `is_fresh` says that no other descriptor shares its
- * file's position. A negative `real` is an error, and is given back. */
-long descriptor_adopt(struct context *context, long real, int lowest, bool is_fresh);
+ * unless that is an alias or a standard stream. `is_unshared` says that no other descriptor shares
+ * its file's position. A negative `real` is an error, and is given back. */
+long descriptor_adopt(struct context *context, long real, int lowest, bool is_unshared);
 /* Makes a new descriptor the context's, but hides it in the view. Gives its new real number. */
 long descriptor_adopt_unseen(struct context *context, long real);
 

@@ -105,8 +105,8 @@ static long translate_paths(struct call *call, const struct row *row, bool is_ch
 }
 
 static long adopt_result(const struct call *call, long real) {
-    bool is_fresh = call->number != SYS_dup && call->number != SYS_pidfd_getfd;
-    long number = descriptor_adopt(call->context, real, 0, is_fresh);
+    bool is_unshared = call->number != SYS_dup && call->number != SYS_pidfd_getfd;
+    long number = descriptor_adopt(call->context, real, 0, is_unshared);
     if (call->names_list)
         descriptor_list_note(call->context, (int)number);
     return number;
@@ -167,7 +167,7 @@ static long serve(struct call *call) {
     struct context *context = call->context;
     if (RARELY(call_is_childs(context)))
         return follow_in_child(call);
-    if ((call->is_cancelled_at_once = thread_is_cancelled_at_once()))
+    if ((call->has_async_cancellation = thread_cancellation_is_async()))
         pthread_setcanceltype(PTHREAD_CANCEL_DEFERRED, NULL);
     signals_hold();
     long result = -ENOMEM;
@@ -179,7 +179,7 @@ static long serve(struct call *call) {
     signals_release();
     if (RARELY(context->life.stop) && !context->life.has_process)
         context->containment->stop(context, context->life.stop, context_stop_code(context));
-    if (call->is_cancelled_at_once) /* NOLINTNEXTLINE(cert-pos47-c): as libc had it */
+    if (call->has_async_cancellation) /* NOLINTNEXTLINE(cert-pos47-c): as libc had it */
         pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, NULL);
     return result;
 }

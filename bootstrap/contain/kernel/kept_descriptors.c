@@ -105,7 +105,7 @@ static struct saved_descriptor describe(int real, const struct record *record) {
     struct stat status;
     struct saved_descriptor item = {real, fcntl(real, F_GETFD), fcntl(real, F_GETFL),
                                     record->is_unseen, -1};
-    if (!record->is_fresh)
+    if (!record->is_unshared)
         item.status_flags = -1;
     else if ((item.status_flags & O_ACCMODE) != O_WRONLY && fstat(real, &status) == 0)
         item = (struct saved_descriptor){real,
@@ -196,7 +196,7 @@ static berth_status restore(struct context *context, void *argument) {
     for (int number = 0; number < saved->view_count; number++)
         view_set(context, number, saved->views[number]);
     descriptors_of(context)->is_executables = false;
-    view_announce(context, has_view);
+    view_set_active(context, has_view);
     return status;
 }
 

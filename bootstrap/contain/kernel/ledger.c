@@ -63,15 +63,15 @@ struct record *record_of_own(const struct context *context, int real) {
                                                                                      : NULL;
 }
 
-void record_own(struct context *context, int real, bool is_fresh, bool is_unseen) {
+void record_own(struct context *context, int real, bool is_unshared, bool is_unseen) {
     if (real >= TRACKED)
         return;
     raise_to(&records_end, real + 1);
     raise_to(&descriptors_of(context)->owned_end, real + 1);
     *record_at(real) = (struct record){
-        (uint32_t)context->id, identity_of(real, true), 0, is_unseen, true, is_fresh};
+        (uint32_t)context->id, identity_of(real, true), 0, is_unseen, true, is_unshared};
     if (is_unseen)
-        view_announce(context, true);
+        view_set_active(context, true);
 }
 
 /* Whether `other` is in use by the same context, for the same open file. */
@@ -106,7 +106,7 @@ long record_release(struct context *context, int real) {
         lock_files_drop_for(context, real);
         record->is_in_use = false;
         record->is_unseen = true;
-        view_announce(context, true);
+        view_set_active(context, true);
         return 0;
     }
     record->owner = 0;
@@ -141,11 +141,11 @@ struct view view_set(struct context *context, int number, struct view view) {
         return (struct view){0};
     raise_to(&descriptors_of(context)->views_end, number + 1);
     if (view.meaning == CLOSED || view.meaning == ALIAS)
-        view_announce(context, true);
+        view_set_active(context, true);
     return atomic_exchange(place_of(context, number), view);
 }
 
-void view_announce(struct context *context, bool has_view) {
+void view_set_active(struct context *context, bool has_view) {
     if (descriptors_of(context)->has_view == has_view)
         return;
     descriptors_of(context)->has_view = has_view;

@@ -19,13 +19,13 @@ enum {
 struct record {
     _Atomic uint32_t owner; /* the low half of a context's id; or 0 */
     uint32_t identity;
-    uint32_t saves;  /* the checkpoints that have it; it stays open for them */
-    bool is_unseen;  /* it is behind an alias, or the context has closed it */
-    bool is_in_use;  /* false once only a checkpoint needs it */
-    bool is_fresh;   /* see descriptor_adopt */
-    bool has_signal; /* the context has set one, which has replaced the mark */
-    bool is_ring;    /* it is an io_uring */
-    int feed;        /* of a signalfd: the other end of its pair of sockets */
+    uint32_t saves;   /* the checkpoints that have it; it stays open for them */
+    bool is_unseen;   /* it is behind an alias, or the context has closed it */
+    bool is_in_use;   /* false once only a checkpoint needs it */
+    bool is_unshared; /* see descriptor_adopt */
+    bool has_signal;  /* the context has set one, which has replaced the mark */
+    bool is_ring;     /* it is an io_uring */
+    int feed;         /* of a signalfd: the other end of its pair of sockets */
 };
 
 enum meaning {
@@ -64,7 +64,7 @@ int records_limit(void);
  * `marks`, the file is marked first, as is needed for a value that will be kept. */
 uint32_t identity_of(int real, bool marks);
 
-void record_own(struct context *context, int real, bool is_fresh, bool is_unseen);
+void record_own(struct context *context, int real, bool is_unshared, bool is_unseen);
 /* NULL unless the context owns that real number, and it still has the same file. */
 struct record *record_of_own(const struct context *context, int real);
 /* The feed of a signalfd or of a copy of one; 0 for any other descriptor. */
@@ -75,7 +75,7 @@ bool view_has_room(struct context *context, int number);
 /* Sets the view of a number, and gives the previous view. It does nothing if there is no room. */
 struct view view_set(struct context *context, int number, struct view view);
 /* Says whether the context's descriptors need translating, and sets its gates to match. */
-void view_announce(struct context *context, bool has_view);
+void view_set_active(struct context *context, bool has_view);
 
 /* Closes a descriptor of the context's, or keeps it unseen for the checkpoints that have it. */
 long record_release(struct context *context, int real);

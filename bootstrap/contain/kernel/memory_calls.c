@@ -278,7 +278,7 @@ static long zero_piece(const struct call *call, struct mapping piece) {
 
 /* MADV_DONTNEED and its kin. A page that is mapped from a checkpoint's file would come back with
  * the file's contents, and not as zeros. So such pages are replaced by new ones. */
-static long give_up(struct call *call, uintptr_t start, uintptr_t end) {
+static long discard_pages(struct call *call, uintptr_t start, uintptr_t end) {
     struct mappings *ledger = mappings_of(call->context);
     uintptr_t at = start;
     long result = 0;
@@ -314,7 +314,7 @@ static long advise(struct call *call, uintptr_t start, uintptr_t end) {
         return -EINVAL;
     if (advice == MADV_DONTNEED || advice == GIVE_UP_LOCKED || advice == MADV_FREE ||
         advice == MADV_REMOVE)
-        return give_up(call, start, end);
+        return discard_pages(call, start, end);
     if (advice == MADV_WIPEONFORK && !leave_copy(call->context, start, end))
         return -ENOMEM;
     long result = call_now(call);

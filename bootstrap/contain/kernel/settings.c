@@ -88,22 +88,23 @@ static bool is_in_this_process(pid_t id) {
 
 /* Whether that thread is the host's, so that a change to it would outlast the context. 0 is the
  * calling thread. */
-static bool is_hosts(const struct call *call, uintptr_t thread) {
+static bool is_hosts_thread(const struct call *call, uintptr_t thread) {
     const struct member *member =
         (pid_t)thread ? member_with_id(call->context, (pid_t)thread) : call->member;
     return is_in_this_process((pid_t)thread) && !(member && member->is_own);
 }
 
 static long unless_hosts(struct call *call, uintptr_t thread) {
-    return is_hosts(call, thread) && !signals_of(call->context)->is_the_program ? -EPERM
-                                                                                : call_now(call);
+    return is_hosts_thread(call, thread) && !signals_of(call->context)->is_the_program
+               ? -EPERM
+               : call_now(call);
 }
 
 /* A thread of the host's may set its own affinity during a guarded call, since the host's is put
  * back as the thread leaves (settings_restore_affinity). */
 static long set_affinity(struct call *call) {
     struct member *member = call->member;
-    if (!is_hosts(call, call->a[0]))
+    if (!is_hosts_thread(call, call->a[0]))
         return call_now(call);
     if ((pid_t)call->a[0] == getpid() || (pid_t)call->a[0] == gettid())
         call->a[0] = 0;
@@ -126,7 +127,7 @@ static long exchange_priority(struct call *call) {
     struct settings *own = settings_of(call->context);
     if (call->a[0] != PRIO_PROCESS)
         return call->number == SYS_getpriority ? call_now(call) : -EPERM;
-    if (!is_hosts(call, call->a[1]))
+    if (!is_hosts_thread(call, call->a[1]))
         return call_now(call);
     long old = own->has_priority ? 20 - own->priority : SYSTEM_CALL(SYS_getpriority, PRIO_PROCESS);
     int next = (int)call->a[2] > 19 ? 19 : (int)call->a[2];

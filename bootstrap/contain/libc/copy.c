@@ -252,7 +252,7 @@ static bool start_copy(struct module *libc) {
 }
 
 /* Zeroes the bss of a copy that has been used. fill_data overwrites the rest of its data. */
-static void clean(struct module *libc) {
+static void zero_bss(struct module *libc) {
     mprotect((void *)(libc->base + template.data), template.code - template.data,
              PROT_READ | PROT_WRITE);
     clear((char *)libc->base + template.data_end, (char *)libc->base + template.cells);
@@ -309,7 +309,7 @@ berth_status libc_begin(struct context *context, uintptr_t heap) {
     libc->context = context;
     context->libc_size = template.end;
     if (copy->is_used)
-        clean(libc);
+        zero_bss(libc);
     copy->is_used = true;
     start_copy(libc);
     cells_of(libc)->heap_granule = heap >> granule_bits();

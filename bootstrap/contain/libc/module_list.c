@@ -118,7 +118,7 @@ static uintptr_t hook_register(const struct wrapped_call *call) {
     if (tables)
         *tables = (struct tables){(void *)call->arguments[0], call->hook->detail};
     if (locked_push_owned(tables_of(call->caller->context), tables))
-        run_to_the_end(call_unwinder, &(struct unwinder_call){call});
+        call_with_stack_reserve(call_unwinder, &(struct unwinder_call){call});
     return 0;
 }
 
@@ -135,7 +135,7 @@ static uintptr_t hook_deregister(const struct wrapped_call *call) {
             break;
         }
     unlock();
-    run_to_the_end(call_unwinder, &own);
+    call_with_stack_reserve(call_unwinder, &own);
     return own.result;
 }
 

@@ -1,6 +1,7 @@
-/* The life of a context's thread, from pthread_create to the end of the real thread (`live`). When
- * the start function pauses, stops or ends, the real thread waits for orders: to go on from a saved
- * place, or to end. thread_calls.c has the calls that name such a thread. */
+/* The life of a context's thread, from pthread_create to the end of the real thread
+ * (`real_thread_main`). When the start function pauses, stops or ends, the real thread waits for
+ * orders: to go on from a saved place, or to end. thread_calls.c has the calls that name such a
+ * thread. */
 #include "own_threads.h"
 
 #include "arch/calls.h"
@@ -240,7 +241,7 @@ static OUT_OF_LINE void go_on_from_below(struct member *member, const struct pau
 
 /* The start function of the real thread. Signals from outside are the host's, so `real_mask` blocks
  * them, unless the context has the process to itself. */
-static void *live(void *argument) {
+static void *real_thread_main(void *argument) {
     struct member *member = argument;
     struct own_thread *own = member->own;
     struct context *context = own->context;
@@ -305,7 +306,7 @@ static int start_real(struct member *member, pthread_t *thread,
         pthread_attr_init(&real);
         pthread_attr_setstacksize(&real, size);
         write_scheduling(&real, scheduling);
-        error = pthread_create(thread, &real, live, member);
+        error = pthread_create(thread, &real, real_thread_main, member);
         pthread_attr_destroy(&real);
     }
     real_mask_set(SIG_SETMASK, mask);

@@ -45,7 +45,7 @@ static bool take_fault(const siginfo_t *info, void *machine) {
 
 /* For a signal that this process has sent itself: a write has failed, or code of the host's has
  * aborted. */
-static bool take_own(const siginfo_t *info, void *machine) {
+static bool take_self_sent(const siginfo_t *info, void *machine) {
     struct frame *frame = contained_frame();
     uint64_t bit = signal_bit(info->si_signo);
     if (!frame || !frame->member)
@@ -109,7 +109,7 @@ static bool take_signal(siginfo_t *info, void *machine) {
     if (getpid() != recorded_process())
         return false;
     if ((info->si_code == SI_USER || info->si_code == SI_TKILL) && info->si_pid == getpid())
-        return take_own(info, machine);
+        return take_self_sent(info, machine);
     return take_from_outside(info);
 }
 

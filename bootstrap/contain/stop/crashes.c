@@ -66,7 +66,7 @@ static void record(struct context *context, struct crash crash, const struct bac
 }
 
 struct frame *contained_frame(void) {
-    struct frame *frame = frame_of_this_process();
+    struct frame *frame = frame_for_exit();
     return frame && frame->can_jump && frame->context && frame->context->containment ? frame : NULL;
 }
 

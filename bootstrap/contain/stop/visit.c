@@ -58,7 +58,7 @@ static OUT_OF_LINE void begin_in_full(struct frame *frame, struct context *conte
 
 /* Together the host's threads stand for a process's first thread, so each finds the signal mask and
  * the floating-point controls that the last has left. */
-static void take_first_threads_part(struct frame *frame, struct member *member) {
+static void adopt_mask_and_floats(struct frame *frame, struct member *member) {
     struct context *context = frame->context;
     struct thread_state *before = &frame->before;
     before->contexts_mask =
@@ -98,7 +98,7 @@ static void join_members(struct frame *frame, struct member *member) {
     frame->before.locals = libc_enter(context, member);
     bool is_outermost = change_depth(member, 1) == 1;
     if (is_outermost && !member->is_own)
-        take_first_threads_part(frame, member);
+        adopt_mask_and_floats(frame, member);
     if (RARELY(context->members.signals_queued) && !frame->is_handler &&
         signal_is_due(context, member))
         thread_ring(member->thread);
