@@ -1,3 +1,4 @@
+/* What the module that embeds CPython offers to its host. */
 #ifndef PYTHON_MODULE_H
 #define PYTHON_MODULE_H
 
