@@ -19,9 +19,8 @@ enum {
 static atomic_uint interrupts;
 
 void watch_begin(struct watch *watch, uint32_t flags, uint64_t timeout) {
-    watch->deadline = 0;
-    if (timeout)
-        watch->deadline = monotonic_ns() + (timeout < INT64_MAX ? timeout : INT64_MAX);
+    uint64_t bounded = timeout < INT64_MAX ? timeout : INT64_MAX;
+    watch->deadline = timeout ? monotonic_ns() + bounded : 0;
     watch->verdict = BERTH_TIMED_OUT;
     watch->has_expired = false;
     watch->heeds_interrupts = flags & BERTH_FUNCTION_INTERRUPTIBLE;
