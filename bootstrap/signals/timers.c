@@ -42,6 +42,7 @@ struct own_timer {
     /* On a clock of processor time, in nanoseconds of the context's. */
     _Atomic uint64_t due; /* 0 while it is stopped */
     _Atomic uint64_t interval;
+    _Atomic uint64_t user_offset; /* see time_on */
 };
 
 struct timers {
@@ -128,28 +129,53 @@ static struct timespec from_ns(uint64_t time) {
     return (struct timespec){(time_t)(time / SECOND), (long)(time % SECOND)};
 }
 
-/* A timer that is overdue has a nanosecond left, since none would mean that it is stopped. */
-static struct timespec time_until(struct context *context, uint64_t due) {
-    if (!due)
-        return from_ns(0);
-    uint64_t now = members_time_spent(context);
-    return from_ns(due > now ? due - now : 1);
+static uint64_t user_time_of_process(void) {
+    struct timespec time = {0};
+    SYSTEM_CALL(SYS_clock_gettime, USER_TIME, &time);
+    return in_ns(time);
 }
 
-/* The courier and one of the context's threads may both be here, so each makes sure that it has set
+/* The context's time on the timer's clock. The kernel does not tell its time in user mode. But
+ * since the timer was set, that has grown no more than the context's whole time, nor than the
+ * process's time in user mode. */
+static uint64_t time_on(struct context *context, const struct own_timer *timer) {
+    uint64_t whole = members_time_spent(context);
+    if (timer->clock != USER_TIME)
+        return whole;
+    uint64_t user = user_time_of_process() + timer->user_offset;
+    return user < whole ? user : whole;
+}
+
+/* An overdue timer has a nanosecond left until its signal, since none would mean that it is
+ * stopped. One without a signal has no reminder, so its expiries are worked out here. */
+static uint64_t time_left(struct context *context, const struct own_timer *timer) {
+    uint64_t due = timer->due;
+    uint64_t interval = timer->interval;
+    uint64_t now = due ? time_on(context, timer) : 0;
+    if (!due || due > now)
+        return due - now;
+    if (timer->event.sigev_notify != SIGEV_NONE)
+        return 1;
+    return interval ? interval - (now - due) % interval : 0;
+}
+
+/* An overdue reminder is set to a time long past, so that it rings even while the process sleeps.
+ * The courier and one of the context's threads may both be here, so each makes sure that it has set
  * the latest time. */
 static void set_reminder(struct context *context, struct own_timer *timer) {
     uint64_t due = 0;
     do {
         due = timer->due;
-        SYSTEM_CALL(SYS_timer_settime, timer->real, 0,
-                    &(struct itimerspec){.it_value = time_until(context, due)});
+        uint64_t now = due ? time_on(context, timer) : 0;
+        bool is_overdue = due && due <= now;
+        SYSTEM_CALL(SYS_timer_settime, timer->real, is_overdue ? TIMER_ABSTIME : 0,
+                    &(struct itimerspec){.it_value = from_ns(is_overdue ? 1 : due - now)});
     } while (due != timer->due);
 }
 
 /* When a reminder has rung: how often the timer has expired by the context's own time. */
 static uint64_t count_expiries(struct context *context, struct own_timer *timer) {
-    uint64_t now = members_time_spent(context);
+    uint64_t now = time_on(context, timer);
     uint64_t due = timer->due;
     uint64_t interval = timer->interval;
     uint64_t count = 0;
@@ -173,8 +199,11 @@ long timer_set(struct context *context, unsigned id, int flags, struct itimerspe
     if (!counts_processor_time(timer))
         return SYSTEM_CALL(SYS_timer_settime, timer->real, flags, &setting);
     uint64_t due = in_ns(setting.it_value);
-    if (due && !(flags & TIMER_ABSTIME))
-        due += members_time_spent(context);
+    uint64_t now = due ? members_time_spent(context) : 0;
+    if (due && timer->clock == USER_TIME)
+        timer->user_offset = now - user_time_of_process();
+    if (!(flags & TIMER_ABSTIME))
+        due += now;
     timer->interval = due ? in_ns(setting.it_interval) : 0;
     timer->due = due;
     set_reminder(context, timer);
@@ -193,7 +222,7 @@ struct itimerspec timer_setting(struct context *context, unsigned id) {
     struct itimerspec setting = {0};
     const struct own_timer *timer = timer_at(context, id);
     if (timer && counts_processor_time(timer))
-        return (struct itimerspec){from_ns(timer->interval), time_until(context, timer->due)};
+        return (struct itimerspec){from_ns(timer->interval), from_ns(time_left(context, timer))};
     if (timer)
         SYSTEM_CALL(SYS_timer_gettime, timer->real, &setting);
     return setting;

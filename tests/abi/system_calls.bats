@@ -91,6 +91,13 @@ as_one_error() {
     ini '[search]' 'share = libstdc++.so.*'
     run -0 berth run --contain ./module.so
     equal "$output" $'joined\ndetached 3\nnull 1\nhandled 2'
+    echo '#include <new>
+        extern "C" int set() { return !!std::set_new_handler([] { throw 1; }); }
+        extern "C" int ask() { try { return !!operator new(1UL << 46); } catch (std::bad_alloc &) { return 7; } }' \
+        >handler.cpp
+    shared_object handler.so handler.cpp
+    run -0 berth shell --contain <<<$'load a ./handler.so\nload b ./handler.so\ncall a set\nunload a\ncall b ask'
+    equal "${lines[-1]}" 7
 }
 
 # libc itself calls these, when it starts, writes, cancels a thread or looks up a host.

@@ -220,8 +220,19 @@ TEST(a_timer_of_processor_time_does_not_count_a_neighbours) {
     assert_int_equal(call(busy, "burns_on_a_thread"), 0);
     assert_int_equal(call(idle, "counts_rings"), 0);
     assert_int_equal(call(idle, "spins_until_both_ring"), 0);
+    assert_int_equal(call(idle, "polls_a_silent_timer"), 0);
     unload_and_close(busy);
     unload_and_close(idle);
+}
+
+TEST(a_restore_brings_back_a_signal_descriptor_that_the_job_has_moved) {
+    berth_context *context = contained_with(PROCESS, 0);
+    assert_int_equal(call(context, "opens_a_signal_descriptor_above_a_gap"), 0);
+    assert_ok(berth_context_checkpoint(context));
+    assert_int_equal(call(context, "keeps_only_a_copy_of_it"), 0);
+    assert_ok(berth_context_restore(context));
+    assert_int_equal(call(context, "reads_a_signal_from_it"), SIGUSR1);
+    unload_and_close(context);
 }
 
 TEST(a_limit_on_descriptors_counts_the_contexts_own) {
@@ -542,6 +553,7 @@ int main(void) {
         PROBED_TEST(its_own_fatal_signals_and_a_timeout_in_libc_stop_it_alone),
         PROBED_TEST(processor_time_is_each_contexts_own),
         PROBED_TEST(a_timer_of_processor_time_does_not_count_a_neighbours),
+        PROBED_TEST(a_restore_brings_back_a_signal_descriptor_that_the_job_has_moved),
         PROBED_TEST(a_limit_on_descriptors_counts_the_contexts_own),
         PROBED_TEST(a_number_that_it_has_closed_goes_to_no_neighbour_and_comes_back_first),
         PROBED_TEST(numbers_stay_apart_beside_a_crowded_host_and_within_a_low_limit),

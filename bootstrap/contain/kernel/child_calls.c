@@ -91,15 +91,16 @@ void child_take_process(struct context *context, const struct member *member) {
 }
 
 /* In the parent of a child with memory of its own: finds the child by the pidfd or the id that the
- * kernel has stored. The caller may have used that place again, so it counts only if it names a
- * child. */
-static void read_answer(void) {
+ * kernel has stored. The clone may have failed, or the caller may have used that place again, so it
+ * counts only if it names a new child. */
+static void read_answer(const struct context *context) {
     bool is_pidfd = starting.flags & CLONE_PIDFD;
     int answer = -1;
     siginfo_t info;
     guest_read(&answer, (uintptr_t)starting.answer_at, sizeof answer);
     pid_t child = is_pidfd ? (pid_t)pidfd_process(answer) : answer;
-    if (SYSTEM_CALL(SYS_waitid, P_PID, child, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) != 0)
+    if (children_include(context, child) ||
+        SYSTEM_CALL(SYS_waitid, P_PID, child, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) != 0)
         return;
     starting.child = child;
     starting.descriptor = is_pidfd ? answer : 0;
@@ -111,7 +112,7 @@ static void finish_start(void) {
     struct context *context = starting.context;
     starting.context = NULL;
     if (!starting.shares_memory && (starting.flags & WANTS_ANSWER))
-        read_answer();
+        read_answer(context);
     if (!starting.shares_memory || !starting.child)
         children_end_start(context, starting.child);
     if (starting.descriptor > 0)
@@ -142,19 +143,14 @@ void child_calls_settle(void) {
 }
 
 /* A child with memory of its own cannot record itself, so the kernel is asked to store its id for
- * the parent. If the caller uses that argument itself, its place is cleared: a clone that fails
- * stores nothing, and an earlier child must not be recorded twice. */
+ * the parent. If the caller uses that argument itself, read_answer finds the child. */
 static long start_at_site(struct call *call) {
     uintptr_t flags = call->a[0];
     starting =
         (__typeof__(starting)){call->context, call->member,   flags & CLONE_VM,
                                getpid(),      .flags = flags, .answer_at = (int *)call->a[2]};
-    if (starting.shares_memory)
+    if (starting.shares_memory || (flags & WANTS_ANSWER))
         return AT_SITE;
-    if (flags & WANTS_ANSWER) {
-        guest_give(call->a[2], &(int){-1}, sizeof(int), 0);
-        return AT_SITE;
-    }
     call->changes_registers = true;
     call->a[0] |= CLONE_PARENT_SETTID;
     call->a[2] = (uintptr_t)&starting.child;

@@ -191,11 +191,11 @@ long descriptor_close(struct context *context, int number) {
 }
 
 /* Another thread must never find the number closed during a dup3, so a file of the context's own is
- * replaced where it lies. False if that would drop the host's locks on the file, or take the file
- * from a checkpoint. */
+ * replaced where it lies. False if that would drop the host's locks on the file, take the file from
+ * a checkpoint, or lose a signalfd's feed. */
 static bool replace_in_place(struct context *context, int real, int old, int flags) {
     struct record *record = record_of_own(context, old);
-    if (!record || record->saves || lock_files_matter(old) ||
+    if (!record || record->saves || record->feed || lock_files_matter(old) ||
         SYSTEM_CALL(SYS_dup3, real, old, record->is_unseen ? O_CLOEXEC : flags) < 0)
         return false;
     record_own(context, old, false, record->is_unseen);

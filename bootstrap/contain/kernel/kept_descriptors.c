@@ -184,9 +184,13 @@ static berth_status restore(struct context *context, void *argument) {
     bool has_view = saved->has_view;
     berth_status status = BERTH_OK;
     clear_views(context);
+    /* All come back before any is released, or a later copy of a signalfd would take its feed
+     * along. */
+    for (size_t i = 0; i < saved->count && !status; i++)
+        status = bring_back(context, &saved->items[i]);
     for (int real = 0; real < descriptors_of(context)->owned_end && !status; real++) {
         if (next < saved->items + saved->count && next->real == real) {
-            status = bring_back(context, next++);
+            next++;
         } else if (is_recorded(context, real)) {
             release(context, real);
             /* One that is still recorded is kept open, so the view must go on hiding it. */

@@ -151,10 +151,12 @@ static any_function cxx_function(const char *name) {
     return is_loaded ? as_function(shared_symbol(library, name, NULL)) : NULL;
 }
 
-/* std::get_new_handler */
-static any_function new_handler(void) {
+/* A shared libstdc++ has one handler for the process. It counts only if it is this context's, since
+ * another's may have been unloaded. */
+static any_function new_handler(const struct context *context) {
     any_function get = cxx_function("_ZSt15get_new_handlerv");
-    return get ? ((any_function(*)(void))get)() : NULL;
+    any_function handler = get ? ((any_function(*)(void))get)() : NULL;
+    return context_contains(context, (uintptr_t)handler) ? handler : NULL;
 }
 
 /* A private libstdc++ has its own operator new, which calls the copy's malloc. These two hooks
@@ -167,7 +169,7 @@ static void *hook_new_or_null(const struct module *caller, size_t size) {
 static void *hook_new(const struct module *caller, size_t size) {
     void *block = NULL;
     while (!(block = hook_new_or_null(caller, size))) {
-        any_function handler = new_handler();
+        any_function handler = new_handler(caller->context);
         if (!handler && !(handler = cxx_function("_ZSt17__throw_bad_allocv")))
             abort();
         handler();
