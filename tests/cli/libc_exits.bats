@@ -49,10 +49,13 @@ like_the_executable() {
 
 # bats test_tags=kernel
 @test "exec and daemon end a shared object's run, and the host goes on to unload it" {
-    module successor.so 'int main(void) { signal(SIGCHLD, SIG_IGN); execl("/nowhere", "x", NULL);
-        execlp("sh", "sh", "-c", "echo successor; exit 4", NULL); }'
-    run -4 berth run --trace --check-unload ./successor.so
-    contains "$output" $'\nsuccessor\n' 'run: status 4'
+    local action
+    for action in SIG_DFL SIG_IGN; do
+        module successor.so 'int main(void) { signal(SIGCHLD, ACTION); execl("/nowhere", "x", NULL);
+            execlp("sh", "sh", "-c", "echo successor; exit 4", NULL); }' -DACTION="$action"
+        run -4 berth run --trace --check-unload ./successor.so
+        contains "$output" $'\nsuccessor\n' 'run: status 4'
+    done
     module daemon.so 'int main(void) { if (daemon(1, 1) == 0) puts("daemon"); return 9; }'
     run -0 berth run --trace --check-unload ./daemon.so
     contains "$output"$'\n' $'daemon\n' 'run: status 0'
