@@ -621,6 +621,7 @@ END
 @test "a report that nobody reads leaves no work folder" {
     program tool 'int main(void) { return 0; }'
     mkfifo gone
+    # shellcheck disable=SC2094 # the pipe has a reader only while it is opened for writing
     (exec 5<>gone >gone 5<&- && exec env --default-signal berth pack -o out/ ./tool) || true
     equal "$(find . -name '.berth-pack-*')" ''
 }

@@ -236,7 +236,7 @@ static long send_by_descriptor(struct call *call) {
  * pair of sockets. signal_send writes a signal to the other end, the **feed**, instead of queueing
  * it. */
 static long open_fed_socket(struct context *context, uintptr_t flags) {
-    int pair[2];
+    int pair[2] = {-1, -1};
     long result = SYSTEM_CALL(SYS_socketpair, AF_UNIX, SOCK_STREAM | flags, 0, pair);
     if (result < 0)
         return result;
