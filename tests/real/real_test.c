@@ -4,8 +4,10 @@
 
 #include <dlfcn.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 enum {
@@ -16,11 +18,26 @@ enum {
 };
 
 static const char *subject;
-static int *lone_answer;
+
+/* What a child finds with a plain dlopen. */
+static struct {
+    int answer;
+    long addresses; /* the bytes of them that the library has taken */
+} * lone;
+
+static long addresses_in_use(void) {
+    char text[64] = "";
+    FILE *file = fopen("/proc/self/statm", "r");
+    assert_non_null(fgets(text, sizeof text, file));
+    fclose(file);
+    return strtol(text, NULL, 10) * getpagesize();
+}
 
 static void work_under_dlopen(void) {
+    long before = addresses_in_use();
     void *address = dlsym(dlopen(subject, RTLD_NOW | RTLD_GLOBAL), "work");
-    *lone_answer = invoke(address, NULL);
+    lone->answer = invoke(address, NULL);
+    lone->addresses = addresses_in_use() - before;
     _exit(1); /* before the library's own end, which is not what is tested */
 }
 
@@ -37,30 +54,42 @@ static void *cycle(void *answer) {
     return NULL;
 }
 
+/* Under `ulimit -v`, one fewer if three would not fit without berth either. Go 1.24 reserves over a
+ * gigabyte. */
+static int instances_that_fit(void) {
+    struct rlimit limit;
+    getrlimit(RLIMIT_AS, &limit);
+    if ((rlim_t)(addresses_in_use() + AT_ONCE * lone->addresses) <= limit.rlim_cur)
+        return AT_ONCE;
+    printf("# one fewer at once, since each takes %ld MB under dlopen\n", lone->addresses >> 20);
+    return AT_ONCE - 1;
+}
+
 static void cycle_at_once(void) {
+    int count = instances_that_fit();
     pthread_t threads[AT_ONCE];
     int answers[AT_ONCE] = {0};
-    for (int i = 0; i < AT_ONCE; i++)
+    for (int i = 0; i < count; i++)
         assert_int_equal(pthread_create(&threads[i], NULL, cycle, &answers[i]), 0);
-    for (int i = 0; i < AT_ONCE; i++)
+    for (int i = 0; i < count; i++)
         pthread_join(threads[i], NULL);
-    for (int i = 0; i < AT_ONCE; i++)
-        assert_int_equal(answers[i], *lone_answer);
+    for (int i = 0; i < count; i++)
+        assert_int_equal(answers[i], lone->answer);
 }
 
 static void cycle_in_turn(int count) {
     for (int i = 0; i < count; i++) {
         int answer = 0;
         cycle(&answer);
-        assert_int_equal(answer, *lone_answer);
+        assert_int_equal(answer, lone->answer);
     }
 }
 
 static void try_library(void **state) {
     subject = strdup(fixture(*state));
-    lone_answer = mmap(NULL, sizeof(int), PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    lone = mmap(NULL, sizeof *lone, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     in_child(work_under_dlopen);
-    assert_true(*lone_answer > 0);
+    assert_true(lone->answer > 0);
     int threads = count_threads();
     cycle_at_once();
     cycle_in_turn(WARM_CYCLES);
