@@ -168,6 +168,8 @@ end_watcher() {
     done
 }
 
+# A signal meets the exec of a contained program, which needs a true vfork.
+# bats test_tags=kernel
 @test "under the /proc of another PID namespace it stops its own program and no other" {
     local isolated=(timeout -s KILL 30 unshare --map-root-user --pid --fork --kill-child)
     "${isolated[@]}" true || skip "this user cannot have a PID namespace"
