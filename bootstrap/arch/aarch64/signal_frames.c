@@ -102,6 +102,7 @@ static bool may_wait(const unsigned long long *x) {
     case SYS_sendfile:
         return is_slow_file(x[0], (uintptr_t) "");
     case SYS_openat:
+    case SYS_openat2:
         return is_slow_file(x[0], x[1]);
     case SYS_fcntl:
         return (int)x[1] == F_SETLKW || (int)x[1] == F_OFD_SETLKW;
