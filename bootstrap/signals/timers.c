@@ -8,6 +8,7 @@
 #include "timers.h"
 
 #include "arch/calls.h"
+#include "base/clock.h"
 #include "base/error.h"
 #include "berth.h"
 #include "context/context.h"
@@ -125,10 +126,6 @@ static uint64_t in_ns(struct timespec time) {
     return seconds * SECOND + (uint64_t)time.tv_nsec;
 }
 
-static struct timespec from_ns(uint64_t time) {
-    return (struct timespec){(time_t)(time / SECOND), (long)(time % SECOND)};
-}
-
 static uint64_t user_time_of_process(void) {
     struct timespec time = {0};
     SYSTEM_CALL(SYS_clock_gettime, USER_TIME, &time);
@@ -169,7 +166,7 @@ static void set_reminder(struct context *context, struct own_timer *timer) {
         uint64_t now = due ? time_on(context, timer) : 0;
         bool is_overdue = due && due <= now;
         SYSTEM_CALL(SYS_timer_settime, timer->real, is_overdue ? TIMER_ABSTIME : 0,
-                    &(struct itimerspec){.it_value = from_ns(is_overdue ? 1 : due - now)});
+                    &(struct itimerspec){.it_value = timespec_from_ns(is_overdue ? 1 : due - now)});
     } while (due != timer->due);
 }
 
@@ -222,7 +219,8 @@ struct itimerspec timer_setting(struct context *context, unsigned id) {
     struct itimerspec setting = {0};
     const struct own_timer *timer = timer_at(context, id);
     if (timer && counts_processor_time(timer))
-        return (struct itimerspec){from_ns(timer->interval), from_ns(time_left(context, timer))};
+        return (struct itimerspec){timespec_from_ns(timer->interval),
+                                   timespec_from_ns(time_left(context, timer))};
     if (timer)
         SYSTEM_CALL(SYS_timer_gettime, timer->real, &setting);
     return setting;

@@ -46,7 +46,7 @@ berth_usage usage_of(berth_context *context) {
     return usage;
 }
 
-static long own_status(const char *key) {
+long own_status(const char *key) {
     char line[256] = "";
     FILE *file = fopen("/proc/self/status", "r");
     while (strncmp(line, key, strlen(key)) != 0)

@@ -10,6 +10,8 @@ berth_context *contained_with(const char *path, size_t memory_limit);
 berth_status try_call(berth_context *context, const char *function, void *argument, int *result);
 int call_with(berth_context *context, const char *function, void *argument);
 berth_usage usage_of(berth_context *context);
+/* The number after that key in /proc/self/status. */
+long own_status(const char *key);
 int count_threads(void);
 /* The kernel counts a thread for a moment after it has run its last instruction. */
 void assert_threads(int count);

@@ -4,7 +4,6 @@
 
 #include <dlfcn.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -26,11 +25,7 @@ static struct {
 } * lone;
 
 static long addresses_in_use(void) {
-    char text[64] = "";
-    FILE *file = fopen("/proc/self/statm", "r");
-    assert_non_null(fgets(text, sizeof text, file));
-    fclose(file);
-    return strtol(text, NULL, 10) * getpagesize();
+    return own_status("VmSize:") << 10;
 }
 
 static void work_under_dlopen(void) {

@@ -4,6 +4,7 @@
 #include "time_calls.h"
 
 #include "arch/calls.h"
+#include "base/clock.h"
 #include "base/process.h"
 #include "context/context.h"
 #include "context/members.h"
@@ -28,8 +29,7 @@ bool is_clock_of_process(clockid_t clock) {
 }
 
 static struct timespec read_clock(struct context *context) {
-    uint64_t spent = members_time_spent(context);
-    return (struct timespec){(time_t)(spent / SECOND), (long)(spent % SECOND)};
+    return timespec_from_ns(members_time_spent(context));
 }
 
 static clock_reader *quick_reader;

@@ -76,8 +76,10 @@ static long create(struct call *call) {
 }
 
 static long exchange_setting(struct call *call, unsigned id) {
-    struct itimerspec old = timer_setting(call->context, id);
+    struct itimerspec old = {0};
     struct itimerspec next;
+    if (call->a[3])
+        old = timer_setting(call->context, id);
     if (!call->a[2])
         return -EINVAL;
     if (!guest_read(&next, call->a[2], sizeof next))
