@@ -26,6 +26,8 @@ static void finalize_locked(struct context *context, int status) {
     context->life.finalized = true;
     for (struct context *dependent; (dependent = dependent_to_finalize_locked(context));)
         finalize_locked(dependent, status);
+    if (context_has_lost_a_thread(context))
+        return;
     unlock();
     thread_tasks_run(context);
     struct ending ending = exit_handlers_run_ahead(context, status);

@@ -123,8 +123,17 @@ void resources_undo(struct context *context) {
     take_step(context, offsetof(struct resource, undo));
 }
 
+/* The context stops using the resource before its state is freed. Another thread may fork at any
+ * moment, and the child takes `after_fork` for each resource that is in use. */
+static void free_state(struct context *context, const struct resource *resource) {
+    context->resources_used &= ~resource->slot->bit;
+    if (resource->free)
+        resource->free(context);
+}
+
 void resources_free(struct context *context) {
-    take_step(context, offsetof(struct resource, free));
+    for (const struct resource *each = NULL; (each = next_used(context, each));)
+        free_state(context, each);
 }
 
 void resources_end_contained(struct context *context) {
@@ -132,9 +141,8 @@ void resources_end_contained(struct context *context) {
         if (each->is_contained && each->undo)
             each->undo(context);
     for (const struct resource *each = NULL; (each = next_used(context, each));)
-        if (each->is_contained && each->free)
-            each->free(context);
-    context->resources_used &= ~table.contained;
+        if (each->is_contained)
+            free_state(context, each);
     memset(context->contained_states, 0, table.sizes[true]);
 }
 
@@ -143,11 +151,11 @@ static void reset(struct context *context, const struct resource *resource) {
         resource->reset(context);
         return;
     }
-    if (resource->free)
-        resource->free(context);
+    free_state(context, resource);
     lock();
     memset(resource_state(context, resource), 0, resource->slot->size);
     unlock();
+    resource_use(context, resource);
 }
 
 void resources_reset(struct context *context) {

@@ -412,18 +412,9 @@ int own_thread_start(struct context *context, pthread_t *thread, const pthread_a
     return request.error;
 }
 
-static bool *has_lost_one(const struct context *context) {
-    return resource_state(context, &own_thread_resource);
-}
-
-void own_threads_note_loss(struct context *context) {
-    *has_lost_one(context) = true;
-}
-
-/* Stops the context, so that its destructors do not run. One would wait for ever for the thread
- * that the fork has lost, or for a lock which that had. */
+/* Stops the context, so that its destructors do not run. */
 static void skip_destructors_after_loss(struct context *context) {
-    if (*has_lost_one(context) && !context->life.has_process)
+    if (context_has_lost_a_thread(context))
         context->containment->stop(context, STOPPED_FOR_UNLOAD, 0);
 }
 
@@ -442,6 +433,6 @@ static void let_all_go(struct context *context) {
             member_abandon_mutexes(context, member);
 }
 
-const struct resource own_thread_resource = {RESOURCE_STATE(bool), .is_contained = true,
+const struct resource own_thread_resource = {NO_RESOURCE_STATE, .is_contained = true,
                                              .destroy = skip_destructors_after_loss,
                                              .undo = let_all_go};

@@ -80,7 +80,4 @@ void paused_thread_release(struct paused_thread *paused);
 /* Marks the robust mutexes that a thread holds in the context's memory, as if it had died. */
 void member_abandon_mutexes(struct context *context, const struct member *member);
 
-/* In a forked child: notes that a thread which was in the context has stayed with the parent. */
-void own_threads_note_loss(struct context *context);
-
 #endif

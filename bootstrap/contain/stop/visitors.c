@@ -7,7 +7,6 @@
 #include "base/clock.h"
 #include "base/macros.h"
 #include "base/thread_end.h"
-#include "contain/libc/own_threads.h"
 #include "context/context.h"
 #include "context/frame.h"
 #include "glibc/shelter.h"
@@ -159,7 +158,7 @@ void visitors_reset_after_fork(void) {
             record->thread = gettid();
         } else {
             if (record->context)
-                own_threads_note_loss(record->context);
+                record->context->life.was_entered_at_fork = true;
             record->context = record->unfenced_visit = NULL;
             record->is_ready = false;
             /* No later thread gets the record of one that has stayed with the parent. */
