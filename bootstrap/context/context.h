@@ -18,6 +18,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <sys/queue.h>
 
 struct batch;
@@ -175,6 +176,7 @@ struct context {
     const struct containment *containment;
     struct module *libc; /* stands for its copy of libc, and is on no list */
     size_t libc_size;
+    FILE *output;           /* that copy's stdout */
     char *contained_states; /* of the resources that only such a context has */
     struct context_members members;
 

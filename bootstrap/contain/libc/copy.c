@@ -331,6 +331,7 @@ static void release_copy(struct context *context) {
     FOR_EACH_PIECE (piece, &mappings_of(context)->spans, base, base + template.end)
         is_intact &= piece.start >= base + template.data && piece.end <= base + template.code &&
                      !(piece.marks & (ADVICE_MARKS | MARK_SAVED));
+    context->output = NULL;
     context->libc = NULL;
     lock();
     bool is_kept = is_intact && !(context->runtime->flags & BERTH_RUNTIME_NO_CACHE) &&

@@ -33,7 +33,6 @@
 #include <unistd.h>
 
 struct own_streams {
-    FILE *output;     /* first; see own_output */
     bool is_salvaged; /* its buffers have been written out since it stopped */
 };
 
@@ -44,22 +43,22 @@ static struct own_streams *state_of(const struct context *context) {
 /* Two buffers for one descriptor would mix up the order of the host's and the context's output. So
  * while they share descriptor 1, the context's stdout has no buffer and writes into the host's. */
 static bool passes_through(const struct context *context, const FILE *stream) {
-    return stream == own_output(context) && stream_is_unbuffered(stream) &&
+    return stream == context->output && stream_is_unbuffered(stream) &&
            stream_number(stream) == STDOUT_FILENO && !context->construction.arguments.words &&
            !context->life.has_process && descriptor_real(context, STDOUT_FILENO) == STDOUT_FILENO &&
            stream_number(stdout) == STDOUT_FILENO && stream_orientation(stdout) <= 0;
 }
 
 void own_streams_begin(struct context *context) {
-    *state_of(context) = (struct own_streams){libc_symbol(context->libc, "_IO_2_1_stdout_", NULL)};
-    stream_set_unbuffered(own_output(context),
+    context->output = libc_symbol(context->libc, "_IO_2_1_stdout_", NULL);
+    stream_set_unbuffered(context->output,
                           descriptor_real(context, STDOUT_FILENO) == STDOUT_FILENO);
 }
 
 void own_streams_begin_run(struct context *context) {
     streams_flush();
     if (libc_cells(context)->output_mode != _IONBF)
-        stream_set_unbuffered(own_output(context), false);
+        stream_set_unbuffered(context->output, false);
 }
 
 /* The host's stdout may block for ever, so set_waiting lets the thread be stopped there. */
@@ -96,7 +95,7 @@ static uintptr_t hook_write(const struct wrapped_call *call) {
         return written;
     }
     uintptr_t written = hook_wrapped(call);
-    if (stream != own_output(context) || !stream_is_unbuffered(stream) ||
+    if (stream != context->output || !stream_is_unbuffered(stream) ||
         libc_cells(context)->output_mode != _IOFBF || stream_orientation(stream) > 0)
         return written;
     /* stdout was unbuffered only so as to pass through, and no longer does, as after a redirection.
@@ -114,7 +113,7 @@ static uintptr_t hook_flush(const struct wrapped_call *call) {
     const struct context *context = call->caller->context;
     const FILE *stream = (const FILE *)call->arguments[0];
     int result = (int)hook_wrapped(call);
-    if (passes_through(context, stream ? stream : own_output(context)))
+    if (passes_through(context, stream ? stream : context->output))
         result |= flush_hosts();
     return (uintptr_t)result;
 }
@@ -134,7 +133,7 @@ static uintptr_t hook_set_buffer(const struct wrapped_call *call) {
         mode = call->arguments[1] ? _IOFBF : _IONBF;
     if (is_hosts(context, stream))
         return (uintptr_t)setvbuf(stream, NULL, mode, 0);
-    if (stream != own_output(context) || (mode != _IOFBF && mode != _IOLBF && mode != _IONBF))
+    if (stream != context->output || (mode != _IOFBF && mode != _IOLBF && mode != _IONBF))
         return hook_wrapped(call);
     libc_cells(context)->output_mode = mode;
     return passes_through(context, stream) ? 0 : hook_wrapped(call);
@@ -193,8 +192,8 @@ void own_output_flush(struct context *context, struct member *member) {
     if (member->owes_flush && flush_hosts() == 0 && stream_orientation(stdout) < 0)
         stream_forget_orientation(stdout);
     member->owes_flush = false;
-    if (stream_may_have_output(own_output(context)))
-        flush_if_free(context, own_output(context));
+    if (stream_may_have_output(context->output))
+        flush_if_free(context, context->output);
     errno = error;
 }
 
@@ -243,7 +242,7 @@ static void salvage(struct context *context) {
 }
 
 void own_streams_flush(struct context *context) {
-    if (!context->libc || !own_output(context))
+    if (!context->output)
         return;
     if (!context->life.stop)
         guarded(context, flush_all, context);

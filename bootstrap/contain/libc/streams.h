@@ -23,11 +23,6 @@ void own_streams_begin_run(struct context *context);
  * so only if the host has caused that. */
 void own_streams_flush(struct context *context);
 
-/* The copy's stdout. It is the first member of this resource's state. */
-static inline FILE *own_output(const struct context *context) {
-    return *(FILE **)resource_state(context, &own_stream_resource);
-}
-
 /* Writes out what a call has printed, so that no later stop loses that. It is called as the call
  * ends, inside its frame. */
 void own_output_flush(struct context *context, struct member *member);

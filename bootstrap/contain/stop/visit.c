@@ -96,8 +96,7 @@ static unsigned change_depth(struct member *member, int change) {
 static void join_members(struct frame *frame, struct member *member) {
     struct context *context = frame->context;
     frame->before.locals = libc_enter(context, member);
-    bool is_outermost = change_depth(member, 1) == 1;
-    if (is_outermost && !member->is_own)
+    if (USUALLY(change_depth(member, 1) == 1 && !member->is_own))
         adopt_mask_and_floats(frame, member);
     if (RARELY(context->members.signals_queued) && !frame->is_handler &&
         signal_is_due(context, member))
@@ -115,7 +114,7 @@ static void leave_members(struct frame *frame, struct member *member) {
     }
     child_calls_settle();
     libc_locals_switch(frame->before.locals);
-    if (member->depth == 1 && !member->is_own)
+    if (USUALLY(member->depth == 1 && !member->is_own))
         leave_first_threads_part(frame, member, frame->floats_at_end);
     if (change_depth(member, -1) == 0 && RARELY(frame->context->members.signals_queued))
         signals_send_on(frame->context);
@@ -134,7 +133,7 @@ void visit_begin(struct frame *frame) {
         begin_in_full(frame, context);
     }
     struct member *member = frame->member = member_of(context);
-    if (member && context->life.epoch != member->history.epoch)
+    if (USUALLY(member) && RARELY(context->life.epoch != member->history.epoch))
         context->containment->admit(context);
     before->record = thread_record_read();
     before->stack.high = 0;
@@ -190,7 +189,7 @@ void visit_end(struct frame *frame) {
 
 void visit_flush(const struct frame *frame) {
     struct member *member = frame->member;
-    if (RARELY(member->owes_flush || stream_may_have_output(own_output(frame->context))) &&
+    if (RARELY(member->owes_flush || stream_may_have_output(frame->context->output)) &&
         member->depth == 1 && !member->is_own)
         own_output_flush(frame->context, member);
 }
