@@ -22,6 +22,12 @@
 #define OUT_OF_LINE __attribute__((noinline))
 #define ALL_INLINE __attribute__((flatten)) /* inlines its callees, unless they are OUT_OF_LINE */
 
+/* Keeps the functions of a guarded call together, from the start of a page. Beside an interpreter,
+ * the call's time varies by a tenth with their place in a page, which changes to unrelated code
+ * would otherwise move. The benchmark python-contained shows it. */
+#define CALL_PATH __attribute__((section(".text.hot"), aligned(64)))
+#define CALL_PATH_START __attribute__((section(".text.hot"), aligned(4096)))
+
 /* Puts a large zeroed variable in a section of its own. The small variables then lie together, and
  * a start touches fewer pages. */
 #define LARGE __attribute__((section(".bss.large")))

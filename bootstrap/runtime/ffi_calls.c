@@ -97,8 +97,8 @@ static OUT_OF_LINE void call_unknown(struct signature *signature, void *target, 
     (guarded_call ? guarded_call : real_call)(signature, target, result, arguments);
 }
 
-static void call_through(struct signature *signature, void *target, void *result,
-                         void **arguments) {
+static CALL_PATH void call_through(struct signature *signature, void *target, void *result,
+                                   void **arguments) {
     const struct known *entry = entry_for(target);
     if (atomic_load_explicit(&entry->guarded, memory_order_relaxed) == target) {
         if (!call_with_words(signature, target, result, arguments))

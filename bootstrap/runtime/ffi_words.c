@@ -42,8 +42,8 @@ static uint64_t read_word(const void *value, const struct value_type *type) {
 
 /* Every supported processor passes six words in registers, so the target can ignore those that it
  * does not take. The call is variadic in case the target is. */
-bool call_with_words(const struct signature *signature, void *target, void *result,
-                     void **arguments) {
+CALL_PATH bool call_with_words(const struct signature *signature, void *target, void *result,
+                               void **arguments) {
     uint64_t words[6] = {0};
     if (signature->argument_count > COUNT(words) ||
         !is_among(signature->result_type, VOID | SIGNED | UNSIGNED))

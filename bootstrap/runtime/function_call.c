@@ -151,7 +151,7 @@ static void watch_frame(struct call_record *call, uint32_t flags, uint64_t timeo
     watch_begin(call->frame.watch = &call->watch, flags, timeout);
 }
 
-static OUT_OF_LINE ALL_INLINE struct any_target begin_with_options(struct any_call *any) {
+static CALL_PATH OUT_OF_LINE ALL_INLINE struct any_target begin_with_options(struct any_call *any) {
     struct call_record *call = (struct call_record *)any;
     const struct function *function = (const struct function *)call->any.callee;
     if ((call->has_lock = has_lock(&function->options)))
@@ -171,7 +171,8 @@ static OUT_OF_LINE ALL_INLINE struct any_target begin_with_options(struct any_ca
     return target_of(call);
 }
 
-static OUT_OF_LINE ALL_INLINE struct any_target begin_plainly(struct call_record *call) {
+static CALL_PATH_START OUT_OF_LINE ALL_INLINE struct any_target
+begin_plainly(struct call_record *call) {
     call->has_lock = false;
     if (!enter_handle(call, (const struct function *)call->any.callee))
         return (struct any_target){NULL, false};
@@ -181,7 +182,7 @@ static OUT_OF_LINE ALL_INLINE struct any_target begin_plainly(struct call_record
 
 /* The `begin` of a pointer without options. It still looks for a timeout, since
  * berth_function_set_timeout may set one at any moment. */
-static struct any_target begin_call(struct any_call *any) {
+static CALL_PATH struct any_target begin_call(struct any_call *any) {
     struct call_record *call = (struct call_record *)any;
     const struct function *function = (const struct function *)any->callee;
     if (atomic_load_explicit(&function->timeout, memory_order_relaxed))
@@ -260,7 +261,7 @@ static OUT_OF_LINE void end_badly(struct call_record *call, int jumped) {
     errno = error;
 }
 
-static ALL_INLINE void end_call(struct any_call *any, int jumped) {
+static CALL_PATH ALL_INLINE void end_call(struct any_call *any, int jumped) {
     struct call_record *call = (struct call_record *)any;
     struct frame *frame = &call->frame;
     if (USUALLY(!jumped && call->entered.slot) && call->is_contained && !has_stopped(frame))

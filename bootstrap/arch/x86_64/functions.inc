@@ -1,6 +1,6 @@
 /* Macros for the files in assembly. */
-.macro function name
-    .text
+.macro function name, place=.text
+    .section \place, "ax"
     .globl \name
     .hidden \name
     .type \name, @function

@@ -193,7 +193,7 @@ end call_behind_barrier
 
 /* A stub comes here with the any_callee in r11. rbx is borrowed to point at the record, since the
  * target preserves it. */
-function pass_any_call
+function pass_any_call, .text.hot
     .cfi_personality 0x1b, refuse_exceptions
     mov next_any_call@gottpoff(%rip), %r10
     mov %fs:(%r10), %r10
