@@ -33,6 +33,7 @@ LIBDIR_FLAGS := -DBERTH_LIBDIR=$(call c_string,$(LIBDIR)) -DBERTH_LIBDIR_FROM_BI
 # What ld.so has for $LIB.
 SYSTEM_LIB := $(if $(shell $(CC) -print-multiarch 2>/dev/null),lib/$(MULTIARCH),lib64)
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(ARCH_FLAGS) $(CPPFLAGS) $(CFLAGS)
+OBJECT_FLAGS := -fPIC -fvisibility=hidden -ffunction-sections -MMD -MP
 
 # A recipe prints one short line, or with V=1 its commands.
 ifeq ($(V),)
@@ -42,15 +43,8 @@ endif
 
 BERTH := $(BUILD)/bin/berth
 HEADERS := $(addprefix $(BUILD)/include/,berth.h berth_app.h berth_loader.h)
-# What a plain `berth run` does not execute is linked last, so that a start has fewer pages of code to
-# map. Without that the benchmark `run` misses its limit once the command has been read from disk.
-# The files that are filtered out are those few of these folders that it does execute.
-LATE_SOURCES := $(filter-out %_hooks.c %/layer_delivery.c %/options.c %/bytes.c,$(wildcard \
-	bootstrap/signals/*.c bootstrap/contain/*.c bootstrap/contain/*/*.c bootstrap/arch/*.c $(ARCH)*.c \
-	bootstrap/base/demangle.c loaders/source/*.c))
-EARLY_HOST_SOURCES := $(wildcard host/*.c) $(patsubst %,host/commands/%.c,run packed for_process)
-LIBRARY_SOURCES := $(filter-out $(LATE_SOURCES),$(wildcard config/*.c loaders/*.c loaders/system/*.c \
-	loaders/source/*.c bootstrap/*/*.c bootstrap/hooks/*/*.c $(ARCH)*.S)) $(LATE_SOURCES)
+LIBRARY_SOURCES := $(wildcard config/*.c loaders/*.c loaders/system/*.c loaders/source/*.c \
+	bootstrap/*/*.c bootstrap/hooks/*/*.c bootstrap/contain/*/*.c $(ARCH)*.c $(ARCH)*.S)
 LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%=$(BUILD)/obj/%.o)
 # These are compiled as one file, so that a guarded pointer's call has their functions inline.
 # Without that the benchmark python-contained misses its limit.
@@ -77,7 +71,7 @@ core: $(BERTH) $(BUILD)/processor $(HEADERS) $(BUILD)/include/berth.hpp $(BUILD)
 
 # Objects are rebuilt when the compiler or a flag changes. LIBDIR concerns one: see host/packaging/install.mk.
 FLAGS_RECORD := $(BUILD)/obj/flags
-$(FLAGS_RECORD): export RECORD = $(filter-out -Werror,$(COMPILE)) $(LDFLAGS) \
+$(FLAGS_RECORD): export RECORD = $(filter-out -Werror,$(COMPILE)) $(OBJECT_FLAGS) $(LDFLAGS) \
 	$(subst $(LIBDIR_FLAGS),,$(LIBRARY_FLAGS))
 $(FLAGS_RECORD): FORCE
 	@mkdir -p $(@D)
@@ -98,16 +92,16 @@ $(BUILD)/include/%.h: loaders/%.h
 $(HOST_OBJECTS): $(BUILD)/obj/%.o: % $(HEADERS) $(FLAGS_RECORD)
 	@mkdir -p $(@D)
 	$(call STEP,CC)
-	$(COMPILE) -Ihost -I$(BUILD)/include -I$(ARCH) -fPIC -fvisibility=hidden -MMD -MP -c $< -o $@
+	$(COMPILE) -Ihost -I$(BUILD)/include -I$(ARCH) $(OBJECT_FLAGS) -c $< -o $@
 
 $(LIBRARY_OBJECTS): $(BUILD)/obj/%.o: % $(FLAGS_RECORD)
 	@mkdir -p $(@D)
 	$(call STEP,CC)
-	$(COMPILE) $(LIBRARY_FLAGS) -fPIC -fvisibility=hidden -MMD -MP -c $< -o $@
+	$(COMPILE) $(LIBRARY_FLAGS) $(OBJECT_FLAGS) -c $< -o $@
 
 $(CALL_OBJECT): $(CALL_SOURCES) $(FLAGS_RECORD)
 	$(call STEP,CC)
-	$(COMPILE) $(LIBRARY_FLAGS) -fPIC -fvisibility=hidden -MMD -MP \
+	$(COMPILE) $(LIBRARY_FLAGS) $(OBJECT_FLAGS) \
 		$(addprefix -include ,$(CALL_SOURCES)) -xc -c /dev/null -o $@
 
 # Never unloaded, since the process keeps pointers to its handlers.
@@ -128,13 +122,18 @@ $(BUILD)/lib/libberth.a: $(LINKED_OBJECTS)
 	$(OBJCOPY) --localize-hidden $(BUILD)/obj/berth.o
 	$(AR) rcs $@ $(BUILD)/obj/berth.o
 
-# A start is mostly page faults, so this has few mappings, and its small variables together. It is
-# copied into place, since the kernel maps a file more quickly that was not written through a mapping.
-$(BERTH): $(EARLY_HOST_SOURCES:%=$(BUILD)/obj/%.o) $(BUILD)/lib/libberth.a $(HOST_OBJECTS)
+# A start is mostly page faults, so the command has few mappings, and its small variables lie together.
+# So do the functions that a start executes, which `make start-functions` lists anew; a stale name does
+# no harm. Without that the benchmark `run` misses its limit once the command has been read from disk.
+# It is copied into place, since the kernel maps a file more quickly that was not written through a mapping.
+$(BERTH): $(HOST_OBJECTS) $(BUILD)/lib/libberth.a host/start_functions.txt
 	@mkdir -p $(@D)
 	$(call STEP,LD)
+	$(CC) -r -nostdlib $(filter %.o %.a,$^) -o $(BUILD)/obj/command.o
+	xargs printf -- '--rename-section .text.%s=.text.startup\n' <host/start_functions.txt | \
+		xargs $(OBJCOPY) $(BUILD)/obj/command.o
 	$(CC) $(CFLAGS) -Wl,-z,noseparate-code,--sort-section=name $(LDFLAGS) -static-libgcc \
-		$^ $(STATIC_INIH) -o $(BUILD)/obj/berth
+		$(BUILD)/obj/command.o $(STATIC_INIH) -o $(BUILD)/obj/berth
 	install $(BUILD)/obj/berth $@
 
 # For what runs before libc, or without it: no flags that could bring in a runtime.

@@ -4,9 +4,13 @@ BENCH := $(BUILD)/bench
 BENCH_PROGRAMS := $(addprefix $(BENCH)/,bench call calls.py pools.py raiser.so crowd.so hello hello.c hello.so query.so tiny.so \
 	files.so keeper.so mix.so model.so script.so) $(addprefix $(BUILD)/tests/fixtures/jobs/,python.so sqlite.so)
 
-.PHONY: bench
+.PHONY: bench start-functions
 bench: all $(BENCH_PROGRAMS) $(if $(DOTNET_SDK),$(addprefix $(BUILD)/tests/dotnet/,hello.dll cycle.dll))
 	@DOTNET_ROOT='$(DOTNET_SDK)' tests/isolated $(BENCH)/bench $(ROWS)
+
+start-functions: core $(BENCH)/hello.so
+	tests/bench/start-functions $(BERTH) $(BENCH)/hello.so >$(BENCH)/start_functions.txt
+	cp $(BENCH)/start_functions.txt host
 
 test-programs: $(BENCH_PROGRAMS)
 

@@ -10,7 +10,7 @@
 signal_stub_target:
         .zero 8
 
-        .section .text.unlikely, "ax", @progbits
+        .section .text.signal_stubs, "ax", @progbits
         .globl signal_stubs
         .hidden signal_stubs
         .type signal_stubs, @function
