@@ -10,7 +10,7 @@
 uint64_t monotonic_ns(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000U + (uint64_t)now.tv_nsec;
+    return timespec_to_ns(now);
 }
 
 void pause_ns(uint64_t nanoseconds) {

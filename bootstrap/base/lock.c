@@ -59,7 +59,7 @@ static uint64_t forkers_time(void) {
         struct timespec time = {0};
         if (each->thread)
             clock_gettime(each->clock, &time);
-        sum += (uint64_t)time.tv_sec * 1000000000U + (uint64_t)time.tv_nsec;
+        sum += timespec_to_ns(time);
     }
     return sum;
 }

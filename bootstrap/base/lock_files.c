@@ -123,13 +123,27 @@ bool lock_files_have(int number) {
     return has;
 }
 
+/* Gives a holder that has this number another, since a context takes the number for a free one.
+ * False if no holder has it, or none is left. */
+static bool move_holder(int number, const struct stat *status) {
+    FOR_EACH_OF_FILE (each, status) {
+        if (!each->owner || each->number != number)
+            continue;
+        int copy = fcntl(number, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+        if (copy >= 0)
+            each->number = copy;
+        return copy >= 0;
+    }
+    return false;
+}
+
 void lock_files_drop_for(const void *owner, int number) {
     struct stat status;
     if (!record_counts()->in_use)
         return;
     struct section section = records_lock();
-    struct lock_file *holder =
-        is_file_of_this_process(number, &status) ? holder_find(owner, &status) : NULL;
+    bool is_contexts = is_file_of_this_process(number, &status) && !move_holder(number, &status);
+    struct lock_file *holder = is_contexts ? holder_find(owner, &status) : NULL;
     if (holder)
         holder_disown(holder);
     records_unlock(&section);

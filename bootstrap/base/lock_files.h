@@ -38,8 +38,8 @@ bool lock_files_matter(int number);
 void close_sparing_locks(int number);
 /* Whether the number is a holder or is parked, and so closed as far as any context knows. */
 bool lock_files_have(int number);
-/* Drops the owner's locks on the descriptor's file, ahead of a call that replaces the
- * descriptor. */
+/* Drops the owner's locks on the descriptor's file, ahead of a call that replaces the descriptor.
+ * If that is a holder, it moves out of the way and keeps its locks. */
 void lock_files_drop_for(const void *owner, int number);
 void lock_files_drop_all(const void *owner);
 

@@ -29,7 +29,7 @@ struct lock_file {
     _Atomic dev_t device;
     _Atomic ino_t inode;
     atomic_uint users; /* calls that are using the holder */
-    int number;
+    atomic_int number;
     int flags;     /* as F_GETFL gives them */
     bool is_alone; /* no other descriptor shares its open file description */
 };

@@ -3,6 +3,7 @@
 #include "members.h"
 
 #include "arch/calls.h"
+#include "base/clock.h"
 #include "base/list.h"
 #include "base/lock.h"
 #include "base/macros.h"
@@ -61,7 +62,7 @@ struct member *member_reserve(struct context *context, bool is_own) {
 static uint64_t time_of_thread(pid_t thread) {
     struct timespec time = {0};
     SYSTEM_CALL(SYS_clock_gettime, (clockid_t)(~(unsigned)thread << 3 | 6), &time);
-    return ((uint64_t)time.tv_sec * 1000000000U + (uint64_t)time.tv_nsec) & ~(uint64_t)1;
+    return timespec_to_ns(time) & ~(uint64_t)1;
 }
 
 void member_stop_clock(struct member *member) {

@@ -126,7 +126,7 @@ static struct {
 } intervals[ITIMER_PROF + 1];
 
 static uint64_t in_ns(struct timeval time) {
-    return (uint64_t)time.tv_sec * 1000000000U + (uint64_t)time.tv_usec * 1000U;
+    return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_usec * 1000U;
 }
 
 static struct timer_setting read_setting(unsigned which) {

@@ -29,8 +29,7 @@
 
 enum {
     MOST_TIMERS = 4096,
-    USER_TIME = -7, /* the kernel's clock for the calling process's time in user mode */
-    SECOND = 1000000000
+    USER_TIME = -7 /* the kernel's clock for the calling process's time in user mode */
 };
 
 struct own_timer {
@@ -116,20 +115,10 @@ static bool counts_processor_time(const struct own_timer *timer) {
     return timer->clock == CLOCK_PROCESS_CPUTIME_ID || timer->clock == USER_TIME;
 }
 
-static bool is_time(struct timespec time) {
-    return time.tv_sec >= 0 && time.tv_nsec >= 0 && time.tv_nsec < SECOND;
-}
-
-/* Centuries are cut short, so that sums cannot overflow. */
-static uint64_t in_ns(struct timespec time) {
-    uint64_t seconds = time.tv_sec < UINT32_MAX ? (uint64_t)time.tv_sec : UINT32_MAX;
-    return seconds * SECOND + (uint64_t)time.tv_nsec;
-}
-
 static uint64_t user_time_of_process(void) {
     struct timespec time = {0};
     SYSTEM_CALL(SYS_clock_gettime, USER_TIME, &time);
-    return in_ns(time);
+    return timespec_to_ns(time);
 }
 
 /* The context's time on the timer's clock. The kernel does not tell its time in user mode. But
@@ -191,17 +180,17 @@ long timer_set(struct context *context, unsigned id, int flags, struct itimerspe
         !timer_at(context, id))
         return -ENOMEM;
     struct own_timer *timer = timer_at(context, id);
-    if (!timer || !is_time(setting.it_value) || !is_time(setting.it_interval))
+    if (!timer || !timespec_is_valid(setting.it_value) || !timespec_is_valid(setting.it_interval))
         return -EINVAL;
     if (!counts_processor_time(timer))
         return SYSTEM_CALL(SYS_timer_settime, timer->real, flags, &setting);
-    uint64_t due = in_ns(setting.it_value);
+    uint64_t due = timespec_to_ns(setting.it_value);
     uint64_t now = due ? members_time_spent(context) : 0;
     if (due && timer->clock == USER_TIME)
         timer->user_offset = now - user_time_of_process();
     if (!(flags & TIMER_ABSTIME))
         due += now;
-    timer->interval = due ? in_ns(setting.it_interval) : 0;
+    timer->interval = due ? timespec_to_ns(setting.it_interval) : 0;
     timer->due = due;
     set_reminder(context, timer);
     return 0;

@@ -145,6 +145,20 @@ TEST(a_contexts_locks_go_with_a_dup2_a_reset_and_an_unload) {
         }
 }
 
+TEST(they_outlast_a_dup2_onto_a_number_that_was_free) {
+    make_file("file");
+    berth_context *context = instance(false, "locks/locker.so");
+    assert_int_equal(ask(context, OPEN, O_RDWR), 0);
+    int number = dup(STDERR_FILENO);
+    assert_int_equal(close(number) | ask(context, SET, F_WRLCK), 0);
+    assert_true(fcntl(number, F_GETFD) >= 0); /* berth has taken it for the lock */
+    assert_int_equal(ask(context, BORROW_NUMBER, number), 0);
+    assert_true(is_locked());
+    assert_int_equal(ask(context, CLOSE, 0), 0);
+    assert_false(is_locked());
+    unload_and_close(context);
+}
+
 TEST(a_contexts_locks_go_with_a_crash_and_a_restore) {
     struct locker_request crash = request_for(SET_AND_CRASH, F_WRLCK, "file");
     berth_context *context = instance(true, "locks/locker.so");
@@ -278,6 +292,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         RUNTIME_TEST(random_calls_give_what_processes_get),
         RUNTIME_TEST(a_contexts_locks_go_with_a_dup2_a_reset_and_an_unload),
+        RUNTIME_TEST(they_outlast_a_dup2_onto_a_number_that_was_free),
         RUNTIME_TEST(a_contexts_locks_go_with_a_crash_and_a_restore),
         RUNTIME_TEST(nothing_that_a_context_or_berth_closes_drops_the_hosts_lock),
         RUNTIME_TEST(nor_does_a_close_just_as_the_host_takes_its_lock),

@@ -196,7 +196,7 @@ def test_each_is_an_instance_with_search_paths_of_its_own():
                            "-Lv1", "-lf")
     one, two = berth.CDLL(user, paths=["v1"]), berth.CDLL(user, paths="v2")
     assert [one.g(), two.g(), one.g(), two.g()] == [1, 2, 2, 4]
-    with pytest.raises(berth.LoadError, match="libf.so, needed by"):
+    with pytest.raises(berth.LoadError, match="(?s)libf.so, needed by.*folder with paths="):
         berth.CDLL(user)
     with open("own.ini", "w") as settings:
         settings.write("[search]\npath = v2\n[context]\ncontained = yes\n")

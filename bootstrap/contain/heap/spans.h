@@ -25,7 +25,8 @@ enum mapping_mark {
     MARK_WAS_WRITABLE = 1 << 4,
     MARK_CHANGED = 1 << 5, /* new, or with another access, since the last save or restore */
     MARK_SAVED = 1 << 6,   /* a checkpoint has it */
-    MARK_COPY = 1 << 7     /* it is now a private mapping of the checkpoints' file */
+    MARK_COPY = 1 << 7,    /* it is now a private mapping of the checkpoints' file */
+    MARK_SEGMENT = 1 << 8  /* shmat has made it */
 };
 
 /* It has no padding, so two can be compared as bytes. */

@@ -349,15 +349,18 @@ static long attach(struct call *call) {
         return result ? result : -EINVAL;
     struct request request = {(uintptr_t)call_now(call), page_up(segment.shm_segsz),
                               call->a[2] & SHM_RDONLY ? PROT_READ : READ_WRITE, MAP_SHARED};
-    if (!is_failure((long)request.start))
-        mappings_add(mappings_of(call->context), record_of(call->context, request));
+    if (is_failure((long)request.start))
+        return (long)request.start;
+    struct mapping mapping = record_of(call->context, request);
+    mapping.marks |= MARK_SEGMENT;
+    mappings_add(mappings_of(call->context), mapping);
     return (long)request.start;
 }
 
 /* mprotect or munmap may have cut the segment into pieces, which all have its serial. */
 static long detach(struct mappings *ledger, uintptr_t start) {
     struct mapping first = spans_first_within(&ledger->spans, start, UINTPTR_MAX);
-    if (first.start != start || first.kind != MAPPING_SHARED)
+    if (first.start != start || !(first.marks & MARK_SEGMENT))
         return -EINVAL;
     FOR_EACH_PIECE (piece, &ledger->spans, start, UINTPTR_MAX)
         if (piece.serial == first.serial && unmap(ledger, piece.start, piece.end) != 0)

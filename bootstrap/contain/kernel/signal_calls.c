@@ -122,7 +122,6 @@ static long list_pending(struct call *call) {
  * so that no ring is lost between them. */
 static long await(struct call *call, uint64_t mask, uint64_t wanted, uint64_t deadline,
                   siginfo_t *out) {
-    const uint64_t second = 1000000000;
     struct context *context = call->context;
     struct member *member = call->member;
     unsigned handlers_run = member->handlers_run;
@@ -131,8 +130,7 @@ static long await(struct call *call, uint64_t mask, uint64_t wanted, uint64_t de
     while (!result) {
         real_mask_set(SIG_BLOCK, signal_bit(STOP_SIGNAL));
         uint64_t now = deadline == UINT64_MAX ? 0 : monotonic_ns();
-        struct timespec left = {(time_t)((deadline - now) / second),
-                                (long)((deadline - now) % second)};
+        struct timespec left = timespec_from_ns(deadline - now);
         struct call wait = *call;
         wait.number = SYS_ppoll;
         memcpy(wait.a, (uintptr_t[6]){0, 0, now ? (uintptr_t)&left : 0, 0, sizeof mask},
@@ -163,10 +161,10 @@ static long wait_for_signal(struct call *call) {
         return await(call, signals, 0, deadline, &info);
     if (call->a[2] && !guest_read(&timeout, call->a[2], sizeof timeout))
         return -EFAULT;
-    if (call->a[2] && (timeout.tv_sec < 0 || (unsigned long)timeout.tv_nsec >= 1000000000))
+    if (call->a[2] && !timespec_is_valid(timeout))
         return -EINVAL;
-    if (call->a[2] && timeout.tv_sec < INT_MAX)
-        deadline = monotonic_ns() + (uint64_t)(timeout.tv_sec * 1000000000 + timeout.tv_nsec);
+    if (call->a[2])
+        deadline = monotonic_ns() + timespec_to_ns(timeout);
     signals &= ~UNBLOCKABLE;
     note_interest(call->context, signals);
     long result = await(call, call->member->mask, signals, deadline, &info);

@@ -16,10 +16,6 @@
 #include <sys/times.h>
 #include <unistd.h>
 
-enum {
-    SECOND = 1000000000
-};
-
 /* A clock from clock_getcpuclockid is a process's id, inverted, above three bits for the kind. Kind
  * 2 is the whole process's running time, and id 0 is the caller. */
 bool is_clock_of_process(clockid_t clock) {
@@ -55,7 +51,7 @@ clock_reader *time_calls_reader(clock_reader *quick) {
  * proportion is used. */
 static void divide_time(struct context *context, double process_user, double process_system,
                         long units, long out[2]) {
-    double whole = (double)members_time_spent(context) / SECOND * (double)units;
+    double whole = (double)members_time_spent(context) / NS_PER_SECOND * (double)units;
     out[1] =
         process_system > 0 ? (long)(whole * process_system / (process_user + process_system)) : 0;
     out[0] = (long)whole - out[1];

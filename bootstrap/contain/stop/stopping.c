@@ -60,7 +60,6 @@ static THREAD_LOCAL uint64_t last_pause;
 static sigset_t all_signals;
 
 void remind_after(uint64_t nanoseconds) {
-    const uint64_t second = 1000000000;
     struct sigevent event = {
         .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = STOP_SIGNAL, ._sigev_un._tid = gettid()};
     if (reminder.process != getpid() &&
@@ -68,9 +67,7 @@ void remind_after(uint64_t nanoseconds) {
         return;
     reminder.process = getpid();
     syscall(SYS_timer_settime, reminder.id, 0,
-            &(struct itimerspec){
-                .it_value = {(time_t)(nanoseconds / second), (long)(nanoseconds % second)}},
-            NULL);
+            &(struct itimerspec){.it_value = timespec_from_ns(nanoseconds)}, NULL);
 }
 
 /* Each reminder in a row comes a little later, or a slow machine would do nothing but take

@@ -66,7 +66,9 @@ _KINDS: dict[int, type[Error]] = {
 
 def error_for(status: int, otherwise: type[Error] = Error) -> Error:
     """This thread's last failure."""
-    return _KINDS.get(status, otherwise)(os.fsdecode(libberth.berth_error()))
+    text = os.fsdecode(libberth.berth_error())
+    # The advice after a failed search names the C function.
+    return _KINDS.get(status, otherwise)(text.replace("with berth_context_add_path", "with paths="))
 
 
 def check(status: int, otherwise: type[Error] = Error) -> None:
