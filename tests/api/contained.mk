@@ -10,11 +10,11 @@ test-programs: $(BUILD)/tests/fixtures/functions/vectors.so
 $(BUILD)/tests/fixtures/functions/vectors.so: $(PROCESSOR_FIXTURES)/vectors.c
 	$(C_FIXTURE) $(if $(filter aarch64,$(PROCESSOR)),-march=armv8-a+sve)
 
-JOBS := $(BUILD)/tests/fixtures/jobs
+JOB_FIXTURES := $(BUILD)/tests/fixtures/jobs
 
-$(JOBS)/python.so: private EXTRA_FLAGS = $(PYTHON_FLAGS)
-$(JOBS)/lua.so: private EXTRA_FLAGS = -llua5.4
-$(JOBS)/sqlite.so: private EXTRA_FLAGS = -lsqlite3
+$(JOB_FIXTURES)/python.so: private EXTRA_FLAGS = $(PYTHON_FLAGS)
+$(JOB_FIXTURES)/lua.so: private EXTRA_FLAGS = -llua5.4
+$(JOB_FIXTURES)/sqlite.so: private EXTRA_FLAGS = -lsqlite3
 
 $(patsubst %,$(BUILD)/tests/api/%_test,checkpoint contained contained_libc crashes differential functions heap \
 	jobs process): \
