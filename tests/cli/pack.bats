@@ -70,7 +70,7 @@ END
 @test "arguments, streams, descriptors, signals and the status are the program's own" {
     pack out bash
     pack with-libc --with-libc bash
-    script='echo "$$ $# [$1] [$2]"; cat; echo e >&2; cd /proc/$$; echo fd/*; grep ^Sig[BI] status; cat comm; exit 7'
+    script='echo "$$ $# [$1] [$2]"; cat; echo e >&2; cd /proc/$$; echo fd/*; grep ^Sig[BI] /proc/self/status; cat comm; exit 7'
     for command in bash ./out ./out ./with-libc; do
         run -7 bash -c 'echo $$; exec "$@"' - "$command" -c "$script" name '' $'a\n b' <<<input
         equal "${lines[0]}" "${lines[1]%% *}"
