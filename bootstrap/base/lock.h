@@ -13,7 +13,8 @@ void unlock(void);
 void lock_wait(void);
 void lock_notify(void);
 /* A thread makes these calls around its use of the dynamic linker, whose records a fork would copy
- * half changed. A fork waits for such threads, for up to a second. The calls nest. */
+ * half changed, and around any mutex of berth's that a child does not make anew. A fork waits for
+ * such threads, for up to a second. The calls nest. */
 void forks_hold_off(void);
 void forks_allow(void);
 

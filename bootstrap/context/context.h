@@ -104,7 +104,6 @@ struct context_life {
     atomic_uint threads_running; /* own threads that have not come to a stop */
     /* The context is contained and has forked this process, which is now its alone. */
     bool has_process;
-    bool was_entered_at_fork;    /* by a thread that has stayed with the parent process */
     bool is_contained_for_run;   /* the host has opened it as an ordinary one */
     atomic_bool is_pausing;      /* its threads are to be saved where they stand */
     atomic_uint threads_pausing; /* the threads that have seen `is_pausing` and are acting on it */
@@ -162,6 +161,7 @@ struct context_members {
     _Atomic uint64_t outside_mask;
     struct float_state floats;
     bool has_floats;   /* until it sets controls of its own, it gets each caller's */
+    bool has_lost_one; /* a fork has left a thread behind that was in the context */
     size_t stack_size; /* for guarded calls; 0 for the caller's stack */
     struct stack_bounds run_stack;
     atomic_uint signals_queued;  /* see signals/queue.c */
@@ -249,10 +249,11 @@ pid_t context_process_id(const struct context *context);
 /* The value of `environ` as its libc has it. */
 char **context_environment(const struct context *context);
 
-/* Whether the host's fork has left a thread of this contained context behind. Its destructors must
- * not run then: one would wait for ever for that thread, or for a lock which it had. */
+/* Whether the host's fork has left a thread of this contained context behind. Its destructors and
+ * fork handlers must not run then: one would wait for ever for that thread, or for a lock which it
+ * had. */
 static inline bool context_has_lost_a_thread(const struct context *context) {
-    return context->life.was_entered_at_fork && !context->life.has_process;
+    return context->members.has_lost_one && !context->life.has_process;
 }
 
 static inline int context_stop_code(const struct context *context) {

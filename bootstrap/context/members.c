@@ -165,6 +165,7 @@ void members_forget_other_threads(struct context *context) {
         if (member->handle == current_thread()) {
             member->thread = gettid();
         } else if (member->thread) {
+            context->members.has_lost_one |= member->depth > 0;
             member->thread = -1;
             member->handle = NULL;
             member->depth = 0;

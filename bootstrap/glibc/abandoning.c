@@ -83,14 +83,18 @@ static int list_own_locks(struct dl_phdr_info *module, size_t size, void *argume
 }
 
 /* libc does not export the lock of its list of streams. It is the one lock that this thread owns
- * while it has the list locked, and did not own before. */
+ * while it has the list locked, and did not own before. A fork takes that lock too, so forks are
+ * held off before it is taken: the search would otherwise wait for one that waits for the search.
+ */
 static void find_list_lock(void) {
     struct search before = {0};
     struct search during = {0};
     link_maps_iterate(list_own_locks, &before);
+    forks_hold_off();
     streams_lock_list();
     link_maps_iterate(list_own_locks, &during);
     streams_unlock_list();
+    forks_allow();
     struct list earlier = {(void **)before.locks, before.count};
     for (size_t i = 0; during.count == before.count + 1 && i < during.count; i++)
         if (!list_has(&earlier, during.locks[i]))

@@ -11,10 +11,12 @@
 #include "berth.h"
 #include "context/context.h"
 #include "context/frame.h"
+#include "context/members.h"
 #include "context/modules.h"
 #include "context/resource.h"
 #include "image/hook.h"
 #include "image/module.h"
+#include "machine.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -40,14 +42,22 @@ static void call(struct context *context, any_function function) {
         call_back_into(context, call_function, as_address(function));
 }
 
+/* A context that another thread is resetting is left out, since a new holder would make the reset
+ * fail. The child cannot use that context anyway. */
+static bool enter_locked(const struct fork_handler *handler) {
+    struct context *context = handler->context;
+    return handler->caller->stage != MODULE_CLOSED &&
+           (!context->life.resetting || context_has_insider_locked(context)) &&
+           context_enter_locked(context);
+}
+
 /* A handler may itself fork, which would overwrite `due`. So the handlers are called from a local
  * list, and `due` is set only after the last has returned. */
 void fork_handlers_prepare(void) {
     struct list own = {0};
     lock();
     for (size_t i = 0; !are_skipped && i < handlers.count && list_reserve(&own, 1); i++)
-        if (((struct fork_handler *)handlers.items[i])->caller->stage != MODULE_CLOSED &&
-            context_enter_locked(((struct fork_handler *)handlers.items[i])->context))
+        if (enter_locked(handlers.items[i]))
             list_push(&own, handlers.items[i]);
     unlock();
     for (size_t i = own.count; i--;) {
@@ -57,12 +67,28 @@ void fork_handlers_prepare(void) {
     due = own;
 }
 
+/* The host's fork does not free the locks of a contained context's libc, so a handler could wait
+ * for ever for a thread that is lost. Such a context is stopped instead, since its code would count
+ * on the handler. It must go on if the forking thread is itself inside. */
+static void call_in_child(const struct fork_handler *handler) {
+    struct context *context = handler->context;
+    const struct member *own = member_with_handle(context, current_thread());
+    if (handler->functions[FORK_CHILD] && context_has_lost_a_thread(context) &&
+        !(own && own->depth))
+        context->containment->stop(context, STOPPED_FOR_UNLOAD, 0);
+    else
+        call(context, handler->functions[FORK_CHILD]);
+}
+
 void fork_handlers_finish(bool in_child) {
     struct list own = due;
     due = (struct list){0};
     for (size_t i = 0; i < own.count; i++) {
         const struct fork_handler *handler = own.items[i];
-        call(handler->context, handler->functions[in_child ? FORK_CHILD : FORK_PARENT]);
+        if (in_child)
+            call_in_child(handler);
+        else
+            call(handler->context, handler->functions[FORK_PARENT]);
         context_leave(handler->context);
     }
     list_free(&own);

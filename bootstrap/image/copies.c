@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/list.h"
+#include "base/lock.h"
 #include "elf/file.h"
 #include "elf/symbols.h"
 #include "glibc/libraries.h"
@@ -170,6 +171,7 @@ static bool find_redirects(const struct shared *shared) {
 
 static berth_status redirect_libraries(const struct list *scope) {
     static pthread_mutex_t one_at_a_time = PTHREAD_MUTEX_INITIALIZER;
+    forks_hold_off();
     pthread_mutex_lock(&one_at_a_time);
     size_t first = redirect_count;
     bool is_whole = true;
@@ -179,6 +181,7 @@ static berth_status redirect_libraries(const struct list *scope) {
     }
     is_whole = switch_slots(first) && is_whole;
     pthread_mutex_unlock(&one_at_a_time);
+    forks_allow();
     return is_whole ? BERTH_OK
                     : fail_system("cannot give %s its copies of libc's variables",
                                   module_path(copies_owner));

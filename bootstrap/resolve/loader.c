@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/list.h"
+#include "base/lock.h"
 #include "base/paths.h"
 #include "base/sized_struct.h"
 #include "base/text.h"
@@ -175,10 +176,12 @@ berth_status loader_wake(struct loader *loader, const berth_request *request) {
     if (request->kind == BERTH_REQUEST_FILE || request->needed_by || !suffix ||
         (!config_same_word(suffix, ".dll") && !config_same_word(suffix, ".exe")))
         return BERTH_NOT_FOUND;
+    forks_hold_off();
     pthread_mutex_lock(&loader->opening);
     berth_status status = loader->opened ? BERTH_OK : adopt_managed(loader);
     if (!status && !loader->opened)
         status = loader_set_up(loader, &(struct config){0}, "");
     pthread_mutex_unlock(&loader->opening);
+    forks_allow();
     return status;
 }

@@ -16,7 +16,7 @@ $(JOB_FIXTURES)/python.so: private EXTRA_FLAGS = $(PYTHON_FLAGS)
 $(JOB_FIXTURES)/lua.so: private EXTRA_FLAGS = -llua5.4
 $(JOB_FIXTURES)/sqlite.so: private EXTRA_FLAGS = -lsqlite3
 
-$(patsubst %,$(BUILD)/tests/api/%_test,checkpoint contained contained_libc crashes differential functions heap \
+$(patsubst %,$(BUILD)/tests/api/%_test,checkpoint contained contained_libc crashes differential fork functions heap \
 	jobs process): \
 	tests/api/contained.c
 

@@ -8,9 +8,7 @@
 #include <netdb.h>
 #include <pwd.h>
 #include <semaphore.h>
-#include <stdatomic.h>
 #include <stdlib.h>
-#include <string.h>
 #include <syslog.h>
 #include <time.h>
 #include <unistd.h>
@@ -137,86 +135,6 @@ TEST(a_thread_can_be_stopped_while_it_unwinds) {
     alarm(0);
 }
 
-static berth_context *inherited;
-
-static void unload_inherited(void) {
-    alarm(10);
-    if (berth_context_unload(inherited, 5000) != BERTH_OK)
-        _exit(1);
-}
-
-TEST(a_forked_host_runs_no_destructor_of_one_that_has_lost_a_thread) {
-    inherited = contained_with(LOCKING, 0);
-    call_with(inherited, "starts_a_worker", NULL);
-    assert_int_equal(in_child(unload_inherited), 0);
-    assert_notes("");
-    unload_and_close(inherited);
-    assert_notes("ended");
-}
-
-enum {
-    EXITED = 42
-};
-
-static void exit_in_time(void) {
-    alarm(60);
-    exit(EXITED);
-}
-
-TEST(nor_does_its_exit) {
-    berth_context *context = contained_with(LOCKING, 0);
-    call_with(context, "starts_a_worker", NULL);
-    assert_int_equal(in_child(exit_in_time), EXITED);
-    assert_notes("");
-    unload_and_close(context);
-    assert_notes("ended");
-}
-
-static atomic_bool has_forked_enough;
-
-/* Gives the context each kind of state that a forked child has to clear. */
-static bool fill(berth_context *context) {
-    static const char *const calls[] = {"forks", "waits", "sets_an_alarm", "rings_itself"};
-    for (size_t i = 0; i < sizeof calls / sizeof *calls; i++)
-        if (try_call(context, calls[i], NULL, &(int){0}))
-            return false;
-    return true;
-}
-
-/* Gives the message of a failure, or NULL. */
-static void *live_whole_lives(void *path) {
-    const berth_context_options options = {sizeof options, .flags = BERTH_CONTEXT_CONTAINED};
-    while (!has_forked_enough) {
-        berth_context *context = NULL;
-        if (berth_context_open_with(runtime, &options, &context) ||
-            berth_context_load(context, path) || !fill(context) || berth_context_reset(context) ||
-            berth_context_checkpoint(context) || !fill(context) || berth_context_restore(context) ||
-            berth_context_unload(context, -1))
-            return strdup(berth_error());
-        berth_context_close(context);
-    }
-    return NULL;
-}
-
-TEST(the_host_may_fork_at_any_moment_of_a_contexts_life) {
-    char *path = strdup(fixture("contained/process.so"));
-    const char *rounds = getenv("ROUNDS");
-    pthread_t threads[2];
-    int status = EXITED;
-    for (int i = 0; i < 2; i++)
-        assert_int_equal(pthread_create(&threads[i], NULL, live_whole_lives, path), 0);
-    for (long left = rounds ? strtol(rounds, NULL, 10) : 400; left && status == EXITED; left--)
-        status = in_child(exit_in_time);
-    has_forked_enough = true;
-    for (int i = 0; i < 2; i++) {
-        void *failure = NULL;
-        assert_int_equal(pthread_join(threads[i], &failure), 0);
-        assert_string_equal(failure ? failure : "", "");
-    }
-    assert_int_equal(status, EXITED);
-    free(path);
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         PROBED_TEST(a_bad_pointer_leaves_none_of_libcs_locks_locked),
@@ -226,9 +144,6 @@ int main(void) {
         PROBED_TEST(formatting_by_a_locale_uses_its_own_time_zone),
         PROBED_TEST(unwind_tables_that_it_has_registered_go_with_it),
         PROBED_TEST(a_thread_can_be_stopped_while_it_unwinds),
-        PROBED_TEST(a_forked_host_runs_no_destructor_of_one_that_has_lost_a_thread),
-        PROBED_TEST(nor_does_its_exit),
-        PROBED_TEST(the_host_may_fork_at_any_moment_of_a_contexts_life),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

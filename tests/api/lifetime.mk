@@ -1,7 +1,7 @@
 # The tests of contexts, handles and unloading.
 
 LIFETIME := $(BUILD)/tests/fixtures/lifetime
-LIFETIME_TESTS := $(patsubst %,$(BUILD)/tests/api/%_test,checkpoint functions jobs \
+LIFETIME_TESTS := $(patsubst %,$(BUILD)/tests/api/%_test,checkpoint fork functions jobs \
 	contexts imports handles holders stacks \
 	signals resources languages dlopen process_exit scale model concurrency hosts contained \
 	crashes heap contained_libc cache differential process)

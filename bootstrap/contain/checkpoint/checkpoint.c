@@ -269,6 +269,7 @@ static berth_status restore_stopped(struct context *context, berth_checkpoint *c
         status ? status : memory_restore(context, &state_of(context)->memory, &checkpoint->memory);
     call_stacks_clear(context);
     context->life.generation = checkpoint->generation + 1;
+    context->members.has_lost_one = false;
     return status;
 }
 

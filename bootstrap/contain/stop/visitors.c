@@ -157,8 +157,6 @@ void visitors_reset_after_fork(void) {
         if (record == own) {
             record->thread = gettid();
         } else {
-            if (record->context)
-                record->context->life.was_entered_at_fork = true;
             record->context = record->unfenced_visit = NULL;
             record->is_ready = false;
             /* No later thread gets the record of one that has stayed with the parent. */
