@@ -249,9 +249,8 @@ pid_t context_process_id(const struct context *context);
 /* The value of `environ` as its libc has it. */
 char **context_environment(const struct context *context);
 
-/* Whether the host's fork has left a thread of this contained context behind. Its destructors and
- * fork handlers must not run then: one would wait for ever for that thread, or for a lock which it
- * had. */
+/* Whether the host's fork has left a thread of this contained context behind. Its destructors must
+ * not run then: one would wait for ever for that thread, or for a lock which it had. */
 static inline bool context_has_lost_a_thread(const struct context *context) {
     return context->members.has_lost_one && !context->life.has_process;
 }

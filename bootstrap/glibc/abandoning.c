@@ -41,6 +41,12 @@ static bool is_mine(const struct recursive_lock *lock) {
     return lock && lock->owner == current_thread();
 }
 
+void stream_break_lock(const FILE *stream) {
+    struct recursive_lock *lock = stream->_lock;
+    if (lock && lock->word && !is_mine(lock))
+        *lock = (struct recursive_lock){0};
+}
+
 static int depth_of(const FILE *stream) {
     const struct recursive_lock *lock = stream->_lock;
     return is_mine(lock) ? lock->depth + 1 : 0;

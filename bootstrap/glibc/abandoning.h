@@ -8,6 +8,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <string.h>
 
 /* How deeply the calling thread has locked stdin, stdout and stderr. */
@@ -43,5 +44,8 @@ static inline void probe_write(void *pointer) {
 static inline void probe_text(const char *text) {
     probe_read(text + strlen(text));
 }
+
+/* In a forked child: frees the lock of a stream of any copy of libc, if another thread has it. */
+void stream_break_lock(const FILE *stream);
 
 #endif

@@ -11,12 +11,10 @@
 #include "berth.h"
 #include "context/context.h"
 #include "context/frame.h"
-#include "context/members.h"
 #include "context/modules.h"
 #include "context/resource.h"
 #include "image/hook.h"
 #include "image/module.h"
-#include "machine.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -67,28 +65,12 @@ void fork_handlers_prepare(void) {
     due = own;
 }
 
-/* The host's fork does not free the locks of a contained context's libc, so a handler could wait
- * for ever for a thread that is lost. Such a context is stopped instead, since its code would count
- * on the handler. It must go on if the forking thread is itself inside. */
-static void call_in_child(const struct fork_handler *handler) {
-    struct context *context = handler->context;
-    const struct member *own = member_with_handle(context, current_thread());
-    if (handler->functions[FORK_CHILD] && context_has_lost_a_thread(context) &&
-        !(own && own->depth))
-        context->containment->stop(context, STOPPED_FOR_UNLOAD, 0);
-    else
-        call(context, handler->functions[FORK_CHILD]);
-}
-
 void fork_handlers_finish(bool in_child) {
     struct list own = due;
     due = (struct list){0};
     for (size_t i = 0; i < own.count; i++) {
         const struct fork_handler *handler = own.items[i];
-        if (in_child)
-            call_in_child(handler);
-        else
-            call(handler->context, handler->functions[FORK_PARENT]);
+        call(handler->context, handler->functions[in_child ? FORK_CHILD : FORK_PARENT]);
         context_leave(handler->context);
     }
     list_free(&own);

@@ -81,14 +81,11 @@ TEST(a_thread_that_has_gone_on_into_another_context_is_lost_to_both) {
     unload_and_close(inherited);
 }
 
-static void expect_a_refusal(void) {
-    assert_int_equal(try_call(inherited, "starts_a_worker", NULL, &(int){0}), BERTH_CLOSED);
-}
-
-TEST(a_context_whose_fork_handler_could_wait_for_a_lost_thread_is_stopped) {
+TEST(a_fork_handler_can_use_a_stream_that_a_lost_thread_had_locked) {
     open_with_a_worker();
-    assert_int_equal(call(inherited, "takes_a_stream_in_children"), 0);
-    assert_int_equal(in_child(expect_a_refusal), 0);
+    assert_int_equal(call(inherited, "notes_forks_under_a_streams_lock"), 0);
+    assert_int_equal(in_child(exit_child), EXITED);
+    assert_notes("forked");
     unload_and_close(inherited);
 }
 
@@ -153,7 +150,7 @@ static bool reset_with_handlers(void) {
     berth_status status = berth_context_open(runtime, NULL, &context);
     status = status ? status : berth_context_load(context, path);
     for (int i = 0; i < 100 && (!status || status == BERTH_HELD); i++) {
-        status = try_call(context, "takes_a_stream_in_children", NULL, &(int){0});
+        status = try_call(context, "notes_forks_under_a_streams_lock", NULL, &(int){0});
         status = status ? status : berth_context_reset(context);
     }
     if ((status && status != BERTH_HELD) || berth_context_unload(context, -1))
@@ -193,7 +190,7 @@ int main(void) {
         PROBED_TEST(a_child_runs_no_destructor_of_a_context_that_has_lost_a_thread),
         PROBED_TEST(it_does_after_a_reset_or_a_restore),
         PROBED_TEST(a_thread_that_has_gone_on_into_another_context_is_lost_to_both),
-        PROBED_TEST(a_context_whose_fork_handler_could_wait_for_a_lost_thread_is_stopped),
+        PROBED_TEST(a_fork_handler_can_use_a_stream_that_a_lost_thread_had_locked),
         PROBED_TEST(a_fork_may_come_at_any_moment_of_a_contexts_life),
         PROBED_TEST(it_does_not_turn_a_reset_into_an_unload),
         PROBED_TEST(a_child_can_open_the_loader_that_another_thread_was_opening),

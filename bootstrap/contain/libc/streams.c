@@ -15,6 +15,7 @@
 #include "context/modules.h"
 #include "context/resource.h"
 #include "copy.h"
+#include "glibc/abandoning.h"
 #include "glibc/streams.h"
 #include "image/hook.h"
 #include "machine.h"
@@ -229,13 +230,18 @@ static void write_if_ready(int real, const char *bytes, size_t size) {
     real_mask_set(SIG_SETMASK, mask);
 }
 
+/* A limit for walking a list that may have become a ring. A few streams have no descriptor. */
+static int most_streams(const struct context *context) {
+    return descriptors_end(context) + 64;
+}
+
 /* Writes out the buffers of a context that the host has stopped. Its code cannot run, and its list
  * of streams may be half changed. So the streams are read with checks, and the walk has a limit. */
 static void salvage(struct context *context) {
     const void *of_files = libc_symbol(context->libc, "_IO_file_jumps", NULL);
     struct stream_peek each = {.next = first_of(context)};
-    for (int left = descriptors_end(context) + 64;
-         left && each.next && stream_peek(each.next, &each); left--)
+    for (int left = most_streams(context); left && each.next && stream_peek(each.next, &each);
+         left--)
         if (each.size && each.functions == of_files)
             write_if_ready(descriptor_real(context, each.number), each.bytes, each.size);
     state_of(context)->is_salvaged = true;
@@ -256,5 +262,19 @@ static berth_status restore(struct context *context, void *saved) {
     return BERTH_OK;
 }
 
+/* A libc's fork frees its streams' locks in the child, and fork handlers count on that. The host's
+ * fork knows nothing of the copy's. The list may be damaged, so it is walked as in salvage. */
+static void break_locks_after_fork(struct context *context) {
+    if (!context_has_lost_a_thread(context) || !context->output)
+        return;
+    struct stream_peek each = {.next = first_of(context)};
+    const FILE *stream = NULL;
+    for (int left = most_streams(context);
+         left && (stream = each.next) && stream_peek(stream, &each); left--)
+        stream_break_lock(stream);
+    as_function(libc_symbol(context->libc, "_IO_list_resetlock", NULL))();
+}
+
 const struct resource own_stream_resource = {RESOURCE_STATE(struct own_streams),
-                                             .is_contained = true, .restore = restore};
+                                             .is_contained = true, .restore = restore,
+                                             .after_fork = break_locks_after_fork};
