@@ -154,6 +154,16 @@ void forks_allow(void) {
         gate.in_linker--;
 }
 
+void mutex_lock_against_forks(pthread_mutex_t *other) {
+    forks_hold_off();
+    pthread_mutex_lock(other);
+}
+
+void mutex_unlock_for_forks(pthread_mutex_t *other) {
+    pthread_mutex_unlock(other);
+    forks_allow();
+}
+
 /* Hands an entry from one thread to another, either of which may be 0. NULL if there is none. */
 static struct forker *replace_forker(pid_t old, pid_t new) {
     for (struct forker *each = gate.forkers; each < gate.forkers + MAX_FORKERS; each++)

@@ -5,6 +5,7 @@
 #ifndef BERTH_BASE_LOCK_H
 #define BERTH_BASE_LOCK_H
 
+#include <pthread.h>
 #include <stdbool.h>
 
 void lock(void);
@@ -13,10 +14,12 @@ void unlock(void);
 void lock_wait(void);
 void lock_notify(void);
 /* A thread makes these calls around its use of the dynamic linker, whose records a fork would copy
- * half changed, and around any mutex of berth's that a child does not make anew. A fork waits for
- * such threads, for up to a second. The calls nest. */
+ * half changed. A fork waits for such threads, for up to a second. The calls nest. */
 void forks_hold_off(void);
 void forks_allow(void);
+/* For a mutex that a child does not make anew. Forks are held off for as long as it is locked. */
+void mutex_lock_against_forks(pthread_mutex_t *other);
+void mutex_unlock_for_forks(pthread_mutex_t *other);
 
 /* berth's own fork handlers. While a thread is between them, other threads wait in lock() and
  * forks_hold_off(). */

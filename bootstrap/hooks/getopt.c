@@ -100,13 +100,11 @@ static uintptr_t hook_getopt(const struct wrapped_call *call) {
     static pthread_mutex_t one_at_a_time = PTHREAD_MUTEX_INITIALIZER;
     struct option_state *own = state_of(call->caller->context);
     int cancellation = cancellation_off();
-    forks_hold_off();
-    pthread_mutex_lock(&one_at_a_time);
+    mutex_lock_against_forks(&one_at_a_time);
     struct option_state hosts = exchange(*own);
     uintptr_t result = hook_wrapped(call);
     *own = exchange(hosts);
-    pthread_mutex_unlock(&one_at_a_time);
-    forks_allow();
+    mutex_unlock_for_forks(&one_at_a_time);
     cancellation_restore(cancellation);
     return result;
 }

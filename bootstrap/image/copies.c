@@ -171,8 +171,7 @@ static bool find_redirects(const struct shared *shared) {
 
 static berth_status redirect_libraries(const struct list *scope) {
     static pthread_mutex_t one_at_a_time = PTHREAD_MUTEX_INITIALIZER;
-    forks_hold_off();
-    pthread_mutex_lock(&one_at_a_time);
+    mutex_lock_against_forks(&one_at_a_time);
     size_t first = redirect_count;
     bool is_whole = true;
     for (size_t i = 0; is_whole && i < scope->count; i++) {
@@ -180,8 +179,7 @@ static berth_status redirect_libraries(const struct list *scope) {
         is_whole = !shared || find_redirects(shared);
     }
     is_whole = switch_slots(first) && is_whole;
-    pthread_mutex_unlock(&one_at_a_time);
-    forks_allow();
+    mutex_unlock_for_forks(&one_at_a_time);
     return is_whole ? BERTH_OK
                     : fail_system("cannot give %s its copies of libc's variables",
                                   module_path(copies_owner));

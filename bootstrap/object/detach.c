@@ -46,15 +46,13 @@ static void detach(uintptr_t base, const struct elf *elf) {
 void *dlopen_detached(const char *path, const struct elf *elf) {
     static pthread_mutex_t opening = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
     struct link_map *map = NULL;
-    forks_hold_off();
-    pthread_mutex_lock(&opening);
+    mutex_lock_against_forks(&opening);
     void *handle = host_dlopen(path, RTLD_NOW | RTLD_NOLOAD);
     bool is_fresh = !handle && (handle = host_dlopen(path, RTLD_NOW | RTLD_LOCAL));
     bool has_threads = elf_imports(elf, "pthread_create") || elf_imports(elf, "thrd_create");
     if (is_fresh && !has_threads && !running_on_valgrind() &&
         dlinfo(handle, RTLD_DI_LINKMAP, &map) == 0)
         detach(map->l_addr, elf);
-    pthread_mutex_unlock(&opening);
-    forks_allow();
+    mutex_unlock_for_forks(&opening);
     return handle;
 }

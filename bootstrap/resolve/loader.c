@@ -176,12 +176,10 @@ berth_status loader_wake(struct loader *loader, const berth_request *request) {
     if (request->kind == BERTH_REQUEST_FILE || request->needed_by || !suffix ||
         (!config_same_word(suffix, ".dll") && !config_same_word(suffix, ".exe")))
         return BERTH_NOT_FOUND;
-    forks_hold_off();
-    pthread_mutex_lock(&loader->opening);
+    mutex_lock_against_forks(&loader->opening);
     berth_status status = loader->opened ? BERTH_OK : adopt_managed(loader);
     if (!status && !loader->opened)
         status = loader_set_up(loader, &(struct config){0}, "");
-    pthread_mutex_unlock(&loader->opening);
-    forks_allow();
+    mutex_unlock_for_forks(&loader->opening);
     return status;
 }

@@ -19,12 +19,12 @@ static void exit_child(void) {
 }
 
 static void unload_inherited(void) {
+    alarm(10);
     assert_ok(berth_context_unload(inherited, 5000));
 }
 
 static void open_with_a_worker(void) {
     inherited = contained_with(FORKED, 0);
-    assert_ok(berth_context_checkpoint(inherited));
     assert_int_equal(call(inherited, "starts_a_worker"), 0);
 }
 
@@ -46,7 +46,9 @@ static void revive_and_exit(void) {
 }
 
 TEST(it_does_after_a_reset_or_a_restore) {
-    open_with_a_worker();
+    inherited = contained_with(FORKED, 0);
+    assert_ok(berth_context_checkpoint(inherited));
+    assert_int_equal(call(inherited, "starts_a_worker"), 0);
     for (int i = 0; i < 2; i++) {
         revive = i ? berth_context_reset : berth_context_restore;
         assert_int_equal(in_child(revive_and_exit), EXITED);

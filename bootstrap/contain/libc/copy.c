@@ -278,12 +278,10 @@ static berth_status make_template(void *unused) {
 berth_status libc_prepare(void) {
     if (is_ready)
         return BERTH_OK;
-    forks_hold_off();
-    pthread_mutex_lock(&one_at_a_time);
+    mutex_lock_against_forks(&one_at_a_time);
     berth_status status = is_ready ? BERTH_OK : call_sheltered(make_template, NULL);
     is_ready = !status;
-    pthread_mutex_unlock(&one_at_a_time);
-    forks_allow();
+    mutex_unlock_for_forks(&one_at_a_time);
     return status;
 }
 
@@ -291,11 +289,9 @@ static berth_status take_copy(void *out) {
     idle_collections = 0;
     if (locked_pop(&idle, out))
         return BERTH_OK;
-    forks_hold_off();
-    pthread_mutex_lock(&one_at_a_time);
+    mutex_lock_against_forks(&one_at_a_time);
     berth_status status = make_copy(out);
-    pthread_mutex_unlock(&one_at_a_time);
-    forks_allow();
+    mutex_unlock_for_forks(&one_at_a_time);
     return status;
 }
 
@@ -348,12 +344,10 @@ void libc_drop_idle(void) {
         free_copy(copy);
     if (!is_ready || copies_in_use)
         return;
-    forks_hold_off();
-    pthread_mutex_lock(&one_at_a_time);
+    mutex_lock_against_forks(&one_at_a_time);
     if (!copies_in_use)
         kept_file_close(&template.file);
-    pthread_mutex_unlock(&one_at_a_time);
-    forks_allow();
+    mutex_unlock_for_forks(&one_at_a_time);
 }
 
 void libc_age_idle(unsigned collections) {

@@ -230,20 +230,31 @@ static void write_if_ready(int real, const char *bytes, size_t size) {
     real_mask_set(SIG_SETMASK, mask);
 }
 
-/* A limit for walking a list that may have become a ring. A few streams have no descriptor. */
-static int most_streams(const struct context *context) {
-    return descriptors_end(context) + 64;
+typedef void stream_visitor(struct context *context, const FILE *stream,
+                            const struct stream_peek *peek);
+
+/* Walks a list of streams that may be half changed, or have become a ring. So the streams are read
+ * with checks, and the walk has a limit. That allows for a few streams without a descriptor. */
+static void visit_with_checks(struct context *context, stream_visitor *visit) {
+    struct stream_peek peek;
+    const FILE *stream = first_of(context);
+    for (int left = descriptors_end(context) + 64; left && stream && stream_peek(stream, &peek);
+         left--) {
+        visit(context, stream, &peek);
+        stream = peek.next;
+    }
 }
 
-/* Writes out the buffers of a context that the host has stopped. Its code cannot run, and its list
- * of streams may be half changed. So the streams are read with checks, and the walk has a limit. */
+static void salvage_one(struct context *context, const FILE *stream,
+                        const struct stream_peek *peek) {
+    (void)stream;
+    if (peek->size && peek->functions == libc_symbol(context->libc, "_IO_file_jumps", NULL))
+        write_if_ready(descriptor_real(context, peek->number), peek->bytes, peek->size);
+}
+
+/* Writes out the buffers of a context that the host has stopped, whose code cannot run. */
 static void salvage(struct context *context) {
-    const void *of_files = libc_symbol(context->libc, "_IO_file_jumps", NULL);
-    struct stream_peek each = {.next = first_of(context)};
-    for (int left = most_streams(context); left && each.next && stream_peek(each.next, &each);
-         left--)
-        if (each.size && each.functions == of_files)
-            write_if_ready(descriptor_real(context, each.number), each.bytes, each.size);
+    visit_with_checks(context, salvage_one);
     state_of(context)->is_salvaged = true;
 }
 
@@ -262,16 +273,18 @@ static berth_status restore(struct context *context, void *saved) {
     return BERTH_OK;
 }
 
+static void break_lock(struct context *context, const FILE *stream,
+                       const struct stream_peek *peek) {
+    (void)context, (void)peek;
+    stream_break_lock(stream);
+}
+
 /* A libc's fork frees its streams' locks in the child, and fork handlers count on that. The host's
- * fork knows nothing of the copy's. The list may be damaged, so it is walked as in salvage. */
+ * fork knows nothing of the copy's. */
 static void break_locks_after_fork(struct context *context) {
     if (!context_has_lost_a_thread(context) || !context->output)
         return;
-    struct stream_peek each = {.next = first_of(context)};
-    const FILE *stream = NULL;
-    for (int left = most_streams(context);
-         left && (stream = each.next) && stream_peek(stream, &each); left--)
-        stream_break_lock(stream);
+    visit_with_checks(context, break_lock);
     as_function(libc_symbol(context->libc, "_IO_list_resetlock", NULL))();
 }
 
