@@ -33,7 +33,6 @@ struct call_record {
     struct call_record *inner; /* the record for the next depth, or NULL */
     berth_handle handle;
     struct entered entered;
-    bool is_contained;
     bool has_lock; /* the caller had its language's lock, which is released for the call */
     void *lock_state;
     struct exceptions *exceptions;
@@ -105,6 +104,10 @@ static bool comes_from_inside(const struct call_record *call) {
            context_contains(context, call->any.return_address);
 }
 
+static bool is_contained(const struct frame *frame) {
+    return USUALLY(frame->context) && frame->context->containment;
+}
+
 /* Takes the record into use and enters the handle. False if the handle is closed. */
 static bool enter_handle(struct call_record *call, const struct function *function) {
     next_any_call = (struct any_call *)call->inner;
@@ -112,10 +115,7 @@ static bool enter_handle(struct call_record *call, const struct function *functi
     call->any.copied = 0;
     call->handle = atomic_load_explicit(&function->handle, memory_order_acquire);
     call->entered = handle_enter_with(call->handle, &call->frame);
-    if (RARELY(!call->entered.slot))
-        return false;
-    call->is_contained = USUALLY(call->frame.context) && call->frame.context->containment;
-    return true;
+    return USUALLY(call->entered.slot);
 }
 
 static void enter_frame(struct call_record *call) {
@@ -123,11 +123,10 @@ static void enter_frame(struct call_record *call) {
     if ((call->exceptions = thread_exceptions()))
         call->exceptions_before = *call->exceptions;
     frame_prepare(frame);
-    if (call->is_contained) {
+    if (is_contained(frame))
         visit_begin(frame);
-        if (USUALLY(frame->member))
-            any_call_use_contexts_stack(&call->any, frame);
-    }
+    if (is_contained(frame) && USUALLY(frame->member))
+        any_call_use_contexts_stack(&call->any, frame);
     set_innermost_frame(frame);
     cleanup_register(frame->jump);
     frame->can_jump = true;
@@ -144,7 +143,7 @@ static struct any_target target_of(const struct call_record *call) {
 }
 
 static void watch_frame(struct call_record *call, uint32_t flags, uint64_t timeout) {
-    if (!(flags || timeout) || !call->is_contained)
+    if (!(flags || timeout) || !is_contained(&call->frame))
         return;
     if (flags)
         handlers_keep(flags);
@@ -190,11 +189,10 @@ static CALL_PATH struct any_target begin_call(struct any_call *any) {
     return begin_plainly(call);
 }
 
-static void leave_frame(struct call_record *call) {
-    struct frame *frame = &call->frame;
+static void leave_frame(struct frame *frame) {
     cleanup_unregister(frame->jump);
     set_innermost_frame(frame->outer);
-    if (call->is_contained)
+    if (is_contained(frame))
         visit_end(frame);
     if (RARELY(frame->watch && frame->watch->deadline))
         keeping_errno(reminder_cancel);
@@ -243,7 +241,7 @@ static OUT_OF_LINE void end_badly(struct call_record *call, int jumped) {
     if (call->entered.slot) {
         frame->before.has_mask &= jumped == FRAME_JUMP;
         frame_land(frame);
-        leave_frame(call);
+        leave_frame(frame);
     }
     /* The thread is exiting or cancelled, so the unwinding goes on and the call never returns. */
     if (jumped && jumped != FRAME_JUMP) {
@@ -264,7 +262,7 @@ static OUT_OF_LINE void end_badly(struct call_record *call, int jumped) {
 static CALL_PATH ALL_INLINE void end_call(struct any_call *any, int jumped) {
     struct call_record *call = (struct call_record *)any;
     struct frame *frame = &call->frame;
-    if (USUALLY(!jumped && call->entered.slot) && call->is_contained && !has_stopped(frame))
+    if (USUALLY(!jumped && call->entered.slot) && is_contained(frame) && !has_stopped(frame))
         visit_flush(frame);
     frame->can_jump = false;
     atomic_signal_fence(memory_order_seq_cst);
@@ -272,7 +270,7 @@ static CALL_PATH ALL_INLINE void end_call(struct any_call *any, int jumped) {
         end_badly(call, jumped);
         return;
     }
-    leave_frame(call);
+    leave_frame(frame);
     finish(call, BERTH_OK);
 }
 

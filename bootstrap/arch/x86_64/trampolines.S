@@ -226,11 +226,8 @@ function pass_any_call, .text.hot
     jrcxz 2f
     mov %rsp, %rsi
     mov ANY_CALL_TARGET_STACK(%rbx), %rsp
-    /* By words, since a wider load would stall on the caller's recent stores. */
-1:  mov -16(%rsi, %rcx), %rax
-    mov -8(%rsi, %rcx), %rdx
-    mov %rax, -16(%rsp, %rcx)
-    mov %rdx, -8(%rsp, %rcx)
+1:  movups -16(%rsi, %rcx), %xmm0
+    movups %xmm0, -16(%rsp, %rcx)
     sub $16, %rcx
     ja 1b
 2:  move_arguments load, %rbx
