@@ -287,6 +287,40 @@ TEST(numbers_stay_apart_beside_a_crowded_host_and_within_a_low_limit) {
     unload_and_close(context);
 }
 
+/* The host opens and closes `count` descriptors, as berth's cache does. Meanwhile the context's
+ * closed number stays closed, and is the one that it gets next. */
+static void keeps_its_number_while_the_host_opens(int count) {
+    berth_context *context = contained_with(PROCESS, 0);
+    berth_context *neighbour = contained_with(PROCESS, 0);
+    int hosts[200];
+    long first = call(context, "opens");
+    assert_int_equal(call_with(context, "closes", (void *)first), 0);
+    for (int i = 0; i < count; i++)
+        assert_in_range(hosts[i] = memfd_create("host", 0), 3, first - 1);
+    assert_int_equal(call_with(context, "writes_a_byte_to", (void *)first), -1);
+    assert_int_not_equal(call(neighbour, "opens"), first);
+    assert_int_equal(call(context, "opens"), first);
+    for (int i = 0; i < count; i++)
+        assert_int_equal(close(hosts[i]), 0);
+    unload_and_close(neighbour);
+    unload_and_close(context);
+}
+
+TEST(its_numbers_lie_far_from_those_that_the_host_gets_next) {
+    int hosts[400];
+    struct rlimit limit;
+    keeps_its_number_while_the_host_opens(200);
+    for (size_t i = 0; i < sizeof hosts / sizeof *hosts; i++)
+        hosts[i] = dup(STDERR_FILENO);
+    keeps_its_number_while_the_host_opens(200);
+    for (size_t i = 0; i < sizeof hosts / sizeof *hosts; i++)
+        assert_int_equal(close(hosts[i]), 0);
+    getrlimit(RLIMIT_NOFILE, &limit);
+    assert_int_equal(setrlimit(RLIMIT_NOFILE, &(struct rlimit){256, limit.rlim_max}), 0);
+    keeps_its_number_while_the_host_opens(100);
+    setrlimit(RLIMIT_NOFILE, &limit);
+}
+
 TEST(it_lists_only_its_own_descriptors_by_its_own_numbers) {
     const char *paths[] = {"/proc/self/fd", "/dev/fd/", "/proc/thread-self/fd"};
     berth_context *neighbour = contained_with(PROCESS, 0);
@@ -557,6 +591,7 @@ int main(void) {
         PROBED_TEST(a_limit_on_descriptors_counts_the_contexts_own),
         PROBED_TEST(a_number_that_it_has_closed_goes_to_no_neighbour_and_comes_back_first),
         PROBED_TEST(numbers_stay_apart_beside_a_crowded_host_and_within_a_low_limit),
+        PROBED_TEST(its_numbers_lie_far_from_those_that_the_host_gets_next),
         PROBED_TEST(it_lists_only_its_own_descriptors_by_its_own_numbers),
         PROBED_TEST(a_forked_childs_last_thread_runs_its_exit_handlers),
         PROBED_TEST(it_deletes_only_its_own_keys),

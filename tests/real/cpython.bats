@@ -19,8 +19,12 @@ loses_none() {
     [[ -s expected ]]
     echo "# $(wc -l <expected) tests pass in processes" >&3
     # Some of these tests measure time, so a loss counts only if it repeats. A crash always counts.
-    [[ -z $(in_all contexts | comm -13 - expected) ]] || run_in_contexts "${words[@]}"
     in_all contexts | comm -13 - expected >lost
+    if [[ -s lost ]]; then
+        sed 's/^/# lost once: /' lost >&3
+        run_in_contexts "${words[@]}"
+        in_all contexts | comm -13 - expected >lost
+    fi
     [[ ! -s lost ]] || grep -h -A25 '^FAIL:\|^ERROR:' contexts/*/log || cat lost
     equal "$(cat lost)" ''
 }

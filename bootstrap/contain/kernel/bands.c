@@ -9,13 +9,15 @@
 #include "settings.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/select.h>
 #include <sys/syscall.h>
 
 enum {
-    FIRST_BANDED = 96, /* past most hosts' numbers; some programs look only at the first 256 */
+    FIRST_BANDED = 96, /* past most hosts' numbers */
     BAND_SIZE = 32,
-    BANDS = (FD_SETSIZE - FIRST_BANDED) / BAND_SIZE
+    BANDS = (FD_SETSIZE - FIRST_BANDED) / BAND_SIZE,
+    HEADROOM = 256 /* for the 128 descriptors of berth's cache, and as many more of the host's */
 };
 
 static _Atomic uint64_t owners[BANDS]; /* a context's id; or 0 */
@@ -49,17 +51,45 @@ static int first_of(int band) {
     return FIRST_BANDED + band * BAND_SIZE;
 }
 
-/* The lowest free number in the context's bands, or else the first of a band that it claims now; or
- * -1. */
-static int number_in_band(const struct context *context, int real) {
+/* How many bands begin below a number. */
+static int bands_below(rlim_t number) {
+    int count = 0;
+    while (count < BANDS && (rlim_t)first_of(count) < number)
+        count++;
+    return count;
+}
+
+/* The lowest free number below `limit` in the context's bands; or -1. */
+static int number_in_own_band(const struct context *context, int real, rlim_t limit) {
     for (int band = 0; band < BANDS; band++)
         for (int number = first_of(band);
              owners[band] == context->id && number < first_of(band + 1); number++)
-            if (is_free(number, real))
+            if ((rlim_t)number < limit && is_free(number, real))
                 return number;
-    for (int band = 0; band < BANDS; band++)
-        if (!owners[band] && is_free(first_of(band), real) &&
-            atomic_compare_exchange_strong(&owners[band], &(uint64_t){0}, context->id))
+    return -1;
+}
+
+static bool claim(const struct context *context, int band, int real) {
+    return !owners[band] && is_free(first_of(band), real) &&
+           atomic_compare_exchange_strong(&owners[band], &(uint64_t){0}, context->id);
+}
+
+/* Claims a band below `limit`, and gives its first number; or -1.
+ *
+ * Whoever opens a descriptor gets the lowest free number, if only until the move. In a band near
+ * that number, other files would come and go at the context's numbers all the time. `real` shows
+ * where it is now. So this takes the first band that is HEADROOM away, or else the farthest. */
+static int number_in_new_band(const struct context *context, int real, rlim_t limit) {
+    struct rlimit hosts;
+    if (getrlimit(RLIMIT_NOFILE, &hosts) == 0 && hosts.rlim_cur < limit)
+        limit = hosts.rlim_cur;
+    int end = bands_below(limit);
+    int far = bands_below((rlim_t)real + HEADROOM);
+    for (int band = far; band < end; band++)
+        if (claim(context, band, real))
+            return first_of(band);
+    for (int band = end - 1; band >= 0; band--)
+        if (claim(context, band, real))
             return first_of(band);
     return -1;
 }
@@ -83,9 +113,12 @@ static bool is_in_neighbours_band(const struct context *context, int real) {
 /* The number from which to copy the descriptor, or `real` to leave it. It is not moved to a band
  * past the context's limit on descriptors, since libc's posix_spawn refuses such a number. */
 static int choose_number(const struct context *context, int real) {
-    int number = number_in_band(context, real);
+    rlim_t limit = setting_descriptor_limit(context);
+    int number = number_in_own_band(context, real, limit);
+    if (number < 0)
+        number = number_in_new_band(context, real, limit);
     if (number >= 0)
-        return (rlim_t)number < setting_descriptor_limit(context) ? number : real;
+        return number;
     return is_in_neighbours_band(context, real) && !may_borrow(context) ? FD_SETSIZE : real;
 }
 
