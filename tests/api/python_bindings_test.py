@@ -58,6 +58,40 @@ def test_a_failure_raises_however_ctypes_has_come_by_the_function(plugin, way):
             library.reset()
 
 
+OPENER = """
+#include <dlfcn.h>
+static void *opened;
+void *open_check(const char *path) { return dlsym(opened = dlopen(path, RTLD_NOW), "check"); }
+int close_it(void) { return dlclose(opened); }
+"""
+
+
+def test_a_call_is_guarded_at_an_address_that_was_the_hosts_before(plugin):
+    """The host and a context open and close one library in turn, until an address repeats."""
+    printed = run_python("""
+        import ctypes, sys
+        from ctypes import byref, c_int, c_void_p
+        Check = ctypes.CFUNCTYPE(ctypes.c_char_p, c_void_p)
+        opener, plugin = sys.argv[1], sys.argv[2].encode()
+        host, context = ctypes.CDLL(opener), berth.CDLL(opener, contained=True)
+        host.open_check.restype = context.open_check.restype = c_void_p
+        for _ in range(10):
+            hosts = host.open_check(plugin)
+            Check(hosts)(byref(c_int(0)))
+            host.close_it()
+            if context.open_check(plugin) == hosts:
+                try:
+                    Check(hosts)(None)
+                except berth.Crashed as crash:
+                    print("caught", crash.signal)
+                break
+            context.close_it()
+        """, compile_library("opener.so", OPENER), plugin)
+    if not printed:
+        pytest.skip("the kernel gave no address twice")
+    assert printed == f"caught {signal.SIGSEGV:d}\n"
+
+
 def test_cffi(plugin):
     ffi = pytest.importorskip("cffi").FFI()
     ffi.cdef("extern int level; char *check(int *); int reset(void);")
