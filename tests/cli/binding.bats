@@ -262,6 +262,26 @@ END
     like_dlopen "$PWD/plugin.so" open:./plugin.so call:go close
 }
 
+@test "the host's lookup gives a resolver the arguments that the dynamic linker would" {
+    build plugin.so <<'END'
+#include <sys/auxv.h>
+static int right(void) { return 1; }
+static int wrong(void) { return 0; }
+#ifdef __aarch64__
+#include <sys/ifunc.h>
+static void *choose(uint64_t features, const __ifunc_arg_t *more) {
+    return features == (getauxval(AT_HWCAP) | _IFUNC_ARG_HWCAP) &&
+           more->_hwcap2 == getauxval(AT_HWCAP2) ? right : wrong;
+}
+#else
+static void *choose(void) { return right; }
+#endif
+int indirect(void) __attribute__((ifunc("choose")));
+END
+    run -0 berth shell <<<$'load a ./plugin.so\ncall a indirect'
+    equal "${lines[-1]}" 1
+}
+
 @test "a program whose library has TLS descriptors keeps its vector registers" {
     [[ $PROCESSOR == x86_64 ]] && dialect=gnu2 || dialect=desc
     build libtls.so -O2 "-mtls-dialect=$dialect" <<<'static __thread double row[600] = {2};
