@@ -17,7 +17,7 @@ $(JOB_FIXTURES)/lua.so: private EXTRA_FLAGS = -llua5.4
 $(JOB_FIXTURES)/sqlite.so: private EXTRA_FLAGS = -lsqlite3
 
 $(patsubst %,$(BUILD)/tests/api/%_test,checkpoint contained contained_libc crashes differential fork functions heap \
-	jobs process): \
+	hosts jobs process): \
 	tests/api/contained.c
 
 # Where TLS descriptors are the default, one module reaches its data by __tls_get_addr instead.

@@ -1,7 +1,8 @@
 /* What a host may do around its loads. Plain dlopen bears each of these too. */
-#include "lifetime.h"
+#include "contained.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
@@ -10,12 +11,18 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #define GUEST "hosts/guest.so"
 #define COUNTER "contexts/counter.so"
+
+enum {
+    SMALLEST_STACK = (16 + 32) << 10 /* this program's own thread-local data lies in it too */
+};
 
 /* For other threads and processes, where cmocka cannot assert. */
 static void require(bool holds) {
@@ -211,8 +218,57 @@ static void *load_everything(void *unused) {
 }
 
 TEST(a_thread_with_the_smallest_stack_can_load) {
-    /* This program's own thread-local data lies in each stack too. */
-    on_thread(load_everything, NULL, (size_t)(16 + 32) << 10);
+    on_thread(load_everything, NULL, SMALLEST_STACK);
+}
+
+static void *reset(void *context) {
+    require(!berth_context_reset(context));
+    return NULL;
+}
+
+/* Loads copies of one library, and deletes each before it makes the next. ext4 and XFS then give
+ * all of them one inode number. Each must be a new module, and the same one under a new name. */
+static berth_context *context_with_copies(int count) {
+    char folder[] = "/tmp/berth-copies-XXXXXX";
+    char path[sizeof folder + 16];
+    char renamed[sizeof folder + 16];
+    berth_context *context = named_context(NULL, NULL);
+    int original = open(fixture("lifetime/nameless.so"), O_RDONLY);
+    require(mkdtemp(folder));
+    for (int i = 0; i < count; i++) {
+        snprintf(path, sizeof path, "%s/%d.so", folder, i);
+        snprintf(renamed, sizeof renamed, "%s/-%d.so", folder, i);
+        int copy = open(path, O_WRONLY | O_CREAT, 0600);
+        require(sendfile(copy, original, &(off_t){0}, 1 << 30) > 0 && close(copy) == 0);
+        require(!berth_context_load(context, path) && rename(path, renamed) == 0);
+        require(berth_context_load(context, renamed) == BERTH_EXISTS && unlink(renamed) == 0);
+    }
+    require(close(original) == 0 && rmdir(folder) == 0);
+    return context;
+}
+
+TEST(it_can_reset_a_context_of_a_thousand_loads) {
+    berth_context *context = context_with_copies(1000);
+    assert_int_equal(call(context, "next"), 1);
+    on_thread(reset, context, SMALLEST_STACK);
+    assert_int_equal(call(context, "next"), 1);
+    unload_and_close(context);
+}
+
+static void load_copies(void) {
+    reopen_runtime((berth_runtime_options){.flags = BERTH_RUNTIME_NO_CACHE});
+    unload_and_close(context_with_copies(10));
+    require(count_mappings("berth-copies") == 0);
+}
+
+static void load_copies_without_generations(void) {
+    refuse_system_call(SYS_ioctl, ENOTTY);
+    load_copies();
+}
+
+TEST(a_new_file_is_not_taken_for_a_deleted_one) {
+    assert_int_equal(in_child(load_copies), 0);
+    assert_int_equal(in_child(load_copies_without_generations), 0);
 }
 
 static void drop_rights(void) {
@@ -437,6 +493,8 @@ int main(void) {
         PROBED_TEST(a_fork_handler_may_poll_for_its_lock),
         PROBED_TEST(a_cancelled_thread_ends_only_in_the_contexts_own_code),
         PROBED_TEST(a_thread_with_the_smallest_stack_can_load),
+        PROBED_TEST(it_can_reset_a_context_of_a_thousand_loads),
+        PROBED_TEST(a_new_file_is_not_taken_for_a_deleted_one),
         PROBED_TEST(a_host_that_drops_its_rights_loads_what_it_may_still_read),
         PROBED_TEST(a_host_may_end_its_main_thread),
         PROBED_TEST(a_thread_with_descriptors_of_its_own_gets_the_right_module),
