@@ -250,7 +250,8 @@ static berth_context *context_with_copies(int count) {
 TEST(it_can_reset_a_context_of_a_thousand_loads) {
     berth_context *context = context_with_copies(1000);
     assert_int_equal(call(context, "next"), 1);
-    on_thread(reset, context, SMALLEST_STACK);
+    /* glibc's dlclose puts two words on the stack for each library. */
+    on_thread(reset, context, SMALLEST_STACK + 1000 * 2 * sizeof(void *));
     assert_int_equal(call(context, "next"), 1);
     unload_and_close(context);
 }
