@@ -7,6 +7,7 @@
 #include "base/lock.h"
 #include "base/macros.h"
 #include "base/paths.h"
+#include "inode.h"
 #include "object.h"
 #include "writers.h"
 
@@ -107,6 +108,7 @@ void object_release(struct object *object) {
     bool unused = --object->references == 0;
     bool stays = object->indexed && object->keep && (!object->mapped || object->source.kept);
     if (unused && stays) {
+        inode_let_go(object);
         TAILQ_INSERT_TAIL(&idle_objects, object, idle);
         idle_count++;
         idle_bytes += object->snapshot ? object->size : 0;
@@ -179,7 +181,8 @@ static bool is_current(struct object *object, const struct stat *status,
     return !object->from_bytes && object->reader == geteuid() &&
            file_status_is_same(&object->status, status) &&
            object->wanted_snapshot == object_wants_snapshot(object->real_path, policy.snapshot) &&
-           has_source(object) && same_origin(object) && same_content(object, status);
+           has_source(object) && same_origin(object) && same_content(object, status) &&
+           inode_hold_again(object);
 }
 
 berth_status object_open(const char *path, struct object_policy policy, struct object_result *out) {

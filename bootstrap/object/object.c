@@ -17,6 +17,7 @@
 #include "elf/headers.h"
 #include "elf/symbols.h"
 #include "initializers.h"
+#include "inode.h"
 #include "machine.h"
 #include "starts.h"
 #include "writers.h"
@@ -64,7 +65,7 @@ void object_free(struct object *object) {
     else
         free(object->bytes);
     kept_file_close(&object->source);
-    inode_use_end(object->inode);
+    inode_let_go(object);
     free(object->system_calls);
     free(object->path);
     free(object->real_path);
@@ -313,7 +314,7 @@ static berth_status read_open_file(const char *path, int *file, struct reading h
     object->for_process = how.for_process;
     object->wanted_snapshot = object_wants_snapshot(object->real_path, how.snapshot);
     if (!how.for_process)
-        object->inode = inode_use_begin(*file, !object->wanted_snapshot);
+        inode_note(object, *file);
     bool settled = file_is_settled(&status);
     enum writers writers = object->wanted_snapshot ? file_writers(*file, &status) : NO_WRITER;
     *changing = writers == A_WRITER;

@@ -10,7 +10,6 @@
 #include "config.h"
 #include "elf/file.h"
 #include "initializers.h"
-#include "inode.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -28,7 +27,6 @@ struct object {
     char *real_path;    /* without symlinks */
     struct stat status; /* zero with from_bytes */
     uid_t reader;       /* who read the file; a host that drops its rights may no longer read it */
-    struct inode_use inode;
     bool from_bytes;
     bool for_process; /* it may have been read only in outline, so it must not be linked */
     /* enum file_traits. Those that come from imports are set only with for_process or
@@ -36,6 +34,10 @@ struct object {
     unsigned traits;
     bool wanted_snapshot;
     bool snapshot; /* the bytes are a copy, which no change to the file can reach */
+
+    /* See inode.h. */
+    long generation; /* 0 if it is unknown */
+    _Atomic(void *) hold;
 
     /* The bytes: on the heap, or a mapping of `source`, from which instances map their code. */
     void *bytes;
@@ -83,11 +85,5 @@ bool object_matches_file(const struct object *object, bool *settled);
 int object_as_file(const struct object *object);
 bool object_is_small(const struct object *object);
 void object_free(struct object *object);
-
-static inline bool object_is_same_file(const struct object *a, const struct object *b) {
-    return a == b ||
-           (!a->from_bytes && !b->from_bytes && a->status.st_dev == b->status.st_dev &&
-            a->status.st_ino == b->status.st_ino && inode_use_is_same(a->inode, b->inode));
-}
 
 #endif

@@ -19,6 +19,7 @@
 #include "image/shared.h"
 #include "newest.h"
 #include "object/cache.h"
+#include "object/inode.h"
 #include "object/object.h"
 #include "object/privileges.h"
 #include "origin.h"

@@ -227,8 +227,9 @@ static void *reset(void *context) {
 }
 
 /* Loads copies of one library, and deletes each before it makes the next. ext4 and XFS then give
- * all of them one inode number. Each must be a new module, and the same one under a new name. */
-static berth_context *context_with_copies(int count) {
+ * all of them one inode number. Each must be a new module, and the same one under a new name.
+ * With `is_cached`, another context has loaded and unloaded each before. */
+static berth_context *context_with_copies(int count, bool is_cached) {
     char folder[] = "/tmp/berth-copies-XXXXXX";
     char path[sizeof folder + 16];
     char renamed[sizeof folder + 16];
@@ -240,6 +241,8 @@ static berth_context *context_with_copies(int count) {
         snprintf(renamed, sizeof renamed, "%s/-%d.so", folder, i);
         int copy = open(path, O_WRONLY | O_CREAT, 0600);
         require(sendfile(copy, original, &(off_t){0}, 1 << 30) > 0 && close(copy) == 0);
+        if (is_cached)
+            cycle(path, "next");
         require(!berth_context_load(context, path) && rename(path, renamed) == 0);
         require(berth_context_load(context, renamed) == BERTH_EXISTS && unlink(renamed) == 0);
     }
@@ -248,7 +251,7 @@ static berth_context *context_with_copies(int count) {
 }
 
 TEST(it_can_reset_a_context_of_a_thousand_loads) {
-    berth_context *context = context_with_copies(1000);
+    berth_context *context = context_with_copies(1000, false);
     assert_int_equal(call(context, "next"), 1);
     /* glibc's dlclose puts two words on the stack for each library. */
     on_thread(reset, context, SMALLEST_STACK + 1000 * 2 * sizeof(void *));
@@ -257,8 +260,8 @@ TEST(it_can_reset_a_context_of_a_thousand_loads) {
 }
 
 static void load_copies(void) {
-    reopen_runtime((berth_runtime_options){.flags = BERTH_RUNTIME_NO_CACHE});
-    unload_and_close(context_with_copies(10));
+    unload_and_close(context_with_copies(10, false));
+    unload_and_close(context_with_copies(10, true));
     require(count_mappings("berth-copies") == 0);
 }
 
