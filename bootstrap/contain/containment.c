@@ -13,6 +13,7 @@
 #include "contain/kernel/dispatch.h"
 #include "contain/kernel/folder.h"
 #include "contain/kernel/gates.h"
+#include "contain/kernel/own_paths.h"
 #include "contain/kernel/sites.h"
 #include "contain/libc/copy.h"
 #include "contain/libc/environment.h"
@@ -83,7 +84,7 @@ static const struct containment containment = {.enter = visit_begin,
                                                .start_thread = own_thread_start,
                                                .flush = own_streams_flush,
                                                .describe_crash = crash_describe,
-                                               .absolute_path = folder_absolute_path,
+                                               .path_for_host = own_path_for_host,
                                                .spare_code = sites_room,
                                                .libc_symbol = libc_symbol,
                                                .renew = renew};

@@ -69,7 +69,7 @@ struct containment {
     void (*describe_crash)(struct text *text, const struct context *context);
     /* One of the context's paths as berth and the host must name it, if that differs. The caller
      * frees it. */
-    char *(*absolute_path)(struct context *context, const char *path);
+    char *(*path_for_host)(struct context *context, const char *path);
     /* See struct link_job. */
     size_t (*spare_code)(struct object *object);
     void *(*libc_symbol)(const struct module *libc, const char *name, const char *version);

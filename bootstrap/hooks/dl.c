@@ -189,14 +189,9 @@ static void *open_module(struct module *caller, const char *name, int flags) {
 }
 
 static void *hook_dlopen(struct module *caller, const char *name, int flags) {
-    const struct containment *containment = caller->context->containment;
     probe_call(caller, name);
     fail_with(NULL);
-    char *path = containment && name ? containment->absolute_path(caller->context, name) : NULL;
-    /* The path moves to the stack, since open_module does not return if a constructor exits. */
-    const char *absolute = path ? strdupa(path) : name;
-    free(path);
-    return open_module(module_behind(caller), absolute, flags);
+    return open_module(module_behind(caller), name, flags);
 }
 
 static void *hook_dlmopen(struct module *caller, Lmid_t space, const char *name, int flags) {

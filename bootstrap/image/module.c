@@ -33,6 +33,7 @@ struct module *module_new(struct context *context, const char *name, berth_shari
 void module_free(struct module *module) {
     if (module->object)
         object_release(module->object);
+    free(module->spelling);
     free(module->needed);
     list_free(&module->uses);
     free(module->pristine);
@@ -76,6 +77,12 @@ bool module_answers_to(const struct module *module, const char *name) {
     const char *soname = object ? object->elf.soname : NULL;
     return module_is_findable(module) &&
            (strcmp(module->name, name) == 0 || (soname && strcmp(soname, name) == 0));
+}
+
+bool module_answers_to_path(const struct module *module, const char *spelling) {
+    bool is_known = (module->spelling && strcmp(module->spelling, spelling) == 0) ||
+                    (module->object && strcmp(module->object->path, spelling) == 0);
+    return is_known ? module_is_findable(module) : module_answers_to(module, spelling);
 }
 
 void *module_thread_data(const struct module *module) {

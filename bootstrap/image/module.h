@@ -29,7 +29,8 @@ enum module_stage {
 
 struct module {
     struct context *context;
-    char *name; /* as it was asked for; absolute if it is a path */
+    char *name;     /* as it was asked for; absolute if it is a path */
+    char *spelling; /* of a path, as it was asked for, if that differs from the name */
     berth_sharing sharing;
     struct object *object;    /* of a private module; a shared one has it only while planned */
     struct shared *shared;    /* of a shared module */
@@ -85,6 +86,9 @@ bool module_contains(const struct module *module, uintptr_t address);
 bool module_defines(const struct module *module, const char *name, const char *version);
 /* Whether a request for `name` means this module. */
 bool module_answers_to(const struct module *module, const char *name);
+/* Whether ld.so would take a path that is spelled this way for the module, without looking at the
+ * file. */
+bool module_answers_to_path(const struct module *module, const char *spelling);
 /* The address of what the module itself exports under that name, or NULL. It may run an IFUNC
  * resolver, and gives a thread-local variable's address in the calling thread. */
 void *module_symbol(const struct module *module, const char *name, const char *version);

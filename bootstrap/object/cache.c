@@ -142,9 +142,11 @@ static void remember(struct object *object, struct object_policy policy) {
     unlock();
 }
 
-/* $ORIGIN moves when a folder above the file is renamed, which the file's status does not show. */
+/* $ORIGIN moves when a folder above the file is renamed, or a link to one is changed, which the
+ * file's status does not show. A path that had no link still leads to the file's folder, so it is
+ * looked at again only for the sake of a run path. */
 static bool same_origin(const struct object *object) {
-    if (!object->elf.rpath && !object->elf.runpath)
+    if (!object->elf.rpath && !object->elf.runpath && strcmp(object->path, object->real_path) == 0)
         return true;
     char *now = real_path_of_file(object->path);
     bool same = now && strcmp(now, object->real_path) == 0;

@@ -16,9 +16,11 @@ static bool lacks_hold(const struct object *object) {
     return object->wanted_snapshot && !object->generation && !object->hold;
 }
 
-/* Two loads may do this at once. A file that cannot be mapped goes without. */
+/* The page lies past the file's end, since programs take the line of /proc/self/maps with offset 0
+ * for a library's start. Two loads may do this at once. A file that cannot be mapped goes without.
+ */
 static void hold(struct object *object, int file) {
-    void *page = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, file, 0);
+    void *page = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, file, OBJECT_MAX_SIZE);
     if (page != MAP_FAILED && !atomic_compare_exchange_strong(&object->hold, &(void *){NULL}, page))
         munmap(page, 1);
 }

@@ -76,11 +76,17 @@ berth_status plan_note_problem(struct plan *plan, struct step *step, berth_statu
     return list_push_owned(&step->problems, strdup(berth_error())) ? BERTH_OK : fail_memory();
 }
 
-static bool matches(const struct module *module, const char *name, const struct object *object) {
+/* A module's request for a path goes by its spelling, as with ld.so. Programs rely on that: they
+ * add a "./" to get the file that has replaced a loaded one. The host's goes by the absolute path,
+ * which names the same module after a change of folder. */
+static bool matches(const struct module *module, const struct query *query,
+                    const struct object *object) {
     const struct object *own = module->target ? module->target->object : module->object;
     if (object)
         return own && module_is_findable(module) && object_is_same_file(own, object);
-    return module_answers_to(module, name);
+    if (query->requester && query->spelling && module->sharing == BERTH_MODULE_PRIVATE)
+        return module_answers_to_path(module, query->spelling);
+    return module_answers_to(module, query->name);
 }
 
 /* Whether the name is to be the host's instance. A trial links a private copy of a shared library
@@ -98,15 +104,16 @@ static bool is_to_be_shared(const struct plan *plan, const struct module *reques
 /* Finds a module of the context or the plan, by name or, given an object, by file. A shared library
  * can depend only on shared ones. Those that are shared merely for its sake serve no private
  * module. */
-static struct module *find_known(const struct plan *plan, const struct module *requester,
-                                 const char *name, const struct object *object) {
+static struct module *find_known(const struct plan *plan, const struct query *query,
+                                 const struct object *object) {
+    const struct module *requester = query->requester;
     FOR_EACH_MODULE (module, plan->context)
-        if ((!needs_shared(requester) || module->shared) && matches(module, name, object))
+        if ((!needs_shared(requester) || module->shared) && matches(module, query, object))
             return module_real(module);
     for (size_t i = 0; i < plan->steps.count; i++) {
         const struct step *step = plan->steps.items[i];
         bool serves = needs_shared(requester) ? needs_shared(step->module) : !step->indirect;
-        if (serves && matches(step->module, name, object))
+        if (serves && matches(step->module, query, object))
             return step->module;
     }
     return NULL;
@@ -209,6 +216,9 @@ static berth_status plan_private(struct plan *plan, const struct query *query,
         return status;
     *out = step->module;
     adopt(plan, step, found);
+    if (query->spelling && strcmp(query->spelling, query->name) != 0 &&
+        !(step->module->spelling = strdup(query->spelling)))
+        return fail_memory();
     return search ? plan_note_problem(plan, step, search) : BERTH_OK;
 }
 
@@ -227,12 +237,12 @@ static berth_status plan_found(struct plan *plan, const struct query *query,
                                   out);
     }
     const struct object *object = found->object;
-    if (object && (*out = find_known(plan, query->requester, NULL, object)))
+    if (object && (*out = find_known(plan, query, object)))
         return BERTH_OK;
     /* A shared library may have been asked for as libm.so or by a path, so its soname decides. */
     const char *soname = object && query->kind == BERTH_REQUEST_LIBRARY ? object->elf.soname : NULL;
     if (!query->bytes && is_to_be_shared(plan, query->requester, soname))
-        return (*out = find_known(plan, query->requester, soname, NULL))
+        return (*out = find_known(plan, &(struct query){soname, query->requester}, NULL))
                    ? BERTH_OK
                    : plan_shared(plan, query, soname, found, out);
     return plan_private(plan, query, found, BERTH_OK, out);
@@ -242,7 +252,7 @@ static berth_status plan_query(struct plan *plan, const struct query *query, str
     struct resolution found = {0};
     berth_status status = BERTH_OK;
     bool library = query->kind == BERTH_REQUEST_LIBRARY && !query->bytes;
-    if ((*out = find_known(plan, query->requester, query->name, NULL)))
+    if ((*out = find_known(plan, query, NULL)))
         return BERTH_OK;
     if (library &&
         (needs_shared(query->requester) || is_to_be_shared(plan, query->requester, query->name)))
@@ -255,19 +265,32 @@ static berth_status plan_query(struct plan *plan, const struct query *query, str
     return status;
 }
 
-/* A path is made absolute, so that it names the same module after a change of folder. */
+/* In a load that a contained context's code has begun, a path means what it does to that code,
+ * which has a folder and descriptors of its own. */
+static char *absolute_path(const struct plan *plan, const char *path) {
+    const struct containment *containment = plan->context->containment;
+    char *hosts = containment && plan->options->requester
+                      ? containment->path_for_host(plan->context, path)
+                      : NULL;
+    char *absolute = config_absolute_path(NULL, hosts ? hosts : path);
+    free(hosts);
+    return absolute;
+}
+
 static berth_status plan_name(struct plan *plan, struct query query, struct module **out) {
     bool has_token = query.requester && strchr(query.name, '$');
-    if (!has_token && !strchr(query.name, '/'))
-        return plan_query(plan, &query, out);
-    char *expanded = has_token ? expand_origin(query.requester, query.name, strlen(query.name))
-                               : strdup(query.name);
-    char *name =
-        expanded && strchr(expanded, '/') ? config_absolute_path(NULL, expanded) : expanded;
-    query.name = name;
-    berth_status status = name ? plan_query(plan, &query, out) : fail_system("cannot find a path");
-    if (name != expanded)
-        free(name);
+    char *expanded =
+        has_token ? expand_origin(query.requester, query.name, strlen(query.name)) : NULL;
+    char *absolute = NULL;
+    if (has_token)
+        query.name = expanded;
+    if (query.name && strchr(query.name, '/')) {
+        query.spelling = query.name;
+        query.name = absolute = absolute_path(plan, query.spelling);
+    }
+    berth_status status =
+        query.name ? plan_query(plan, &query, out) : fail_system("cannot find a path");
+    free(absolute);
     free(expanded);
     return status;
 }

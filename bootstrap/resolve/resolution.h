@@ -18,9 +18,10 @@ struct query {
     berth_request_kind kind;
     const void *bytes; /* from the host, or NULL */
     size_t size;
-    bool for_process; /* for a program: if it turns out to be an executable */
-    bool by_host;     /* for a library: a loader may claim it */
-    bool only_system; /* the other loaders are passed over */
+    bool for_process;     /* for a program: if it turns out to be an executable */
+    bool by_host;         /* for a library: a loader may claim it */
+    bool only_system;     /* the other loaders are passed over */
+    const char *spelling; /* of a path, before it was made absolute; or NULL */
 };
 
 /* What the chain came to. One of object, script, runner and (for files) path or bytes is set. */

@@ -1,6 +1,7 @@
 /* The caches of files and images. */
 #include "lifetime.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <ftw.h>
 #include <limits.h>
@@ -100,6 +101,31 @@ static unsigned long image_of(const char *path) {
     unload_and_close(context);
     assert_int_not_equal(inode, 0);
     return inode;
+}
+
+/* The path of the real file that a load of `path` uses. */
+static const char *real_file_of(const char *path) {
+    static char real[PATH_MAX];
+    Dl_info info;
+    berth_context *context = context_at(path);
+    assert_true(dladdr(address_of(context, "mark"), &info));
+    snprintf(real, sizeof real, "%s", info.dli_fname);
+    unload_and_close(context);
+    return real;
+}
+
+TEST(a_changed_link_to_a_folder_moves_the_origin_of_a_cached_file) {
+    struct copy copy = copy_of(sizes[0], 0);
+    int top = open(folder, O_RDONLY);
+    close(copy.file);
+    assert_false(mkdirat(top, "old", 0700) || renameat(top, "0.so", top, "old/0.so") ||
+                 symlinkat("old", top, "current"));
+    snprintf(copy.path, sizeof copy.path, "%s/current/0.so", folder);
+    assert_contains(real_file_of(copy.path), "/old/0.so");
+    assert_false(renameat(top, "old", top, "new") || unlinkat(top, "current", 0) ||
+                 symlinkat("new", top, "current"));
+    assert_contains(real_file_of(copy.path), "/new/0.so");
+    close(top);
 }
 
 TEST(an_image_is_used_again) {
@@ -353,6 +379,7 @@ TEST(descriptors_that_the_host_closes_or_replaces_are_left_alone) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
+        CACHE_TEST(a_changed_link_to_a_folder_moves_the_origin_of_a_cached_file),
         CACHE_TEST(an_image_is_used_again),
         CACHE_TEST(a_cached_image_serves_one_context_at_a_time),
         CACHE_TEST(entries_go_after_a_few_collections_unused),

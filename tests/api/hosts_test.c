@@ -59,7 +59,8 @@ static void on_thread(void *(*function)(void *), void *argument, size_t stack) {
     pthread_attr_t attributes;
     pthread_t thread;
     pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, stack);
+    size_t least = PTHREAD_STACK_MIN; /* 128 KiB on aarch64 */
+    require(pthread_attr_setstacksize(&attributes, stack > least ? stack : least) == 0);
     require(pthread_create(&thread, &attributes, function, argument) == 0 &&
             pthread_join(thread, NULL) == 0);
     pthread_attr_destroy(&attributes);
@@ -251,7 +252,7 @@ static berth_context *context_with_copies(int count, bool is_cached) {
 }
 
 TEST(it_can_reset_a_context_of_a_thousand_loads) {
-    berth_context *context = context_with_copies(1000, false);
+    berth_context *context = context_with_copies(repeats(1000), false);
     assert_int_equal(call(context, "next"), 1);
     /* glibc's dlclose puts two words on the stack for each library. */
     on_thread(reset, context, SMALLEST_STACK + 1000 * 2 * sizeof(void *));

@@ -309,16 +309,22 @@ static void keeps_its_number_while_the_host_opens(int count) {
 TEST(its_numbers_lie_far_from_those_that_the_host_gets_next) {
     int hosts[400];
     struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    assert_int_equal(setrlimit(RLIMIT_NOFILE, &(struct rlimit){1024, limit.rlim_max}), 0);
     keeps_its_number_while_the_host_opens(200);
     for (size_t i = 0; i < sizeof hosts / sizeof *hosts; i++)
         hosts[i] = dup(STDERR_FILENO);
     keeps_its_number_while_the_host_opens(200);
     for (size_t i = 0; i < sizeof hosts / sizeof *hosts; i++)
         assert_int_equal(close(hosts[i]), 0);
-    getrlimit(RLIMIT_NOFILE, &limit);
+    berth_context *contexts[] = {contained_with(PROCESS, 0), contained_with(PROCESS, 0)};
+    assert_in_range(call(contexts[0], "opens"), 256, 1023);
     assert_int_equal(setrlimit(RLIMIT_NOFILE, &(struct rlimit){256, limit.rlim_max}), 0);
     keeps_its_number_while_the_host_opens(100);
+    assert_in_range(call(contexts[0], "opens"), 128, 255);
     setrlimit(RLIMIT_NOFILE, &limit);
+    for (size_t i = 0; i < 2; i++)
+        unload_and_close(contexts[i]);
 }
 
 TEST(it_lists_only_its_own_descriptors_by_its_own_numbers) {

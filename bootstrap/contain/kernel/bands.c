@@ -80,9 +80,6 @@ static bool claim(const struct context *context, int band, int real) {
  * that number, other files would come and go at the context's numbers all the time. `real` shows
  * where it is now. So this takes the first band that is HEADROOM away, or else the farthest. */
 static int number_in_new_band(const struct context *context, int real, rlim_t limit) {
-    struct rlimit hosts;
-    if (getrlimit(RLIMIT_NOFILE, &hosts) == 0 && hosts.rlim_cur < limit)
-        limit = hosts.rlim_cur;
     int end = bands_below(limit);
     int far = bands_below((rlim_t)real + HEADROOM);
     for (int band = far; band < end; band++)
@@ -113,7 +110,10 @@ static bool is_in_neighbours_band(const struct context *context, int real) {
 /* The number from which to copy the descriptor, or `real` to leave it. It is not moved to a band
  * past the context's limit on descriptors, since libc's posix_spawn refuses such a number. */
 static int choose_number(const struct context *context, int real) {
+    struct rlimit hosts;
     rlim_t limit = setting_descriptor_limit(context);
+    if (getrlimit(RLIMIT_NOFILE, &hosts) == 0 && hosts.rlim_cur < limit)
+        limit = hosts.rlim_cur;
     int number = number_in_own_band(context, real, limit);
     if (number < 0)
         number = number_in_new_band(context, real, limit);

@@ -258,8 +258,7 @@ long folder_call(struct call *call) {
 
 char *folder_absolute_path(struct context *context, const char *path) {
     char folder[PATH_MAX];
-    if (path[0] == '/' || !strchr(path, '/') || context->life.has_process ||
-        folder_is_hosts(context))
+    if (folder_is_hosts(context))
         return NULL;
     struct call call = {SYS_getcwd, {(uintptr_t)folder, sizeof folder}};
     return call_apart(&call, folder_number(context), -1) > 0 ? text_format("%s/%s", folder, path)

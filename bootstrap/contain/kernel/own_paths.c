@@ -7,6 +7,7 @@
 #include "base/proc_file.h"
 #include "base/process.h"
 #include "call.h"
+#include "config.h"
 #include "context/context.h"
 #include "descriptors.h"
 #include "folder.h"
@@ -122,6 +123,20 @@ long own_path_translate(struct call *call, size_t position, char room[OWN_PATH_S
         return AT_SITE;
     call->a[position] = (uintptr_t)room;
     return AT_SITE;
+}
+
+char *own_path_for_host(struct context *context, const char *path) {
+    if (context->life.has_process)
+        return NULL;
+    if (path[0] != '/')
+        return folder_absolute_path(context, path);
+    char room[OWN_PATH_SIZE];
+    char *tidy = config_absolute_path(NULL, path);
+    struct call call = {SYS_openat, {(uintptr_t)AT_FDCWD, (uintptr_t)tidy, O_RDONLY}, context};
+    own_path_translate(&call, 1, room, false);
+    char *hosts = call.a[1] == (uintptr_t)tidy ? NULL : strdup((const char *)call.a[1]);
+    free(tidy);
+    return hosts;
 }
 
 long pidfd_process(long descriptor) {
