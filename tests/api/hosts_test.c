@@ -59,7 +59,7 @@ static void on_thread(void *(*function)(void *), void *argument, size_t stack) {
     pthread_attr_t attributes;
     pthread_t thread;
     pthread_attr_init(&attributes);
-    size_t least = PTHREAD_STACK_MIN; /* 128 KiB on aarch64 */
+    size_t least = (size_t)PTHREAD_STACK_MIN; /* 128 KiB on aarch64 */
     require(pthread_attr_setstacksize(&attributes, stack > least ? stack : least) == 0);
     require(pthread_create(&thread, &attributes, function, argument) == 0 &&
             pthread_join(thread, NULL) == 0);
