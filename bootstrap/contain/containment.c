@@ -85,6 +85,7 @@ static const struct containment containment = {.enter = visit_begin,
                                                .flush = own_streams_flush,
                                                .describe_crash = crash_describe,
                                                .path_for_host = own_path_for_host,
+                                               .variable = environment_first_value,
                                                .spare_code = sites_room,
                                                .libc_symbol = libc_symbol,
                                                .renew = renew};

@@ -8,6 +8,7 @@
 #include "base/lock.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "config.h"
 #include "frame.h"
 #include "image/copies.h"
 #include "image/hook.h"
@@ -234,4 +235,18 @@ char **context_environment(const struct context *context) {
     char ***own = executable ? module_symbol(executable, "__environ", NULL) : NULL;
     return *(own ? own
                  : (char ***)context->containment->libc_symbol(context->libc, "environ", NULL));
+}
+
+const char *context_variable(const struct context *context, const char *name) {
+    return context->containment ? context->containment->variable(context, name)
+                                : secure_getenv(name);
+}
+
+char *context_absolute_path(struct context *context, const char *path) {
+    if (!context || !context->containment)
+        return config_absolute_path(NULL, path);
+    char *hosts = context->containment->path_for_host(context, path);
+    char *absolute = config_absolute_path(NULL, hosts ? hosts : path);
+    free(hosts);
+    return absolute;
 }

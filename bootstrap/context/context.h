@@ -70,6 +70,8 @@ struct containment {
     /* One of the context's paths as berth and the host must name it, if that differs. The caller
      * frees it. */
     char *(*path_for_host)(struct context *context, const char *path);
+    /* See context_variable. */
+    const char *(*variable)(const struct context *context, const char *name);
     /* See struct link_job. */
     size_t (*spare_code)(struct object *object);
     void *(*libc_symbol)(const struct module *libc, const char *name, const char *version);
@@ -172,6 +174,7 @@ struct context {
     berth_runtime *runtime; /* NULL once it is gone */
     char *name;
     uint64_t id;
+    struct context *opener; /* whose code has opened it, and so acts as its host; or NULL */
     /* These are NULL or 0 for an ordinary context. */
     const struct containment *containment;
     struct module *libc; /* stands for its copy of libc, and is on no list */
@@ -248,6 +251,12 @@ pid_t context_process_id(const struct context *context);
 
 /* The value of `environ` as its libc has it. */
 char **context_environment(const struct context *context);
+/* The value of a variable as a program that starts in the context gets it; or NULL. */
+const char *context_variable(const struct context *context, const char *name);
+/* The absolute path, for berth's use, of what `path` means to the context's code. A contained
+ * context has a folder and descriptors of its own. A NULL context stands for the host. The caller
+ * frees the result, which is NULL on failure. */
+char *context_absolute_path(struct context *context, const char *path);
 
 /* Whether the host's fork has left a thread of this contained context behind. Its destructors must
  * not run then: one would wait for ever for that thread, or for a lock which it had. */

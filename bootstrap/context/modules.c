@@ -8,7 +8,6 @@
 #include "base/lock.h"
 #include "base/macros.h"
 #include "base/text.h"
-#include "config.h"
 #include "context.h"
 #include "holds.h"
 #include "image/image.h"
@@ -30,7 +29,7 @@ struct module *context_find_module(const struct context *context, const char *na
 }
 
 static struct module *find_by_file(const struct context *context, const char *name) {
-    char *absolute = strchr(name, '/') ? config_absolute_path(NULL, name) : NULL;
+    char *absolute = strchr(name, '/') ? context_absolute_path(context->opener, name) : NULL;
     struct module *found = absolute ? context_find_module(context, absolute) : NULL;
     FOR_EACH_MODULE (module, context) {
         const struct object *object = module_real(module)->object;

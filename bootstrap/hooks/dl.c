@@ -101,23 +101,32 @@ static struct module *module_with_handle(const struct context *context, const vo
 }
 
 /* glibc's message if it would refuse the file, or NULL. With RTLD_NOLOAD it opens the file and
- * checks the header, but loads nothing. */
-static const char *complaint_about_file(const char *path) {
+ * checks the header, but loads nothing. The caller frees the message. */
+static char *complaint_about_file(struct context *context, const char *name) {
+    char *hosts = context->containment ? context->containment->path_for_host(context, name) : NULL;
+    const char *path = hosts ? hosts : name;
     void *handle = host_dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
+    const char *words = handle ? NULL : dlerror();
+    char *complaint = NULL;
     if (handle)
         host_dlclose(handle);
-    return handle ? NULL : dlerror();
+    else if (words)
+        complaint = starts_with(words, path) ? text_format("%s%s", name, words + strlen(path))
+                                             : strdup(words);
+    free(hosts);
+    return complaint;
 }
 
 /* What glibc's dlerror would say of the failure, since programs print and parse that. */
 static char *linker_complaint(const struct driver *driver) {
     const char *name = driver->options.name;
-    const char *of_file = strchr(name, '/') ? complaint_about_file(name) : NULL;
+    char *of_file =
+        strchr(name, '/') ? complaint_about_file(driver->options.requester->context, name) : NULL;
     const struct link_failure *undefined = &driver->failure;
     const char *culprit =
         undefined->culprit ? undefined->culprit->object->path : driver->plan.missing;
     if (of_file || !culprit)
-        return strdup(of_file ? of_file : berth_error());
+        return of_file ? of_file : strdup(berth_error());
     bool is_root = strchr(name, '/') && strcmp(basename(name), basename(culprit)) == 0;
     const char *shown = is_root ? name : path_for_people(culprit);
     errno = ENOENT;

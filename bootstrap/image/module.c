@@ -81,7 +81,7 @@ bool module_answers_to(const struct module *module, const char *name) {
 
 bool module_answers_to_path(const struct module *module, const char *spelling) {
     bool is_known = (module->spelling && strcmp(module->spelling, spelling) == 0) ||
-                    (module->object && strcmp(module->object->path, spelling) == 0);
+                    strcmp(module->object->path, spelling) == 0;
     return is_known ? module_is_findable(module) : module_answers_to(module, spelling);
 }
 

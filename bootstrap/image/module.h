@@ -86,8 +86,8 @@ bool module_contains(const struct module *module, uintptr_t address);
 bool module_defines(const struct module *module, const char *name, const char *version);
 /* Whether a request for `name` means this module. */
 bool module_answers_to(const struct module *module, const char *name);
-/* Whether ld.so would take a path that is spelled this way for the module, without looking at the
- * file. */
+/* Whether ld.so would take a path that is spelled this way for the private module, without looking
+ * at the file. */
 bool module_answers_to_path(const struct module *module, const char *spelling);
 /* The address of what the module itself exports under that name, or NULL. It may run an IFUNC
  * resolver, and gives a thread-local variable's address in the calling thread. */

@@ -6,7 +6,6 @@
 #include "base/list.h"
 #include "base/lock.h"
 #include "base/locked_list.h"
-#include "config.h"
 #include "context/context.h"
 #include "context/resource.h"
 #include "context/runtime.h"
@@ -17,7 +16,7 @@ static struct list *folders_of(const struct context *context) {
 
 berth_status context_add_folder(struct context *context, const char *folder) {
     return locked_push_owned(resource_use(context, &folder_resource),
-                             config_absolute_path(NULL, folder))
+                             context_absolute_path(context->opener, folder))
                ? BERTH_OK
                : fail_system("cannot add the folder %s", folder);
 }

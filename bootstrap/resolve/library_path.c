@@ -4,7 +4,6 @@
 
 #include "base/list.h"
 #include "base/text.h"
-#include "config.h"
 #include "context/context.h"
 #include "context/resource.h"
 #include "image/module.h"
@@ -24,17 +23,16 @@ static const char *of_host;
 
 const struct resource library_path_resource = {RESOURCE_STATE(const char *)};
 
-static const char *current_value(void) {
-    const char *value = secure_getenv("LD_LIBRARY_PATH");
+static const char *kept(const char *value) {
     return value ? text_intern(value) : "";
 }
 
 static __attribute__((constructor)) void read_hosts(void) {
-    of_host = current_value();
+    of_host = kept(secure_getenv("LD_LIBRARY_PATH"));
 }
 
 bool library_path_read(struct context *context) {
-    const char *value = current_value();
+    const char *value = kept(context_variable(context, "LD_LIBRARY_PATH"));
     *(_Atomic(const char *) *)resource_use(context, &library_path_resource) = value;
     return value != NULL;
 }
@@ -63,7 +61,8 @@ bool list_library_path(const struct context *context, const struct module *reque
     for (list = list ? list : of_host; list && *(list += strspn(list, SEPARATORS));
          list += strcspn(list, SEPARATORS)) {
         char *entry = expand_entry(requester, list, strcspn(list, SEPARATORS));
-        char *folder = entry ? config_absolute_path(NULL, entry) : NULL;
+        char *folder =
+            entry ? context_absolute_path(requester ? requester->context : NULL, entry) : NULL;
         bool is_nowhere = entry && !folder && errno == ENOENT; /* the current folder is deleted */
         free(entry);
         if (!is_nowhere && !list_push_owned(out, folder))

@@ -5,7 +5,7 @@
 #include "base/list.h"
 #include "base/text.h"
 #include "berth_loader.h"
-#include "config.h"
+#include "context/context.h"
 #include "image/module.h"
 #include "object/object.h"
 
@@ -59,11 +59,12 @@ char *expand_origin(const struct module *module, const char *text, size_t length
 
 /* An empty entry is skipped. ld.so takes it for the current folder, which is never what was
  * meant. */
-static bool add_folders_for(struct list *out, const char *file, const char *list) {
+static bool add_folders_for(struct list *out, struct context *context, const char *file,
+                            const char *list) {
     while (list && *(list += strspn(list, ":"))) {
         size_t length = strcspn(list, ":");
         char *folder = expand_for(file, list, length);
-        bool added = folder && list_push_owned(out, config_absolute_path(NULL, folder));
+        bool added = folder && list_push_owned(out, context_absolute_path(context, folder));
         free(folder);
         if (!added)
             return false;
@@ -80,8 +81,8 @@ static bool add_folders(struct list *out, const struct module *module, const cha
     bool is_link = list && strstr(list, "ORIGIN") && !object->elf.executable &&
                    strcmp(object->path, object->real_path) != 0 &&
                    (lstat(object->path, &status) != 0 || S_ISLNK(status.st_mode));
-    return add_folders_for(out, object->real_path, list) &&
-           (!is_link || add_folders_for(out, object->path, list));
+    return add_folders_for(out, module->context, object->real_path, list) &&
+           (!is_link || add_folders_for(out, module->context, object->path, list));
 }
 
 /* RUNPATH serves a module's own dependencies only, and turns RPATH off. RPATH is inherited. */

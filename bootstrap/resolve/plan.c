@@ -78,13 +78,15 @@ berth_status plan_note_problem(struct plan *plan, struct step *step, berth_statu
 
 /* A module's request for a path goes by its spelling, as with ld.so. Programs rely on that: they
  * add a "./" to get the file that has replaced a loaded one. The host's goes by the absolute path,
- * which names the same module after a change of folder. */
+ * which names the same module after a change of folder. So does a request for a module that has no
+ * file to compare. */
 static bool matches(const struct module *module, const struct query *query,
                     const struct object *object) {
     const struct object *own = module->target ? module->target->object : module->object;
     if (object)
         return own && module_is_findable(module) && object_is_same_file(own, object);
-    if (query->requester && query->spelling && module->sharing == BERTH_MODULE_PRIVATE)
+    if (query->requester && query->spelling && module->sharing == BERTH_MODULE_PRIVATE && own &&
+        !own->from_bytes)
         return module_answers_to_path(module, query->spelling);
     return module_answers_to(module, query->name);
 }
@@ -228,7 +230,7 @@ static berth_status plan_found(struct plan *plan, const struct query *query,
                                struct resolution *found, struct module **out) {
     if (found->script) {
         berth_status status =
-            script_add_words(&plan->prefix, plan->options->name, query->name, found);
+            script_add_words(plan->context, &plan->prefix, plan->options->name, query->name, found);
         return status ? status
                       : plan_name(plan,
                                   (struct query){.name = plan->prefix.items[0],
@@ -265,18 +267,8 @@ static berth_status plan_query(struct plan *plan, const struct query *query, str
     return status;
 }
 
-/* In a load that a contained context's code has begun, a path means what it does to that code,
- * which has a folder and descriptors of its own. */
-static char *absolute_path(const struct plan *plan, const char *path) {
-    const struct containment *containment = plan->context->containment;
-    char *hosts = containment && plan->options->requester
-                      ? containment->path_for_host(plan->context, path)
-                      : NULL;
-    char *absolute = config_absolute_path(NULL, hosts ? hosts : path);
-    free(hosts);
-    return absolute;
-}
-
+/* A module's path means what it does to the context's code, and any other what it does to the
+ * context's host. The host's spelling means nothing in a context with a folder of its own. */
 static berth_status plan_name(struct plan *plan, struct query query, struct module **out) {
     bool has_token = query.requester && strchr(query.name, '$');
     char *expanded =
@@ -285,8 +277,9 @@ static berth_status plan_name(struct plan *plan, struct query query, struct modu
     if (has_token)
         query.name = expanded;
     if (query.name && strchr(query.name, '/')) {
-        query.spelling = query.name;
-        query.name = absolute = absolute_path(plan, query.spelling);
+        struct context *asker = query.requester ? plan->context : plan->context->opener;
+        query.spelling = query.requester || !plan->context->containment ? query.name : NULL;
+        query.name = absolute = context_absolute_path(asker, query.name);
     }
     berth_status status =
         query.name ? plan_query(plan, &query, out) : fail_system("cannot find a path");

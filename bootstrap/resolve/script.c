@@ -59,8 +59,8 @@ static bool has_magic(const char *path) {
 }
 
 /* The file that env would start, or NULL, which leaves the search to env. */
-static char *find_in_path(const char *name, int length) {
-    for (const char *entry = secure_getenv("PATH"); entry;) {
+static char *find_in_path(const char *folders, const char *name, int length) {
+    for (const char *entry = folders; entry;) {
         struct stat status;
         int size = (int)strcspn(entry, ":");
         char *path = text_format("%.*s/%.*s", size ? size : 1, size ? entry : ".", length, name);
@@ -92,9 +92,10 @@ static const char *plain_command(const struct list *words) {
 }
 
 /* As env's child, the real interpreter would get no search paths. So berth does env's work. */
-static bool skip_env(struct list *words) {
+static bool skip_env(const struct context *context, struct list *words) {
     const char *command = plain_command(words);
-    char *file = command ? find_in_path(command, (int)strcspn(command, BLANKS)) : NULL;
+    const char *folders = context_variable(context, "PATH");
+    char *file = command ? find_in_path(folders, command, (int)strcspn(command, BLANKS)) : NULL;
     struct list direct = {0};
     if (!file)
         return true;
@@ -115,14 +116,23 @@ static bool add_script_words(struct list *words, const struct list *earlier, con
     return whole;
 }
 
-berth_status script_add_words(struct list *prefix, const char *typed, const char *name,
-                              const struct resolution *script) {
+/* Whether the interpreter can open the script by the name that was typed. It may start in another
+ * folder than the host's. */
+static bool leads_to(struct context *context, const char *typed, const char *name) {
+    char *path = strchr(typed, '/') ? context_absolute_path(context, typed) : NULL;
+    bool leads = path && strcmp(path, name) == 0;
+    free(path);
+    return leads;
+}
+
+berth_status script_add_words(struct context *context, struct list *prefix, const char *typed,
+                              const char *name, const struct resolution *script) {
     struct list words = {0};
     if (prefix->count >= MAX_PREFIX)
         return fail(BERTH_BAD_MODULE, "the interpreter of %s is a script, and so on without end",
                     path_for_people(name));
-    if (!split_line(&words, script->script) || !skip_env(&words) ||
-        !add_script_words(&words, prefix, strchr(typed, '/') ? typed : script->path)) {
+    if (!split_line(&words, script->script) || !skip_env(context, &words) ||
+        !add_script_words(&words, prefix, leads_to(context, typed, name) ? typed : script->path)) {
         list_free_with_items(&words);
         return fail_memory();
     }

@@ -8,11 +8,16 @@
 #include "base/list.h"
 #include "base/lock.h"
 #include "base/locked_list.h"
+#include "base/sized_struct.h"
 #include "berth_app.h"
+#include "contain/kernel/descriptors.h"
 #include "context/context.h"
 #include "context/holds.h"
 #include "context/resource.h"
 #include "services/services.h"
+
+#include <stdlib.h>
+#include <unistd.h>
 
 static struct list *children_of(const struct context *context) {
     return resource_state(context, &child_resource);
@@ -27,15 +32,17 @@ static berth_status adopt(struct context *parent, berth_context *child) {
                               : fail_memory();
     if (!status) {
         list_push(children, child);
-        child->parent = parent;
+        child->parent = child->context->opener = parent;
     }
     unlock();
     return status;
 }
 
 void child_forget(berth_context *reference) {
-    if (reference->parent)
-        locked_remove(children_of(reference->parent), reference);
+    if (!reference->parent)
+        return;
+    reference->context->opener = NULL;
+    locked_remove(children_of(reference->parent), reference);
 }
 
 static void close_children(struct context *context) {
@@ -46,13 +53,52 @@ static void close_children(struct context *context) {
 const struct resource child_resource = {RESOURCE_STATE(struct list), .free = close_children,
                                         .no_checkpoint = "opened contexts"};
 
+/* Gives the real descriptors for the streams of a contained parent's child. By default they are the
+ * parent's own. */
+static berth_status find_streams(const struct context *parent, const int *given, int *streams) {
+    for (int stream = 0; stream <= STDERR_FILENO; stream++) {
+        bool is_given = given && given[stream] != -1;
+        int real = descriptor_real(parent, is_given ? given[stream] : stream);
+        if (is_given && real < 0)
+            return fail(BERTH_INVALID, "descriptor %d, for its stream %d, is not open",
+                        given[stream], stream);
+        streams[stream] = is_given || real != stream ? real : -1;
+    }
+    return BERTH_OK;
+}
+
+/* A contained parent is the host of its contained child. So the options and their defaults are in
+ * terms of the parent's folder, environment and descriptors. */
+static berth_status open_for(struct context *parent, const berth_context_options *given,
+                             berth_context **out) {
+    static const char *const none[] = {NULL}; /* clearenv leaves no array */
+    berth_context_options options;
+    int streams[STDERR_FILENO + 1];
+    if (!parent->containment ||
+        read_options(&options, sizeof options, given, "berth_context_options") ||
+        !(options.flags & BERTH_CONTEXT_CONTAINED || parent->runtime->config.contained))
+        return berth_context_open_with(parent->runtime, given, out);
+    char *folder = context_absolute_path(parent, options.folder ? options.folder : ".");
+    berth_status status = folder ? find_streams(parent, options.streams, streams)
+                                 : fail_system("cannot find the current folder");
+    char **variables = context_environment(parent);
+    options.size = sizeof options;
+    options.folder = folder;
+    options.streams = streams;
+    if (!options.environment)
+        options.environment = variables ? (const char *const *)variables : none;
+    status = status ? status : berth_context_open_with(parent->runtime, &options, out);
+    free(folder);
+    return status;
+}
+
 static berth_status open_child_with(const berth_contexts_service *self,
                                     const berth_context_options *options, berth_context **out) {
     struct context *parent = SERVICES_OF(self, contexts)->context;
     berth_status status = context_admit_code(parent);
     if (status)
         return status;
-    status = berth_context_open_with(parent->runtime, options, out);
+    status = open_for(parent, options, out);
     if (!status && (status = adopt(parent, *out))) {
         berth_context_close(*out);
         *out = NULL;

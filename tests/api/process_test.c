@@ -9,6 +9,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -18,11 +19,16 @@
 
 #define PROCESS fixture("contained/process.so")
 
-static berth_context *opened_with(berth_context_options options) {
+static berth_context *empty_with(berth_context_options options) {
     berth_context *context = NULL;
     options.size = sizeof options;
     options.flags = BERTH_CONTEXT_CONTAINED;
     assert_ok(berth_context_open_with(runtime, &options, &context));
+    return context;
+}
+
+static berth_context *opened_with(berth_context_options options) {
+    berth_context *context = empty_with(options);
     assert_ok(berth_context_load(context, PROCESS));
     return context;
 }
@@ -50,6 +56,55 @@ TEST(the_host_gives_it_a_folder_an_environment_and_streams) {
     assert_string_equal(text_of(streams[2]), "raw\nraw\n");
     for (int i = 0; i < 3; i++)
         assert_int_equal(close(streams[i]), 0);
+}
+
+/* What a program prints in a context with that folder and variable. */
+static const char *printed_by(const char *program, const char *folder, const char *variable) {
+    int out = memfd_create("out", 0);
+    berth_context *context =
+        empty_with((berth_context_options){.folder = folder,
+                                           .environment = (const char *[]){variable, NULL},
+                                           .streams = (int[]){-1, out, out}});
+    assert_ok(
+        berth_context_run(context, program, (const char *[]){program, NULL}, NULL, &(int){0}));
+    unload_and_close(context);
+    const char *text = text_of(out);
+    close(out);
+    return text;
+}
+
+TEST(a_run_searches_by_the_environment_that_was_given) {
+    char folder[] = "/tmp/berth-given-XXXXXX";
+    char variable[sizeof folder + 32];
+    int before = open(".", O_PATH);
+    assert_int_equal(chdir(mkdtemp(folder)), 0);
+    /* NOLINTNEXTLINE(cert-env33-c) */
+    assert_int_equal(system("printf '#!/usr/bin/env echo\\nof the script' >script && "
+                            "printf '#!/bin/sh\\necho $0' >named && chmod +x script named && "
+                            "ln -s /bin/cat echo && : >libz.so.1"),
+                     0);
+    snprintf(variable, sizeof variable, "PATH=%s", folder);
+    assert_contains(printed_by("./script", "/", variable), "of the script");
+    assert_string_equal(printed_by("./named", NULL, variable), "./named\n");
+    snprintf(variable, sizeof variable, "LD_LIBRARY_PATH=%s", folder);
+    berth_context *context =
+        empty_with((berth_context_options){.environment = (const char *[]){variable, NULL}});
+    assert_status(berth_context_run(context, fixture("contained/busy.so"), NULL, NULL, &(int){0}),
+                  BERTH_BAD_MODULE);
+    assert_contains(berth_error(), "the file is empty");
+    unload_and_close(context);
+    assert_false(unlink("script") || unlink("named") || unlink("echo") || unlink("libz.so.1"));
+    assert_false(fchdir(before) || close(before) || rmdir(folder));
+}
+
+TEST(the_hosts_relative_path_is_not_the_contexts) {
+    int before = open(".", O_PATH);
+    berth_context *context = opened_with((berth_context_options){.folder = "/"});
+    assert_int_equal(chdir(fixture("contexts")), 0);
+    assert_ok(berth_context_load(context, "./counter.so"));
+    assert_false(call_with(context, "can_open", "./counter.so"));
+    unload_and_close(context);
+    assert_false(fchdir(before) || close(before));
 }
 
 TEST(bad_options_are_refused_with_the_cause) {
@@ -584,6 +639,8 @@ TEST(a_state_keeps_its_modules_and_belongs_to_one_context) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         PROBED_TEST(the_host_gives_it_a_folder_an_environment_and_streams),
+        PROBED_TEST(a_run_searches_by_the_environment_that_was_given),
+        PROBED_TEST(the_hosts_relative_path_is_not_the_contexts),
         PROBED_TEST(bad_options_are_refused_with_the_cause),
         PROBED_TEST(only_the_owner_closes_a_descriptor),
         PROBED_TEST(a_neighbours_stream_or_block_is_not_touched_once_it_has_stopped_or_gone),

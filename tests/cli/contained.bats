@@ -101,6 +101,40 @@ END
 }
 
 # bats test_tags=kernel
+@test "a contained program is the host of its children, with its own folder, variables and streams" {
+    mkdir -p inner/deeper
+    cp "$BUILD/samples/counter.so" inner/
+    cat >app.c <<'END'
+#include <berth_app.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+static const berth_contexts_service *contexts;
+static int report(const char *folder, const int *streams) {
+    const char *words[] = {"sh", "-c", "echo ${PWD##*/} $COLOUR", 0};
+    berth_context_options options = {sizeof options, BERTH_CONTEXT_CONTAINED, .folder = folder,
+                                     .streams = streams};
+    berth_context *box;
+    return contexts->open_with(contexts, &options, &box) || contexts->run(box, "sh", words, 0, &(int){0});
+}
+int main(void) {
+    berth_context *one, *two;
+    contexts = berth_service(BERTH_CONTEXTS_SERVICE);
+    if (chdir("inner") || setenv("COLOUR", "red", 1) || dup2(creat("out", 0600), 1) != 1 ||
+        contexts->open(contexts, 0, &one) || contexts->load(one, "./counter.so") ||
+        contexts->symbol(one, "./counter.so", "count", &(berth_handle){0}) ||
+        contexts->open(contexts, 0, &two) || contexts->add_path(two, ".") ||
+        contexts->load(two, "counter.so") || report(0, 0) || report("deeper", (int[]){-1, 1, 1}))
+        return fputs(contexts->error(), stderr), 1;
+    return close(2) || !report(0, (int[]){-1, 2, -1});
+}
+END
+    run -0 berth run --contain app.c
+    equal "$(cat inner/out)" $'inner red\ndeeper red'
+}
+
+# bats test_tags=kernel
 @test "under valgrind or a sanitizer, containment is refused and says why" {
     run -125 valgrind -q "$BUILD/bin/berth" run --contain "$BUILD/samples/hello.so"
     contains "$output" 'cannot be contained under valgrind'

@@ -60,6 +60,32 @@ END
     prints 4 'put("../away.so", "near.so"); show("../top.so");'
 }
 
+@test "so is a relative folder of a run path or of LD_LIBRARY_PATH" {
+    build top.so -l:v1.so -Wl,-rpath,near <<<''
+    mv v1.so away.so
+    prints 1 'mkdir("near", 0700); put("../away.so", "near/v1.so"); show("../top.so");'
+    LD_LIBRARY_PATH=. prints 3 'put("../v3.so", "plugin.so"); show("plugin.so");'
+}
+
+@test "a deleted folder has no libraries, whatever the first folder has" {
+    prints 0 'char here[4096]; if (rmdir(getcwd(here, sizeof here))) abort(); show("./v1.so");'
+}
+
+@test "dlerror is about the file in the current folder" {
+    echo 'This file is long enough to have a header, but it is no library at all.' >junk
+    prints '0|./v1.so: invalid ELF header' 'put("../junk", "v1.so"); show("./v1.so"); puts(dlerror());'
+}
+
+@test "a source file is one library under every spelling" {
+    echo 'int value(void) { static int calls; return ++calls; }' >counter.c
+    cat >app.c <<'END'
+#include <dlfcn.h>
+static int call(const char *path) { return ((int (*)(void))dlsym(dlopen(path, RTLD_NOW), "value"))(); }
+int main(void) { return call("./counter.c"), call("././counter.c"); }
+END
+    run -2 berth run app.c
+}
+
 @test "a path under /proc/self means the program's own folder and descriptors" {
     prints '1|2|3' 'put("../v1.so", "a.so"); show("/proc/self/cwd/a.so");
         dup2(open("../v2.so", O_RDONLY), 0); show("/proc/self/fd/0");

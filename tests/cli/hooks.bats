@@ -418,6 +418,18 @@ END
     like_native 'EINVAL|EINVAL|2000' ./app
 }
 
+# bats test_tags=kernel
+@test "fexecve starts a script, by the program's own number for it" {
+    # shellcheck disable=SC2016 # the script expands it
+    printf '#!/bin/sh\necho $0\n' >script
+    chmod +x script
+    program -w <<'END'
+int main(int argc, char **argv) { return fexecve(dup2(open("script", O_RDONLY), 0), argv, environ); }
+END
+    like_native /dev/fd/0 ./app
+    equal "$(berth run --contain ./app)" /dev/fd/0
+}
+
 @test "fortified calls keep their checks" {
     program -O2 -D_FORTIFY_SOURCE=2 -fbuiltin -w <<'END'
 int main(int argc, char **argv) {

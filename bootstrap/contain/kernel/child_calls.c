@@ -244,13 +244,11 @@ struct succession {
 static void become_successor(void *argument) {
     struct succession *succession = argument;
     struct call exec = *succession->call;
-    /* apply_all enters the context's folder, and may close or replace any real number below
-     * descriptors_end. So execveat's descriptor is copied past those. */
+    /* After apply_all, the folder and the numbers are as the context sees them. */
     if (exec.number == SYS_execveat && (int)exec.a[0] == folder_number(exec.context))
         exec.a[0] = (uintptr_t)AT_FDCWD;
     else if (exec.number == SYS_execveat)
-        exec.a[0] = (uintptr_t)SYSTEM_CALL(SYS_fcntl, exec.a[0], F_DUPFD_CLOEXEC,
-                                           descriptors_end(exec.context));
+        exec.a[0] = (uintptr_t)descriptor_number(exec.context, (int)exec.a[0]);
     apply_all(exec.context, exec.member, false);
     SYSTEM_CALL(SYS_setitimer, ITIMER_REAL, &succession->alarm);
     SYSTEM_CALL(SYS_prctl, PR_SET_PDEATHSIG, SIGTERM);

@@ -43,6 +43,13 @@ int descriptor_real(const struct context *context, int number) {
     return record && record->owner == (uint32_t)context->id && record->is_unseen ? -1 : number;
 }
 
+int descriptor_number(const struct context *context, int real) {
+    for (int number = 0; number < descriptors_of(context)->views_end; number++)
+        if (descriptor_real(context, number) == real)
+            return number;
+    return real;
+}
+
 bool descriptors_have_view(const struct context *context) {
     return descriptors_of(context)->has_view;
 }

@@ -19,6 +19,8 @@ berth_status descriptors_prepare(void);
 
 /* The real number behind one of the context's; -1 if it is closed in the context's view. */
 int descriptor_real(const struct context *context, int number);
+/* The reverse of descriptor_real. */
+int descriptor_number(const struct context *context, int real);
 
 /* Whether any number has another meaning in the context's view. Until one has, calls such as read
  * need no translation. */

@@ -261,8 +261,10 @@ char *folder_absolute_path(struct context *context, const char *path) {
     if (folder_is_hosts(context))
         return NULL;
     struct call call = {SYS_getcwd, {(uintptr_t)folder, sizeof folder}};
-    return call_apart(&call, folder_number(context), -1) > 0 ? text_format("%s/%s", folder, path)
-                                                             : NULL;
+    if (call_apart(&call, folder_number(context), -1) > 0)
+        return text_format("%s/%s", folder, path);
+    /* A deleted folder has no name, and the host's must not take its place. */
+    return text_format("/proc/thread-self/fd/%d/%s", folder_number(context), path);
 }
 
 void folder_apply(const struct context *context) {

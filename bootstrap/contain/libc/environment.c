@@ -57,6 +57,18 @@ bool environment_is_given(const struct context *context) {
     return context->containment && given_to(context)->variables;
 }
 
+/* A run has set the [environment] of berth.ini in the host's, and that goes over what was given. */
+const char *environment_first_value(const struct context *context, const char *name) {
+    char *const *variables = given_to(context)->variables;
+    size_t length = strlen(name);
+    if (!variables || config_find(&context->runtime->config, "environment", name, 0))
+        return secure_getenv(name);
+    for (; *variables; variables++)
+        if (strncmp(*variables, name, length) == 0 && (*variables)[length] == '=')
+            return *variables + length + 1;
+    return NULL;
+}
+
 struct change {
     struct context *context;
     bool adds_settings;

@@ -18,5 +18,7 @@ berth_status environment_give(struct context *context, const char *const *variab
 /* Has the context begin in the locale that the host has now. */
 berth_status environment_give_hosts_locale(struct context *context);
 bool environment_is_given(const struct context *context);
+/* See context_variable. */
+const char *environment_first_value(const struct context *context, const char *name);
 
 #endif
