@@ -133,9 +133,10 @@ struct berth_container_service {
 /* ## Hosting plugins */
 
 /* These are the functions of berth.h, with their rules: `load` is berth_context_load, and
- * `handle_enter` is berth_handle_enter. `open` uses the program's own runtime. A context opened
- * here holds its parent; when nothing else holds an unloading parent, berth closes the child's
- * handles and unloads it. */
+ * `handle_enter` is berth_handle_enter. `open` uses the program's own runtime. The program is the
+ * host, so paths, streams and a contained child's defaults go by its folder, descriptors and
+ * environment. A context opened here holds its parent; when nothing else holds an unloading parent,
+ * berth closes the child's handles and unloads it. */
 #define BERTH_CONTEXTS_SERVICE "contexts/1"
 typedef struct berth_contexts_service berth_contexts_service;
 struct berth_contexts_service {

@@ -246,7 +246,7 @@ char *context_absolute_path(struct context *context, const char *path) {
     if (!context || !context->containment)
         return config_absolute_path(NULL, path);
     char *hosts = context->containment->path_for_host(context, path);
-    char *absolute = config_absolute_path(NULL, hosts ? hosts : path);
+    char *absolute = hosts ? config_absolute_path(NULL, hosts) : NULL;
     free(hosts);
     return absolute;
 }

@@ -67,8 +67,8 @@ struct containment {
     /* Writes out what the context's stdio streams have buffered. */
     void (*flush)(struct context *context);
     void (*describe_crash)(struct text *text, const struct context *context);
-    /* One of the context's paths as berth and the host must name it, if that differs. The caller
-     * frees it. */
+    /* One of the context's paths as berth and the host must name it. The caller frees it. NULL if
+     * memory ran out. */
     char *(*path_for_host)(struct context *context, const char *path);
     /* See context_variable. */
     const char *(*variable)(const struct context *context, const char *name);

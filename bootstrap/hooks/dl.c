@@ -103,8 +103,10 @@ static struct module *module_with_handle(const struct context *context, const vo
 /* glibc's message if it would refuse the file, or NULL. With RTLD_NOLOAD it opens the file and
  * checks the header, but loads nothing. The caller frees the message. */
 static char *complaint_about_file(struct context *context, const char *name) {
-    char *hosts = context->containment ? context->containment->path_for_host(context, name) : NULL;
-    const char *path = hosts ? hosts : name;
+    char *path =
+        context->containment ? context->containment->path_for_host(context, name) : strdup(name);
+    if (!path)
+        return NULL;
     void *handle = host_dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
     const char *words = handle ? NULL : dlerror();
     char *complaint = NULL;
@@ -113,7 +115,7 @@ static char *complaint_about_file(struct context *context, const char *name) {
     else if (words)
         complaint = starts_with(words, path) ? text_format("%s%s", name, words + strlen(path))
                                              : strdup(words);
-    free(hosts);
+    free(path);
     return complaint;
 }
 

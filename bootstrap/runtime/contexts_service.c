@@ -78,9 +78,9 @@ static berth_status open_for(struct context *parent, const berth_context_options
         read_options(&options, sizeof options, given, "berth_context_options") ||
         !(options.flags & BERTH_CONTEXT_CONTAINED || parent->runtime->config.contained))
         return berth_context_open_with(parent->runtime, given, out);
-    char *folder = context_absolute_path(parent, options.folder ? options.folder : ".");
-    berth_status status = folder ? find_streams(parent, options.streams, streams)
-                                 : fail_system("cannot find the current folder");
+    char *folder =
+        parent->containment->path_for_host(parent, options.folder ? options.folder : ".");
+    berth_status status = folder ? find_streams(parent, options.streams, streams) : fail_memory();
     char **variables = context_environment(parent);
     options.size = sizeof options;
     options.folder = folder;

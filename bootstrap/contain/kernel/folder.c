@@ -256,10 +256,10 @@ long folder_call(struct call *call) {
     return result;
 }
 
-char *folder_absolute_path(struct context *context, const char *path) {
+char *folder_path_for_host(struct context *context, const char *path) {
     char folder[PATH_MAX];
     if (folder_is_hosts(context))
-        return NULL;
+        return strdup(path);
     struct call call = {SYS_getcwd, {(uintptr_t)folder, sizeof folder}};
     if (call_apart(&call, folder_number(context), -1) > 0)
         return text_format("%s/%s", folder, path);

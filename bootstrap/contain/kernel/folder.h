@@ -27,9 +27,8 @@ long folder_make_call(const struct call *call, bool needs_folder, bool needs_uma
 
 long folder_call(struct call *call);
 
-/* The absolute form of a relative path, which the caller frees. NULL if the host can use it as it
- * is, or on failure. */
-char *folder_absolute_path(struct context *context, const char *path);
+/* own_path_for_host, for a relative path. */
+char *folder_path_for_host(struct context *context, const char *path);
 
 /* In a child of the context: makes the folder and the umask the real ones. It changes no record,
  * since the child may share its parent's memory. */

@@ -127,14 +127,14 @@ long own_path_translate(struct call *call, size_t position, char room[OWN_PATH_S
 
 char *own_path_for_host(struct context *context, const char *path) {
     if (context->life.has_process)
-        return NULL;
+        return strdup(path);
     if (path[0] != '/')
-        return folder_absolute_path(context, path);
+        return folder_path_for_host(context, path);
     char room[OWN_PATH_SIZE];
     char *tidy = config_absolute_path(NULL, path);
     struct call call = {SYS_openat, {(uintptr_t)AT_FDCWD, (uintptr_t)tidy, O_RDONLY}, context};
     own_path_translate(&call, 1, room, false);
-    char *hosts = call.a[1] == (uintptr_t)tidy ? NULL : strdup((const char *)call.a[1]);
+    char *hosts = tidy ? strdup((const char *)call.a[1]) : NULL;
     free(tidy);
     return hosts;
 }

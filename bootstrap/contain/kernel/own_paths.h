@@ -17,8 +17,8 @@ enum {
 long own_path_translate(struct call *call, size_t position, char room[OWN_PATH_SIZE],
                         bool is_child);
 
-/* A path that the context would open, as the host must name it; NULL if that is no different. The
- * caller frees it. */
+/* A path that the context would open, as the host must name it. The caller frees it. NULL if memory
+ * ran out. */
 char *own_path_for_host(struct context *context, const char *path);
 
 /* The id that the kernel shows for a pidfd; 0 for any other descriptor. */
