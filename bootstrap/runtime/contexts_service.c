@@ -54,14 +54,15 @@ const struct resource child_resource = {RESOURCE_STATE(struct list), .free = clo
                                         .no_checkpoint = "opened contexts"};
 
 /* Gives the real descriptors for the streams of a contained parent's child. By default they are the
- * parent's own. */
+ * parent's own. In a process that the parent has forked, its numbers are the real ones. */
 static berth_status find_streams(const struct context *parent, const int *given, int *streams) {
     for (int stream = 0; stream <= STDERR_FILENO; stream++) {
         bool is_given = given && given[stream] != -1;
-        int real = descriptor_real(parent, is_given ? given[stream] : stream);
+        int number = is_given ? given[stream] : stream;
+        int real = parent->life.has_process ? number : descriptor_real(parent, number);
         if (is_given && real < 0)
-            return fail(BERTH_INVALID, "descriptor %d, for its stream %d, is not open",
-                        given[stream], stream);
+            return fail(BERTH_INVALID, "descriptor %d, for its stream %d, is not open", number,
+                        stream);
         streams[stream] = is_given || real != stream ? real : -1;
     }
     return BERTH_OK;
