@@ -67,10 +67,12 @@ END
     LD_LIBRARY_PATH=. prints 3 'put("../v3.so", "plugin.so"); show("plugin.so");'
 }
 
+# bats test_tags=kernel
 @test "a deleted folder has no libraries, whatever the first folder has" {
     prints 0 'char here[4096]; if (rmdir(getcwd(here, sizeof here))) abort(); show("./v1.so");'
 }
 
+# bats test_tags=kernel
 @test "dlerror is about the file in the current folder" {
     echo 'This file is long enough to have a header, but it is no library at all.' >junk
     prints '0|./v1.so: invalid ELF header' 'put("../junk", "v1.so"); show("./v1.so"); puts(dlerror());'
