@@ -30,7 +30,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     require(!candidate_check_path(&context, BERTH_REQUEST_PROGRAM, false, path, &found, &result));
     if (found.script) {
         struct list prefix = {0};
-        require(script_add_words(&prefix, path, path, &found) == BERTH_OK);
+        require(script_add_words(&context, &prefix, path, path, &found) == BERTH_OK);
         check_words(&prefix, path, text);
         list_free_with_items(&prefix);
     } else {
