@@ -8,6 +8,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -382,6 +383,28 @@ TEST(its_numbers_lie_far_from_those_that_the_host_gets_next) {
         unload_and_close(contexts[i]);
 }
 
+static atomic_bool stops_flickering;
+
+static void *flicker(void *number) {
+    while (!stops_flickering)
+        close(fcntl(STDERR_FILENO, F_DUPFD, (int)(long)number));
+    return NULL;
+}
+
+TEST(dup2_works_while_the_hosts_files_come_and_go_at_that_number) {
+    berth_context *context = contained_with(PROCESS, 0);
+    long number = fcntl(STDERR_FILENO, F_DUPFD, 32); /* where berth puts its own copies */
+    int failures = close((int)number);
+    pthread_t thread;
+    assert_int_equal(pthread_create(&thread, NULL, flicker, (void *)number), 0);
+    for (int i = 0; i < repeats(20000); i++)
+        failures += !call_with(context, "copies_to_and_uses", (void *)number);
+    stops_flickering = true;
+    pthread_join(thread, NULL);
+    assert_int_equal(failures, 0);
+    unload_and_close(context);
+}
+
 TEST(it_lists_only_its_own_descriptors_by_its_own_numbers) {
     const char *paths[] = {"/proc/self/fd", "/dev/fd/", "/proc/thread-self/fd"};
     berth_context *neighbour = contained_with(PROCESS, 0);
@@ -655,6 +678,7 @@ int main(void) {
         PROBED_TEST(a_number_that_it_has_closed_goes_to_no_neighbour_and_comes_back_first),
         PROBED_TEST(numbers_stay_apart_beside_a_crowded_host_and_within_a_low_limit),
         PROBED_TEST(its_numbers_lie_far_from_those_that_the_host_gets_next),
+        PROBED_TEST(dup2_works_while_the_hosts_files_come_and_go_at_that_number),
         PROBED_TEST(it_lists_only_its_own_descriptors_by_its_own_numbers),
         PROBED_TEST(a_forked_childs_last_thread_runs_its_exit_handlers),
         PROBED_TEST(it_deletes_only_its_own_keys),

@@ -225,8 +225,11 @@ long descriptor_replace(struct context *context, int real, int number, bool clos
     bool is_free = !is_alias && number >= STANDARD && SYSTEM_CALL(SYS_fcntl, number, F_GETFD) < 0;
     long copy =
         is_free ? copy_from(context, real, number, closes_on_exec) : copy_aside(context, real);
-    if (copy == number && is_free)
+    /* A copy that was meant to go aside lands there too, if a neighbour's file has just left. */
+    if (copy == number) {
+        SYSTEM_CALL(SYS_fcntl, copy, F_SETFD, closes_on_exec);
         return descriptor_adopt(context, copy, INT_MAX, false);
+    }
     if (copy < 0 || !view_has_room(context, number) || !vacate(context, number)) {
         SYSTEM_CALL(SYS_close, copy);
         return -EMFILE;
